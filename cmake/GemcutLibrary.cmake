@@ -1,0 +1,30 @@
+# gemcut_library(Name DEPENDENCY...): the static library GemcutName, from the
+# sources below the current folder.
+function(gemcut_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(Gemcut${name} STATIC ${sources})
+  target_include_directories(Gemcut${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(Gemcut${name} PUBLIC ${ARGN})
+endfunction()
+
+# gemcut_unit_test(Name DEPENDENCY...): the GoogleTest program NameTests, from
+# the sources in the current folder.
+function(gemcut_unit_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}Tests ${sources})
+  set_target_properties(${name}Tests PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+  target_compile_options(${name}Tests PRIVATE -O0)
+  target_link_libraries(${name}Tests PRIVATE
+    ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME unit.${name} COMMAND ${name}Tests)
+endfunction()
+
+# Adds every folder below the current one that has a CMakeLists.txt.
+function(gemcut_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

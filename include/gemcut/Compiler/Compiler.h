@@ -1,0 +1,55 @@
+// The compiler, for callers that know nothing of MLIR. Every function is
+// thread-safe, and throws Error on input that it refuses.
+
+#ifndef GEMCUT_COMPILER_COMPILER_H
+#define GEMCUT_COMPILER_COMPILER_H
+
+#include "gemcut/Problems/Problem.h"
+#include "gemcut/Runtime/Plan.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gemcut {
+
+struct CompileOptions {
+  std::string target = "gfx942";
+  /// Fields of a schedule that override the cost model's choice.
+  std::string schedule;
+  /// The number of slices of k, or 0 to let the cost model choose. The length
+  /// of k and `maxWorkspaceBytes` may lower it.
+  int64_t splitK = 0;
+  std::optional<uint64_t> maxWorkspaceBytes;
+  /// Runs the IR verifier after every pass.
+  bool verifyEachPass = false;
+};
+
+Plan compile(const Problem &problem, const CompileOptions &options);
+
+/// The names that `emitStage` takes, in the order of the pipeline.
+std::vector<std::string> stageNames();
+
+/// The text of `problem` after `stage`.
+std::string emitStage(const Problem &problem, const CompileOptions &options,
+                      std::string_view stage);
+
+/// Values for CompileOptions::schedule that suit `problem`, the most promising
+/// first.
+std::vector<std::string> legalSchedules(const Problem &problem,
+                                        const CompileOptions &options);
+
+/// One problem for each function of `source`, which is in the gemcut dialect.
+std::vector<Problem> readMlirProblems(std::string_view source,
+                                      std::string_view fileName);
+
+std::vector<std::string> targetNames();
+
+/// The main function of gemcut-opt.
+int runOptTool(int argc, char **argv);
+
+} // namespace gemcut
+
+#endif // GEMCUT_COMPILER_COMPILER_H

@@ -1,0 +1,86 @@
+// What to compute, apart from how. Sizes and strides count elements.
+
+#ifndef GEMCUT_PROBLEMS_PROBLEM_H
+#define GEMCUT_PROBLEMS_PROBLEM_H
+
+#include "gemcut/Support/ElementType.h"
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace gemcut {
+
+struct MatrixLayout {
+  /// From one stored row to the next.
+  int64_t leading = 0;
+  /// From one matrix to the next. Zero broadcasts an input.
+  int64_t batchStride = 0;
+};
+
+/// d = alpha * a b + beta * c, row-major. c has the output's type, and is an
+/// operand only where beta is not zero.
+struct GemmProblem {
+  int64_t batch = 1, m = 0, n = 0, k = 0;
+  /// a is stored as [k,m]; b is stored as [n,k].
+  bool transA = false, transB = false;
+  MatrixLayout a, b, c, d;
+  double alpha = 1, beta = 0;
+  /// d holds c on entry, and there is no buffer c.
+  bool inPlace = false;
+};
+
+enum class ConvDirection { Forward, BackwardData, BackwardWeight };
+
+/// Where the elements of x, w or y lie.
+struct ConvLayout {
+  /// From image to image; for w, from filter to filter within a group.
+  int64_t outer = 0;
+  int64_t group = 0;
+  /// From channel to channel within a group.
+  int64_t channel = 0;
+  std::vector<int64_t> spatial;
+};
+
+/// y = x cross-correlated with w, or the gradient of x or w given that of y.
+/// A gradient takes its tensor's name. A transposed convolution is a
+/// backward-data problem.
+struct ConvProblem {
+  ConvDirection direction = ConvDirection::Forward;
+  /// c and k are totals over all groups.
+  int64_t n = 1, c = 0, k = 0, groups = 1;
+  /// One entry for each of the one to three spatial dimensions. A negative
+  /// pad crops.
+  std::vector<int64_t> input, filter, stride, dilation, padBegin, padEnd;
+  /// Mirrors the filter.
+  bool flip = false;
+  ConvLayout x, w, y;
+
+  /// The spatial sizes of y.
+  std::vector<int64_t> output() const;
+};
+
+struct Problem {
+  /// The row's name in its suite or file; may be empty.
+  std::string name;
+  /// How often its model runs it.
+  int64_t count = 1;
+  /// Integer outputs saturate, after rounding to nearest even where alpha or
+  /// beta scales them. Sums of integers wrap.
+  ElementType type = ElementType::F16, outType = ElementType::F16;
+  /// Every operand's address is a multiple of this power of two, and of its
+  /// element size.
+  int64_t alignment = 16;
+  std::variant<GemmProblem, ConvProblem> operation;
+};
+
+/// The problem in the driver's syntax, which reads back as the same problem.
+std::string toString(const Problem &problem);
+
+/// Throws an Error that names the constraint which `problem` breaks.
+void validate(const Problem &problem);
+
+} // namespace gemcut
+
+#endif // GEMCUT_PROBLEMS_PROBLEM_H

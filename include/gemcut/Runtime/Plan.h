@@ -1,0 +1,93 @@
+// A launch plan: all that the runtime needs to run a compiled problem.
+
+#ifndef GEMCUT_RUNTIME_PLAN_H
+#define GEMCUT_RUNTIME_PLAN_H
+
+#include "gemcut/Support/ElementType.h"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace gemcut {
+
+using Dim3 = std::array<uint32_t, 3>;
+
+/// Memory that the caller provides.
+struct PlanBuffer {
+  enum class Role { Input, Output, InOut, Workspace };
+
+  /// An operand's name (a, b, c, d, x, w, y), or "workspace".
+  std::string name;
+  Role role = Role::Input;
+  ElementType type = ElementType::I8;
+  /// From the first element to the end of the last.
+  uint64_t bytes = 0;
+  /// The kernels rely on the address being a multiple of this.
+  uint32_t alignment = 16;
+};
+
+/// A 64-bit kernel argument that points into a buffer.
+struct PointerArgument {
+  /// An index into Plan::buffers.
+  uint32_t buffer = 0;
+  uint64_t byteOffset = 0;
+};
+
+/// The recipe for a TMA descriptor, which is passed by value. Dimensions are
+/// listed innermost first. Elements out of bounds read as zero.
+struct TensorMapArgument {
+  struct Im2col {
+    /// One entry for each spatial dimension.
+    std::vector<int32_t> lowerCorner, upperCorner;
+    uint32_t channels = 0, pixels = 0;
+  };
+
+  PointerArgument base;
+  uint32_t elementBytes = 2;
+  std::vector<uint64_t> sizes;
+  /// Of every dimension but the first.
+  std::vector<uint64_t> byteStrides;
+  std::vector<uint32_t> elementStrides;
+  /// Empty in im2col mode.
+  std::vector<uint32_t> box;
+  std::optional<Im2col> im2col;
+  /// 0, 32, 64 or 128.
+  uint32_t swizzleBytes = 0;
+};
+
+using Argument = std::variant<PointerArgument, TensorMapArgument>;
+
+struct Launch {
+  /// An index into Plan::binaries.
+  uint32_t binary = 0;
+  std::string kernel;
+  std::string schedule;
+  /// In workgroups. The kernel itself declares any cluster shape.
+  Dim3 grid = {1, 1, 1};
+  Dim3 block = {1, 1, 1};
+  uint32_t dynamicSharedBytes = 0;
+  std::vector<Argument> arguments;
+};
+
+struct Binary {
+  /// A file name that ends in .hsaco or .ptx.
+  std::string file;
+  std::string contents;
+};
+
+struct Plan {
+  std::string problem;
+  std::string target;
+  std::vector<PlanBuffer> buffers;
+  std::vector<Binary> binaries;
+  /// Run in order on one stream. Empty when the output is.
+  std::vector<Launch> launches;
+};
+
+} // namespace gemcut
+
+#endif // GEMCUT_RUNTIME_PLAN_H

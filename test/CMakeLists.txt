@@ -1,0 +1,2 @@
+find_package(GTest REQUIRED)
+gemcut_add_subdirectories()

@@ -1,0 +1,1 @@
+gemcut_add_subdirectories()
