@@ -88,6 +88,9 @@ struct Plan {
   std::vector<Launch> launches;
 };
 
+/// Throws an Error that names the first field of `plan` which is out of range.
+void validate(const Plan &plan);
+
 } // namespace gemcut
 
 #endif // GEMCUT_RUNTIME_PLAN_H

@@ -1,0 +1,58 @@
+// Real GPUs, through the HIP runtime or the CUDA driver. Both are opened at run
+// time, and neither is needed to build.
+
+#ifndef GEMCUT_RUNTIME_GPU_H
+#define GEMCUT_RUNTIME_GPU_H
+
+#include "gemcut/Runtime/Device.h"
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace gemcut {
+
+/// Launches that were captured once and can be queued again as a whole. It must
+/// not outlive its device.
+class Graph {
+public:
+  virtual ~Graph() = default;
+  virtual void replay() = 0;
+};
+
+/// A device with its own stream. One thread at a time may use an object, and
+/// several objects may drive one GPU. Addresses are valid on all of them.
+class Gpu : public Device {
+public:
+  /// The hipStream_t or CUstream that carries all work. Also makes this GPU
+  /// the calling thread's current one, as other libraries expect.
+  virtual void *stream() = 0;
+  virtual uint64_t l2Bytes() const = 0;
+  virtual uint64_t freeBytes() = 0;
+  virtual void copy(DeviceAddress to, DeviceAddress from, uint64_t bytes) = 0;
+
+  /// Captures what `enqueue` puts on the stream, without running it.
+  virtual std::unique_ptr<Graph>
+  capture(const std::function<void()> &enqueue) = 0;
+
+  /// Queues the steps back to back, waits, and returns the device's time for
+  /// each in microseconds.
+  virtual std::vector<double>
+  timeSteps(std::span<const std::function<void()>> steps) = 0;
+};
+
+/// These throw an Error of kind NoDevice that says what is missing.
+/// GEMCUT_HIP_LIBRARY and GEMCUT_CUDA_LIBRARY override the library's path.
+std::unique_ptr<Gpu> openHipDevice(int ordinal = 0);
+std::unique_ptr<Gpu> openCudaDevice(int ordinal = 0);
+
+/// Whether code for `target` runs on `device`: its own chip's, and sm_80's on
+/// any later NVIDIA chip.
+bool canRun(const Device &device, std::string_view target);
+
+} // namespace gemcut
+
+#endif // GEMCUT_RUNTIME_GPU_H

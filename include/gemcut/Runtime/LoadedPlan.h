@@ -1,0 +1,50 @@
+// Running a plan on a device:
+//
+//   LoadedPlan loaded(device, plan);
+//   loaded.launch(addresses); // One for each of plan.buffers.
+//   device.synchronize();
+
+#ifndef GEMCUT_RUNTIME_LOADEDPLAN_H
+#define GEMCUT_RUNTIME_LOADEDPLAN_H
+
+#include "gemcut/Runtime/Device.h"
+#include "gemcut/Runtime/Plan.h"
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace gemcut {
+
+/// The argument bytes of every launch of a plan, for one set of buffers.
+struct BoundArguments {
+  std::vector<std::vector<ArgumentBytes>> launches;
+};
+
+/// A plan whose binaries are on a device. It must not outlive the device.
+class LoadedPlan {
+public:
+  /// Throws if the plan is malformed or its target does not fit the device.
+  LoadedPlan(Device &device, Plan plan);
+
+  const Plan &plan() const { return launchPlan; }
+
+  /// Checks the addresses, one for each of Plan::buffers, against the plan's
+  /// alignments, and encodes pointers and TMA descriptors.
+  BoundArguments bind(std::span<const DeviceAddress> buffers) const;
+
+  /// Queues the launches, and does not wait for them.
+  void launch(const BoundArguments &arguments) const;
+  void launch(std::span<const DeviceAddress> buffers) const {
+    launch(bind(buffers));
+  }
+
+private:
+  Device *device;
+  Plan launchPlan;
+  std::vector<std::unique_ptr<Module>> modules;
+};
+
+} // namespace gemcut
+
+#endif // GEMCUT_RUNTIME_LOADEDPLAN_H

@@ -1,0 +1,1 @@
+gemcut_library(Runtime GemcutSupport ${CMAKE_DL_LIBS})
