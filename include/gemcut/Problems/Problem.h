@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct MatrixLayout {
   int64_t leading = 0;
   /// From one matrix to the next. Zero broadcasts an input.
   int64_t batchStride = 0;
+
+  bool operator==(const MatrixLayout &) const = default;
 };
 
 /// d = alpha * a b + beta * c, row-major. c has the output's type, and is an
@@ -29,6 +32,8 @@ struct GemmProblem {
   double alpha = 1, beta = 0;
   /// d holds c on entry, and there is no buffer c.
   bool inPlace = false;
+
+  bool operator==(const GemmProblem &) const = default;
 };
 
 enum class ConvDirection { Forward, BackwardData, BackwardWeight };
@@ -41,6 +46,8 @@ struct ConvLayout {
   /// From channel to channel within a group.
   int64_t channel = 0;
   std::vector<int64_t> spatial;
+
+  bool operator==(const ConvLayout &) const = default;
 };
 
 /// y = x cross-correlated with w, or the gradient of x or w given that of y.
@@ -59,6 +66,8 @@ struct ConvProblem {
 
   /// The spatial sizes of y.
   std::vector<int64_t> output() const;
+
+  bool operator==(const ConvProblem &) const = default;
 };
 
 struct Problem {
@@ -73,9 +82,18 @@ struct Problem {
   /// element size.
   int64_t alignment = 16;
   std::variant<GemmProblem, ConvProblem> operation;
+
+  bool operator==(const Problem &) const = default;
 };
 
-/// The problem in the driver's syntax, which reads back as the same problem.
+/// fwd, bwd-data or bwd-weight.
+std::string_view toString(ConvDirection direction);
+
+/// The input type, but i32 for i8 and f32 for tf32.
+ElementType defaultOutType(ElementType type);
+
+/// A valid problem in the driver's syntax, which reads back as the same
+/// problem.
 std::string toString(const Problem &problem);
 
 /// Throws an Error that names the constraint which `problem` breaks.

@@ -1,0 +1,46 @@
+// The tensors of a problem, whatever its operation.
+
+#ifndef GEMCUT_PROBLEMS_OPERANDS_H
+#define GEMCUT_PROBLEMS_OPERANDS_H
+
+#include "gemcut/Problems/Problem.h"
+
+#include <optional>
+
+namespace gemcut {
+
+struct Axis {
+  int64_t size = 1, stride = 0;
+};
+
+/// Counts saturate at the largest int64_t, which `validate` refuses.
+struct Operand {
+  std::string name;
+  ElementType type = ElementType::F16;
+  bool isOutput = false;
+  /// In logical order: a [batch,m,k], b [batch,k,n], c and d [batch,m,n],
+  /// x [n,g,c/g,...], w [g,k/g,c/g,...] and y [n,g,k/g,...].
+  std::vector<Axis> axes;
+
+  int64_t elements() const;
+  /// The elements from the first to the end of the last, gaps included.
+  int64_t span() const;
+  /// The axes that move through memory, longest stride first, if each steps
+  /// over all of the following ones.
+  std::optional<std::vector<Axis>> nestedAxes() const;
+  /// Whether each element provably has an address of its own.
+  bool hasDistinctElements() const;
+};
+
+/// The two factors, then c if it is a buffer, then the output.
+std::vector<Operand> operandsOf(const Problem &problem);
+
+/// The multiply-adds of the definition, padding included.
+double multiplyAddsOf(const Problem &problem);
+
+/// Of values that are not negative.
+int64_t saturatingProduct(int64_t left, int64_t right);
+
+} // namespace gemcut
+
+#endif // GEMCUT_PROBLEMS_OPERANDS_H
