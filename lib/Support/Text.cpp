@@ -88,6 +88,17 @@ std::string quote(std::string_view text) {
                 text.size() > longest ? "...'" : "'");
 }
 
+std::string shellWord(std::string_view text) {
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyz0123456789,.:=_+-/";
+  if (!text.empty() && toLower(text).find_first_not_of(plain) == text.npos)
+    return std::string(text);
+  std::string word = "'";
+  for (char letter : text)
+    word += letter == '\'' ? R"('"'"')" : concat(letter);
+  return word + "'";
+}
+
 std::optional<int64_t> parseInteger(std::string_view text) {
   return parseNumber<int64_t>(text);
 }

@@ -54,6 +54,8 @@ std::string toLower(std::string_view text);
 std::string printable(std::string_view text);
 /// A user's text for a message: printable, in quotes and cut short.
 std::string quote(std::string_view text);
+/// `text` as one word that a shell leaves alone.
+std::string shellWord(std::string_view text);
 
 /// These take all of `text` or nothing.
 std::optional<int64_t> parseInteger(std::string_view text);

@@ -1,0 +1,72 @@
+// Problems from flags, shape lists, suites and logs. docs/driver.md has the
+// syntax.
+//
+// Readers of one problem throw an Error. Readers of many throw only if they can
+// make nothing of the whole text, and otherwise return a bad row as a refusal.
+
+#ifndef GEMCUT_PROBLEMS_READING_H
+#define GEMCUT_PROBLEMS_READING_H
+
+#include "gemcut/Problems/Flags.h"
+#include "gemcut/Problems/Problem.h"
+
+namespace gemcut {
+
+/// A valid problem with the user's wishes for its kernels, or a refused row.
+struct Request {
+  Problem problem;
+  /// Zero, nothing and empty leave the choice to the compiler.
+  int64_t splitK = 0;
+  std::optional<uint64_t> maxWorkspaceBytes;
+  std::string schedule;
+
+  /// Why the row is no problem, with its file and line. If so, only
+  /// `problem.name` and `refusedText` have a meaning.
+  std::string refusal;
+  std::string refusedText;
+};
+
+/// The request as words for a shell, which read back as the same request.
+std::string toString(const Request &request);
+
+/// A flag of Gemcut's own syntax.
+struct ProblemFlag {
+  enum class Scope { Gemm, Conv, Both, Kernel };
+
+  std::string_view name;
+  /// What its value is called in the help; empty for a switch.
+  std::string_view value;
+  Scope scope;
+  std::string_view help;
+
+  /// `operation` is gemm or conv.
+  bool appliesTo(std::string_view operation) const;
+};
+
+std::span<const ProblemFlag> problemFlags();
+
+/// `operation` is gemm or conv. There is one request for each direction.
+std::vector<Request> readProblem(std::string_view operation,
+                                 const Flags &flags);
+
+/// Applies the flags of scope Kernel to the choices that `request` leaves open.
+void applyKernelFlags(const Flags &flags, Request &request);
+
+/// One line of Gemcut, MIOpenDriver or hipblaslt-bench.
+std::vector<Request> readCommand(std::span<const std::string> words);
+
+/// Such lines among others, in any common encoding.
+std::vector<Request> readLog(std::string_view bytes, std::string_view fileName);
+
+/// A CSV file. `flags` override its columns, but `batch` multiplies them.
+std::vector<Request> readShapeList(std::string_view bytes,
+                                   std::string_view fileName,
+                                   const Flags &flags);
+
+/// The files of bench/suites, and the models that have -conv or -gemm files.
+std::vector<std::string> suiteNames();
+std::vector<Request> readSuite(std::string_view name, const Flags &flags);
+
+} // namespace gemcut
+
+#endif // GEMCUT_PROBLEMS_READING_H

@@ -1,0 +1,281 @@
+// CSV shape lists. Each row becomes the flags of a gemm or a conv.
+
+#include "TextFile.h"
+#include "Validate.h"
+#include "gemcut/Problems/Operands.h"
+#include "gemcut/Support/Text.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace gemcut {
+namespace {
+
+/// Columns that give one conv flag, a dimension each.
+struct ColumnGroup {
+  std::string_view flag;
+  std::array<std::string_view, 3> columns;
+  /// Empty where a value is required.
+  std::string_view fallback;
+};
+
+constexpr ColumnGroup columnGroups[] = {
+    {"input", {"d", "h", "w"}},
+    {"filter", {"t", "r", "s"}},
+    {"stride", {"stride-d", "stride-h", "stride-w"}, "1"},
+    {"dilation", {"dilation-d", "dilation-h", "dilation-w"}, "1"},
+    {"pad", {"pad-front", "pad-top", "pad-left"}, "0"},
+    {"pad-end", {"pad-back", "pad-bottom", "pad-right"}, "0"}};
+
+bool isOneOf(std::string_view word, std::string_view words) {
+  std::vector<std::string_view> list = splitAt(words, " ");
+  return std::ranges::find(list, word) != list.end();
+}
+
+bool isGrouped(std::string_view column) {
+  return std::ranges::any_of(columnGroups, [&](const ColumnGroup &group) {
+    return std::ranges::count(group.columns, column);
+  });
+}
+
+const ProblemFlag *findFlag(std::string_view name, std::string_view operation) {
+  for (const ProblemFlag &flag : problemFlags())
+    if (flag.name == name && flag.appliesTo(operation))
+      return &flag;
+  return nullptr;
+}
+
+/// Empty for a column that is there for people.
+std::string columnName(std::string_view heading) {
+  std::string name = toLower(heading);
+  std::ranges::replace(name, '_', '-');
+  std::ranges::replace(name, ' ', '-');
+  if (name.starts_with('#') || name.starts_with("unnamed:") ||
+      isOneOf(name, "note notes comment comments description"))
+    return "";
+  if (name == "transa" || name == "transb")
+    name.insert(5, "-");
+  return name;
+}
+
+struct Header {
+  /// gemm or conv.
+  std::string_view operation;
+  std::vector<std::string> columns;
+
+  bool has(std::string_view name) const {
+    return std::ranges::count(columns, name);
+  }
+};
+
+std::optional<Header> asHeader(const CsvRow &row) {
+  Header header;
+  for (const std::string &cell : row.cells)
+    header.columns.push_back(columnName(cell));
+  while (!header.columns.empty() && header.columns.back().empty() &&
+         row.cells[header.columns.size() - 1].empty())
+    header.columns.pop_back();
+  if (!header.has("k") || (!header.has("m") && !header.has("c")))
+    return std::nullopt;
+  header.operation = header.has("m") ? "gemm" : "conv";
+  return header;
+}
+
+void checkColumns(const Header &header) {
+  for (const std::string &column : header.columns) {
+    if (column.empty())
+      continue;
+    if (std::ranges::count(header.columns, column) > 1)
+      throwBadInput("the column ", quote(column), " appears twice");
+    if (!isOneOf(column, "name count") && !findFlag(column, header.operation) &&
+        !(header.operation == "conv" && isGrouped(column)))
+      throwBadInput("a ", header.operation, " has no column ", quote(column),
+                    "; start its heading with # to leave it out");
+  }
+}
+
+/// Takes 1024, "1,024", 1 024, 1024.0 and 1.024E+03.
+std::string wholeNumber(const std::string &column, std::string_view cell) {
+  if (cell.starts_with('\''))
+    cell.remove_prefix(1);
+  if (parseInteger(cell))
+    return std::string(cell);
+  std::string text(cell);
+  std::vector<std::string_view> groups = splitAt(cell, ",. '");
+  bool hasThousands =
+      groups.size() > 1 && groups[0].size() <= 3 &&
+      !groups[0].starts_with('0') &&
+      std::all_of(groups.begin() + 1, groups.end(), [](auto group) {
+        return group.size() == 3 && parseInteger(group);
+      });
+  if (hasThousands) {
+    char mark = cell[groups[0].size()];
+    if (groups.size() == 2 && groups[1] == "000" &&
+        (mark == '.' || mark == ','))
+      throwBadInput("column ", column, ": ", quote(cell), " could be ",
+                    groups[0], " or ", groups[0],
+                    "000; write it with digits alone");
+    std::erase(text, mark);
+  } else if (text.find('.') != std::string::npos) {
+    std::erase(text, ',');
+  } else {
+    std::ranges::replace(text, ',', '.');
+  }
+  std::optional<double> value = parseReal(text);
+  if (!value || *value != std::trunc(*value) || std::abs(*value) > 0x1p53)
+    throwBadInput("column ", column, ": ", quote(cell),
+                  " is not a whole number");
+  return concat(static_cast<int64_t>(*value));
+}
+
+std::string truthValue(const std::string &column, const std::string &cell) {
+  if (isOneOf(toLower(cell), "true t yes y"))
+    return "1";
+  if (isOneOf(toLower(cell), "false f no n"))
+    return "0";
+  std::string number = wholeNumber(column, cell);
+  if (number != "0" && number != "1")
+    throwBadInput("column ", column, ": ", quote(cell), " is neither 0 nor 1");
+  return number;
+}
+
+/// The cell as the command line would spell it.
+std::string flagValue(const Header &header, const std::string &column,
+                      std::string cell) {
+  const ProblemFlag *flag = findFlag(column, header.operation);
+  if (!flag)
+    return column == "name" ? cell : wholeNumber(column, cell);
+  if (flag->value.empty())
+    return truthValue(column, cell);
+  if (flag->value.size() > 1)
+    return cell;
+  if (flag->value != "X")
+    return wholeNumber(column, cell);
+  std::ranges::replace(cell, ',', '.');
+  return cell;
+}
+
+Flags cellsOf(const Header &header, const CsvRow &row) {
+  if (row.hasOpenQuote)
+    throwBadInput("a quote is not closed");
+  size_t width = header.columns.size(), used = row.cells.size();
+  while (used > width && row.cells[used - 1].empty())
+    --used;
+  size_t needed = width;
+  while (header.columns[needed - 1].empty())
+    --needed;
+  if (used < needed || used > width)
+    throwBadInput("the row has ", used, " cells, and the header has ", width);
+  Flags cells;
+  for (size_t i = 0; i < needed; ++i)
+    if (const std::string &column = header.columns[i];
+        !column.empty() && !row.cells[i].empty())
+      cells.set(column, flagValue(header, column, row.cells[i]));
+  return cells;
+}
+
+void joinDimensions(const Flags &cells, Flags &flags) {
+  size_t rank = cells.has("d") ? 3 : cells.has("h") ? 2 : 1;
+  for (const ColumnGroup &group : columnGroups) {
+    auto isGiven = [&](std::string_view column) { return cells.has(column); };
+    if (std::ranges::none_of(group.columns, isGiven))
+      continue;
+    if (cells.has(group.flag))
+      throwBadInput("the row gives ", group.flag, " twice");
+    std::vector<std::string> parts;
+    for (size_t i = 0; i < group.columns.size(); ++i) {
+      std::string_view column = group.columns[i];
+      if (i + rank < 3) {
+        if (cells.text(column, group.fallback) != group.fallback)
+          throwBadInput("column ", column, " needs a value in column ",
+                        columnGroups[0].columns[i]);
+      } else if (!isGiven(column) && group.fallback.empty()) {
+        throwBadInput("column ", column, " needs a value");
+      } else {
+        parts.push_back(cells.text(column, group.fallback));
+      }
+    }
+    flags.set(group.flag, joinWords(parts, "x"));
+  }
+}
+
+/// More samples mean more images, more rows, or more of a batch's matrices.
+void scaleBatch(std::string_view operation, int64_t factor, Flags &flags) {
+  const char *name = operation == "conv"              ? "n"
+                     : flags.integer("batch", 1) == 1 ? "m"
+                                                      : "batch";
+  int64_t size =
+      operation == "conv" ? flags.integer(name, 1) : flags.integer(name);
+  requireInRange(name, size, 0);
+  flags.set(name, concat(saturatingProduct(size, factor)));
+}
+
+std::vector<Request> readRow(const Header &header, const CsvRow &row,
+                             const Flags &overrides) {
+  Flags cells = cellsOf(header, row), flags;
+  for (const auto &[name, value] : cells.all())
+    if (findFlag(name, header.operation))
+      flags.set(name, value);
+  if (header.operation == "conv")
+    joinDimensions(cells, flags);
+  for (const auto &[name, value] : overrides.all())
+    if (name != "batch" && findFlag(name, header.operation))
+      flags.set(name, value);
+  scaleBatch(header.operation, overrides.integer("batch", 1), flags);
+
+  std::vector<Request> requests = readProblem(header.operation, flags);
+  for (Request &request : requests) {
+    request.problem.name = cells.text("name", concat("line_", row.line));
+    request.problem.count = cells.integer("count", 1);
+    requireInRange("count", request.problem.count, 0);
+  }
+  return requests;
+}
+
+/// `rows` starts with a header. A later header starts another table.
+std::vector<Request> readRows(std::span<const CsvRow> rows,
+                              std::string_view fileName, const Flags &flags) {
+  std::vector<Request> requests;
+  Header header;
+  for (const CsvRow &row : rows) {
+    std::optional<Header> next = asHeader(row);
+    try {
+      if (next) {
+        checkColumns(header = *next);
+      } else if (!row.cells[0].starts_with("# ")) {
+        for (Request &request : readRow(header, row, flags))
+          requests.push_back(std::move(request));
+      }
+    } catch (const Error &error) {
+      requests.push_back(refusedRow(fileName, row.line,
+                                    joinWords(row.cells, ","), error.what()));
+      if (next)
+        throwBadInput(requests.back().refusal);
+    }
+  }
+  if (requests.empty())
+    throwBadInput(printable(fileName), " has a header but no rows");
+  return requests;
+}
+
+} // namespace
+
+std::vector<Request> readShapeList(std::string_view bytes,
+                                   std::string_view fileName,
+                                   const Flags &flags) {
+  requireInRange("--batch", flags.integer("batch", 1), 0);
+  std::string text = decodeText(bytes);
+  for (char separator : {',', ';', '\t', '|'}) {
+    std::vector<CsvRow> rows = splitCsv(text, separator);
+    auto header = std::ranges::find_if(
+        rows, [](const CsvRow &row) { return asHeader(row).has_value(); });
+    if (header != rows.end())
+      return readRows({header, rows.end()}, fileName, flags);
+  }
+  throwBadInput(printable(fileName),
+                " has no header row: a GEMM list needs the columns m, n and k, "
+                "and a convolution list c, h, w, k, r and s");
+}
+
+} // namespace gemcut
