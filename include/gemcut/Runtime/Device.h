@@ -26,6 +26,8 @@ struct LaunchShape {
   Dim3 grid = {1, 1, 1};
   Dim3 block = {1, 1, 1};
   uint32_t dynamicSharedBytes = 0;
+
+  bool operator==(const LaunchShape &) const = default;
 };
 
 /// A loaded code object or PTX file. It must not outlive its device.

@@ -51,6 +51,7 @@ struct TensorMapArgument {
   std::vector<uint64_t> sizes;
   /// Of every dimension but the first.
   std::vector<uint64_t> byteStrides;
+  /// Empty means all ones.
   std::vector<uint32_t> elementStrides;
   /// Empty in im2col mode.
   std::vector<uint32_t> box;

@@ -61,6 +61,11 @@ struct Timing {
 /// The median and quartiles of at least one sample.
 Timing summarize(std::vector<double> samplesUs);
 
+/// Microseconds for one plain launch of each contender: rough, since the cache
+/// is warm and the host's overhead counts.
+std::vector<double> timeOnce(Gpu &gpu, const BufferSets &sets,
+                             const std::vector<Work> &contenders);
+
 struct TimingOptions {
   /// The device time to spend on all contenders together. Slow work exceeds it
   /// to reach `minSamples`.

@@ -1,0 +1,200 @@
+// Where the CUDA driver differs from the HIP runtime.
+
+#include "GpuDriver.h"
+
+#include <array>
+#include <bit>
+
+namespace gemcut {
+namespace {
+
+// Values of the enumerations in cuda.h.
+enum DeviceAttribute {
+  L2CacheSize = 38,
+  CapabilityMajor = 75,
+  CapabilityMinor = 76
+};
+enum JitOption { ErrorLog = 5, ErrorLogBytes = 6 };
+constexpr int maxDynamicSharedBytes = 8;
+constexpr int noInterleave = 0, promote128Bytes = 2, fillWithZero = 0;
+
+struct alignas(128) TensorMap {
+  std::array<uint64_t, 16> words = {};
+};
+
+/// TMA only moves bits, so the unsigned type of each width serves for all.
+int tensorMapType(uint32_t elementBytes) {
+  constexpr int uint64Type = 4;
+  return elementBytes == 8 ? uint64Type : std::countr_zero(elementBytes);
+}
+
+/// 32, 64 and 128 bytes are modes 1 to 3.
+int swizzleMode(uint32_t swizzleBytes) {
+  return swizzleBytes == 0 ? 0 : std::countr_zero(swizzleBytes / 16);
+}
+
+/// Drivers up to 13.1 set bit 85 of every descriptor, but on some chips that
+/// bit makes TMA read outside a tensor of under 128 KiB.
+void repairSmallTensor(TensorMap &map, const TensorMapArgument &recipe,
+                       int driverVersion) {
+  uint64_t extent = recipe.sizes[0] * recipe.elementBytes;
+  for (size_t i = 1; i < recipe.sizes.size(); ++i)
+    extent += (recipe.sizes[i] - 1) * recipe.byteStrides[i - 1];
+  if (driverVersion <= 13010 && extent < 128 * 1024)
+    map.words[1] &= ~(uint64_t{1} << (85 - 64));
+}
+
+SharedLibrary openLibrary() {
+  return SharedLibrary({"the CUDA driver",
+                        "GEMCUT_CUDA_LIBRARY",
+                        {"libcuda.so.1"},
+                        {"", "/usr/local/nvidia/lib64"}});
+}
+
+class CudaDriver final : public GpuDriver {
+public:
+  explicit CudaDriver(int ordinal)
+      : GpuDriver(Device::Kind::Cuda, openLibrary()) {
+    start(ordinal);
+    check(getVersion(&version), "read the CUDA driver's version",
+          ErrorKind::NoDevice);
+    check(getDevice(&device, ordinal), "open the CUDA device",
+          ErrorKind::NoDevice);
+    // NVIDIA's libraries use the primary context too.
+    check(retainContext(&context, device), "create a CUDA context",
+          ErrorKind::NoDevice);
+  }
+  ~CudaDriver() override { releaseContext(device); }
+
+  Properties properties() const override {
+    std::array<char, 256> name = {};
+    check(getName(name.data(), name.size() - 1, device),
+          "read the device's name");
+    return {name.data(),
+            "sm_" + std::to_string(10 * attribute(CapabilityMajor) +
+                                   attribute(CapabilityMinor)),
+            static_cast<uint64_t>(attribute(L2CacheSize))};
+  }
+
+  std::string describe(Status status) const override {
+    const char *name = nullptr, *text = nullptr;
+    if (errorName(status, &name) != success ||
+        errorText(status, &text) != success)
+      return "CUDA error " + std::to_string(status);
+    return std::string(text) + " (" + name + ")";
+  }
+
+  Status makeCurrent() const override { return setContext(context); }
+
+  Handle loadModule(const std::string &binary) const override {
+    std::array<char, 8192> log = {};
+    std::array<JitOption, 2> options = {ErrorLog, ErrorLogBytes};
+    std::array<void *, 2> values = {log.data(),
+                                    reinterpret_cast<void *>(log.size() - 1)};
+    Handle module = nullptr;
+    Status status = loadData(&module, binary.c_str(), options.size(),
+                             options.data(), values.data());
+    if (status != success)
+      throw Error(ErrorKind::Fault, "cannot load the PTX: " + describe(status) +
+                                        (log[0] ? "\n" : "") + log.data());
+    return module;
+  }
+
+  void admit(Handle function, const LaunchShape &shape) const override {
+    // Static and dynamic shared memory together pass 48 KiB only on request.
+    if (shape.dynamicSharedBytes > 0)
+      check(setFunctionAttribute(function, maxDynamicSharedBytes,
+                                 static_cast<int>(shape.dynamicSharedBytes)),
+            "give a kernel " + std::to_string(shape.dynamicSharedBytes) +
+                " bytes of dynamic shared memory");
+  }
+
+  std::optional<ArgumentBytes>
+  encodeTensorMap(const TensorMapArgument &recipe,
+                  DeviceAddress base) const override {
+    if (attribute(CapabilityMajor) < 9)
+      return std::nullopt;
+    TensorMap map;
+    check(encode(map, recipe, base), "encode a TMA descriptor");
+    repairSmallTensor(map, recipe, version);
+    auto bytes = std::as_bytes(std::span(map.words));
+    return ArgumentBytes(bytes.begin(), bytes.end());
+  }
+
+private:
+  int attribute(DeviceAttribute which) const {
+    int value = 0;
+    check(getAttribute(&value, which, device), "read a device attribute");
+    return value;
+  }
+
+  Status encode(TensorMap &map, const TensorMapArgument &recipe,
+                DeviceAddress base) const {
+    auto rank = static_cast<uint32_t>(recipe.sizes.size());
+    int type = tensorMapType(recipe.elementBytes);
+    int swizzle = swizzleMode(recipe.swizzleBytes);
+    std::vector<uint32_t> steps = recipe.elementStrides;
+    steps.resize(rank, 1);
+    // The driver refuses a null list, even at rank 1.
+    std::vector<uint64_t> strides = recipe.byteStrides;
+    strides.push_back(0);
+
+    // Looked up here, since drivers before CUDA 12 have neither.
+    if (const auto &window = recipe.im2col) {
+      Status (*encodeIm2col)(TensorMap *, int, uint32_t, DeviceAddress,
+                             const uint64_t *, const uint64_t *, const int *,
+                             const int *, uint32_t, uint32_t, const uint32_t *,
+                             int, int, int, int) =
+          library.require("cuTensorMapEncodeIm2col");
+      return encodeIm2col(&map, type, rank, base, recipe.sizes.data(),
+                          strides.data(), window->lowerCorner.data(),
+                          window->upperCorner.data(), window->channels,
+                          window->pixels, steps.data(), noInterleave, swizzle,
+                          promote128Bytes, fillWithZero);
+    }
+    Status (*encodeTiled)(TensorMap *, int, uint32_t, DeviceAddress,
+                          const uint64_t *, const uint64_t *, const uint32_t *,
+                          const uint32_t *, int, int, int, int) =
+        library.require("cuTensorMapEncodeTiled");
+    return encodeTiled(&map, type, rank, base, recipe.sizes.data(),
+                       strides.data(), recipe.box.data(), steps.data(),
+                       noInterleave, swizzle, promote128Bytes, fillWithZero);
+  }
+
+  int version = 0;
+  int device = 0;
+  Handle context = nullptr;
+
+  // clang-format off
+  Status (*errorName)(Status, const char **) =
+      library.require("cuGetErrorName");
+  Status (*errorText)(Status, const char **) =
+      library.require("cuGetErrorString");
+  Status (*getVersion)(int *) =
+      library.require("cuDriverGetVersion");
+  Status (*getDevice)(int *, int ordinal) =
+      library.require("cuDeviceGet");
+  Status (*getName)(char *, int length, int device) =
+      library.require("cuDeviceGetName");
+  Status (*getAttribute)(int *, DeviceAttribute, int device) =
+      library.require("cuDeviceGetAttribute");
+  Status (*retainContext)(Handle *, int device) =
+      library.require("cuDevicePrimaryCtxRetain");
+  Status (*releaseContext)(int device) =
+      library.require("cuDevicePrimaryCtxRelease_v2");
+  Status (*setContext)(Handle) =
+      library.require("cuCtxSetCurrent");
+  Status (*loadData)(Handle *, const void *, unsigned, JitOption *, void **) =
+      library.require("cuModuleLoadDataEx");
+  Status (*setFunctionAttribute)(Handle function, int attribute, int value) =
+      library.require("cuFuncSetAttribute");
+  // clang-format on
+};
+
+} // namespace
+
+std::unique_ptr<Gpu> openCudaDevice(int ordinal) {
+  return makeLauncher(std::make_unique<CudaDriver>(ordinal));
+}
+
+} // namespace gemcut

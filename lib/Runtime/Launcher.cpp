@@ -1,0 +1,275 @@
+// The one implementation of Gpu, for HIP and CUDA alike.
+
+#include "GpuDriver.h"
+
+#include <algorithm>
+#include <map>
+
+namespace gemcut {
+namespace {
+
+using Handle = GpuDriver::Handle;
+using Status = GpuDriver::Status;
+
+constexpr unsigned nonBlockingStream = 1;
+/// Leaves other threads, and libraries in this one, free to allocate.
+constexpr int relaxedCapture = 2;
+
+/// Failures go unreported: after a fault, every call repeats that fault.
+struct Destroyer {
+  const GpuDriver *driver;
+  Status (*destroy)(Handle);
+
+  void operator()(Handle handle) const {
+    driver->makeCurrent();
+    destroy(handle);
+  }
+};
+using OwnedHandle = std::unique_ptr<void, Destroyer>;
+
+std::string toString(const Dim3 &size) {
+  return std::to_string(size[0]) + "x" + std::to_string(size[1]) + "x" +
+         std::to_string(size[2]);
+}
+
+class Launcher final : public Gpu {
+public:
+  explicit Launcher(std::unique_ptr<GpuDriver> openDriver)
+      : driver(std::move(openDriver)), properties(driver->properties()) {
+    Handle created = nullptr;
+    driver->check(current().createStream(&created, nonBlockingStream),
+                  "create a stream", ErrorKind::NoDevice);
+    queue = own(created, driver->destroyStream);
+  }
+
+  Kind kind() const override { return driver->kind; }
+  std::string name() const override { return properties.name; }
+  std::string target() const override { return properties.target; }
+  uint64_t l2Bytes() const override { return properties.l2Bytes; }
+
+  void *stream() override {
+    current();
+    return queue.get();
+  }
+
+  uint64_t freeBytes() override {
+    size_t free = 0, total = 0;
+    driver->check(current().measureMemory(&free, &total),
+                  "measure the free device memory");
+    return free;
+  }
+
+  DeviceAddress allocate(uint64_t bytes) override {
+    DeviceAddress address = 0;
+    Status status = current().allocate(&address, std::max<uint64_t>(bytes, 1));
+    if (status == GpuDriver::outOfMemory)
+      throw Error(ErrorKind::BadInput,
+                  name() + " is out of memory: " + std::to_string(bytes) +
+                      " bytes are needed and " + std::to_string(freeBytes()) +
+                      " are free");
+    driver->check(status, "allocate device memory");
+    return address;
+  }
+
+  void release(DeviceAddress address) noexcept override {
+    drain();
+    driver->release(address);
+  }
+
+  void upload(DeviceAddress to, std::span<const std::byte> from) override {
+    if (!from.empty())
+      driver->check(driver->upload(to, from.data(), from.size(), stream()),
+                    "copy to the device");
+    synchronize();
+  }
+
+  void download(std::span<std::byte> to, DeviceAddress from) override {
+    if (!to.empty())
+      driver->check(driver->download(to.data(), from, to.size(), stream()),
+                    "copy from the device");
+    synchronize();
+  }
+
+  void copy(DeviceAddress to, DeviceAddress from, uint64_t bytes) override {
+    if (bytes > 0)
+      driver->check(driver->copy(to, from, bytes, stream()),
+                    "copy device memory");
+  }
+
+  void fill(DeviceAddress to, std::byte value, uint64_t bytes) override {
+    if (bytes > 0)
+      driver->check(
+          driver->fill(to, static_cast<unsigned char>(value), bytes, stream()),
+          "fill device memory");
+  }
+
+  void synchronize() override {
+    Status status = driver->waitForStream(stream());
+    if (status != GpuDriver::success)
+      throw Error(ErrorKind::Fault, "work on " + name() + " faulted: " +
+                                        driver->describe(status));
+  }
+
+  ArgumentBytes encodeTensorMap(const TensorMapArgument &recipe,
+                                DeviceAddress base) override {
+    if (auto encoded = current().encodeTensorMap(recipe, base))
+      return std::move(*encoded);
+    return Device::encodeTensorMap(recipe, base);
+  }
+
+  std::unique_ptr<Module> load(std::string_view binary) override;
+  std::unique_ptr<Graph> capture(const std::function<void()> &enqueue) override;
+  std::vector<double>
+  timeSteps(std::span<const std::function<void()>> steps) override;
+
+  /// The driver, with this device as the calling thread's.
+  const GpuDriver &current() const {
+    driver->check(driver->makeCurrent(), "select the device");
+    return *driver;
+  }
+
+  /// Waits for queued work before something that it may use goes away.
+  void drain() const noexcept {
+    driver->makeCurrent();
+    driver->waitForStream(queue.get());
+  }
+
+private:
+  OwnedHandle own(Handle handle, Status (*destroy)(Handle)) const {
+    return {handle, {driver.get(), destroy}};
+  }
+
+  std::unique_ptr<GpuDriver> driver;
+  GpuDriver::Properties properties;
+  OwnedHandle queue;
+};
+
+class GpuModule final : public Module {
+public:
+  GpuModule(Launcher &gpu, OwnedHandle module)
+      : gpu(gpu), module(std::move(module)) {}
+  ~GpuModule() override { gpu.drain(); }
+
+  void launch(const std::string &name, const LaunchShape &shape,
+              std::span<const ArgumentBytes> arguments) override {
+    Handle stream = gpu.stream();
+    const GpuDriver &driver = *module.get_deleter().driver;
+    Kernel &kernel = findKernel(driver, name);
+    if (kernel.admitted != shape) {
+      driver.admit(kernel.function, shape);
+      kernel.admitted = shape;
+    }
+
+    pointers.clear();
+    for (const ArgumentBytes &argument : arguments)
+      pointers.push_back(argument.data());
+    Status status = driver.launch(kernel.function, shape.grid[0], shape.grid[1],
+                                  shape.grid[2], shape.block[0], shape.block[1],
+                                  shape.block[2], shape.dynamicSharedBytes,
+                                  stream, pointers.data(), nullptr);
+    if (status != GpuDriver::success)
+      driver.check(status, "launch " + name + " with grid " +
+                               toString(shape.grid) + ", block " +
+                               toString(shape.block) + " and " +
+                               std::to_string(shape.dynamicSharedBytes) +
+                               " bytes of dynamic shared memory");
+  }
+
+private:
+  struct Kernel {
+    Handle function = nullptr;
+    std::optional<LaunchShape> admitted;
+  };
+
+  Kernel &findKernel(const GpuDriver &driver, const std::string &name) {
+    if (auto known = kernels.find(name); known != kernels.end())
+      return known->second;
+    Handle function = nullptr;
+    driver.check(driver.findFunction(&function, module.get(), name.c_str()),
+                 "find the kernel " + name, ErrorKind::BadInput);
+    return kernels[name] = {function};
+  }
+
+  Launcher &gpu;
+  OwnedHandle module;
+  std::map<std::string, Kernel> kernels;
+  std::vector<const void *> pointers;
+};
+
+class GpuGraph final : public Graph {
+public:
+  GpuGraph(Launcher &gpu, OwnedHandle graph, OwnedHandle instance)
+      : gpu(gpu), graph(std::move(graph)), instance(std::move(instance)) {}
+  ~GpuGraph() override { gpu.drain(); }
+
+  void replay() override {
+    const GpuDriver &driver = gpu.current();
+    driver.check(driver.launchInstance(instance.get(), gpu.stream()),
+                 "replay a graph");
+  }
+
+private:
+  Launcher &gpu;
+  OwnedHandle graph, instance;
+};
+
+std::unique_ptr<Module> Launcher::load(std::string_view binary) {
+  // The copy ends in the zero that PTX needs.
+  Handle module = current().loadModule(std::string(binary));
+  return std::make_unique<GpuModule>(*this, own(module, driver->unloadModule));
+}
+
+std::unique_ptr<Graph> Launcher::capture(const std::function<void()> &enqueue) {
+  driver->check(driver->beginCapture(stream(), relaxedCapture),
+                "begin a capture");
+  Handle captured = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    // The stream is of no use until its capture ends.
+    driver->endCapture(queue.get(), &captured);
+    own(captured, driver->destroyGraph).reset();
+    throw;
+  }
+  driver->check(driver->endCapture(stream(), &captured), "end a capture");
+  OwnedHandle graph = own(captured, driver->destroyGraph);
+  Handle instance = nullptr;
+  driver->check(driver->instantiate(&instance, captured, 0),
+                "instantiate a graph");
+  return std::make_unique<GpuGraph>(*this, std::move(graph),
+                                    own(instance, driver->destroyInstance));
+}
+
+std::vector<double>
+Launcher::timeSteps(std::span<const std::function<void()>> steps) {
+  std::vector<OwnedHandle> events;
+  for (size_t i = 0; i <= steps.size(); ++i) {
+    Handle event = nullptr;
+    driver->check(current().createEvent(&event, 0), "create an event");
+    events.push_back(own(event, driver->destroyEvent));
+  }
+  for (size_t i = 0; i <= steps.size(); ++i) {
+    driver->check(driver->recordEvent(events[i].get(), stream()),
+                  "record an event");
+    if (i < steps.size())
+      steps[i]();
+  }
+  synchronize();
+
+  std::vector<double> timesUs;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    float ms = 0;
+    driver->check(driver->elapsedMs(&ms, events[i].get(), events[i + 1].get()),
+                  "read an event's time");
+    timesUs.push_back(1000.0 * ms);
+  }
+  return timesUs;
+}
+
+} // namespace
+
+std::unique_ptr<Gpu> makeLauncher(std::unique_ptr<GpuDriver> driver) {
+  return std::make_unique<Launcher>(std::move(driver));
+}
+
+} // namespace gemcut

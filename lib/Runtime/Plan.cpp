@@ -1,0 +1,119 @@
+#include "gemcut/Runtime/Plan.h"
+
+#include "gemcut/Support/Error.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+namespace gemcut {
+namespace {
+
+/// A place in the plan, spelled as in plan.json.
+struct Place {
+  std::string path;
+
+  Place element(const char *list, size_t index) const {
+    return {path + list + "[" + std::to_string(index) + "]."};
+  }
+  void require(bool holds, const char *fieldAndRule) const {
+    if (!holds)
+      throw Error(ErrorKind::BadInput, "invalid plan: " + path + fieldAndRule);
+  }
+};
+
+template <typename List>
+bool allWithin(const List &values, uint64_t low, uint64_t high) {
+  return std::all_of(values.begin(), values.end(), [&](uint64_t value) {
+    return low <= value && value <= high;
+  });
+}
+
+void validate(const Plan &plan, const PointerArgument &pointer,
+              const Place &at) {
+  at.require(pointer.buffer < plan.buffers.size(),
+             "buffer must be an index into buffers");
+  at.require(pointer.byteOffset <= plan.buffers[pointer.buffer].bytes,
+             "byte_offset must lie within its buffer");
+}
+
+void validate(const Plan &plan, const TensorMapArgument &map, const Place &at) {
+  validate(plan, map.base, at);
+  size_t rank = map.sizes.size();
+  at.require(std::has_single_bit(map.elementBytes) && map.elementBytes <= 8,
+             "element_bytes must be 1, 2, 4 or 8");
+  at.require(rank >= 1 && rank <= 5 && allWithin(map.sizes, 1, 1ULL << 32),
+             "sizes must be one to five numbers from 1 to 2^32");
+  at.require(map.byteStrides.size() == rank - 1 &&
+                 std::all_of(map.byteStrides.begin(), map.byteStrides.end(),
+                             [](uint64_t stride) {
+                               return stride % 16 == 0 && stride < 1ULL << 40;
+                             }),
+             "byte_strides must be a multiple of 16 below 2^40 for each "
+             "dimension but the first");
+  at.require(map.elementStrides.empty() ||
+                 (map.elementStrides.size() == rank &&
+                  allWithin(map.elementStrides, 1, 8)),
+             "element_strides must be from 1 to 8 for each dimension");
+  at.require(map.swizzleBytes == 0 || map.swizzleBytes == 32 ||
+                 map.swizzleBytes == 64 || map.swizzleBytes == 128,
+             "swizzle_bytes must be 0, 32, 64 or 128");
+  if (!map.im2col) {
+    at.require(map.box.size() == rank && allWithin(map.box, 1, 256),
+               "box must be from 1 to 256 for each dimension");
+    return;
+  }
+  const TensorMapArgument::Im2col &window = *map.im2col;
+  at.require(map.box.empty(), "box must be empty in im2col mode");
+  at.require(rank >= 3 && window.lowerCorner.size() == rank - 2 &&
+                 window.upperCorner.size() == rank - 2,
+             "im2col must have corners for each spatial dimension");
+  at.require(window.channels >= 1 && window.channels <= 256 &&
+                 window.pixels >= 1 && window.pixels <= 1024,
+             "im2col must take 1 to 256 channels of 1 to 1024 pixels");
+}
+
+void validate(const Plan &plan, const Launch &launch, const Place &at) {
+  at.require(launch.binary < plan.binaries.size(),
+             "binary must be an index into binaries");
+  at.require(!launch.kernel.empty(), "kernel must not be empty");
+  at.require(allWithin(launch.grid, 1, UINT32_MAX), "grid must not be empty");
+  at.require(allWithin(launch.block, 1, 1024) &&
+                 launch.block[0] * launch.block[1] * launch.block[2] <= 1024,
+             "block must have 1 to 1024 threads");
+  for (size_t i = 0; i < launch.arguments.size(); ++i)
+    std::visit(
+        [&](const auto &argument) {
+          validate(plan, argument, at.element("arguments", i));
+        },
+        launch.arguments[i]);
+}
+
+/// A plan may not reach outside its folder.
+bool isBinaryName(std::string_view file) {
+  return file.find_first_of(std::string_view("/\0", 2)) == file.npos &&
+         (file.ends_with(".hsaco") || file.ends_with(".ptx"));
+}
+
+} // namespace
+
+void validate(const Plan &plan) {
+  Place root;
+  root.require(!plan.target.empty(), "target must not be empty");
+  for (size_t i = 0; i < plan.buffers.size(); ++i)
+    root.element("buffers", i)
+        .require(std::has_single_bit(plan.buffers[i].alignment),
+                 "alignment must be a power of two");
+  std::set<std::string_view> files;
+  for (size_t i = 0; i < plan.binaries.size(); ++i) {
+    const std::string &file = plan.binaries[i].file;
+    Place at = root.element("binaries", i);
+    at.require(isBinaryName(file),
+               "file must have no folder, and end in .hsaco or .ptx");
+    at.require(files.insert(file).second, "file must not repeat");
+  }
+  for (size_t i = 0; i < plan.launches.size(); ++i)
+    validate(plan, plan.launches[i], root.element("launches", i));
+}
+
+} // namespace gemcut

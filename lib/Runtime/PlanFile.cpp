@@ -1,0 +1,227 @@
+#include "gemcut/Runtime/PlanFile.h"
+
+#include "gemcut/Support/Files.h"
+#include "gemcut/Support/Text.h"
+
+#include <filesystem>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr int formatVersion = 1;
+constexpr const char *planFileName = "plan.json";
+/// In the order of PlanBuffer::Role.
+constexpr std::array<std::string_view, 4> roleNames = {"input", "output",
+                                                       "in-out", "workspace"};
+
+/// `fields(record, visit)` calls `visit(key, member)` for each stored member,
+/// so that reading and writing share one description of the format.
+void fields(PlanBuffer &buffer, auto visit) {
+  visit("name", buffer.name);
+  visit("role", buffer.role);
+  visit("type", buffer.type);
+  visit("bytes", buffer.bytes);
+  visit("alignment", buffer.alignment);
+}
+
+void fields(PointerArgument &pointer, auto visit) {
+  visit("buffer", pointer.buffer);
+  visit("byte_offset", pointer.byteOffset);
+}
+
+void fields(TensorMapArgument::Im2col &window, auto visit) {
+  visit("lower_corner", window.lowerCorner);
+  visit("upper_corner", window.upperCorner);
+  visit("channels", window.channels);
+  visit("pixels", window.pixels);
+}
+
+void fields(TensorMapArgument &map, auto visit) {
+  fields(map.base, visit);
+  visit("element_bytes", map.elementBytes);
+  visit("sizes", map.sizes);
+  visit("byte_strides", map.byteStrides);
+  visit("element_strides", map.elementStrides);
+  visit("box", map.box);
+  visit("im2col", map.im2col);
+  visit("swizzle_bytes", map.swizzleBytes);
+}
+
+void fields(Launch &launch, auto visit) {
+  visit("binary", launch.binary);
+  visit("kernel", launch.kernel);
+  visit("schedule", launch.schedule);
+  visit("grid", launch.grid);
+  visit("block", launch.block);
+  visit("dynamic_shared_bytes", launch.dynamicSharedBytes);
+  visit("arguments", launch.arguments);
+}
+
+void fields(Binary &binary, auto visit) { visit("file", binary.file); }
+
+void fields(Plan &plan, auto visit) {
+  visit("problem", plan.problem);
+  visit("target", plan.target);
+  visit("buffers", plan.buffers);
+  visit("binaries", plan.binaries);
+  visit("launches", plan.launches);
+}
+
+template <typename T>
+concept Optional = requires(T value) { value.has_value(); };
+
+template <typename T>
+Json toJson(T &value) {
+  if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::string>) {
+    return value;
+  } else if constexpr (std::is_same_v<T, ElementType>) {
+    return toString(value);
+  } else if constexpr (std::is_same_v<T, PlanBuffer::Role>) {
+    return roleNames[static_cast<size_t>(value)];
+  } else if constexpr (Optional<T>) {
+    return value ? toJson(*value) : Json();
+  } else if constexpr (std::is_same_v<T, Argument>) {
+    Json object = {{"kind", value.index() == 0 ? "pointer" : "tensor-map"}};
+    object.update(std::visit([](auto &kind) { return toJson(kind); }, value));
+    return object;
+  } else if constexpr (requires { value.begin(); }) {
+    Json list = Json::array();
+    for (auto &element : value)
+      list.push_back(toJson(element));
+    return list;
+  } else {
+    Json object = Json::object();
+    fields(value,
+           [&](const char *key, auto &field) { object[key] = toJson(field); });
+    return object;
+  }
+}
+
+/// A JSON value that knows where it stands, for messages.
+struct Node {
+  const Json &json;
+  std::string path;
+
+  void require(bool holds, std::string_view what) const {
+    if (!holds)
+      throwBadInput(path.empty() ? "the file" : path, " must be ", what);
+  }
+
+  Node operator[](const char *key) const {
+    require(json.is_object(), "an object");
+    std::string inner = path.empty() ? key : concat(path, ".", key);
+    if (!json.contains(key))
+      throwBadInput(inner, " is missing");
+    return {json[key], inner};
+  }
+
+  std::string text() const {
+    require(json.is_string(), "a string");
+    return json.get<std::string>();
+  }
+
+  template <typename T>
+  T integer() const {
+    require(json.is_number_unsigned()
+                ? std::in_range<T>(json.get<uint64_t>())
+                : json.is_number_integer() &&
+                      std::in_range<T>(json.get<int64_t>()),
+            concat("an integer from ", std::numeric_limits<T>::min(), " to ",
+                   std::numeric_limits<T>::max()));
+    return json.get<T>();
+  }
+};
+
+template <typename T>
+void read(const Node &node, T &value) {
+  if constexpr (std::is_integral_v<T>) {
+    value = node.integer<T>();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = node.text();
+  } else if constexpr (std::is_same_v<T, ElementType>) {
+    std::optional<ElementType> type = parseElementType(node.text());
+    node.require(type.has_value(), "an element type");
+    value = *type;
+  } else if constexpr (std::is_same_v<T, PlanBuffer::Role>) {
+    const auto *name = std::ranges::find(roleNames, node.text());
+    node.require(name != roleNames.end(), "input, output, in-out or workspace");
+    value = static_cast<T>(name - roleNames.begin());
+  } else if constexpr (Optional<T>) {
+    if (!node.json.is_null())
+      read(node, *(value = typename T::value_type()));
+  } else if constexpr (std::is_same_v<T, Argument>) {
+    Node kind = node["kind"];
+    if (kind.text() == "tensor-map")
+      value = TensorMapArgument();
+    else
+      kind.require(kind.text() == "pointer", "pointer or tensor-map");
+    std::visit([&](auto &argument) { read(node, argument); }, value);
+  } else if constexpr (requires { value.begin(); }) {
+    node.require(node.json.is_array(), "a list");
+    if constexpr (requires { value.resize(0); })
+      value.resize(node.json.size());
+    node.require(node.json.size() == value.size(),
+                 concat("a list of ", value.size()));
+    for (size_t i = 0; i < value.size(); ++i)
+      read({node.json[i], concat(node.path, "[", i, "]")}, value[i]);
+  } else {
+    fields(value,
+           [&](const char *key, auto &field) { read(node[key], field); });
+  }
+}
+
+Plan parsePlan(const std::string &text) {
+  Json json;
+  try {
+    json = Json::parse(text);
+  } catch (const Json::exception &error) {
+    throwBadInput("not JSON: ", printable(error.what()));
+  }
+  Node root = {json, ""};
+  if (auto version = root["version"].integer<int>(); version != formatVersion)
+    throwBadInput("the plan has version ", version,
+                  ", and this build reads version ", formatVersion);
+  Plan plan;
+  read(root, plan);
+  validate(plan);
+  return plan;
+}
+
+} // namespace
+
+void savePlan(const Plan &plan, const std::string &folder) {
+  validate(plan);
+  Plan fieldsOfPlan = plan;
+  Json json = {{"version", formatVersion}};
+  json.update(toJson(fieldsOfPlan));
+
+  for (const Binary &binary : plan.binaries)
+    writeFile(fs::path(folder) / binary.file, binary.contents);
+  writeFile(fs::path(folder) / planFileName,
+            json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+Plan loadPlan(const std::string &path) {
+  std::error_code absent;
+  fs::path file = path;
+  if (fs::is_directory(file, absent))
+    file /= planFileName;
+  std::string text = readFile(file);
+  Plan plan;
+  try {
+    plan = parsePlan(text);
+  } catch (const Error &error) {
+    throwBadInput(printable(file.string()), ": ", error.what());
+  }
+  for (Binary &binary : plan.binaries)
+    binary.contents = readFile(file.parent_path() / binary.file);
+  return plan;
+}
+
+} // namespace gemcut

@@ -1,0 +1,1 @@
+gemcut_library(Vendor GemcutRuntime GemcutProblems)
