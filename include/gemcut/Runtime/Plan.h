@@ -28,6 +28,8 @@ struct PlanBuffer {
   uint64_t bytes = 0;
   /// The kernels rely on the address being a multiple of this.
   uint32_t alignment = 16;
+
+  bool operator==(const PlanBuffer &) const = default;
 };
 
 /// A 64-bit kernel argument that points into a buffer.
@@ -35,6 +37,8 @@ struct PointerArgument {
   /// An index into Plan::buffers.
   uint32_t buffer = 0;
   uint64_t byteOffset = 0;
+
+  bool operator==(const PointerArgument &) const = default;
 };
 
 /// The recipe for a TMA descriptor, which is passed by value. Dimensions are
@@ -44,6 +48,8 @@ struct TensorMapArgument {
     /// One entry for each spatial dimension.
     std::vector<int32_t> lowerCorner, upperCorner;
     uint32_t channels = 0, pixels = 0;
+
+    bool operator==(const Im2col &) const = default;
   };
 
   PointerArgument base;
@@ -58,6 +64,8 @@ struct TensorMapArgument {
   std::optional<Im2col> im2col;
   /// 0, 32, 64 or 128.
   uint32_t swizzleBytes = 0;
+
+  bool operator==(const TensorMapArgument &) const = default;
 };
 
 using Argument = std::variant<PointerArgument, TensorMapArgument>;
@@ -72,12 +80,16 @@ struct Launch {
   Dim3 block = {1, 1, 1};
   uint32_t dynamicSharedBytes = 0;
   std::vector<Argument> arguments;
+
+  bool operator==(const Launch &) const = default;
 };
 
 struct Binary {
   /// A file name that ends in .hsaco or .ptx.
   std::string file;
   std::string contents;
+
+  bool operator==(const Binary &) const = default;
 };
 
 struct Plan {
@@ -87,6 +99,8 @@ struct Plan {
   std::vector<Binary> binaries;
   /// Run in order on one stream. Empty when the output is.
   std::vector<Launch> launches;
+
+  bool operator==(const Plan &) const = default;
 };
 
 /// Throws an Error that names the first field of `plan` which is out of range.

@@ -1,0 +1,180 @@
+#include "ModelGpu.h"
+#include "TestSupport.h"
+#include "gemcut/Runtime/LoadedPlan.h"
+#include "gemcut/Runtime/PlanFile.h"
+#include "gemcut/Support/Files.h"
+
+#include <bit>
+#include <cstdlib>
+#include <filesystem>
+
+namespace gemcut {
+namespace {
+
+using Role = PlanBuffer::Role;
+using namespace std::string_literals;
+
+Plan examplePlan() {
+  TensorMapArgument tiled = {.base = {0, 512},
+                             .sizes = {64, uint64_t{1} << 32},
+                             .byteStrides = {128},
+                             .elementStrides = {1, 1},
+                             .box = {64, 8},
+                             .swizzleBytes = 128};
+  TensorMapArgument im2col = {.base = {0, 0},
+                              .elementBytes = 4,
+                              .sizes = {8, 9, 2},
+                              .byteStrides = {32, 288},
+                              .im2col = {{{-1}, {-2}, 8, 64}}};
+  return {
+      "conv \"quoted\"\n",
+      "sm_90",
+      {{"x", Role::Input, ElementType::BF16, uint64_t{1} << 39, 16},
+       {"y", Role::InOut, ElementType::F32, 64, 4},
+       {"workspace", Role::Workspace, ElementType::I8, 0, 256}},
+      {{"main.ptx", "text"}, {"reduce.hsaco", "\0\xff\r\n"s}},
+      {{0, "main", "tile=1", {5, 6, 7}, {128, 1, 2}, 99000, {tiled, im2col}},
+       {.binary = 1,
+        .kernel = "reduce",
+        .arguments = {PointerArgument{1, 8}}}}};
+}
+
+TensorMapArgument &mapOf(Plan &plan, size_t argument) {
+  return std::get<TensorMapArgument>(plan.launches[0].arguments[argument]);
+}
+
+TEST(Plan, NamesTheFieldThatIsOutOfRange) {
+  std::pair<void (*)(Plan &), const char *> cases[] = {
+      {[](Plan &p) { p.target.clear(); }, "target must"},
+      {[](Plan &p) { p.buffers[1].alignment = 0; }, "buffers[1].alignment"},
+      {[](Plan &p) { p.binaries[0].file = "../a.ptx"; }, "binaries[0].file"},
+      {[](Plan &p) { p.binaries[0].file = "plan.json"; }, "binaries[0].file"},
+      {[](Plan &p) { p.binaries[1].file = "main.ptx"; }, "must not repeat"},
+      {[](Plan &p) { p.launches[1].binary = 2; }, "launches[1].binary"},
+      {[](Plan &p) { p.launches[1].kernel = ""; }, "launches[1].kernel"},
+      {[](Plan &p) { p.launches[0].grid[2] = 0; }, "launches[0].grid"},
+      {[](Plan &p) { p.launches[0].block[1] = 5; }, "launches[0].block"},
+      {[](Plan &p) { p.buffers[1].bytes = 7; }, "arguments[0].byte_offset"},
+      {[](Plan &p) { mapOf(p, 1).base.buffer = 3; }, "arguments[1].buffer"},
+      {[](Plan &p) { mapOf(p, 0).elementBytes = 3; }, "element_bytes"},
+      {[](Plan &p) { mapOf(p, 0).sizes.clear(); }, "sizes"},
+      {[](Plan &p) { mapOf(p, 0).byteStrides = {8}; }, "byte_strides"},
+      {[](Plan &p) { mapOf(p, 0).elementStrides = {1}; }, "element_strides"},
+      {[](Plan &p) { mapOf(p, 0).swizzleBytes = 16; }, "swizzle_bytes"},
+      {[](Plan &p) { mapOf(p, 0).box[1] = 257; }, "box must be from"},
+      {[](Plan &p) { mapOf(p, 1).box = {1}; }, "box must be empty"},
+      {[](Plan &p) { mapOf(p, 1).im2col->upperCorner = {}; }, "corners"},
+      {[](Plan &p) { mapOf(p, 1).im2col->pixels = 0; }, "pixels"}};
+  for (auto [spoil, words] : cases) {
+    Plan plan = examplePlan();
+    spoil(plan);
+    expectError([&] { validate(plan); }, ErrorKind::BadInput, words);
+  }
+}
+
+class PlanFile : public testing::Test {
+protected:
+  PlanFile() { savePlan(examplePlan(), folder); }
+  ~PlanFile() override { std::filesystem::remove_all(root); }
+
+  std::string pattern = testing::TempDir() + "gemcut-plan-XXXXXX";
+  std::string root = mkdtemp(pattern.data());
+  std::string folder = root + "/new/folder";
+  std::string file = folder + "/plan.json";
+};
+
+TEST_F(PlanFile, ReadsBackWhatWasSaved) {
+  EXPECT_TRUE(loadPlan(folder) == examplePlan());
+  EXPECT_TRUE(loadPlan(file) == examplePlan());
+}
+
+TEST_F(PlanFile, NamesWhatIsWrongWithTheText) {
+  std::string good = readFile(file);
+  const char *cases[][3] = {
+      {"\"version\": 1", "\"version\": 2", "has version 2"},
+      {"\"target\"", "\"tarjet\"", "plan.json: target is missing"},
+      {"\"bytes\": 64", "\"bytes\": -64",
+       "buffers[1].bytes must be an integer"},
+      {"\"bytes\": 64", "\"bytes\": 6.4",
+       "buffers[1].bytes must be an integer"},
+      {"99000", "4294967296", "from 0 to 4294967295"},
+      {"5,", "", "launches[0].grid must be a list of 3"},
+      {"\"bf16\"", "\"bf17\"", "buffers[0].type must be an element type"},
+      {"\"in-out\"", "\"both\"", "buffers[1].role must be input"},
+      {"\"pointer\"", "7", "arguments[0].kind must be a string"},
+      {"\"pointer\"", "\"scalar\"", "must be pointer or tensor-map"},
+      {"\"main.ptx\"", "\"../main.ptx\"", "must have no folder"},
+      {"\"main.ptx\"", "\"absent.ptx\"", "absent.ptx"},
+      {"{", "[", "not JSON"}};
+  for (auto [from, to, words] : cases) {
+    std::string text = good;
+    writeFile(file, text.replace(text.find(from), strlen(from), to));
+    expectError([&] { loadPlan(folder); }, ErrorKind::BadInput, words);
+  }
+}
+
+TEST_F(PlanFile, KeepsTheOldPlanWhenTheNewOneIsInvalid) {
+  Plan plan = examplePlan();
+  plan.binaries[0].contents = "other";
+  plan.launches[0].binary = 9;
+  EXPECT_THROW(savePlan(plan, folder), Error);
+  EXPECT_TRUE(loadPlan(folder) == examplePlan());
+}
+
+TEST(LoadedPlan, LaunchesEachKernelWithItsArguments) {
+  ModelGpu gpu;
+  LoadedPlan(gpu, examplePlan())
+      .launch(std::vector<DeviceAddress>{0x3000, 0x1122334455667700, 0});
+  ASSERT_EQ(gpu.launches.size(), 2U);
+  EXPECT_EQ(gpu.launches[0].binary, "text");
+  EXPECT_EQ(gpu.launches[0].shape,
+            (LaunchShape{{5, 6, 7}, {128, 1, 2}, 99000}));
+  EXPECT_EQ(gpu.launches[0].arguments,
+            (std::vector<ArgumentBytes>{{std::byte{0x32}}, {std::byte{0x30}}}));
+  EXPECT_EQ(gpu.launches[1].binary, "\0\xff\r\n"s);
+  EXPECT_EQ(gpu.launches[1].kernel, "reduce");
+  auto pointer = std::bit_cast<std::array<std::byte, 8>>(0x1122334455667708);
+  EXPECT_EQ(gpu.launches[1].arguments[0],
+            ArgumentBytes(pointer.begin(), pointer.end()));
+}
+
+TEST(LoadedPlan, ChecksItsBuffers) {
+  ModelGpu gpu;
+  LoadedPlan loaded(gpu, examplePlan());
+  auto expectRefusal = [&](std::vector<DeviceAddress> at, const char *words) {
+    expectError([&] { loaded.launch(at); }, ErrorKind::BadInput, words);
+  };
+  expectRefusal({16, 16}, "takes 3 buffers, not 2");
+  expectRefusal({16, 0, 0}, "buffer y is null");
+  expectRefusal({24, 4, 0}, "buffer x must be aligned to 16 bytes");
+  expectError([&] { loaded.launch(BoundArguments()); }, ErrorKind::BadInput,
+              "another plan");
+  EXPECT_TRUE(gpu.launches.empty());
+}
+
+TEST(LoadedPlan, NeedsADeviceThatRunsItsTarget) {
+  ModelGpu gpu;
+  EXPECT_TRUE(canRun(gpu, "sm_80"));
+  EXPECT_FALSE(canRun(gpu, "gfx942"));
+  gpu.chip = "sm_100";
+  EXPECT_TRUE(canRun(gpu, "sm_80"));
+  EXPECT_FALSE(canRun(gpu, "sm_90"));
+  gpu.chip = "sm_75";
+  EXPECT_FALSE(canRun(gpu, "sm_80"));
+  gpu.chip = "gfx950";
+  EXPECT_FALSE(canRun(gpu, "gfx942"));
+  expectError([&] { LoadedPlan(gpu, examplePlan()); }, ErrorKind::NoDevice,
+              "the plan is for sm_90, but Model is gfx950");
+}
+
+TEST(Gpu, ExplainsAMissingOrWrongLibrary) {
+  setenv("GEMCUT_CUDA_LIBRARY", "/absent/libcuda.so", 1);
+  expectError([] { openCudaDevice(); }, ErrorKind::NoDevice,
+              "cannot load the CUDA driver (/absent/libcuda.so");
+  setenv("GEMCUT_HIP_LIBRARY", "libm.so.6", 1);
+  expectError([] { openHipDevice(); }, ErrorKind::NoDevice,
+              "libm.so.6 lacks hipInit");
+}
+
+} // namespace
+} // namespace gemcut
