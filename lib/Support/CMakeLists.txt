@@ -1,1 +1,1 @@
-gemcut_library(Support)
+gemcut_library(Support Threads::Threads)

@@ -1,0 +1,10 @@
+find_package(CLI11 REQUIRED CONFIG)
+
+gemcut_library(Driver GemcutCompiler GemcutProblems GemcutRuntime
+  GemcutSimulator GemcutVendor GemcutVerify Gemcut::LLVM)
+target_link_libraries(GemcutDriver PRIVATE CLI11::CLI11)
+
+# CLI11 is slow to optimise, and runs once.
+set_source_files_properties(CommandLine.cpp PROPERTIES
+  COMPILE_OPTIONS -O0
+  COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")

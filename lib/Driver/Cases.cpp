@@ -1,0 +1,164 @@
+#include "Cases.h"
+
+#include "gemcut/Problems/Random.h"
+#include "gemcut/Support/Files.h"
+#include "gemcut/Support/Text.h"
+
+#include <algorithm>
+
+namespace gemcut::driver {
+namespace {
+
+constexpr size_t mostFileBytes = size_t{1} << 30;
+
+/// Refuses the problem flags that are neither for kernels nor in `allowed`.
+void allowOnly(const Flags &flags, std::string_view allowed,
+               std::string_view source) {
+  std::vector<std::string_view> names = splitAt(allowed, " ");
+  for (const ProblemFlag &flag : problemFlags())
+    if (flags.has(flag.name) && flag.scope != ProblemFlag::Scope::Kernel &&
+        !std::ranges::count(names, flag.name))
+      throwBadInput("--", flag.name, " does not apply to ", source);
+}
+
+void allowListFlags(const Flags &flags) {
+  allowOnly(flags,
+            "type out-type align batch dir layout in-layout filter-layout "
+            "out-layout flip alpha beta in-place",
+            "a suite or a shape list");
+}
+
+std::vector<Request> readMlir(const std::string &text,
+                              const std::string &path) {
+  std::vector<Request> requests;
+  for (const Problem &problem : readMlirProblems(text, path)) {
+    validate(problem);
+    requests.push_back({problem});
+  }
+  return requests;
+}
+
+std::vector<Request> readPath(const std::string &path, const Flags &flags) {
+  for (const char *operation : {"khatri-rao", "layer-norm", "amax"})
+    if (path == operation)
+      throwBadInput(operation, " is not supported; gemm and conv are");
+  std::string text = readFile(path == "-" ? "/dev/stdin" : path, mostFileBytes);
+  std::string name = toLower(path);
+  if (name.ends_with(".csv") || name.ends_with(".tsv")) {
+    allowListFlags(flags);
+    return readShapeList(text, path, flags);
+  }
+  allowOnly(flags, "", printable(path));
+  return name.ends_with(".mlir") ? readMlir(text, path) : readLog(text, path);
+}
+
+std::vector<Request> readSources(const Options &options) {
+  const std::vector<std::string> &words = options.positionals;
+  const Flags &flags = options.problemFlags;
+  if (!words.empty() && (words[0] == "gemm" || words[0] == "conv")) {
+    if (words.size() > 1)
+      throwBadInput(words[0], " does not take ", quote(words[1]));
+    if (!options.suites.empty() || !options.foreignLine.empty())
+      throwBadInput(words[0], " does not go with --suite or a line behind --");
+    return readProblem(words[0], flags);
+  }
+
+  std::vector<Request> requests;
+  auto append = [&](std::vector<Request> more) {
+    std::ranges::move(more, std::back_inserter(requests));
+  };
+  if (!options.suites.empty()) {
+    allowListFlags(flags);
+    for (std::string_view suite : splitAt(options.suites, ","))
+      append(readSuite(suite, flags));
+  }
+  for (const std::string &path : words)
+    append(readPath(path, flags));
+  if (const auto &line = options.foreignLine; !line.empty()) {
+    allowOnly(flags, "", "a line behind --");
+    append(readCommand(line.size() == 1 ? splitWords(line[0]) : line));
+  }
+  return requests;
+}
+
+/// `subject` with each of its first `count` schedules.
+std::vector<Case> withSchedules(Case subject, int count) {
+  std::vector<Case> cases;
+  if (count > 0 && subject.request.refusal.empty()) {
+    try {
+      std::vector<std::string> schedules =
+          legalSchedules(subject.request.problem, compileOptionsOf(subject));
+      for (int rank = 0; rank < count && rank < std::ssize(schedules); ++rank) {
+        cases.push_back(subject);
+        cases.back().request.schedule = schedules[rank];
+        cases.back().rank = rank;
+      }
+    } catch (const Error &error) {
+      subject.request.refusedText = toString(subject.request);
+      subject.request.refusal = error.what();
+    }
+  }
+  if (cases.empty())
+    cases.push_back(std::move(subject));
+  return cases;
+}
+
+} // namespace
+
+std::vector<Request> readRequests(const Options &options) {
+  std::vector<Request> requests = readSources(options);
+  if (requests.empty())
+    throwBadInput("no problem given: name gemm, conv, a --suite or a file");
+  for (Request &request : requests)
+    applyKernelFlags(options.problemFlags, request);
+  std::erase_if(requests, [&](const Request &request) {
+    return request.problem.name.find(options.only) == std::string::npos;
+  });
+  if (requests.empty())
+    throwBadInput("no row's name holds ", quote(options.only));
+  return requests;
+}
+
+std::vector<Case> listCases(const Options &options,
+                            const std::vector<Request> &requests,
+                            const std::vector<std::string> &targets) {
+  std::vector<std::string_view> parts = splitAt(options.shard, "/");
+  int64_t shard = parseInteger(parts[0]).value_or(0);
+  int64_t shards = parts.size() == 2 ? parseInteger(parts[1]).value_or(0) : 0;
+  if (shard < 1 || shard > shards)
+    throwBadInput("--shard takes I/N with I from 1 to N, not ",
+                  quote(options.shard));
+
+  std::vector<Case> cases;
+  int64_t position = 0;
+  for (const Request &request : requests)
+    for (const std::string &target : targets)
+      if (position++ % shards == shard - 1)
+        std::ranges::move(withSchedules({request, target,
+                                         static_cast<uint64_t>(options.seed)},
+                                        options.schedules),
+                          std::back_inserter(cases));
+  return cases;
+}
+
+Case randomCase(uint64_t seed, uint64_t index,
+                const std::vector<std::string> &targets) {
+  Random random(seed, index);
+  Case subject = {randomRequest(random), random.pick(targets),
+                  static_cast<uint64_t>(random.between(0, 999))};
+  subject.request.problem.name = concat("case_", index + 1);
+  if (random.oneIn(3))
+    return subject;
+  subject = random.pick(withSchedules(subject, INT32_MAX));
+  subject.rank.reset();
+  return subject;
+}
+
+CompileOptions compileOptionsOf(const Case &subject) {
+  return {.target = subject.target,
+          .schedule = subject.request.schedule,
+          .splitK = subject.request.splitK,
+          .maxWorkspaceBytes = subject.request.maxWorkspaceBytes};
+}
+
+} // namespace gemcut::driver

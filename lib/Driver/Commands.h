@@ -1,0 +1,17 @@
+// Each returns the exit status, or throws an Error before it starts work.
+
+#ifndef GEMCUT_LIB_DRIVER_COMMANDS_H
+#define GEMCUT_LIB_DRIVER_COMMANDS_H
+
+#include "Options.h"
+
+namespace gemcut::driver {
+
+/// compile, run, bench and fuzz.
+int runSweep(const Options &options);
+
+int runLaunch(const Options &options);
+
+} // namespace gemcut::driver
+
+#endif // GEMCUT_LIB_DRIVER_COMMANDS_H

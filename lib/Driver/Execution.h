@@ -1,0 +1,35 @@
+// Verifying and timing one compiled case.
+
+#ifndef GEMCUT_LIB_DRIVER_EXECUTION_H
+#define GEMCUT_LIB_DRIVER_EXECUTION_H
+
+#include "Options.h"
+#include "gemcut/Driver/Results.h"
+#include "gemcut/Vendor/Vendor.h"
+#include "gemcut/Verify/Verifier.h"
+
+namespace gemcut::driver {
+
+/// Fills in `result` on a simulator of its own, so several may run at once.
+void simulate(const Options &options, const Plan &plan, Result &result);
+
+/// A GPU with what its cases share. One thread at a time may use it.
+class GpuBench {
+public:
+  GpuBench(Gpu &gpu, const Options &options);
+
+  void execute(const Plan &plan, Result &result);
+
+  /// After some faults, a GPU refuses all further work from this process.
+  bool isLost();
+
+private:
+  Gpu &gpu;
+  const Options &options;
+  Verifier verifier;
+  std::unique_ptr<Vendor> vendor;
+};
+
+} // namespace gemcut::driver
+
+#endif // GEMCUT_LIB_DRIVER_EXECUTION_H

@@ -1,0 +1,42 @@
+include(Embed)
+
+set(GEMCUT_VERIFY_CHIPS
+  gfx90a gfx942 gfx950 gfx1100 gfx1101 gfx1151 gfx1200 gfx1201 CACHE STRING
+  "AMD chips that run the verifier's reference; for others the host runs it")
+find_program(GEMCUT_KERNEL_CLANG NAMES clang++-22 clang++
+  HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+
+gemcut_library(Verify GemcutProblems GemcutRuntime)
+
+# Builds Kernels/`source` with Clang, whose vector types the kernels use.
+file(GLOB kernel_files CONFIGURE_DEPENDS Kernels/*)
+function(build_kernels output source)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${GEMCUT_KERNEL_CLANG} -std=c++20 -O2 -Wall -Wextra ${ARGN}
+      ${CMAKE_CURRENT_SOURCE_DIR}/Kernels/${source} -o ${output}
+    DEPENDS ${kernel_files}
+    VERBATIM)
+endfunction()
+
+# Wide vectors cross only inlined calls, so their calling convention is moot.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set_source_files_properties(Kernels/Host.cc PROPERTIES
+    COMPILE_OPTIONS -Wno-psabi)
+  target_sources(GemcutVerify PRIVATE Kernels/Host.cc)
+else()
+  build_kernels(Host.o Host.cc -c -fPIC -Wno-psabi)
+  target_sources(GemcutVerify PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/Host.o)
+endif()
+
+# PTX 7.0 and code object version 4 load with old drivers too.
+set(freestanding -ffreestanding -fno-exceptions -fno-rtti -nogpulib)
+set(binaries ${CMAKE_CURRENT_BINARY_DIR}/ptx.ptx)
+build_kernels(${binaries} Device.cc ${freestanding} -S
+  --target=nvptx64-nvidia-cuda -march=sm_80 --cuda-feature=+ptx70)
+foreach(chip IN LISTS GEMCUT_VERIFY_CHIPS)
+  set(binary ${CMAKE_CURRENT_BINARY_DIR}/${chip}.hsaco)
+  build_kernels(${binary} Device.cc ${freestanding} -nostdlib
+    --target=amdgcn-amd-amdhsa -mcpu=${chip} -mcode-object-version=4)
+  list(APPEND binaries ${binary})
+endforeach()
+gemcut_embed(GemcutVerify verifierKernels ${binaries})

@@ -1,0 +1,149 @@
+// The reference: plain loops over a Contraction. It computes each input value
+// anew from its counter, so it reads no memory, and costs the same for every
+// layout.
+
+#ifndef GEMCUT_LIB_VERIFY_KERNELS_REFERENCE_H
+#define GEMCUT_LIB_VERIFY_KERNELS_REFERENCE_H
+
+#include "Data.h"
+
+namespace gemcut::verify {
+
+/// Takes the last digit in base `size` off `index`.
+GEMCUT_INLINE int64_t peel(uint64_t &index, uint64_t size) {
+  if (size == 1)
+    return 0;
+  uint64_t digit = index % size;
+  index /= size;
+  return static_cast<int64_t>(digit);
+}
+
+/// An element of the result.
+struct Place {
+  int64_t group, row, column;
+};
+
+GEMCUT_INLINE Place cornerOf(const Contraction &problem, TileShape shape,
+                             uint64_t tile) {
+  int64_t column = peel(tile, divideUp(problem.columns, shape.columns));
+  int64_t row = peel(tile, divideUp(rowsOf(problem), shape.rows));
+  return {static_cast<int64_t>(tile), row * shape.rows, column * shape.columns};
+}
+
+struct Row {
+  int64_t outer, point[3];
+};
+
+GEMCUT_INLINE Row splitRow(const Contraction &problem, uint64_t index) {
+  Row row{};
+#pragma unroll
+  for (int axis = 2; axis >= 0; --axis)
+    row.point[axis] = peel(index, problem.windows[axis].points);
+  row.outer = static_cast<int64_t>(index);
+  return row;
+}
+
+/// Moves `row` on by one.
+GEMCUT_INLINE void advance(const Contraction &problem, Row &row) {
+  bool carry = true;
+#pragma unroll
+  for (int axis = 2; axis >= 0; --axis) {
+    row.point[axis] += carry;
+    carry = row.point[axis] == problem.windows[axis].points;
+    row.point[axis] = carry ? 0 : row.point[axis];
+  }
+  row.outer += carry;
+}
+
+/// The offset of column 0 of a row of the result or the addend.
+GEMCUT_INLINE int64_t offsetOf(const Strides &strides, int64_t group,
+                               const Row &row) {
+  return group * strides.group + row.outer * strides.outer +
+         row.point[0] * strides.spatial[0] + row.point[1] * strides.spatial[1] +
+         row.point[2] * strides.spatial[2];
+}
+
+/// Sums one slice of one tile into job.run.sums. Rows and columns past the
+/// result's end get sums too, which nobody reads.
+template <typename Real, int Rows, int Columns>
+GEMCUT_INLINE void sumItem(const Job &job, int64_t item) {
+  using RowWords = Lanes<uint64_t, Rows>;
+  const Contraction &problem = job.contraction;
+  const Strides &image = problem.image, &other = problem.other;
+  uint64_t slice = item;
+  int64_t tile = job.run.firstTile + peel(slice, job.run.tiles);
+  Place corner = cornerOf(problem, {Rows, Columns}, tile);
+
+  // Positions are unsigned, so one before the image compares as past its end.
+  RowWords rowOffsets{}, rowStarts[3]{};
+  Row row = splitRow(problem, corner.row);
+#pragma unroll
+  for (int i = 0; i < Rows; ++i, advance(problem, row)) {
+    rowOffsets[i] = corner.group * image.group + row.outer * image.outer;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis)
+      rowStarts[axis][i] = row.point[axis] * problem.windows[axis].pointStep +
+                           problem.windows[axis].origin;
+  }
+  Lanes<uint64_t, Columns> columnCounters{};
+#pragma unroll
+  for (int j = 0; j < Columns; ++j)
+    columnCounters[j] = problem.otherStream.key +
+                        counterStep * (corner.group * other.group +
+                                       (corner.column + j) * other.column);
+
+  uint64_t term = slice * job.run.termsPerSlice;
+  int64_t left = termsOf(problem) - term;
+  left = left < job.run.termsPerSlice ? left : job.run.termsPerSlice;
+  int64_t depth = left > 0 ? peel(term, problem.depth) : 0;
+  Lanes<Real, Columns> sums[Rows] = {};
+  for (uint64_t tapIndex = term; left > 0; ++tapIndex, depth = 0) {
+    RowWords imageOffsets = rowOffsets + depth * image.depth;
+    uint64_t otherOffset = depth * other.depth, digits = tapIndex;
+    Lanes<int64_t, Rows> inside = -1;
+#pragma unroll
+    for (int axis = 2; axis >= 0; --axis) {
+      const Window &window = problem.windows[axis];
+      int64_t tap = peel(digits, window.taps);
+      RowWords at = rowStarts[axis] + tap * window.tapStep;
+      if (window.divisor != 1) {
+        inside &= __builtin_bit_cast(Lanes<int64_t, Rows>, at) >= 0;
+        at &= __builtin_bit_cast(RowWords, inside);
+        inside &= at % window.divisor == 0;
+        at /= window.divisor;
+      }
+      inside &= at < static_cast<uint64_t>(window.imageSize);
+      imageOffsets += at * image.spatial[axis];
+      otherOffset += tap * other.spatial[axis];
+    }
+
+    int64_t count = problem.depth - depth < left ? problem.depth - depth : left;
+    left -= count;
+    auto mask = __builtin_convertvector(inside, Lanes<uint32_t, Rows>);
+    if (__builtin_reduce_or(mask) == 0)
+      continue;
+    RowWords imageAt = imageOffsets * counterStep + problem.imageStream.key;
+    auto otherAt = columnCounters + otherOffset * counterStep;
+#pragma nounroll
+    for (; count > 0; --count) {
+      auto images = valuesAt<Real, Rows>(problem.imageStream, imageAt, mask);
+      auto others = valuesAt<Real, Columns>(problem.otherStream, otherAt, ~0U);
+#pragma unroll
+      for (int i = 0; i < Rows; ++i)
+        sums[i] += images[i] * others;
+      imageAt += image.depth * counterStep;
+      otherAt += other.depth * counterStep;
+    }
+  }
+
+#pragma unroll
+  for (int i = 0; i < Rows; ++i)
+#pragma unroll
+    for (int j = 0; j < Columns; ++j)
+      memoryAt<double>(job.run.sums, (item * Rows + i) * Columns + j) =
+          sums[i][j];
+}
+
+} // namespace gemcut::verify
+
+#endif // GEMCUT_LIB_VERIFY_KERNELS_REFERENCE_H

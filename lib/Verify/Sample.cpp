@@ -1,0 +1,151 @@
+// The check for problems that are too large to simulate whole.
+
+#include "Contraction.h"
+#include "Kernels/Host.h"
+#include "Setup.h"
+#include "gemcut/Simulator/SimulatorDevice.h"
+#include "gemcut/Support/Parallel.h"
+#include "gemcut/Support/Text.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+#include <utility>
+
+namespace gemcut::verify {
+namespace {
+
+/// Consecutive elements that kernels stored to.
+struct Stretch {
+  int64_t begin, end;
+  std::vector<std::byte> bytes;
+};
+
+std::vector<Stretch> stretchesOf(const SimulatorDevice &simulator,
+                                 const Buffer &buffer) {
+  const Region &region = buffer.region;
+  int64_t size = bytesOf(region.storage);
+  std::vector<Stretch> stretches;
+  for (ByteRange range : simulator.writtenRanges(buffer.allocation))
+    stretches.push_back(
+        {static_cast<int64_t>(range.begin / size) - region.guardBefore,
+         static_cast<int64_t>(divideUp(range.end, size)) - region.guardBefore});
+  return stretches;
+}
+
+const Stretch *find(const std::vector<Stretch> &stretches, int64_t offset) {
+  auto found = std::ranges::upper_bound(stretches, offset, {}, &Stretch::end);
+  return found != stretches.end() && found->begin <= offset ? &*found : nullptr;
+}
+
+std::string findStrayWrite(const SimulatorDevice &simulator,
+                           const Buffer &buffer) {
+  const Region &region = buffer.region;
+  for (const Stretch &stretch : stretchesOf(simulator, buffer))
+    for (int64_t offset = stretch.begin; offset < stretch.end; ++offset)
+      if (!region.isWritable || !isElementOnHost(region, offset))
+        return Setup::describeStrayWrite(buffer, offset + region.guardBefore);
+  return "";
+}
+
+Findings compare(const Setup &setup, std::vector<Stretch> &written) {
+  Job job = setup.job();
+  const Region &region = job.region;
+  int64_t size = bytesOf(region.storage);
+  std::set<int64_t> distinct;
+  for (Stretch &stretch : written) {
+    stretch.bytes.resize((stretch.end - stretch.begin) * size);
+    setup.runner.device.download(stretch.bytes,
+                                 region.address + stretch.begin * size);
+    for (int64_t offset = stretch.begin; offset < stretch.end; ++offset)
+      distinct.insert(hostTileAt(job.contraction, offset));
+  }
+
+  std::vector<int64_t> tiles(distinct.begin(), distinct.end());
+  Findings all;
+  std::mutex mutex;
+  parallelFor(tiles.size(), setup.runner.threads, [&](uint64_t i) {
+    Findings found;
+    visitHostTile(setup.sumKernel, job, tiles[i],
+                  [&](int64_t offset, Interval right) {
+                    const Stretch *stretch = find(written, offset);
+                    if (!stretch)
+                      return;
+                    ++found.checked;
+                    const std::byte &element =
+                        stretch->bytes[(offset - stretch->begin) * size];
+                    if (!right.holds(decodeOnHost(region.storage, &element)))
+                      found.addWrong(region.guardBefore + offset);
+                  });
+    std::lock_guard lock(mutex);
+    all.add(found);
+  });
+  return all;
+}
+
+/// Returns whether any workgroup was left out.
+bool runSample(SimulatorDevice &simulator, Setup &setup,
+               const Trial::Launch &launch, const Sampling &sampling) {
+  struct Restore {
+    SimulatorDevice &simulator;
+    ~Restore() { simulator.setSampling(std::nullopt); }
+  } restore{simulator};
+  setup.allocate(&simulator);
+  simulator.setSampling(sampling);
+  simulator.resetCounters();
+  launch(setup.addresses());
+  simulator.synchronize();
+  return simulator.counters().skippedWorkgroups > 0;
+}
+
+} // namespace
+
+Verdict checkSample(Setup &setup, const Trial::Launch &launch,
+                    const TrialOptions &options) {
+  auto *simulator = dynamic_cast<SimulatorDevice *>(&setup.runner.device);
+  if (!simulator)
+    throwBadInput("only the simulator can run a sampled check");
+  const Buffer &output = setup.output();
+  int64_t elements = output.operand.elements();
+
+  // A sample cannot show a missing store in general, but offsets that overflow
+  // lose the output's end. A tile order may move that off the last workgroup.
+  Verdict verdict;
+  std::vector<Stretch> written;
+  auto hasBothEnds = [&] {
+    return elements == 0 ||
+           (find(written, 0) && find(written, output.region.span - 1));
+  };
+  Sampling sampling = {.randomWorkgroups = *options.sampledWorkgroups,
+                       .seed = options.seed};
+  for (uint64_t last : {1, 8, 64}) {
+    [last](auto &s) {
+      if constexpr (requires { s.lastWorkgroups; })
+        s.lastWorkgroups = last;
+    }(sampling);
+    verdict.sampled = runSample(*simulator, setup, launch, sampling);
+    written = stretchesOf(*simulator, output);
+    if (hasBothEnds() || !verdict.sampled)
+      break;
+  }
+
+  for (const Buffer &buffer : setup.buffers) {
+    verdict.failure = findStrayWrite(*simulator, buffer);
+    if (!verdict.failure.empty())
+      return verdict;
+  }
+  Findings findings = compare(setup, written);
+  verdict.checked = findings.checked;
+  if (findings.wrong)
+    verdict.failure = setup.describeWrongResults(findings);
+  else if (!verdict.sampled && std::cmp_less(verdict.checked, elements))
+    verdict.failure = concat(elements - verdict.checked, " of ", elements,
+                             " elements were never written");
+  else if (!hasBothEnds())
+    verdict.failure = concat("the first and last workgroups did not write the ",
+                             find(written, 0) ? "last" : "first",
+                             " element of ", output.operand.name);
+  return verdict;
+}
+
+} // namespace gemcut::verify

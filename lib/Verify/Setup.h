@@ -1,0 +1,76 @@
+// A trial's memory, and the words for what went wrong in it.
+
+#ifndef GEMCUT_LIB_VERIFY_SETUP_H
+#define GEMCUT_LIB_VERIFY_SETUP_H
+
+#include "Runner.h"
+#include "gemcut/Problems/Operands.h"
+
+namespace gemcut {
+class SimulatorDevice;
+} // namespace gemcut
+
+namespace gemcut::verify {
+
+/// An operand or the workspace, in an allocation of its own.
+struct Buffer {
+  Operand operand;
+  /// The address is an odd multiple of this, so it promises no more.
+  int64_t alignment = 1;
+  Region region{};
+  DeviceAddress allocation = 0;
+
+  bool isWorkspace() const { return operand.name == "workspace"; }
+};
+
+class Setup {
+public:
+  Setup(Runner &runner, const Problem &problem,
+        std::span<const PlanBuffer> planBuffers, uint64_t seed);
+  Setup(const Setup &) = delete;
+  ~Setup() { release(); }
+
+  /// Gives each buffer new memory with its first contents. Pages of `lazy` get
+  /// theirs when they are touched.
+  void allocate(SimulatorDevice *lazy = nullptr);
+
+  /// One for each of the plan's buffers.
+  std::vector<DeviceAddress> addresses() const;
+
+  const Buffer &output() const { return buffers[outputIndex]; }
+  /// For Runner::compare and visitHostTile.
+  Job job() const;
+
+  /// `findings` are those of comparing the output.
+  std::string describeWrongResults(const Findings &findings) const;
+  /// `item` counts from the start of the first guard band.
+  static std::string describeStrayWrite(const Buffer &buffer, int64_t item);
+
+  Runner &runner;
+  /// The problem's operands come first.
+  std::vector<Buffer> buffers;
+  Kernel sumKernel;
+
+private:
+  size_t indexFor(const PlanBuffer &wanted);
+  void release();
+
+  Contraction contraction;
+  Tolerance tolerance;
+  size_t outputIndex;
+  /// Indices into `buffers`.
+  std::vector<size_t> planOrder;
+};
+
+/// The shape of an operand's .npy file, where groups are part of the channels.
+std::vector<int64_t> logicalShape(const Operand &operand);
+
+/// Runs some workgroups on the simulator, and judges all that they wrote.
+Verdict checkSample(Setup &setup, const Trial::Launch &launch,
+                    const TrialOptions &options);
+
+void saveOperands(const Setup &setup, const std::string &folder);
+
+} // namespace gemcut::verify
+
+#endif // GEMCUT_LIB_VERIFY_SETUP_H

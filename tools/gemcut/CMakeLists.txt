@@ -1,0 +1,4 @@
+if(TARGET GemcutCompiler AND TARGET GemcutSimulator)
+add_executable(gemcut gemcut.cpp)
+target_link_libraries(gemcut PRIVATE GemcutDriver)
+endif()
