@@ -52,7 +52,8 @@ std::string columnName(std::string_view heading) {
   std::ranges::replace(name, '_', '-');
   std::ranges::replace(name, ' ', '-');
   if (name.starts_with('#') || name.starts_with("unnamed:") ||
-      isOneOf(name, "note notes comment comments description"))
+      isOneOf(name,
+              "note notes comment comments remark remarks description source"))
     return "";
   if (name == "transa" || name == "transb")
     name.insert(5, "-");
@@ -233,6 +234,12 @@ std::vector<Request> readRow(const Header &header, const CsvRow &row,
   return requests;
 }
 
+/// A comment, or a row of column sums, which could pass for a problem.
+bool isRemark(const CsvRow &row) {
+  return row.cells[0].starts_with("# ") ||
+         isOneOf(toLower(row.cells[0]), "total totals total:");
+}
+
 /// `rows` starts with a header. A later header starts another table.
 std::vector<Request> readRows(std::span<const CsvRow> rows,
                               std::string_view fileName, const Flags &flags) {
@@ -243,7 +250,7 @@ std::vector<Request> readRows(std::span<const CsvRow> rows,
     try {
       if (next) {
         checkColumns(header = *next);
-      } else if (!row.cells[0].starts_with("# ")) {
+      } else if (!isRemark(row)) {
         for (Request &request : readRow(header, row, flags))
           requests.push_back(std::move(request));
       }

@@ -78,6 +78,7 @@ std::string nameOfElement(const Operand &operand, int64_t offset) {
 
 std::vector<int64_t> logicalShape(const Operand &operand) {
   std::vector<int64_t> shape;
+  shape.reserve(operand.axes.size());
   for (const Axis &axis : operand.axes)
     shape.push_back(axis.size);
   if (shape.size() > 3) {

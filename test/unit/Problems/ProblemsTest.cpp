@@ -244,7 +244,7 @@ TEST(ShapeList, ReadsWhatSpreadsheetsSave) {
   for (char letter : std::string("m\tn\tk\ttrans_b\r\n1024\t2\t3\t1\r\n"))
     utf16 += {letter, 0};
   for (const std::string &csv : std::vector<std::string>{
-           "m,n,k,trans_b\n1024,2,3,1", utf16,
+           "name,m,n,k,trans_b\nx,1024,2,3,1\nTotal,1024,2,3,1", utf16,
            "\xef\xbb\xbfK;Trans B; N ;M\r3;TRUE;2,0;1.024\r",
            "Our shapes\n,,,\nm,n,k,trans_b,,\n\n\"1,024\",2.0,3E+00,yes,,\n",
            "sep=;\nm;n;k;transB;notes\n1 024;2;3;1;\"a;\n\"\"b\"\"\"\n"})
