@@ -1,0 +1,60 @@
+// Every tuning choice for one contraction, and its string form.
+
+#ifndef GEMCUT_DIALECT_GEMCUT_SCHEDULE_H
+#define GEMCUT_DIALECT_GEMCUT_SCHEDULE_H
+
+#include "llvm/ADT/Hashing.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace gemcut::ir {
+
+/// The dimensions of a contraction.
+enum Dim : uint8_t { B, M, N, K };
+using Shape = std::array<int64_t, 4>;
+
+struct Schedule {
+  /// The `mma` of a schedule that uses no matrix instruction.
+  static constexpr llvm::StringLiteral direct = "none";
+
+  /// The name of the matrix instruction.
+  std::string mma = direct.str();
+
+  /// With a matrix instruction: the workgroup's tile (m, n, k), and its grid of
+  /// waves (m, n). For wgmma, a wave is a group of four warps.
+  std::array<int64_t, 3> tile = {128, 128, 64};
+  std::array<int64_t, 2> waves = {2, 2};
+  /// Slots in each ring.
+  int64_t stages = 2;
+  /// Workgroups that share each tile of the right factor by multicast.
+  int64_t cluster = 1;
+  /// The height in tiles of the bands in which the output is visited.
+  int64_t group = 1;
+
+  /// Without one: the grid of threads, and the block that each takes a step.
+  Shape threads = {1, 1, 64, 1};
+  Shape block = {1, 1, 1, 1};
+
+  /// Slices of k.
+  int64_t split = 1;
+
+  bool operator==(const Schedule &) const = default;
+
+  bool isDirect() const { return mma == direct; }
+  /// What a workgroup takes in one step.
+  Shape tileShape() const;
+
+  /// Sets the fields that `text` names, as in "tile=128x64x32,stages=3".
+  llvm::Error update(llvm::StringRef text);
+  std::string str() const;
+};
+
+llvm::hash_code hash_value(const Schedule &schedule); // NOLINT: LLVM's name
+
+} // namespace gemcut::ir
+
+#endif // GEMCUT_DIALECT_GEMCUT_SCHEDULE_H

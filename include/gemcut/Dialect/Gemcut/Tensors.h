@@ -1,0 +1,33 @@
+// Element types and storage of the dialect's tensors.
+
+#ifndef GEMCUT_DIALECT_GEMCUT_TENSORS_H
+#define GEMCUT_DIALECT_GEMCUT_TENSORS_H
+
+#include "gemcut/Dialect/Gemcut/View.h"
+#include "gemcut/Support/ElementType.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+
+namespace gemcut::ir {
+
+mlir::Type getElementType(mlir::MLIRContext *context, ElementType type);
+/// `type` is an element type that the dialect's ops accept.
+ElementType elementTypeOf(mlir::Type type, bool tf32 = false);
+/// The type in which products of `type` are summed.
+mlir::Type sumTypeOf(mlir::Type type);
+/// The size of an element of a scalar or shaped type.
+int64_t elementBytesOf(mlir::Type type);
+
+/// A tensor type that has an encoding only where `strides` are not packed.
+mlir::RankedTensorType getTensorType(llvm::ArrayRef<int64_t> shape,
+                                     llvm::ArrayRef<int64_t> strides,
+                                     mlir::Type elementType);
+/// Throws Error where the encoding is not a plain strided layout, or the size
+/// overflows.
+Integers stridesOf(mlir::ShapedType type);
+/// Elements from the first to the last. Throws as stridesOf does.
+int64_t spanOf(mlir::ShapedType type);
+
+} // namespace gemcut::ir
+
+#endif // GEMCUT_DIALECT_GEMCUT_TENSORS_H

@@ -1,0 +1,124 @@
+// A view shows a buffer as a batch of matrices.
+//
+// Take the im2col matrix of a padded 3x3 convolution over x[8][56][56][64]. A
+// row index splits into the digits (n, p, q) and a column index into (r, s, c).
+// Four axes then give x's coordinates:
+//
+//     n         within 8,  stride 200704
+//     p + r - 1 within 56, stride 3584
+//     q + s - 1 within 56, stride 64
+//     c         within 64, stride 1
+//
+// Where a coordinate is out of bounds, a read gives zero and a write is
+// dropped. Any chain of splits, embeddings, pads, transposes and broadcasts
+// composes into this one form. An axis of stride zero only masks: the axis
+// `i - j within 1` keeps the diagonal.
+
+#ifndef GEMCUT_DIALECT_GEMCUT_VIEW_H
+#define GEMCUT_DIALECT_GEMCUT_VIEW_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/Hashing.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVector.h"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace gemcut::ir {
+
+/// The three indices of a view. A factor's columns are k.
+enum Group : uint8_t { Batch, Rows, Cols };
+inline constexpr std::array<Group, 3> allGroups = {Batch, Rows, Cols};
+
+/// One number for each Group.
+using Triple = std::array<int64_t, 3>;
+using Integers = llvm::SmallVector<int64_t, 8>;
+
+/// Includes both ends.
+struct Interval {
+  int64_t low = 0, high = 0;
+};
+
+/// One coordinate of the buffer.
+struct Axis {
+  /// One for each digit of the view.
+  Integers coefficients;
+  int64_t offset = 0;
+  int64_t size = 1;
+  /// In elements.
+  int64_t stride = 0;
+
+  bool operator==(const Axis &) const = default;
+};
+
+struct View {
+  /// The extents of each group's digits, most significant first.
+  std::array<Integers, 3> extents;
+  llvm::SmallVector<Axis, 4> axes;
+  /// Elements added to every offset.
+  int64_t base = 0;
+  /// Of the buffer, in bytes.
+  int64_t alignment = 16;
+
+  bool operator==(const View &) const = default;
+
+  /// A packed row-major array with the given extents.
+  static View packed(const std::array<Integers, 3> &extents);
+
+  /// Digits are numbered through all three groups.
+  unsigned numDigits() const { return firstDigit(Cols) + extents[Cols].size(); }
+  unsigned firstDigit(Group group) const;
+  auto digitsOf(Group group) const {
+    unsigned first = firstDigit(group);
+    return llvm::seq<unsigned>(first, first + extents[group].size());
+  }
+  /// The least significant digit of a group that has digits.
+  unsigned innerDigit(Group group) const {
+    return firstDigit(group) + extents[group].size() - 1;
+  }
+  int64_t extent(unsigned digit) const;
+  int64_t size(Group group) const;
+
+  /// How far the offset moves when `digit` grows by one.
+  int64_t strideOf(unsigned digit) const;
+  /// The offset when every digit is zero.
+  int64_t originOffset() const;
+  Interval rangeOf(const Axis &axis) const;
+  bool needsCheck(const Axis &axis) const;
+  /// What the digits of `group` can add to the offset, in bounds or not.
+  Interval offsetRange(Group group) const;
+  /// One past the last element within the bounds.
+  int64_t span() const;
+
+  /// The same view with the fewest digits, at least one a group. Each digit has
+  /// an axis of its own, and the other axes only mask.
+  View flattened() const;
+  /// The same view and axes, with neighbouring digits of `group` joined where
+  /// every axis allows.
+  View withMergedDigits(Group group) const;
+  /// Grows a flattened view to whole tiles. What it adds is out of bounds.
+  View covering(const Triple &tile) const;
+  View transposed() const;
+  /// The same elements, with all digits in the batch.
+  View asBatch() const;
+
+  /// For a flattened view: the longest runs along `group`, of at most 16 bytes,
+  /// that are contiguous, aligned, and wholly in or out of bounds.
+  int64_t vectorWidth(Group group, int64_t elementBytes) const;
+  /// For a flattened view: the distance between neighbours along `group`, or a
+  /// huge number where it has none.
+  int64_t innerDistance(Group group) const;
+
+  /// Why the view is malformed or too large to compute with, if it is.
+  std::optional<std::string> findFault() const;
+};
+
+llvm::hash_code hash_value(const View &view); // NOLINT: LLVM's name
+
+} // namespace gemcut::ir
+
+#endif // GEMCUT_DIALECT_GEMCUT_VIEW_H

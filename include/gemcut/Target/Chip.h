@@ -1,0 +1,84 @@
+// The chips and matrix instructions of mlir-dialects/Targets.
+
+#ifndef GEMCUT_TARGET_CHIP_H
+#define GEMCUT_TARGET_CHIP_H
+
+#include "gemcut/Support/ElementType.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <cstdint>
+#include <vector>
+
+namespace gemcut::target {
+
+/// One digit of a lane's or a value's number.
+struct Mode {
+  int64_t size, stride;
+};
+
+/// Where each lane's values lie in a matrix. The digits of both numbers, least
+/// significant first, times their strides, sum to row + rows * column.
+///
+/// The sums of a 16x16 MFMA have lanes {16:16, 4:4} and values {4:1}: lane 17
+/// has the digits (1, 1), so it holds rows 4 to 7 of column 1.
+struct Layout {
+  std::vector<Mode> lanes, values;
+
+  int64_t valueCount() const;
+  int64_t indexOf(int64_t lane, int64_t value) const;
+};
+
+enum class MatrixUnit : uint8_t { Mfma, Wmma, MmaSync, Wgmma, Fma };
+
+/// d[m, n] += a[m, k] * b[n, k].
+struct MatrixInstruction {
+  llvm::StringRef name;
+  MatrixUnit kind;
+  ElementType type;
+  int64_t m, n, k;
+  /// Between two issues on one SIMD.
+  int64_t cycles;
+  Layout a, b, d;
+
+  /// The threads that issue it together.
+  int64_t lanes() const;
+};
+
+enum class Vendor : uint8_t { Amd, Nvidia };
+
+/// Counts and rates are those of the chip's best-known product. They steer the
+/// cost model; kernels are right on any product.
+struct Chip {
+  llvm::StringRef name;
+  Vendor vendor;
+  /// As LLVM spells them.
+  llvm::StringRef processor, features;
+  int64_t waveSize, computeUnits;
+  /// Dies with a cache of their own, which take workgroups in turn.
+  int64_t chiplets;
+  /// In a compute unit.
+  int64_t simds;
+  /// 32-bit registers of one lane, shared by the SIMD's waves.
+  int64_t registersPerSimd;
+  int64_t sharedBytesPerUnit, sharedBytesPerWorkgroup;
+  int64_t megahertz, memoryGigabytesPerSecond;
+  /// From the last-level cache to one compute unit.
+  int64_t cacheBytesPerCycle;
+  /// Word 3 of a buffer descriptor.
+  int64_t bufferFlags;
+  std::vector<MatrixInstruction> instructions;
+
+  const MatrixInstruction *findInstruction(llvm::StringRef wanted) const;
+  /// The instruction for `type`. TF32 falls back on f32's.
+  const MatrixInstruction *instructionFor(ElementType type) const;
+};
+
+llvm::ArrayRef<Chip> allChips();
+llvm::Expected<const Chip &> findChip(llvm::StringRef name);
+
+} // namespace gemcut::target
+
+#endif // GEMCUT_TARGET_CHIP_H

@@ -1,0 +1,83 @@
+#include "gemcut/Dialect/Gemcut/Ops.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+#include "gemcut/Dialect/Gemcut/Dialect.cpp.inc"
+#include "gemcut/Dialect/Gemcut/Enums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "gemcut/Dialect/Gemcut/Attrs.cpp.inc"
+#define GET_OP_CLASSES
+#include "gemcut/Dialect/Gemcut/Ops.cpp.inc"
+
+namespace gemcut::ir {
+namespace {
+
+/// Prints long attributes once, at the top of the file.
+struct Aliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    os << (isa<ViewAttr>(attribute) ? "view" : "");
+    os << (isa<ScheduleAttr>(attribute) ? "schedule" : "");
+    return isa<ViewAttr, ScheduleAttr>(attribute) ? AliasResult::FinalAlias
+                                                  : AliasResult::NoAlias;
+  }
+};
+
+} // namespace
+
+void GemcutDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "gemcut/Dialect/Gemcut/Attrs.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "gemcut/Dialect/Gemcut/Ops.cpp.inc"
+      >();
+  addInterfaces<Aliases>();
+}
+
+LogicalResult GemcutDialect::verifyOperationAttribute(Operation *op,
+                                                      NamedAttribute named) {
+  if (named.getName() == AlignmentAttrHelper::getNameStr()) {
+    auto bytes = dyn_cast<IntegerAttr>(named.getValue());
+    if (!bytes || !bytes.getType().isSignlessInteger(64) ||
+        !llvm::isPowerOf2_64(bytes.getInt()) || bytes.getUInt() > 4096)
+      return op->emitError("gemcut.alignment must be a power of two, at most "
+                           "4096");
+    return success();
+  }
+  if (named.getName() != TargetAttrHelper::getNameStr())
+    return op->emitError("unknown attribute ") << named.getName();
+  if (!isa<StringAttr>(named.getValue()))
+    return op->emitError("gemcut.target must be a string");
+  return success();
+}
+
+int64_t alignmentOf(Operation *function) {
+  auto bytes = function->getAttrOfType<IntegerAttr>(
+      GemcutDialect::AlignmentAttrHelper::getNameStr());
+  return bytes ? bytes.getInt() : 16;
+}
+
+SmallVector<View, 2> viewsIn(ArrayAttr views) {
+  SmallVector<View, 2> result;
+  if (views)
+    for (auto view : views.getAsRange<ViewAttr>())
+      result.push_back(view.getValue());
+  return result;
+}
+
+ArrayAttr getViewsAttr(MLIRContext *context, ArrayRef<View> views) {
+  SmallVector<Attribute> attributes;
+  for (const View &view : views)
+    attributes.push_back(ViewAttr::get(context, view));
+  return ArrayAttr::get(context, attributes);
+}
+
+} // namespace gemcut::ir

@@ -1,0 +1,99 @@
+#include "gemcut/Dialect/Gemcut/Schedule.h"
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace gemcut::ir {
+namespace {
+
+struct Field {
+  StringRef name;
+  MutableArrayRef<int64_t> values;
+  bool forMatrix, forDirect;
+};
+
+constexpr int64_t largestValue = 65535;
+
+SmallVector<Field, 8> fieldsOf(Schedule &schedule) {
+  return {{"tile", schedule.tile, true, false},
+          {"waves", schedule.waves, true, false},
+          {"stages", schedule.stages, true, false},
+          {"cluster", schedule.cluster, true, false},
+          {"group", schedule.group, true, false},
+          {"threads", schedule.threads, false, true},
+          {"block", schedule.block, false, true},
+          {"split", schedule.split, true, true}};
+}
+
+llvm::Error parseValues(const Field &field, StringRef text) {
+  SmallVector<StringRef> parts;
+  text.split(parts, 'x');
+  bool valid = parts.size() == field.values.size();
+  for (auto [part, value] : llvm::zip(parts, field.values))
+    valid &= !part.getAsInteger(10, value) && value >= 1 &&
+             value <= largestValue;
+  if (valid)
+    return llvm::Error::success();
+  return llvm::createStringError(
+      "schedule field '" + field.name + "' takes " +
+      (field.values.size() == 1
+           ? std::string("a number")
+           : llvm::utostr(field.values.size()) + " numbers joined by 'x', each") +
+      " from 1 to " + Twine(largestValue) + ", not '" + text + "'");
+}
+
+} // namespace
+
+Shape Schedule::tileShape() const {
+  if (!isDirect())
+    return {1, tile[0], tile[1], tile[2]};
+  Shape shape;
+  for (Dim dim : {B, M, N, K})
+    shape[dim] = threads[dim] * block[dim];
+  return shape;
+}
+
+llvm::Error Schedule::update(StringRef text) {
+  SmallVector<Field, 8> fields = fieldsOf(*this);
+  SmallVector<StringRef> items;
+  text.split(items, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  for (StringRef item : items) {
+    StringRef name = item.split('=').first.trim();
+    StringRef value = item.split('=').second.trim();
+    if (name == "mma") {
+      mma = value.str();
+      continue;
+    }
+    const Field *field = llvm::find_if(
+        fields, [&](const Field &known) { return known.name == name; });
+    if (field == fields.end())
+      return llvm::createStringError(
+          "unknown schedule field '" + name + "'; the fields are mma, " +
+          llvm::join(llvm::map_range(fields, std::mem_fn(&Field::name)), ", "));
+    if (llvm::Error error = parseValues(*field, value))
+      return error;
+  }
+  return llvm::Error::success();
+}
+
+std::string Schedule::str() const {
+  std::string text = "mma=" + mma;
+  llvm::raw_string_ostream os(text);
+  Schedule copy = *this;
+  for (const Field &field : fieldsOf(copy)) {
+    if (!(isDirect() ? field.forDirect : field.forMatrix))
+      continue;
+    os << ',' << field.name << '=';
+    llvm::interleave(field.values, os, "x");
+  }
+  return text;
+}
+
+llvm::hash_code hash_value(const Schedule &schedule) { // NOLINT: LLVM's name
+  return llvm::hash_value(schedule.str());
+}
+
+} // namespace gemcut::ir

@@ -1,0 +1,98 @@
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
+#include "gemcut/Support/Error.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace gemcut::ir {
+
+Type getElementType(MLIRContext *context, ElementType type) {
+  Builder builder(context);
+  switch (type) {
+  case ElementType::F16:
+    return builder.getF16Type();
+  case ElementType::BF16:
+    return builder.getBF16Type();
+  case ElementType::F32:
+  case ElementType::TF32:
+    return builder.getF32Type();
+  case ElementType::F64:
+    return builder.getF64Type();
+  case ElementType::I8:
+  case ElementType::I32:
+    return builder.getIntegerType(8 * bytesOf(type));
+  }
+  llvm_unreachable("every element type is handled");
+}
+
+ElementType elementTypeOf(Type type, bool tf32) {
+  if (type.isF32())
+    return tf32 ? ElementType::TF32 : ElementType::F32;
+  for (ElementType known : {ElementType::F16, ElementType::BF16,
+                            ElementType::F64, ElementType::I8})
+    if (type == getElementType(type.getContext(), known))
+      return known;
+  return ElementType::I32;
+}
+
+Type sumTypeOf(Type type) {
+  return getElementType(type.getContext(), sumTypeOf(elementTypeOf(type)));
+}
+
+int64_t elementBytesOf(Type type) {
+  return getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+}
+
+static Integers packedStrides(ArrayRef<int64_t> shape) {
+  Integers strides(shape.size());
+  int64_t stride = 1;
+  for (size_t i = shape.size(); i-- > 0;) {
+    strides[i] = stride;
+    if (llvm::MulOverflow(strides[i], shape[i], stride))
+      throw Error(ErrorKind::BadInput, "a tensor's size overflows 64 bits");
+  }
+  return strides;
+}
+
+RankedTensorType getTensorType(ArrayRef<int64_t> shape,
+                               ArrayRef<int64_t> strides, Type elementType) {
+  Attribute encoding;
+  for (auto [size, stride, packed] :
+       llvm::zip(shape, strides, packedStrides(shape)))
+    if (size > 1 && stride != packed)
+      encoding = StridedLayoutAttr::get(elementType.getContext(), 0, strides);
+  return RankedTensorType::get(shape, elementType, encoding);
+}
+
+Integers stridesOf(ShapedType type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || !tensor.getEncoding())
+    return packedStrides(type.getShape());
+  auto layout = dyn_cast<StridedLayoutAttr>(tensor.getEncoding());
+  if (!layout || layout.getOffset() != 0 ||
+      layout.getStrides().size() != type.getShape().size() ||
+      llvm::any_of(layout.getStrides(), [](int64_t s) { return s < 0; }))
+    throw Error(ErrorKind::BadInput,
+                "a tensor's encoding must be a strided layout with no offset "
+                "and one static, non-negative stride for each dimension");
+  return Integers(layout.getStrides());
+}
+
+int64_t spanOf(ShapedType type) {
+  Integers strides = stridesOf(type);
+  if (llvm::is_contained(type.getShape(), 0))
+    return 0;
+  int64_t span = 1;
+  for (auto [size, stride] : llvm::zip(type.getShape(), strides)) {
+    int64_t reach = 0;
+    if (llvm::MulOverflow(size - 1, stride, reach) ||
+        llvm::AddOverflow(span, reach, span) || span > int64_t{1} << 56)
+      throw Error(ErrorKind::BadInput, "a tensor's span overflows 2^56");
+  }
+  return span;
+}
+
+} // namespace gemcut::ir

@@ -1,0 +1,172 @@
+#include "gemcut/Dialect/Tile/Ops.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace gemcut::tile {
+
+static bool takesIndices(Region &region, unsigned count) {
+  return region.getNumArguments() == count &&
+         llvm::all_of(region.getArgumentTypes(), llvm::IsaPred<IndexType>);
+}
+
+/// Whether `region` holds exactly these ops, in order.
+template <typename... Ops>
+static bool holds(Region &region) {
+  Block &block = region.front();
+  auto next = block.begin();
+  return ((next != block.end() && isa<Ops>(*next++)) && ...) &&
+         next == block.end();
+}
+
+/// Checks that `op` works on the tile which its grid hands it: each of `used`
+/// must be the grid's argument with the matching number.
+static LogicalResult verifyPosition(Operation *op, ValueRange used,
+                                    ArrayRef<unsigned> arguments) {
+  Region &grid = op->getParentOfType<GridOp>().getRegion();
+  for (auto [value, number] : llvm::zip(used, arguments))
+    if (number >= grid.getNumArguments() || value != grid.getArgument(number))
+      return op->emitOpError("must be indexed by the arguments of its grid");
+  return success();
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  if (!holds<GridOp>(getRegion()) && !holds<RingOp, RingOp, GridOp>(getRegion()))
+    return emitOpError("must hold one grid, after two rings or none");
+  if (!llvm::all_of(getRegion().getArgumentTypes(), llvm::IsaPred<MemRefType>))
+    return emitOpError("takes only buffers");
+  return success();
+}
+
+LogicalResult GridOp::verifyRegions() {
+  if (!takesIndices(getRegion(), 4))
+    return emitOpError("needs four index arguments: slice, batch, row, column");
+  if (!holds<LoopOp, StoreOp>(getRegion()) &&
+      !holds<DirectOp, StoreOp>(getRegion()))
+    return emitOpError("must hold a k_loop or a direct, and then a store");
+  if (getWorkgroups() % getCluster() != 0)
+    return emitOpError("must launch whole clusters");
+  return success();
+}
+
+void GridOp::getAsmBlockArgumentNames(Region &region,
+                                      OpAsmSetValueNameFn setName) {
+  for (auto [argument, name] :
+       llvm::zip(region.getArguments(),
+                 ArrayRef<StringRef>{"slice", "batch", "row", "col"}))
+    setName(argument, name);
+}
+
+LogicalResult LoopOp::verifyRegions() {
+  if (!takesIndices(getProduce(), 1) ||
+      !holds<CopyOp, CopyOp, YieldOp>(getProduce()))
+    return emitOpError("must produce with two copies, given an index k");
+  if (getConsume().getNumArguments() != 1 ||
+      getConsume().getArgument(0).getType() != getType() ||
+      !holds<MmaOp, YieldOp>(getConsume()))
+    return emitOpError("must consume with one mma, given the sums");
+
+  auto mma = cast<MmaOp>(getConsume().front().front());
+  if (mma.getSums() != getConsume().getArgument(0) ||
+      cast<YieldOp>(mma->getNextNode()).getSums() != mma.getResult())
+    return emitOpError("must pass its sums through the mma");
+
+  auto lhs = cast<CopyOp>(getProduce().front().front());
+  auto rhs = cast<CopyOp>(lhs->getNextNode());
+  if (lhs.getRing() != mma.getLhs() || rhs.getRing() != mma.getRhs() ||
+      lhs.getRing() == rhs.getRing())
+    return emitOpError("must copy into the two rings that it multiplies");
+  if (lhs.getK() != getProduce().getArgument(0) || rhs.getK() != lhs.getK())
+    return emitOpError("must copy the tiles at its own k");
+  return verifyPosition(
+      *this,
+      {getSlice(), lhs.getBatch(), lhs.getRow(), rhs.getBatch(), rhs.getRow()},
+      {0, 1, 2, 1, 3});
+}
+
+void LoopOp::getAsmBlockArgumentNames(Region &region,
+                                      OpAsmSetValueNameFn setName) {
+  for (Value argument : region.getArguments())
+    setName(argument, &region == &getProduce() ? "k" : "partial");
+}
+
+LogicalResult CopyOp::verify() {
+  if (getSource().getType().getElementType() !=
+      getRing().getType().getElementType())
+    return emitOpError("needs a ring of its source's element type");
+  return ir::verifyViews(*this, Type(getSource().getType()),
+                         getView().getValue());
+}
+
+LogicalResult MmaOp::verify() {
+  RingType lhs = getLhs().getType(), rhs = getRhs().getType();
+  if (lhs.getDepth() != rhs.getDepth() || lhs.getStages() != rhs.getStages() ||
+      lhs.getElementType() != rhs.getElementType())
+    return emitOpError("needs rings of the same stages, depth and type");
+  auto expected = VectorType::get({1, lhs.getRows(), rhs.getRows()},
+                                  ir::sumTypeOf(lhs.getElementType()));
+  if (getType() != expected)
+    return emitOpError("needs sums of type ") << expected;
+  return success();
+}
+
+LogicalResult DirectOp::verify() {
+  if (getFactors().size() > 2)
+    return emitOpError("takes at most two factors");
+  for (auto [size, threads, block] :
+       llvm::zip(getType().getShape(), getThreads(), getBlock()))
+    if (size % threads != 0 || size / threads != block)
+      return emitOpError("needs sums of the shape threads times block");
+  for (Value factor : getFactors())
+    if (getElementTypeOrSelf(factor) != getElementTypeOrSelf(getFactors()[0]) ||
+        ir::sumTypeOf(getElementTypeOrSelf(factor)) !=
+            getType().getElementType())
+      return emitOpError("needs factors of one type, and sums that suit it");
+  if (failed(ir::verifyViews(*this, getFactors().getTypes(),
+                             ir::viewsIn(getViews()))))
+    return failure();
+  return verifyPosition(*this, {getSlice(), getBatch(), getRow(), getCol()},
+                        {0, 1, 2, 3});
+}
+
+LogicalResult StoreOp::verifyRegions() {
+  return failure(
+      failed(ir::verifyViews(*this, Type(getTarget().getType()),
+                             getView().getValue())) ||
+      failed(ir::verifyViews(*this, getExtras().getTypes(),
+                             ir::viewsIn(getExtraViewsAttr()))) ||
+      failed(verifyPosition(*this, {getSlice(), getBatch(), getRow(), getCol()},
+                            {0, 1, 2, 3})) ||
+      failed(ir::verifyEpilogue(*this, getEpilogue(),
+                                getSums().getType().getElementType(),
+                                getExtras().getTypes(), getTarget().getType())));
+}
+
+LogicalResult LaunchOp::verify() {
+  if (getOffsets().size() != getBuffers().size())
+    return emitOpError("needs one offset for each buffer");
+  if (ArrayAttr maps = getTensorMapsAttr())
+    for (auto map : maps.getAsRange<TensorMapAttr>())
+      if (map.getOperand() >= getBuffers().size())
+        return emitOpError("has a tensor map for an operand that it lacks");
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  // Once the kernels are compiled, only their binary has a symbol.
+  if (!symbols.lookupNearestSymbolFrom(*this, getKernel().getRootReference()))
+    return emitOpError("names no kernel: ") << getKernel();
+  if (getGrid())
+    return success();
+  auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernel());
+  if (!kernel)
+    return emitOpError("names no kernel: ") << getKernel();
+  if (kernel.getRegion().getNumArguments() != getBuffers().size())
+    return emitOpError("must pass one buffer for each argument of its kernel");
+  return success();
+}
+
+} // namespace gemcut::tile

@@ -1,0 +1,80 @@
+#ifndef GEMCUT_PASSES_TD
+#define GEMCUT_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ToContraction : Pass<"gemcut-to-contraction", "::mlir::ModuleOp"> {
+  let summary = "Turns each GEMM and convolution into contractions over views";
+  let description = [{
+    A convolution becomes an implicit GEMM: im2col is a view, never a buffer.
+    Strided backward-data becomes one contraction for each class of stride
+    phases that meet the same number of filter taps. Small groups are packed
+    side by side. The factors are ordered so that the result is contiguous along
+    n, and alpha, beta and the output's type become the epilogue.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
+}
+
+def SelectSchedule : Pass<"gemcut-select-schedule", "::mlir::ModuleOp"> {
+  let summary = "Gives each contraction the schedule that the cost model likes best";
+  let description = [{
+    Records the target on the module as `gemcut.target`. A contraction that has
+    a schedule keeps it, if the target can run it.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"gfx942"}], "The chip">,
+    Option<"schedule", "schedule", "std::string", "",
+           "Fields that override the cost model">,
+    Option<"splitK", "split-k", "int64_t", "0",
+           "Slices of k, or 0 to let the cost model choose">,
+    Option<"maxWorkspace", "max-workspace", "int64_t", "-1",
+           "The most bytes of partial sums, or -1 for no limit">,
+    Option<"registerPercent", "register-percent", "int64_t", "100",
+           "The share of the registers that a schedule may be expected to use">,
+  ];
+}
+
+def SplitK : Pass<"gemcut-split-k", "::mlir::ModuleOp"> {
+  let summary = "Splits k as the schedule asks, with a second contraction to sum the slices";
+  let description = [{
+    The first contraction writes unrounded partial sums. The second adds them in
+    a fixed order and applies the epilogue, so results repeat bit for bit.
+  }];
+}
+
+def ToTile : Pass<"gemcut-to-tile", "::mlir::ModuleOp"> {
+  let summary = "Turns each scheduled contraction into a kernel and a launch";
+  let description = [{
+    Functions lose their results, and take flat buffers for their inputs, their
+    outputs and one workspace. The kernels go into a `gpu.module`, with their
+    shared-memory layouts and copy engines chosen.
+  }];
+  let dependentDialects = ["::gemcut::tile::TileDialect",
+                           "::mlir::gpu::GPUDialect"];
+}
+
+def Distribute : Pass<"gemcut-distribute", "::mlir::ModuleOp"> {
+  let summary = "Turns each workgroup's program into a thread's, on vectors";
+  let description = [{
+    Stages become register prefetch and barriers, or on Hopper mbarriers and
+    warp roles. Each `tile.launch` gets its shape and TMA descriptor recipes.
+  }];
+}
+
+def ToLLVM : Pass<"gemcut-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lowers the kernels to the LLVM, ROCDL and NVVM dialects";
+}
+
+def Serialize : Pass<"gemcut-serialize", "::mlir::ModuleOp"> {
+  let summary = "Compiles each gpu.module to a gpu.binary";
+  let description = [{
+    Gives a linked code object for AMD chips, and PTX for NVIDIA's.
+  }];
+  let options = [
+    Option<"format", "format", "std::string", [{"binary"}],
+           "binary, asm, or llvm for optimised LLVM IR">,
+  ];
+}
+
+#endif // GEMCUT_PASSES_TD

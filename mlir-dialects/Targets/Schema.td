@@ -1,0 +1,58 @@
+// The records that describe hardware. gemcut-tblgen turns them into the tables
+// of gemcut/Target/Chip.h, which documents each field.
+
+// Where each lane's values lie in a matrix, as two mixed-radix numbers whose
+// digits have strides, least significant first. An element's index is
+// row + rows * column.
+class Layout<list<int> laneSizes, list<int> laneSteps,
+             list<int> valueSizes, list<int> valueSteps> {
+  list<int> laneShape = laneSizes;
+  list<int> laneStride = laneSteps;
+  list<int> valueShape = valueSizes;
+  list<int> valueStride = valueSteps;
+}
+
+// Operands that are read from shared memory have no layout over lanes.
+def InSharedMemory : Layout<[], [], [], []>;
+
+// d[m, n] += a[m, k] * b[n, k].
+class MatrixInstruction<string unit, string operandType, int rows, int columns,
+                        int depth, int issueCycles> {
+  string kind = unit;
+  string type = operandType;
+  int m = rows;
+  int n = columns;
+  int k = depth;
+  int cycles = issueCycles;
+  Layout a;
+  Layout b;
+  Layout d;
+}
+
+// A wave of 32 lanes that computes a 4x8 outer product with plain FMAs.
+class Fma<string type, int cycles> : MatrixInstruction<"Fma", type, 4, 8, 1, cycles> {
+  let a = Layout<[8, 4], [0, 1], [], []>;
+  let b = Layout<[8, 4], [1, 0], [], []>;
+  let d = Layout<[8, 4], [4, 1], [], []>;
+}
+
+def fma_f32 : Fma<"F32", 1>;
+def fma_f64 : Fma<"F64", 32>;
+
+class Chip {
+  string vendor;
+  string processor = "";
+  string features = "";
+  int waveSize;
+  int computeUnits;
+  int chiplets = 1;
+  int simds = 4;
+  int registersPerSimd;
+  int sharedBytesPerUnit;
+  int sharedBytesPerWorkgroup;
+  int megahertz;
+  int memoryGigabytesPerSecond;
+  int cacheBytesPerCycle;
+  int bufferFlags = 0;
+  list<MatrixInstruction> instructions;
+}

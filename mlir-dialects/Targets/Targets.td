@@ -1,0 +1,3 @@
+include "Targets/Schema.td"
+include "Targets/AMDGPU.td"
+include "Targets/NVIDIA.td"

@@ -1,0 +1,70 @@
+// Writes the records of mlir-dialects/Targets as the tables of Target/Chip.h.
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/TableGen/Error.h"
+#include "llvm/TableGen/Main.h"
+#include "llvm/TableGen/Record.h"
+
+using namespace llvm;
+
+static void emitModes(raw_ostream &os, const Record &layout, StringRef part) {
+  std::vector<int64_t> shape =
+      layout.getValueAsListOfInts((part + "Shape").str());
+  std::vector<int64_t> stride =
+      layout.getValueAsListOfInts((part + "Stride").str());
+  if (shape.size() != stride.size())
+    PrintFatalError(&layout, "a layout needs one stride for each size");
+  os << "{";
+  for (auto [size, step] : zip(shape, stride))
+    os << "{" << size << ", " << step << "}, ";
+  os << "}, ";
+}
+
+static void emitIntegers(raw_ostream &os, const Record &record,
+                         ArrayRef<StringRef> fields) {
+  for (StringRef field : fields)
+    os << "." << field << " = " << record.getValueAsInt(field) << ", ";
+}
+
+static void emitInstruction(raw_ostream &os, const Record &record) {
+  os << "    {.name = \"" << record.getName()
+     << "\", .kind = MatrixUnit::" << record.getValueAsString("kind")
+     << ", .type = ElementType::" << record.getValueAsString("type") << ", ";
+  emitIntegers(os, record, {"m", "n", "k", "cycles"});
+  for (StringRef operand : {"a", "b", "d"}) {
+    os << "." << operand << " = {";
+    emitModes(os, *record.getValueAsDef(operand), "lane");
+    emitModes(os, *record.getValueAsDef(operand), "value");
+    os << "}, ";
+  }
+  os << "},\n";
+}
+
+static void emitChip(raw_ostream &os, const Record &record) {
+  StringRef processor = record.getValueAsString("processor");
+  os << "{.name = \"" << record.getName()
+     << "\", .vendor = Vendor::" << record.getValueAsString("vendor")
+     << ", .processor = \""
+     << (processor.empty() ? record.getName() : processor)
+     << "\", .features = \"" << record.getValueAsString("features") << "\", ";
+  emitIntegers(os, record,
+               {"waveSize", "computeUnits", "chiplets", "simds",
+                "registersPerSimd", "sharedBytesPerUnit",
+                "sharedBytesPerWorkgroup", "megahertz",
+                "memoryGigabytesPerSecond", "cacheBytesPerCycle",
+                "bufferFlags"});
+  os << ".instructions = {\n";
+  for (const Record *instruction : record.getValueAsListOfDefs("instructions"))
+    emitInstruction(os, *instruction);
+  os << "}},\n";
+}
+
+int main(int argc, char **argv) {
+  cl::ParseCommandLineOptions(argc, argv);
+  return TableGenMain(argv[0], [](raw_ostream &os, const RecordKeeper &all) {
+    for (const Record *chip : all.getAllDerivedDefinitions("Chip"))
+      emitChip(os, *chip);
+    return false;
+  });
+}
