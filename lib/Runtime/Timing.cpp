@@ -11,8 +11,14 @@ namespace {
 /// Bounds the time that goes into building a graph.
 constexpr uint64_t maxRunsInGraph = 256;
 constexpr double plannedSamples = 11, maxSamples = 31;
-/// Copies keep the original's address modulo this.
-constexpr uint64_t placementBytes = 256;
+constexpr uint64_t allocationAlignment = 256, vectorAlignment = 16;
+
+/// Where a copy lies, modulo 256. An operand that vector loads can take is
+/// timed as an allocator would place it, at the start of a cache line; one with
+/// less alignment keeps its handicap.
+uint64_t placementOf(DeviceAddress original) {
+  return original % vectorAlignment == 0 ? 0 : original % allocationAlignment;
+}
 
 /// Touching this much leaves nothing older in the L2 cache, whose replacement
 /// is only roughly least-recently-used.
@@ -82,28 +88,30 @@ BufferSets::BufferSets(Gpu &gpu, std::span<const PlanBuffer> buffers,
     : descriptions(buffers.begin(), buffers.end()) {
   if (buffers.size() != addresses.size())
     throw Error(ErrorKind::BadInput, "each buffer needs one address");
-  sets.emplace_back(addresses.begin(), addresses.end());
 
   // Each copy is one slab, with the operands at these offsets.
   std::vector<std::pair<size_t, uint64_t>> placements;
   uint64_t slabBytes = 0;
+  bool isPlaced = true;
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i].role == PlanBuffer::Role::Workspace)
       continue;
-    uint64_t offset = slabBytes + addresses[i] % placementBytes;
+    isPlaced &= placementOf(addresses[i]) == addresses[i] % allocationAlignment;
+    uint64_t offset = slabBytes + placementOf(addresses[i]);
     placements.emplace_back(i, offset);
-    slabBytes =
-        ceilDiv(offset + buffers[i].bytes, placementBytes) * placementBytes;
+    slabBytes = ceilDiv(offset + buffers[i].bytes, allocationAlignment) *
+                allocationAlignment;
     setBytes += buffers[i].bytes;
   }
-  uint64_t count =
-      std::min(ceilDiv(evictionBytes(gpu), std::max<uint64_t>(setBytes, 1)),
-               maxRunsInGraph);
-  if (count <= 1)
-    return;
-
-  copies = DeviceBuffer(gpu, (count - 1) * slabBytes);
-  for (uint64_t slab = 0; slab < count - 1; ++slab) {
+  uint64_t count = std::clamp<uint64_t>(
+      ceilDiv(evictionBytes(gpu), std::max<uint64_t>(setBytes, 1)), 1,
+      maxRunsInGraph);
+  if (isPlaced || slabBytes > gpu.freeBytes() / 2)
+    sets.emplace_back(addresses.begin(), addresses.end());
+  uint64_t slabs = count - sets.size();
+  if (slabs > 0)
+    copies = DeviceBuffer(gpu, slabs * slabBytes);
+  for (uint64_t slab = 0; slab < slabs; ++slab) {
     sets.emplace_back(addresses.begin(), addresses.end());
     for (auto [i, offset] : placements) {
       sets.back()[i] = copies.address() + slab * slabBytes + offset;

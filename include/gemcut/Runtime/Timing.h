@@ -22,8 +22,10 @@ namespace gemcut {
 /// Queues one run of a problem on the given buffers, and does not wait.
 using Work = std::function<void(std::span<const DeviceAddress>)>;
 
-/// Copies of a problem's operands, enough to outgrow the L2 cache. Set 0 is the
-/// original. Copies keep its contents and alignment, and share its workspace.
+/// Copies of a problem's operands, enough to outgrow the L2 cache, which share
+/// its workspace. A 16-byte-aligned operand's copies are 256-byte aligned, and
+/// others keep their misalignment. Set 0 is the original where that is placed
+/// likewise, or is too large to copy.
 class BufferSets {
 public:
   BufferSets(Gpu &gpu, std::span<const PlanBuffer> buffers,

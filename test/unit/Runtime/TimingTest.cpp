@@ -44,6 +44,19 @@ TEST(BufferSets, CopiesOperandsAndSharesTheWorkspace) {
   EXPECT_TRUE(gpu.allocations.empty());
 }
 
+TEST(BufferSets, MovesVectorAlignedOperandsToACacheLine) {
+  ModelGpu gpu;
+  for (uint64_t bytes : {100, 50000000}) {
+    BufferSets sets(gpu, std::vector<PlanBuffer>{{.bytes = bytes}},
+                    std::vector<DeviceAddress>{0x10010});
+    ASSERT_EQ(sets.size(), bytes == 100 ? 256U : 1U);
+    for (size_t set = 0; set < sets.size(); ++set) {
+      EXPECT_EQ(sets[set][0] % 256, 0U);
+      EXPECT_EQ(gpu.copies[sets[set][0]], 0x10010U);
+    }
+  }
+}
+
 /// Contenders with fixed costs, on a GPU whose cache is a window of traffic.
 struct Race {
   explicit Race(uint64_t bytes)
