@@ -1,0 +1,159 @@
+#!/usr/bin/env python3
+"""Runs the tests that need an NVIDIA Hopper GPU, in groups chosen by name."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+ALL_DIRECTIONS = "--dir fwd,bwd-data,bwd-weight"
+NO_DEVICE = 3
+# How much of a failed command's output is shown.
+TAIL_LINES = 30
+
+# Remainders in every dimension, where a kernel is most likely to stray.
+SANITIZER_SAMPLE = [
+    "gemm --m 384 --n 520 --k 328 --type bf16",
+    "gemm --m 131 --n 77 --k 259 --batch 2 --trans-a --trans-b",
+    f"conv --n 3 --c 64 --k 72 --input 15x13 --filter 3x3 --pad 1 {ALL_DIRECTIONS}",
+    "conv --n 2 --c 3 --k 24 --input 30x29 --filter 7x5 --stride 2 --pad 3 "
+    + ALL_DIRECTIONS,
+]
+
+
+@dataclass(frozen=True)
+class Command:
+    words: list[str]
+    # A field that each JSON result must have; empty for GoogleTest.
+    required: str = ""
+
+
+def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
+    def gemcut(line: str, *more: str, required: str = "checked_elements") -> Command:
+        device = ["--device", "cuda", "--target", options.target, "--json"]
+        return Command([options.gemcut, *line.split(), *more, *device], required)
+
+    def sanitized(problems: str) -> Command:
+        inner = gemcut(f"run {problems}")
+        tool = ["compute-sanitizer", "--tool", "memcheck", "--error-exitcode", "1"]
+        return Command(tool + inner.words, inner.required)
+
+    sweep = (ROOT / "bench/sweep.txt").read_text().splitlines()
+    return {
+        "runtime": [Command([options.unit_tests, "--gtest_brief=1"])],
+        "benchmarks": [
+            gemcut(
+                "run --suite ck-resnet50,cutlass-conv2d,cutlass-resnet50 "
+                + ALL_DIRECTIONS
+            ),
+            gemcut("run --suite mxnet-opperf"),
+            gemcut(f"run --suite ck-resnet50 --batch 256 {ALL_DIRECTIONS}"),
+            gemcut("run --suite gemm-llm --type bf16"),
+        ],
+        "sanitizer": [sanitized(problems) for problems in SANITIZER_SAMPLE],
+        "vendor": [
+            gemcut(f"bench --vs vendor {problems}", required="vendor_us")
+            for problems in (
+                "gemm --m 1024 --n 1024 --k 1024 --type bf16",
+                "conv --n 32 --c 128 --k 128 --input 28x28 --filter 3x3 --pad 1 "
+                + ALL_DIRECTIONS,
+            )
+        ],
+        "sweep": [
+            gemcut(f"run {line}")
+            for line in sweep
+            if line.strip() and not line.startswith("#")
+        ],
+        "hard": [gemcut("run", str(ROOT / "test/e2e/hard-problems.txt"))],
+        "fuzz": [gemcut(f"fuzz --seed {options.seed} --cases {options.cases}")],
+    }
+
+
+def count_results(command: Command, output: str) -> Counter[str]:
+    """Counts passes and failures, and prints each failure."""
+    counts: Counter[str] = Counter()
+    for line in output.splitlines():
+        if not line.startswith("{") or not line.endswith("}"):
+            continue
+        result = json.loads(line)
+        passed = result["status"] == "pass" and command.required in result
+        counts["passed" if passed else "failed"] += 1
+        if not passed:
+            reason = result.get("message", f"no {command.required}")
+            print(f"  {result['problem']} --target {result['target']}\n    {reason}")
+    return counts
+
+
+def run_command(command: Command, log: Path | None) -> Counter[str]:
+    try:
+        done = subprocess.run(
+            command.words,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            env={**os.environ, "GEMCUT_REQUIRE_GPU": "1"},
+        )
+    except OSError as error:
+        print(f"  cannot run {command.words[0]}: {error.strerror}")
+        return Counter(failed=1)
+    if log:
+        with log.open("a") as file:
+            file.write(f"$ {shlex.join(command.words)}\n{done.stdout}")
+
+    counts = count_results(command, done.stdout)
+    if not command.required and done.returncode == 0:
+        counts["passed"] += 1
+    # An exit status of 0 alone does not show that anything was checked.
+    if done.returncode != 0 or counts["failed"] or not counts["passed"]:
+        counts["failed"] = max(counts["failed"], 1)
+        print(f"  exit status {done.returncode}: {shlex.join(command.words)}")
+        remarks = [x for x in done.stdout.splitlines() if not x.startswith("{")]
+        for line in remarks[-TAIL_LINES:]:
+            print(f"    {line}")
+    if done.returncode == NO_DEVICE:
+        sys.exit(NO_DEVICE)
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gemcut", default=str(ROOT / "build/bin/gemcut"))
+    parser.add_argument("--unit-tests", default=str(ROOT / "build/test/bin/GpuTests"))
+    parser.add_argument("--target", default="sm_90", help="such as sm_80,sm_90")
+    parser.add_argument("--cases", type=int, default=300, help="for fuzz")
+    parser.add_argument("--seed", type=int, default=1, help="for fuzz")
+    parser.add_argument("--log", type=Path, help="append all output to this file")
+    known = list(list_groups(parser.parse_args([])))
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}; default all")
+    options = parser.parse_intermixed_args()
+    for name in options.names:
+        if name not in known:
+            parser.error(f"unknown group {name!r}; the groups are {', '.join(known)}")
+
+    groups = list_groups(options)
+    failed = 0
+    for name in options.names or known:
+        start = time.monotonic()
+        counts: Counter[str] = Counter()
+        for command in groups[name]:
+            counts += run_command(command, options.log)
+            sys.stdout.flush()
+        failed += counts["failed"]
+        print(
+            f"{name}: {counts['passed']} passed, {counts['failed']} failed "
+            f"in {time.monotonic() - start:.0f} s",
+            flush=True,
+        )
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
