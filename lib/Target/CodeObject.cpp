@@ -43,10 +43,10 @@ Expected<std::string> linkCodeObject(StringRef relocatable) {
     // LLD keeps its state in globals.
     static std::mutex linker;
     std::scoped_lock lock(linker);
-    lld::Result result = lld::lldMain(
-        {"ld.lld", "-shared", "--threads=1", input.c_str(), "-o",
-         output.c_str()},
-        logStream, logStream, {{lld::Gnu, &lld::elf::link}});
+    lld::Result result =
+        lld::lldMain({"ld.lld", "-shared", "--threads=1", input.c_str(), "-o",
+                      output.c_str()},
+                     logStream, logStream, {{lld::Gnu, &lld::elf::link}});
     if (result.retCode != 0)
       return createStringError("linking failed: " + log);
   }
@@ -64,9 +64,9 @@ Expected<bool> usesScratch(StringRef codeObject) {
     if (!cantFail(symbol.getName()).ends_with(".kd"))
       continue;
     object::section_iterator section = cantFail(symbol.getSection());
-    const char *descriptor = cantFail(section->getContents()).data() +
-                             (cantFail(symbol.getAddress()) -
-                              section->getAddress());
+    const char *descriptor =
+        cantFail(section->getContents()).data() +
+        (cantFail(symbol.getAddress()) - section->getAddress());
     if (support::endian::read32le(descriptor +
                                   amdhsa::PRIVATE_SEGMENT_FIXED_SIZE_OFFSET))
       return true;

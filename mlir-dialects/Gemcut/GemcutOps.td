@@ -84,8 +84,8 @@ def Gemcut_ConvOp : Gemcut_Op<"conv", [Pure]> {
   let results = (outs Gemcut_Tensor:$result);
   let assemblyFormat = [{
     $direction $lhs `,` $rhs `layout` $x_layout `,` $w_layout `,` $y_layout
-    oilist(`stride` $stride | `dilation` $dilation | `pad` $pad
-           | `pad_end` $pad_end | `groups` $groups | `flip` $flip | `tf32` $tf32)
+    (`stride` $stride^)? (`dilation` $dilation^)? (`pad` $pad^)?
+    (`pad_end` $pad_end^)? oilist(`groups` $groups | `flip` $flip | `tf32` $tf32)
     attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
   let hasVerifier = 1;

@@ -265,8 +265,8 @@ def Tile_LaunchOp : Tile_Op<"launch", [
   );
   let assemblyFormat = [{
     $kernel `(` $buffers `)` `offsets` $offsets
-    oilist(`schedule` $schedule | `grid` $grid | `block` $block
-           | `shared` $shared | `tensor_maps` $tensor_maps)
+    (`schedule` $schedule^)? (`grid` $grid^ `block` $block `shared` $shared)?
+    (`tensor_maps` $tensor_maps^)?
     attr-dict `:` type($buffers)
   }];
   let hasVerifier = 1;

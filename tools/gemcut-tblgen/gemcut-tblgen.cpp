@@ -48,12 +48,11 @@ static void emitChip(raw_ostream &os, const Record &record) {
      << ", .processor = \""
      << (processor.empty() ? record.getName() : processor)
      << "\", .features = \"" << record.getValueAsString("features") << "\", ";
-  emitIntegers(os, record,
-               {"waveSize", "computeUnits", "chiplets", "simds",
-                "registersPerSimd", "sharedBytesPerUnit",
-                "sharedBytesPerWorkgroup", "megahertz",
-                "memoryGigabytesPerSecond", "cacheBytesPerCycle",
-                "bufferFlags"});
+  emitIntegers(
+      os, record,
+      {"waveSize", "computeUnits", "chiplets", "simds", "registersPerSimd",
+       "sharedBytesPerUnit", "sharedBytesPerWorkgroup", "megahertz",
+       "memoryGigabytesPerSecond", "cacheBytesPerCycle", "bufferFlags"});
   os << ".instructions = {\n";
   for (const Record *instruction : record.getValueAsListOfDefs("instructions"))
     emitInstruction(os, *instruction);

@@ -84,7 +84,8 @@ void ViewAttr::print(AsmPrinter &printer) const {
   const View &view = getValue();
   printer << '<';
   llvm::interleave(
-      view.extents, [&](const Integers &sizes) { printIntegers(printer, sizes); },
+      view.extents,
+      [&](const Integers &sizes) { printIntegers(printer, sizes); },
       [&] { printer << " x "; });
 
   Builder builder(getContext());

@@ -69,7 +69,7 @@ LogicalResult ContractOp::verifyRegions() {
     return emitOpError("must write into a tensor of its result's type");
 
   auto slices = static_cast<int64_t>(getSlices());
-  for (auto [view, group] : llvm::zip(factors, ArrayRef<Group>{Rows, Cols})) {
+  for (auto [view, group] : llvm::zip(factors, std::array{Rows, Cols})) {
     if (output.size(Batch) % slices != 0 ||
         view.size(Batch) != output.size(Batch) / slices ||
         view.size(Rows) != output.size(group))

@@ -204,7 +204,8 @@ Problem ConvOp::describe() {
   conv.input = x.spatial;
   conv.filter = w.spatial;
   conv.stride = list(getStride(), "stride", std::vector<int64_t>(rank, 1));
-  conv.dilation = list(getDilation(), "dilation", std::vector<int64_t>(rank, 1));
+  conv.dilation =
+      list(getDilation(), "dilation", std::vector<int64_t>(rank, 1));
   conv.padBegin = list(getPad(), "pad", std::vector<int64_t>(rank, 0));
   conv.padEnd = list(getPadEnd(), "pad_end", conv.padBegin);
   conv.flip = getFlip();

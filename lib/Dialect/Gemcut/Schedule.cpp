@@ -33,15 +33,15 @@ llvm::Error parseValues(const Field &field, StringRef text) {
   text.split(parts, 'x');
   bool valid = parts.size() == field.values.size();
   for (auto [part, value] : llvm::zip(parts, field.values))
-    valid &= !part.getAsInteger(10, value) && value >= 1 &&
-             value <= largestValue;
+    valid &=
+        !part.getAsInteger(10, value) && value >= 1 && value <= largestValue;
   if (valid)
     return llvm::Error::success();
   return llvm::createStringError(
       "schedule field '" + field.name + "' takes " +
-      (field.values.size() == 1
-           ? std::string("a number")
-           : llvm::utostr(field.values.size()) + " numbers joined by 'x', each") +
+      (field.values.size() == 1 ? std::string("a number")
+                                : llvm::utostr(field.values.size()) +
+                                      " numbers joined by 'x', each") +
       " from 1 to " + Twine(largestValue) + ", not '" + text + "'");
 }
 

@@ -31,8 +31,8 @@ Type getElementType(MLIRContext *context, ElementType type) {
 ElementType elementTypeOf(Type type, bool tf32) {
   if (type.isF32())
     return tf32 ? ElementType::TF32 : ElementType::F32;
-  for (ElementType known : {ElementType::F16, ElementType::BF16,
-                            ElementType::F64, ElementType::I8})
+  for (ElementType known :
+       {ElementType::F16, ElementType::BF16, ElementType::F64, ElementType::I8})
     if (type == getElementType(type.getContext(), known))
       return known;
   return ElementType::I32;

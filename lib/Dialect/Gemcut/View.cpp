@@ -184,9 +184,9 @@ int64_t View::vectorWidth(Group group, int64_t elementBytes) const {
     return 1;
 
   // The width must divide every number that is ORed in here.
-  int64_t numbers = std::max<int64_t>(1, std::min<int64_t>(alignment, 16) /
-                                             elementBytes) |
-                    extent(inner) | originOffset();
+  int64_t numbers =
+      std::max<int64_t>(1, std::min<int64_t>(alignment, 16) / elementBytes) |
+      extent(inner) | originOffset();
   for (unsigned digit : llvm::seq(numDigits()))
     if (digit != inner)
       numbers |= strideOf(digit);

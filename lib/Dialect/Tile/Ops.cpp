@@ -34,7 +34,8 @@ static LogicalResult verifyPosition(Operation *op, ValueRange used,
 }
 
 LogicalResult KernelOp::verifyRegions() {
-  if (!holds<GridOp>(getRegion()) && !holds<RingOp, RingOp, GridOp>(getRegion()))
+  if (!holds<GridOp>(getRegion()) &&
+      !holds<RingOp, RingOp, GridOp>(getRegion()))
     return emitOpError("must hold one grid, after two rings or none");
   if (!llvm::all_of(getRegion().getArgumentTypes(), llvm::IsaPred<MemRefType>))
     return emitOpError("takes only buffers");
@@ -54,9 +55,8 @@ LogicalResult GridOp::verifyRegions() {
 
 void GridOp::getAsmBlockArgumentNames(Region &region,
                                       OpAsmSetValueNameFn setName) {
-  for (auto [argument, name] :
-       llvm::zip(region.getArguments(),
-                 ArrayRef<StringRef>{"slice", "batch", "row", "col"}))
+  for (auto [argument, name] : llvm::zip(
+           region.getArguments(), std::array{"slice", "batch", "row", "col"}))
     setName(argument, name);
 }
 
@@ -140,9 +140,9 @@ LogicalResult StoreOp::verifyRegions() {
                              ir::viewsIn(getExtraViewsAttr()))) ||
       failed(verifyPosition(*this, {getSlice(), getBatch(), getRow(), getCol()},
                             {0, 1, 2, 3})) ||
-      failed(ir::verifyEpilogue(*this, getEpilogue(),
-                                getSums().getType().getElementType(),
-                                getExtras().getTypes(), getTarget().getType())));
+      failed(ir::verifyEpilogue(
+          *this, getEpilogue(), getSums().getType().getElementType(),
+          getExtras().getTypes(), getTarget().getType())));
 }
 
 LogicalResult LaunchOp::verify() {

@@ -1,0 +1,33 @@
+// Lists the schedules that suit a contraction, and ranks them.
+
+#ifndef GEMCUT_SCHEDULE_SEARCH_H
+#define GEMCUT_SCHEDULE_SEARCH_H
+
+#include "gemcut/Schedule/Tiling.h"
+
+namespace gemcut::schedule {
+
+struct Constraints {
+  /// Schedule fields that the user has fixed. They bind only contractions of
+  /// two factors: not those that sum slices or write zeros.
+  std::string fields;
+  /// Slices of k, or 0 for any number.
+  int64_t splitK = 0;
+  /// For partial sums; negative for no limit.
+  int64_t maxWorkspaceBytes = -1;
+  /// The share of the registers that a schedule may be expected to use.
+  int64_t registerPercent = 100;
+};
+
+/// The legal schedules, the most promising first. Fails if there is none.
+llvm::Expected<std::vector<ir::Schedule>>
+rankSchedules(const Contraction &contraction, const target::Chip &chip,
+              const Constraints &constraints);
+
+/// The most slices, up to `wanted`, that cut `steps` into equal runs with none
+/// left empty.
+int64_t usableSlices(int64_t steps, int64_t wanted);
+
+} // namespace gemcut::schedule
+
+#endif // GEMCUT_SCHEDULE_SEARCH_H

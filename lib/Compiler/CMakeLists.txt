@@ -1,0 +1,2 @@
+gemcut_library(Compiler GemcutConversion)
+target_precompile_headers(GemcutCompiler REUSE_FROM GemcutDialect)

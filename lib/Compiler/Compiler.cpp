@@ -1,0 +1,209 @@
+#include "gemcut/Compiler/Compiler.h"
+
+#include "Pipeline.h"
+#include "PlanExport.h"
+#include "ProblemIR.h"
+
+#include "gemcut/Schedule/Search.h"
+#include "gemcut/Support/Text.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+
+namespace gemcut {
+namespace {
+
+/// In the order of Stage.
+constexpr std::array<std::string_view, 8> stages = {
+    "gemcut", "contraction",  "scheduled", "tile",
+    "vector", "llvm-dialect", "llvm",      "asm"};
+
+template <typename T>
+T orThrow(llvm::Expected<T> result) {
+  if (!result)
+    throwBadInput(llvm::toString(result.takeError()));
+  return std::forward<T>(*result);
+}
+
+DialectRegistry createRegistry() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  return registry;
+}
+
+/// A context that turns diagnostics into exceptions.
+class Workbench {
+public:
+  Workbench() : context(createRegistry(), MLIRContext::Threading::DISABLED) {
+    context.printOpOnDiagnostic(false);
+    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+      if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
+          !error.empty())
+        return;
+      if (auto at = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
+        error = concat(at.getFilename().str(), ":", at.getLine(), ":",
+                       at.getColumn(), ": ");
+      error += diagnostic.str();
+    });
+  }
+
+  OwningOpRef<ModuleOp> parse(std::string_view source,
+                              std::string_view fileName) {
+    // The lexer needs a terminating zero.
+    OwningOpRef<ModuleOp> module =
+        parseSourceString<ModuleOp>(std::string(source), &context, fileName);
+    check(success(bool(module)));
+    return module;
+  }
+
+  OwningOpRef<ModuleOp> lower(const Problem &problem,
+                              const CompileOptions &options, Stage last,
+                              int64_t registerPercent = 100) {
+    OwningOpRef<ModuleOp> module = buildModule(context, problem);
+    check(verify(*module));
+    PassManager passes(&context);
+    passes.enableVerifier(options.verifyEachPass);
+    schedule::Constraints wanted = constraintsOf(options);
+    buildPipeline(passes,
+                  {options.target, wanted.fields, wanted.splitK,
+                   wanted.maxWorkspaceBytes, registerPercent},
+                  last);
+    check(passes.run(*module));
+    return module;
+  }
+
+  /// Compiles to a binary. While that spills, asks the cost model for a
+  /// schedule with more registers to spare.
+  std::pair<OwningOpRef<ModuleOp>, int64_t>
+  compileWithoutSpills(const Problem &problem, const CompileOptions &options) {
+    for (int64_t percent = 100;; percent = percent * 2 / 3) {
+      OwningOpRef<ModuleOp> module =
+          lower(problem, options, Stage::Binary, percent);
+      if (!spillsRegisters(*module) || !options.schedule.empty() ||
+          percent < 50)
+        return {std::move(module), percent};
+    }
+  }
+
+  static schedule::Constraints constraintsOf(const CompileOptions &options) {
+    constexpr auto most =
+        static_cast<uint64_t>(std::numeric_limits<int64_t>::max());
+    return {options.schedule, options.splitK,
+            options.maxWorkspaceBytes ? static_cast<int64_t>(std::min(
+                                            *options.maxWorkspaceBytes, most))
+                                      : -1};
+  }
+
+private:
+  void check(LogicalResult result) const {
+    if (failed(result))
+      throwBadInput(error);
+  }
+
+  MLIRContext context;
+  std::string error;
+};
+
+} // namespace
+
+Plan compile(const Problem &problem, const CompileOptions &options) {
+  const target::Chip &chip = orThrow(target::findChip(options.target));
+  Workbench bench;
+  Plan plan =
+      exportPlan(*bench.compileWithoutSpills(problem, options).first, chip);
+  plan.problem = toString(problem);
+  return plan;
+}
+
+std::vector<std::string> stageNames() { return {stages.begin(), stages.end()}; }
+
+std::string emitStage(const Problem &problem, const CompileOptions &options,
+                      std::string_view stage) {
+  const auto *found = llvm::find(stages, stage);
+  if (found == stages.end())
+    throwBadInput("unknown stage ", quote(stage), "; the stages are ",
+                  joinWords(stageNames(), ", "));
+  auto last = static_cast<Stage>(found - stages.begin());
+  orThrow(target::findChip(options.target));
+
+  // Shows the schedule that `compile` ends up with.
+  Workbench bench;
+  int64_t percent = last >= Stage::Scheduled
+                        ? bench.compileWithoutSpills(problem, options).second
+                        : 100;
+  OwningOpRef<ModuleOp> module = bench.lower(problem, options, last, percent);
+  if (last >= Stage::Llvm)
+    return compiledCodeOf(*module).str();
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream);
+  return text;
+}
+
+std::vector<std::string> legalSchedules(const Problem &problem,
+                                        const CompileOptions &options) {
+  const target::Chip &chip = orThrow(target::findChip(options.target));
+  Workbench bench;
+  OwningOpRef<ModuleOp> module =
+      bench.lower(problem, options, Stage::Contraction);
+  SmallVector<schedule::Contraction, 1> contractions;
+  module->walk([&](ir::ContractOp op) {
+    if (op.getFactors().size() == 2)
+      contractions.emplace_back(op);
+  });
+  // With nothing to multiply there is nothing to choose.
+  if (contractions.empty())
+    return {""};
+
+  // The first stride phase is the longest. The others must accept its schedule.
+  std::vector<std::string> schedules;
+  for (const ir::Schedule &candidate : orThrow(schedule::rankSchedules(
+           contractions[0], chip, Workbench::constraintsOf(options)))) {
+    auto accepts = [&](const schedule::Contraction &phase) {
+      return llvm::expectedToOptional(
+                 schedule::planTiling(phase, candidate, chip))
+          .has_value();
+    };
+    if (llvm::all_of(ArrayRef(contractions).drop_front(), accepts))
+      schedules.push_back(candidate.str());
+  }
+  return schedules;
+}
+
+std::vector<Problem> readMlirProblems(std::string_view source,
+                                      std::string_view fileName) {
+  Workbench bench;
+  OwningOpRef<ModuleOp> module = bench.parse(source, fileName);
+  std::vector<Problem> problems;
+  for (auto function : module->getOps<func::FuncOp>()) {
+    std::string where = concat(fileName, ": @", function.getName().str());
+    Operation *op =
+        function.isDeclaration() ? nullptr : &function.front().front();
+    if (!isa_and_present<ir::GemmOp, ir::ConvOp>(op) ||
+        !isa<func::ReturnOp>(op->getNextNode()) ||
+        !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
+        !llvm::equal(op->getOperands(), function.getArguments()))
+      throwBadInput(where,
+                    " must return one gemcut.gemm or gemcut.conv of its "
+                    "arguments, in order; gemcut-opt --gemcut-compile takes "
+                    "longer functions");
+    problems.push_back(isa<ir::GemmOp>(op) ? cast<ir::GemmOp>(op).describe()
+                                           : cast<ir::ConvOp>(op).describe());
+    problems.back().name = function.getName().str();
+  }
+  if (problems.empty())
+    throwBadInput(fileName, " has no function");
+  return problems;
+}
+
+std::vector<std::string> targetNames() {
+  std::vector<std::string> names;
+  for (const target::Chip &chip : target::allChips())
+    names.push_back(chip.name.str());
+  return names;
+}
+
+} // namespace gemcut

@@ -1,0 +1,59 @@
+#include "Pipeline.h"
+
+#include "mlir/Pass/PassOptions.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+
+namespace gemcut {
+
+void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
+                   Stage last) {
+  if (last >= Stage::Contraction)
+    passes.addPass(createToContraction());
+  if (last >= Stage::Scheduled) {
+    passes.addPass(createSelectSchedule(options));
+    passes.addPass(createSplitK());
+  }
+  if (last >= Stage::Tile)
+    passes.addPass(createToTile());
+  if (last >= Stage::Vector)
+    passes.addPass(createDistribute());
+  if (last >= Stage::LlvmDialect)
+    passes.addPass(createToLLVM());
+  if (last >= Stage::Llvm)
+    passes.addPass(createSerialize({last == Stage::Llvm       ? "llvm"
+                                    : last == Stage::Assembly ? "asm"
+                                                              : "binary"}));
+}
+
+namespace {
+
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<std::string> target{*this, "target", llvm::cl::desc("The chip"),
+                             llvm::cl::init("gfx942")};
+  Option<std::string> schedule{
+      *this, "schedule", llvm::cl::desc("Fields that override the cost model")};
+  Option<int64_t> splitK{*this, "split-k", llvm::cl::desc("Slices of k"),
+                         llvm::cl::init(0)};
+  Option<int64_t> maxWorkspace{*this, "max-workspace",
+                               llvm::cl::desc("The most bytes of partial sums"),
+                               llvm::cl::init(-1)};
+};
+
+} // namespace
+
+void registerPassesAndPipeline() {
+  registerGemcutPasses();
+  PassPipelineRegistration<PipelineOptions>(
+      "gemcut-compile",
+      "The whole pipeline, from the gemcut dialect to gpu.binary",
+      [](OpPassManager &passes, const PipelineOptions &options) {
+        buildPipeline(passes,
+                      {options.target, options.schedule, options.splitK,
+                       options.maxWorkspace},
+                      Stage::Binary);
+      });
+}
+
+} // namespace gemcut

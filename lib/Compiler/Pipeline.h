@@ -1,0 +1,34 @@
+// The passes, in order.
+
+#ifndef GEMCUT_LIB_COMPILER_PIPELINE_H
+#define GEMCUT_LIB_COMPILER_PIPELINE_H
+
+#include "gemcut/Conversion/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace gemcut {
+
+/// Each is named for what the IR holds after it.
+enum class Stage : uint8_t {
+  Gemcut,
+  Contraction,
+  Scheduled,
+  Tile,
+  Vector,
+  LlvmDialect,
+  Llvm,
+  Assembly,
+  Binary,
+};
+
+/// Adds the passes from the gemcut dialect up to `last`.
+void buildPipeline(mlir::OpPassManager &passes,
+                   const SelectScheduleOptions &options, Stage last);
+
+/// Makes the passes, and --gemcut-compile, known to the command line.
+void registerPassesAndPipeline();
+
+} // namespace gemcut
+
+#endif // GEMCUT_LIB_COMPILER_PIPELINE_H

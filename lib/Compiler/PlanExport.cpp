@@ -1,0 +1,109 @@
+#include "PlanExport.h"
+
+#include "gemcut/Conversion/Passes.h"
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Tile/Ops.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace gemcut {
+
+static gpu::BinaryOp binaryOf(ModuleOp module) {
+  return *module.getOps<gpu::BinaryOp>().begin();
+}
+
+StringRef compiledCodeOf(ModuleOp module) {
+  return cast<gpu::ObjectAttr>(binaryOf(module).getObjects()[0]).getObject();
+}
+
+bool spillsRegisters(ModuleOp module) {
+  return binaryOf(module)->hasAttr(spillsAttrName);
+}
+
+static PlanBuffer exportBuffer(func::FuncOp function, unsigned number) {
+  using Role = PlanBuffer::Role;
+  auto text = [&](StringRef name) {
+    return function.getArgAttrOfType<StringAttr>(number, name).getValue();
+  };
+  auto type = cast<MemRefType>(function.getArgument(number).getType());
+  Role role = StringSwitch<Role>(text(ir::roleAttrName))
+                  .Case("output", Role::Output)
+                  .Case("inout", Role::InOut)
+                  .Case("workspace", Role::Workspace)
+                  .Default(Role::Input);
+  int64_t elementBytes = ir::elementBytesOf(type);
+  int64_t alignment =
+      role == Role::Workspace
+          ? 16
+          : std::clamp<int64_t>(ir::alignmentOf(function), elementBytes, 16);
+  return {text(ir::nameAttrName).str(), role,
+          ir::elementTypeOf(type.getElementType()),
+          static_cast<uint64_t>(type.getNumElements() * elementBytes),
+          static_cast<uint32_t>(alignment)};
+}
+
+template <typename T>
+static std::vector<T> toVector(ArrayRef<int64_t> values) {
+  return {values.begin(), values.end()};
+}
+
+static TensorMapArgument exportTensorMap(tile::TensorMapAttr recipe,
+                                         PointerArgument base) {
+  base.byteOffset += recipe.getByteOffset();
+  TensorMapArgument map{.base = base,
+                        .elementBytes = recipe.getElementBytes(),
+                        .sizes = toVector<uint64_t>(recipe.getSizes()),
+                        .byteStrides =
+                            toVector<uint64_t>(recipe.getByteStrides()),
+                        .elementStrides = toVector<uint32_t>(recipe.getSteps()),
+                        .box = toVector<uint32_t>(recipe.getBox()),
+                        .swizzleBytes = recipe.getSwizzleBytes()};
+  if (!recipe.getLowerCorner().empty()) {
+    map.im2col = {toVector<int32_t>(recipe.getLowerCorner()),
+                  toVector<int32_t>(recipe.getUpperCorner()), map.box[0],
+                  map.box[1]};
+    map.box.clear();
+  }
+  return map;
+}
+
+static Launch exportLaunch(tile::LaunchOp op) {
+  ArrayRef<int64_t> grid = op.getGridAttr();
+  Launch launch{
+      .kernel = op.getKernel().getLeafReference().str(),
+      .schedule = op.getScheduleAttr().getValue().str(),
+      .grid = {static_cast<uint32_t>(grid[0]), static_cast<uint32_t>(grid[1]),
+               1},
+      .block = {static_cast<uint32_t>(op.getBlockAttr().getInt()), 1, 1},
+      .dynamicSharedBytes = static_cast<uint32_t>(op.getSharedAttr().getInt())};
+  for (auto [buffer, offset] : llvm::zip(op.getBuffers(), op.getOffsets()))
+    launch.arguments.emplace_back(
+        PointerArgument{cast<BlockArgument>(buffer).getArgNumber(),
+                        static_cast<uint64_t>(offset)});
+  if (ArrayAttr recipes = op.getTensorMapsAttr())
+    for (auto recipe : recipes.getAsRange<tile::TensorMapAttr>())
+      launch.arguments.emplace_back(exportTensorMap(
+          recipe,
+          std::get<PointerArgument>(launch.arguments[recipe.getOperand()])));
+  return launch;
+}
+
+Plan exportPlan(ModuleOp module, const target::Chip &chip) {
+  func::FuncOp function = *module.getOps<func::FuncOp>().begin();
+  Plan plan{.target = chip.name.str()};
+  for (unsigned number : llvm::seq(function.getNumArguments()))
+    plan.buffers.push_back(exportBuffer(function, number));
+  for (auto launch : function.getOps<tile::LaunchOp>())
+    plan.launches.push_back(exportLaunch(launch));
+  if (!plan.launches.empty())
+    plan.binaries.push_back(
+        {chip.vendor == target::Vendor::Amd ? "kernels.hsaco" : "kernels.ptx",
+         compiledCodeOf(module).str()});
+  return plan;
+}
+
+} // namespace gemcut

@@ -1,0 +1,22 @@
+// Reads the launch plan out of a compiled module.
+
+#ifndef GEMCUT_LIB_COMPILER_PLANEXPORT_H
+#define GEMCUT_LIB_COMPILER_PLANEXPORT_H
+
+#include "gemcut/Runtime/Plan.h"
+#include "gemcut/Target/Chip.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace gemcut {
+
+/// What the module's gpu.binary holds.
+llvm::StringRef compiledCodeOf(mlir::ModuleOp module);
+bool spillsRegisters(mlir::ModuleOp module);
+
+/// `module` has one function, and has been through the whole pipeline.
+Plan exportPlan(mlir::ModuleOp module, const target::Chip &chip);
+
+} // namespace gemcut
+
+#endif // GEMCUT_LIB_COMPILER_PLANEXPORT_H

@@ -1,0 +1,2 @@
+gemcut_library(Conversion GemcutSchedule)
+target_precompile_headers(GemcutConversion REUSE_FROM GemcutDialect)

@@ -1,0 +1,196 @@
+#include "Addressing.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+
+namespace gemcut::distribute {
+
+Digits splitDigits(ArrayRef<int64_t> extents, Index number) {
+  Digits digits(extents.size());
+  for (size_t i = extents.size(); i-- > 1;) {
+    digits[i] = number % extents[i];
+    number = number / extents[i];
+  }
+  if (!digits.empty())
+    digits[0] = number;
+  return digits;
+}
+
+Digits advanceDigits(Emitter &e, ArrayRef<int64_t> extents, Digits digits,
+                     int64_t step) {
+  Index carry;
+  for (size_t i = extents.size(); i-- > 1; step /= extents[i]) {
+    if (step % extents[i] == 0 && carry.isConstant())
+      continue;
+    Index sum = digits[i] + carry + step % extents[i];
+    Value fits = e.within(sum, extents[i]);
+    digits[i] = e.choose(fits, sum, sum - extents[i]);
+    carry = e.choose(fits, 0, 1);
+  }
+  if (!digits.empty())
+    digits[0] = digits[0] + carry + step;
+  return digits;
+}
+
+Index partOfCoordinate(const View &view, const Axis &axis, Group group,
+                       ArrayRef<Index> digits) {
+  Index part;
+  for (auto [number, digit] : llvm::zip(view.digitsOf(group), digits))
+    part = part + digit * axis.coefficients[number];
+  return part;
+}
+
+Position Position::operator+(const Position &other) const {
+  Position sum{offset + other.offset, coordinates};
+  for (auto [mine, theirs] : llvm::zip(sum.coordinates, other.coordinates))
+    mine = mine + theirs;
+  return sum;
+}
+
+GlobalTensor::GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
+                           const Triple &tile, Value pointer)
+    : e(emitter), view(operand.flat.covering(tile)),
+      elementBytes(operand.elementBytes) {
+  // Leaves room for a cursor that has stepped past the end.
+  constexpr int64_t narrowLimit = (int64_t{1} << 31) - (int64_t{1} << 24);
+  Interval offsets{view.originOffset(), view.originOffset()};
+  int64_t largest = 0;
+  for (Group group : allGroups) {
+    offsets.low += view.offsetRange(group).low;
+    offsets.high += view.offsetRange(group).high;
+    largest = std::max(largest, view.size(group));
+  }
+  memory = {pointer, std::min<int64_t>(0, offsets.low) * elementBytes,
+            operand.view.span() * elementBytes};
+  largest = std::max({largest, offsets.high * elementBytes - memory.lowest,
+                      memory.end - memory.lowest});
+
+  for (const Axis &axis : view.axes) {
+    if (!view.needsCheck(axis))
+      continue;
+    checkedAxes.push_back(axis);
+    Interval range = view.rangeOf(axis);
+    largest = std::max({largest, axis.size, range.high - range.low,
+                        std::abs(range.low), std::abs(range.high)});
+  }
+  memory.wide = largest > narrowLimit;
+  std::ranges::stable_partition(checkedAxes, [&](const Axis &axis) {
+    return llvm::all_of(view.digitsOf(Cols), [&](unsigned digit) {
+      return axis.coefficients[digit] == 0;
+    });
+  });
+}
+
+Position GlobalTensor::place(Group group, ArrayRef<Index> digits) const {
+  Digits sized;
+  Position position;
+  for (auto [number, digit] : llvm::zip(view.digitsOf(group), digits)) {
+    sized.push_back(digit.widenedIf(memory.wide));
+    position.offset =
+        position.offset + sized.back() * (view.strideOf(number) * elementBytes);
+  }
+  for (const Axis &axis : checkedAxes)
+    position.coordinates.push_back(partOfCoordinate(view, axis, group, sized));
+  return position;
+}
+
+Access GlobalTensor::access(const Position &position) const {
+  Access access{position.offset + view.originOffset() * elementBytes};
+  for (auto [axis, part] : llvm::zip(checkedAxes, position.coordinates))
+    access.valid =
+        e.both(access.valid, e.within(part + axis.offset, axis.size));
+  return access;
+}
+
+Access GlobalTensor::access(const Position &lane,
+                            const Position &columns) const {
+  // Lanes that step backwards would take their part below the lowest offset.
+  if (view.strideOf(view.innerDigit(Cols)) < 0)
+    return access(lane + columns);
+  int64_t lowest = view.offsetRange(Cols).low * elementBytes;
+  Access split = access(lane + Position{lowest, columns.coordinates});
+  split.uniform = columns.offset - lowest;
+  return split;
+}
+
+const Position &PositionTable::along(Group group, int64_t distance) {
+  auto [entry, isNew] = known[group].try_emplace(distance);
+  if (isNew)
+    entry->second = tensor.locate(group, origin[group] + distance);
+  return entry->second;
+}
+
+Position PositionTable::at(const Triple &distance) {
+  Position position = along(Batch, distance[Batch]);
+  for (Group group : {Rows, Cols})
+    position = position + along(group, distance[group]);
+  return position;
+}
+
+FactorWalk::FactorWalk(Emitter &emitter, const GlobalTensor &tensor,
+                       const std::array<Index, 3> &origin,
+                       ArrayRef<Triple> pieces, int64_t step)
+    : e(emitter), tensor(tensor), step(step),
+      shared(tensor.extents(Cols).size() == 1 ||
+             tensor.extents(Cols).back() % step == 0) {
+  PositionTable table(tensor, origin);
+  if (shared)
+    cursorOffsets.emplace_back(0);
+  std::map<int64_t, size_t> cursors;
+  for (const Triple &piece : pieces) {
+    Position position = table.along(Batch, piece[Batch]);
+    position = position + table.along(Rows, piece[Rows]);
+    Index k = origin[Cols] + piece[Cols];
+    if (shared) {
+      Digits inner(tensor.extents(Cols).size());
+      inner.back() = k;
+      fixed.emplace_back(position + tensor.place(Cols, inner), 0);
+      continue;
+    }
+    auto [cursor, isNew] = cursors.try_emplace(piece[Cols], cursors.size());
+    if (isNew)
+      cursorOffsets.push_back(k);
+    fixed.emplace_back(position, cursor->second);
+  }
+}
+
+Digits FactorWalk::cursorIn(ValueRange state, size_t cursor) const {
+  size_t count = tensor.extents(Cols).size();
+  Digits digits;
+  for (Value digit : state.slice(cursor * count, count))
+    digits.push_back(e.index(digit));
+  return digits;
+}
+
+void FactorWalk::append(Values &state, const Digits &digits) const {
+  for (const Index &digit : digits)
+    state.push_back(e.value(digit, tensor.buffer().wide ? 64 : 32));
+}
+
+Values FactorWalk::start(const Index &k) const {
+  Values state;
+  for (const Index &offset : cursorOffsets)
+    append(state, splitDigits(tensor.extents(Cols), k + offset));
+  return state;
+}
+
+Values FactorWalk::advance(ValueRange state) const {
+  Values next;
+  for (size_t cursor : llvm::seq(cursorOffsets.size()))
+    append(next, advanceDigits(e, tensor.extents(Cols), cursorIn(state, cursor),
+                               step));
+  return next;
+}
+
+SmallVector<Access> FactorWalk::accesses(ValueRange state) const {
+  SmallVector<Position> moving;
+  for (size_t cursor : llvm::seq(cursorOffsets.size()))
+    moving.push_back(tensor.place(Cols, cursorIn(state, cursor)));
+  SmallVector<Access> result;
+  for (const auto &[position, cursor] : fixed)
+    result.push_back(shared ? tensor.access(position, moving[cursor])
+                            : tensor.access(position + moving[cursor]));
+  return result;
+}
+
+} // namespace gemcut::distribute

@@ -1,0 +1,110 @@
+// Turns a view's indices into masked addresses.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_ADDRESSING_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_ADDRESSING_H
+
+#include "Machine.h"
+
+#include "gemcut/Schedule/Contraction.h"
+
+#include <map>
+
+namespace gemcut::distribute {
+
+/// A mixed-radix number, most significant digit first. That digit has no limit.
+using Digits = SmallVector<Index, 4>;
+
+Digits splitDigits(ArrayRef<int64_t> extents, Index number);
+/// Adds with carries, so that a loop needs no division.
+Digits advanceDigits(Emitter &e, ArrayRef<int64_t> extents, Digits digits,
+                     int64_t step);
+/// What the digits of `group` add to a coordinate.
+Index partOfCoordinate(const ir::View &view, const ir::Axis &axis,
+                       ir::Group group, ArrayRef<Index> digits);
+
+/// What some digits add to the byte offset, and to each coordinate that needs a
+/// check.
+struct Position {
+  Index offset;
+  SmallVector<Index, 4> coordinates;
+
+  Position operator+(const Position &other) const;
+};
+
+/// An operand in global memory, seen through a view that covers whole tiles.
+class GlobalTensor {
+public:
+  GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
+               const ir::Triple &tile, Value pointer);
+
+  const GlobalBuffer &buffer() const { return memory; }
+  ArrayRef<int64_t> extents(ir::Group group) const {
+    return view.extents[group];
+  }
+  Position place(ir::Group group, ArrayRef<Index> digits) const;
+  Position locate(ir::Group group, const Index &number) const {
+    return place(group, splitDigits(extents(group), number));
+  }
+
+  Access access(const Position &position) const;
+  /// `columns` is the same in every lane, and `lane` has the rest.
+  Access access(const Position &lane, const Position &columns) const;
+
+private:
+  Emitter &e;
+  ir::View view;
+  int64_t elementBytes;
+  GlobalBuffer memory;
+  /// Those that the columns move come last, so that a k loop can hoist the
+  /// rest.
+  SmallVector<ir::Axis, 4> checkedAxes;
+};
+
+/// The positions at constant distances from one origin, each computed once.
+class PositionTable {
+public:
+  PositionTable(const GlobalTensor &tensor, const std::array<Index, 3> &origin)
+      : tensor(tensor), origin(origin) {}
+
+  const Position &along(ir::Group group, int64_t distance);
+  Position at(const ir::Triple &distance);
+
+private:
+  const GlobalTensor &tensor;
+  std::array<Index, 3> origin;
+  std::array<std::map<int64_t, Position>, 3> known;
+};
+
+/// Walks a thread's pieces of a factor along k. The walk's state is a list of
+/// values, for a loop to carry.
+class FactorWalk {
+public:
+  /// `origin` has the thread's batch and row, and its k within a step. The
+  /// pieces lie at constant distances from that.
+  FactorWalk(Emitter &emitter, const GlobalTensor &tensor,
+             const std::array<Index, 3> &origin, ArrayRef<ir::Triple> pieces,
+             int64_t step);
+
+  /// `k` is the same in every lane.
+  Values start(const Index &k) const;
+  Values advance(ValueRange state) const;
+  SmallVector<Access> accesses(ValueRange state) const;
+
+private:
+  Digits cursorIn(ValueRange state, size_t cursor) const;
+  void append(Values &state, const Digits &digits) const;
+
+  Emitter &e;
+  const GlobalTensor &tensor;
+  int64_t step;
+  /// Where no step crosses a digit, the workgroup shares one cursor. Otherwise
+  /// the thread has one for each k among its pieces.
+  bool shared;
+  SmallVector<Index> cursorOffsets;
+  /// For each piece: what does not move, and its cursor.
+  SmallVector<std::pair<Position, size_t>> fixed;
+};
+
+} // namespace gemcut::distribute
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_ADDRESSING_H

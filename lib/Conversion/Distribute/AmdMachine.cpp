@@ -1,0 +1,134 @@
+#include "Machine.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+
+using namespace mlir;
+
+namespace gemcut::distribute {
+namespace {
+
+class AmdMachine : public Machine {
+public:
+  AmdMachine(Emitter &emitter, const target::Chip &chip)
+      : Machine(emitter), chip(chip) {}
+
+  void declareKernel(Operation *function, int64_t threads, int64_t occupancy,
+                     int64_t) override {
+    auto size = static_cast<int32_t>(threads);
+    function->setAttr("rocdl.kernel", e.getUnitAttr());
+    function->setAttr("rocdl.reqd_work_group_size",
+                      e.getDenseI32ArrayAttr({size, 1, 1}));
+    function->setAttr("rocdl.flat_work_group_size",
+                      e.getStringAttr(Twine(size) + "," + Twine(size)));
+    if (occupancy > 1)
+      function->setAttr("rocdl.waves_per_eu",
+                        e.getI32IntegerAttr(llvm::divideCeil(
+                            occupancy * threads, chip.waveSize * chip.simds)));
+  }
+
+  bool hasDynamicSharedMemory() const override { return false; }
+
+  Index threadId(int64_t threads) override {
+    return e.index(
+        ROCDL::ThreadIdXOp::create(e, e.getI32Type(), upTo(threads)));
+  }
+
+  Index workgroupId(unsigned dimension, int64_t workgroups) override {
+    if (dimension == 0)
+      return e.index(
+          ROCDL::BlockIdXOp::create(e, e.getI32Type(), upTo(workgroups)));
+    return e.index(
+        ROCDL::BlockIdYOp::create(e, e.getI32Type(), upTo(workgroups)));
+  }
+
+  void barrier() override { amdgpu::LDSBarrierOp::create(e); }
+
+  Value load(const GlobalBuffer &buffer, const Access &access,
+             Type type) override {
+    if (!buffer.wide) {
+      auto [resource, lane, uniform] = address(buffer, access);
+      return ROCDL::RawPtrBufferLoadOp::create(e, type, resource, lane, uniform,
+                                               e.integer(0), nullptr, nullptr,
+                                               nullptr);
+    }
+    // A masked lane reads the buffer's first bytes instead.
+    Index offset = e.choose(access.valid, access.offset + access.uniform, 0);
+    Value loaded = LLVM::LoadOp::create(
+        e, type, e.offsetPointer(buffer.pointer, offset), bytesOf(type));
+    if (!access.valid)
+      return loaded;
+    return arith::SelectOp::create(e, access.valid, loaded, e.zero(type));
+  }
+
+  void store(const GlobalBuffer &buffer, const Access &access,
+             Value value) override {
+    if (!buffer.wide) {
+      auto [resource, lane, uniform] = address(buffer, access);
+      ROCDL::RawPtrBufferStoreOp::create(e, value, resource, lane, uniform,
+                                         e.integer(0), nullptr, nullptr,
+                                         nullptr);
+      return;
+    }
+    e.when(access.valid, [&] {
+      LLVM::StoreOp::create(
+          e, value,
+          e.offsetPointer(buffer.pointer, access.offset + access.uniform),
+          bytesOf(value.getType()));
+    });
+  }
+
+  Value multiply(const target::MatrixInstruction &instruction, ValueRange a,
+                 ValueRange b, Value sums) override {
+    Type type = ir::getElementType(e.getContext(), instruction.type);
+    if (int64_t count = instruction.a.valueCount(); count > 1)
+      type = VectorType::get({count}, type);
+    Value left = e.join(a, type), right = e.join(b, type);
+    if (instruction.kind == target::MatrixUnit::Wmma)
+      return amdgpu::WMMAOp::create(e, sums.getType(), instruction.m,
+                                    instruction.n, instruction.k, left, right,
+                                    sums);
+    auto mfma = amdgpu::MFMAOp::create(e, sums.getType(), instruction.m,
+                                       instruction.n, instruction.k,
+                                       /*blocks=*/1, left, right, sums);
+    mfma.setReducePrecision(instruction.type == ElementType::TF32);
+    return mfma;
+  }
+
+private:
+  LLVM::ConstantRangeAttr upTo(int64_t end) {
+    return LLVM::ConstantRangeAttr::get(e.getContext(), 32, 0, end);
+  }
+
+  /// The descriptor starts at the lowest offset, so that neither part of an
+  /// address is negative. A masked lane's offset is out of range by itself, and
+  /// stays so if the hardware adds the uniform part before it checks.
+  std::array<Value, 3> address(const GlobalBuffer &buffer,
+                               const Access &access) {
+    constexpr unsigned resourceAddressSpace = 8;
+    Value start = e.offsetPointer(buffer.pointer, buffer.lowest);
+    std::array<Value, 3> fields = {e.integer(0, 16),
+                                   e.integer(buffer.end - buffer.lowest, 64),
+                                   e.integer(chip.bufferFlags)};
+    Value resource = ROCDL::MakeBufferRsrcOp::create(
+        e, LLVM::LLVMPointerType::get(e.getContext(), resourceAddressSpace),
+        start, fields[0], fields[1], fields[2]);
+    Index lane = e.choose(access.valid, access.offset - buffer.lowest,
+                          std::numeric_limits<int32_t>::min());
+    return {resource, e.value(lane, 32), e.value(access.uniform, 32)};
+  }
+
+  const target::Chip &chip;
+};
+
+} // namespace
+
+std::unique_ptr<Machine> createAmdMachine(Emitter &emitter,
+                                          const target::Chip &chip) {
+  return std::make_unique<AmdMachine>(emitter, chip);
+}
+
+} // namespace gemcut::distribute

@@ -1,0 +1,201 @@
+#include "Instructions.h"
+
+#include "../InlinePtx.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace mlir::NVVM;
+
+namespace gemcut::distribute::hopper {
+
+static constexpr int64_t allLanes = -1;
+
+static Type clusterPointerType(Emitter &e) {
+  return LLVM::LLVMPointerType::get(
+      e.getContext(), static_cast<unsigned>(NVVMMemorySpace::SharedCluster));
+}
+
+Index Instructions::uniform(const Index &value) {
+  Values operands = {e.integer(allLanes), e.value(value), e.integer(0),
+                     e.integer(warpSize - 1)};
+  return e.index(ShflOp::create(e, e.getI32Type(), operands[0], operands[1],
+                                operands[2], operands[3], ShflKind::idx,
+                                nullptr));
+}
+
+Value Instructions::elect() {
+  return ElectSyncOp::create(e, e.getI1Type(), /*membermask=*/Value());
+}
+
+void Instructions::syncWarp() { SyncWarpOp::create(e, e.integer(allLanes)); }
+
+void Instructions::syncCluster() {
+  if (kernel.program.schedule.cluster == 1)
+    return kernel.machine->barrier();
+  ClusterArriveOp::create(e, /*aligned=*/UnitAttr());
+  ClusterWaitOp::create(e, /*aligned=*/UnitAttr());
+}
+
+void Instructions::fenceAsyncProxy() {
+  FenceProxyOp::create(e, ProxyKind::async_shared,
+                       e.getAttr<SharedSpaceAttr>(SharedSpace::shared_cta));
+}
+
+void Instructions::initBarrier(const Index &barrier, int64_t arrivals) {
+  Value pointer = kernel.sharedPointer(barrier);
+  MBarrierInitOp::create(e, pointer, e.integer(arrivals),
+                         /*predicate=*/Value());
+}
+
+void Instructions::publishBarriers() {
+  FenceMbarrierInitOp::create(e);
+  fenceAsyncProxy();
+}
+
+void Instructions::waitForPhase(const Index &barrier, const Index &parity) {
+  // How long a warp may sleep before it looks again; arrivals wake it sooner.
+  constexpr int64_t nanoseconds = 10'000'000;
+  Values operands = {kernel.sharedPointer(barrier), e.value(parity),
+                     e.integer(nanoseconds)};
+  MBarrierTryWaitParityOp::create(e, operands[0], operands[1], operands[2]);
+}
+
+void Instructions::arrive(const Index &barrier) {
+  MBarrierArriveOp::create(e, /*res=*/Type(), kernel.sharedPointer(barrier),
+                           /*count=*/Value());
+}
+
+void Instructions::arriveInCluster(const Index &barrier, const Index &rank) {
+  Value local = kernel.sharedPointer(barrier);
+  MBarrierArriveOp::create(
+      e, /*res=*/Type(),
+      MapaOp::create(e, clusterPointerType(e), local, e.value(rank)),
+      /*count=*/Value());
+}
+
+void Instructions::arriveAndExpect(const Index &barrier, int64_t bytes) {
+  Value pointer = kernel.sharedPointer(barrier);
+  MBarrierArriveExpectTxOp::create(e, /*res=*/Type(), pointer, e.integer(bytes),
+                                   MemScopeKind::CTA, /*relaxed=*/false,
+                                   /*predicate=*/Value());
+}
+
+void Instructions::arriveAfterCopies(const Index &barrier) {
+  CpAsyncMBarrierArriveOp::create(e, kernel.sharedPointer(barrier),
+                                  /*noinc=*/true);
+}
+
+void Instructions::copyAsync(const Index &to, const GlobalBuffer &buffer,
+                             const Access &access, int64_t bytes) {
+  // A masked lane copies no bytes, and the rest becomes zero.
+  Value size =
+      access.valid ? e.value(e.choose(access.valid, bytes, 0)) : Value();
+  Value source = e.offsetPointer(
+      buffer.pointer,
+      e.choose(access.valid, access.offset + access.uniform, 0));
+  CpAsyncOp::create(e, kernel.sharedPointer(to), source, bytes,
+                    bytes == 16 ? LoadCacheModifierKind::CG
+                                : LoadCacheModifierKind::CA,
+                    size);
+}
+
+void Instructions::prefetchDescriptor(Value descriptor) {
+  PrefetchOp::create(e, PrefetchCacheLevelAttr(), CacheEvictionPriorityAttr(),
+                     descriptor, /*predicate=*/Value(), /*tensormap=*/true);
+}
+
+void Instructions::loadTensor(const Index &to, Value descriptor,
+                              ValueRange coordinates, ValueRange im2colOffsets,
+                              const Index &barrier, int64_t sharers) {
+  Value target = LLVM::AddrSpaceCastOp::create(e, clusterPointerType(e),
+                                               kernel.sharedPointer(to));
+  Value mask = sharers > 1 ? e.integer((1 << sharers) - 1, 16) : Value();
+  CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+      e, target, descriptor, coordinates, kernel.sharedPointer(barrier),
+      im2colOffsets, mask, /*l2CacheHint=*/Value(),
+      im2colOffsets.empty() ? TMALoadMode::TILE : TMALoadMode::IM2COL,
+      /*isCTAOnly=*/false, CTAGroupKindAttr(), /*predicate=*/Value());
+}
+
+void Instructions::storeTensor(const Index &from, Value descriptor,
+                               ValueRange coordinates) {
+  CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+      e, descriptor, kernel.sharedPointer(from), coordinates,
+      /*l2CacheHint=*/Value(), TMAStoreMode::TILE, /*predicate=*/Value());
+  CpAsyncBulkCommitGroupOp::create(e);
+}
+
+void Instructions::waitForStores(int64_t pending) {
+  CpAsyncBulkWaitGroupOp::create(e, static_cast<uint32_t>(pending),
+                                 /*read=*/e.getUnitAttr());
+}
+
+void Instructions::storeMatrices(const Index &row, ValueRange words) {
+  StMatrixOp::create(e, kernel.sharedPointer(row), words, MMALayout::row,
+                     e.getAttr<LdStMatrixShapeAttr>(8, 8),
+                     LdStMatrixEltType::B16);
+}
+
+Value Instructions::matrixDescriptor(tile::RingType ring, const Index &offset) {
+  // All distances count 16 bytes. In a cluster, the upper bits of an address
+  // name the workgroup.
+  constexpr int64_t addressSpace = 1 << 18;
+  int64_t swizzle = ring.getSwizzleBytes();
+  int64_t betweenPanels = ring.getKMajor() ? 1 : ring.getDepth() * swizzle / 16;
+  int64_t betweenEightLines = 8 * swizzle / 16;
+  uint64_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
+  Index base = e.index(
+      LLVM::PtrToIntOp::create(e, e.getI32Type(), kernel.sharedPointer(0)));
+  Value low =
+      e.value((base % addressSpace + offset) / 16 + (betweenPanels << 16));
+  Value wide = arith::ExtUIOp::create(e, e.getI64Type(), low);
+  return arith::OrIOp::create(
+      e, wide,
+      e.integer(static_cast<int64_t>(mode << 62) | betweenEightLines << 32,
+                64));
+}
+
+Value Instructions::zeroSums(int64_t columns) {
+  return LLVM::ZeroOp::create(
+      e, structOf(e, SmallVector<Type>(columns / 2, e.getF32Type())));
+}
+
+void Instructions::beginProducts() { WgmmaFenceAlignedOp::create(e); }
+
+Value Instructions::multiply(Value left, Value right, Value sums,
+                             int64_t columns) {
+  const target::MatrixInstruction &instruction =
+      *kernel.program.tiling.instruction;
+  WGMMATypes type =
+      instruction.type == ElementType::F16 ? WGMMATypes::f16 : WGMMATypes::bf16;
+  ArrayRef<tile::RingType> rings = kernel.program.rings;
+  return WgmmaMmaAsyncOp::create(
+      e, sums.getType(), sums, left, right,
+      e.getAttr<MMAShapeAttr>(instruction.m, columns, instruction.k), type,
+      type, WGMMATypes::f32, WGMMAScaleOut::one, WGMMAScaleIn::one,
+      WGMMAScaleIn::one, rings[0].getKMajor() ? MMALayout::row : MMALayout::col,
+      rings[1].getKMajor() ? MMALayout::col : MMALayout::row,
+      /*satfinite=*/nullptr);
+}
+
+void Instructions::commitProducts() { WgmmaGroupSyncAlignedOp::create(e); }
+
+void Instructions::waitForProducts(int64_t pending) {
+  WgmmaWaitGroupSyncOp::create(e, static_cast<uint64_t>(pending));
+}
+
+Values Instructions::finishSums(Value sums) {
+  // The sums pass through the wait, or LLVM could move their uses above it.
+  Values fields = fieldsOf(e, sums);
+  SmallVector<std::string> constraints(fields.size(), "=f");
+  for (size_t tied : llvm::seq(fields.size()))
+    constraints.push_back(llvm::utostr(tied));
+  return emitPtx(e, ValueRange(fields).getTypes(), fields,
+                 "wgmma.wait_group.sync.aligned 0;",
+                 llvm::join(constraints, ","));
+}
+
+} // namespace gemcut::distribute::hopper

@@ -1,0 +1,67 @@
+// Hopper's asynchronous instructions, on offsets into shared memory.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_INSTRUCTIONS_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_INSTRUCTIONS_H
+
+#include "../Kernel.h"
+
+namespace gemcut::distribute::hopper {
+
+inline constexpr int64_t warpSize = 32, warpGroupSize = 128;
+
+class Instructions {
+public:
+  explicit Instructions(Kernel &kernel) : kernel(kernel), e(kernel.e) {}
+
+  /// Lane 0's `value`, which tells the assembler that it is the same in all.
+  Index uniform(const Index &value);
+  /// True in one lane of the warp.
+  Value elect();
+  void syncWarp();
+  /// Waits for every thread of the cluster, or of the workgroup without one.
+  void syncCluster();
+  /// Orders this thread's view of shared memory with TMA's and wgmma's.
+  void fenceAsyncProxy();
+
+  void initBarrier(const Index &barrier, int64_t arrivals);
+  void publishBarriers();
+  void waitForPhase(const Index &barrier, const Index &parity);
+  void arrive(const Index &barrier);
+  void arriveInCluster(const Index &barrier, const Index &rank);
+  void arriveAndExpect(const Index &barrier, int64_t bytes);
+  /// Arrives once this thread's earlier copyAsync calls are complete.
+  void arriveAfterCopies(const Index &barrier);
+
+  void copyAsync(const Index &to, const GlobalBuffer &buffer,
+                 const Access &access, int64_t bytes);
+
+  void prefetchDescriptor(Value descriptor);
+  /// With `sharers` above one, writes to every workgroup of the cluster.
+  void loadTensor(const Index &to, Value descriptor, ValueRange coordinates,
+                  ValueRange im2colOffsets, const Index &barrier,
+                  int64_t sharers);
+  void storeTensor(const Index &from, Value descriptor, ValueRange coordinates);
+  /// Waits until all but the last `pending` stores have read their source.
+  void waitForStores(int64_t pending);
+  /// Each lane names one row of four 8x8 matrices.
+  void storeMatrices(const Index &row, ValueRange words);
+
+  /// Where wgmma finds the tile at `offset`, which lies in a slot of `ring`.
+  Value matrixDescriptor(tile::RingType ring, const Index &offset);
+  Value zeroSums(int64_t columns);
+  void beginProducts();
+  Value multiply(Value left, Value right, Value sums, int64_t columns);
+  void commitProducts();
+  /// Waits until all but the last `pending` groups of products are complete.
+  void waitForProducts(int64_t pending);
+  /// Waits for every product, and only then lets the sums be read.
+  Values finishSums(Value sums);
+
+private:
+  Kernel &kernel;
+  Emitter &e;
+};
+
+} // namespace gemcut::distribute::hopper
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_INSTRUCTIONS_H

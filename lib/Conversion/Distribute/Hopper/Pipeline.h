@@ -1,0 +1,70 @@
+// The rings and mbarriers between the loaders and the warp groups that
+// multiply.
+//
+// Each slot has a `full` barrier, on which the loaders and their copies arrive,
+// and an `empty` one, on which every multiplying warp of the cluster does. Both
+// sides count slots on from tile to tile, so the loaders fetch a tile's first
+// steps while the last tile is still being stored.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_PIPELINE_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_PIPELINE_H
+
+#include "Instructions.h"
+
+namespace gemcut::distribute::hopper {
+
+/// A slot, and the parity of the passes through the ring so far.
+struct Turn {
+  Index slot, parity;
+};
+
+class Pipeline {
+public:
+  explicit Pipeline(Kernel &kernel)
+      : e(kernel.e), stages(kernel.program.schedule.stages),
+        consumerThreads(kernel.program.tiling.threads -
+                        kernel.program.tiling.loaders * warpSize) {
+    for (unsigned factor : {0, 1}) {
+      slotBytes[factor] = kernel.program.rings[factor].getSlotBytes();
+      rings[factor] = kernel.allocateShared(stages * slotBytes[factor]);
+    }
+    barriers = kernel.allocateShared(2 * stages * barrierBytes);
+  }
+
+  /// The multiplying threads come first, and the loaders after them.
+  int64_t consumers() const { return consumerThreads; }
+
+  Index slotOf(unsigned factor, const Index &slot) const {
+    return slot * slotBytes[factor] + rings[factor];
+  }
+  Index full(const Index &slot) const { return slot * barrierBytes + barriers; }
+  Index empty(const Index &slot) const { return full(slot + stages); }
+
+  /// A turn, as a loop carries it.
+  Values firstTurn() const { return Values(2, e.integer(0)); }
+  Turn read(ValueRange turn) const {
+    return {e.index(turn[0]), e.index(turn[1])};
+  }
+  Values nextTurn(const Turn &turn) const {
+    Value stays = e.within(turn.slot + 1, stages);
+    return {e.value(e.choose(stays, turn.slot + 1, 0)),
+            e.value(e.choose(stays, turn.parity, turn.parity ^ 1))};
+  }
+
+private:
+  static constexpr int64_t barrierBytes = 8;
+
+  Emitter &e;
+  int64_t stages, consumerThreads;
+  std::array<int64_t, 2> slotBytes = {}, rings = {};
+  int64_t barriers = 0;
+};
+
+/// The arrivals that fill one slot.
+int64_t countLoaderArrivals(const Program &program);
+void emitLoaders(Kernel &kernel, const Pipeline &pipeline);
+void emitConsumers(Kernel &kernel, const Pipeline &pipeline, const Index &warp);
+
+} // namespace gemcut::distribute::hopper
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_PIPELINE_H

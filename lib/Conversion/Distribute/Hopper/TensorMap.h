@@ -1,0 +1,40 @@
+// A TMA descriptor, and the coordinates of its boxes.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_TENSORMAP_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_TENSORMAP_H
+
+#include "../Kernel.h"
+
+namespace gemcut::distribute::hopper {
+
+class TensorMap {
+public:
+  struct Coordinates {
+    Values corner;
+    /// In im2col mode: the filter tap, as 16-bit offsets.
+    Values offsets;
+  };
+
+  /// Adds the descriptor to the kernel's arguments.
+  TensorMap(Kernel &kernel, schedule::TensorCopy copy, unsigned argument,
+            int64_t elementBytes);
+
+  Value descriptor() const { return pointer; }
+  ArrayRef<int64_t> extents(ir::Group group) const {
+    return copy.view.extents[group];
+  }
+  Digits split(ir::Group group, const Index &number) const {
+    return splitDigits(extents(group), number);
+  }
+  /// For the box whose first element has these digits.
+  Coordinates coordinatesAt(const std::array<Digits, 3> &digits) const;
+
+private:
+  Emitter &e;
+  schedule::TensorCopy copy;
+  Value pointer;
+};
+
+} // namespace gemcut::distribute::hopper
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_TENSORMAP_H

@@ -1,0 +1,223 @@
+#include "WaveMma.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::target::Mode;
+
+namespace gemcut::distribute {
+namespace {
+
+/// The digits of a lane's or a value's number that move along the rows, or
+/// along the columns, of a matrix.
+class Component {
+public:
+  Component(ArrayRef<Mode> modes, int64_t matrixRows, bool alongRows) {
+    int64_t place = 1;
+    for (Mode mode : modes) {
+      if (mode.stride != 0 && (mode.stride < matrixRows) == alongRows)
+        digits.push_back({place, mode.size,
+                          alongRows ? mode.stride : mode.stride / matrixRows});
+      place *= mode.size;
+    }
+  }
+
+  int64_t count() const {
+    int64_t product = 1;
+    for (const Digit &digit : digits)
+      product *= digit.size;
+    return product;
+  }
+
+  /// What `number` adds to the row or column.
+  template <typename Number>
+  Number offsetOf(const Number &number) const {
+    Number offset = 0;
+    for (const Digit &digit : digits)
+      offset = offset + number / digit.place % digit.size * digit.stride;
+    return offset;
+  }
+
+  /// Numbers the distinct offsets from 0 to count().
+  template <typename Number>
+  Number rankOf(const Number &number) const {
+    return rank(number, &Digit::place);
+  }
+  /// The rank that contributes to a given row or column.
+  Index rankAt(const Index &offset) const {
+    return rank(offset, &Digit::stride);
+  }
+
+private:
+  struct Digit {
+    int64_t place, size, stride;
+  };
+
+  template <typename Number>
+  Number rank(const Number &number, int64_t Digit::*unit) const {
+    Number result = 0;
+    int64_t weight = 1;
+    for (const Digit &digit : digits) {
+      result = result + number / (digit.*unit) % digit.size * weight;
+      weight *= digit.size;
+    }
+    return result;
+  }
+
+  SmallVector<Digit, 3> digits;
+};
+
+} // namespace
+
+WaveMma::WaveMma(Kernel &kernel)
+    : kernel(kernel), instruction(*kernel.program.tiling.instruction),
+      swapped(schedule::swapsOperands(instruction)),
+      laneDepth(kernel.program.tiling.tile[K] * instruction.b.valueCount() /
+                instruction.k) {
+  Digits place =
+      splitDigits({kernel.program.schedule.waves[0],
+                   kernel.program.schedule.waves[1], instruction.lanes()},
+                  kernel.thread);
+  sides = {describeSide(0, place[0], place[2]),
+           describeSide(1, place[1], place[2])};
+}
+
+WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
+                                    const Index &lane) const {
+  const Schedule &schedule = kernel.program.schedule;
+  Side side;
+  side.isResultRow = (factor == 0) != swapped;
+  side.operand = side.isResultRow ? &instruction.a : &instruction.b;
+  side.size = side.isResultRow ? instruction.m : instruction.n;
+  int64_t length = schedule.tile[factor] / schedule.waves[factor];
+  side.fragments = length / side.size;
+  side.waveOrigin = wave * length;
+  side.readDepth =
+      Component(side.operand->lanes, side.size, false).rankOf(lane) * laneDepth;
+
+  Component sumLanes(instruction.d.lanes, instruction.m, side.isResultRow);
+  Component sumValues(instruction.d.values, instruction.m, side.isResultRow);
+  side.valuesPerLane = sumValues.count();
+  Index row = Component(side.operand->lanes, side.size, true).offsetOf(lane);
+  if (factor == 0) {
+    side.readRow = side.waveOrigin + row;
+    side.sumOrigin = side.waveOrigin + sumLanes.offsetOf(lane);
+    return side;
+  }
+
+  int64_t wanted = 16 / kernel.program.contraction.output.elementBytes;
+  side.interleaved = std::gcd(
+      side.fragments, std::max<int64_t>(1, wanted / side.valuesPerLane));
+  int64_t run = side.interleaved * side.valuesPerLane;
+  side.readRow =
+      side.waveOrigin + sumLanes.rankAt(row) * run + sumValues.rankAt(row);
+  side.sumOrigin = side.waveOrigin + sumLanes.rankOf(lane) * run;
+  return side;
+}
+
+Values WaveMma::zeroSums() const {
+  return Values(
+      sides[0].fragments * sides[1].fragments,
+      kernel.e.zero(VectorType::get({instruction.d.valueCount()},
+                                    kernel.program.contraction.sumType)));
+}
+
+SmallVector<Values> WaveMma::readFragment(unsigned factor, int64_t fragment,
+                                          int64_t depth,
+                                          const Index &slot) const {
+  Emitter &e = kernel.e;
+  const Side &side = sides[factor];
+  SwizzledTile layout = SwizzledTile::of(kernel.program.rings[factor]);
+  int64_t bytes = gemcut::bytesOf(instruction.type);
+  int64_t readDepth = schedule::depthPerRead(instruction);
+  Component rows(side.operand->values, side.size, true);
+  Component depths(side.operand->values, side.size, false);
+
+  std::map<int64_t, Values> wordsOfRow;
+  SmallVector<Values> operands(readDepth / depths.count());
+  for (int64_t value = 0; value < side.operand->valueCount(); ++value) {
+    int64_t row = rows.offsetOf(value);
+    Values &words = wordsOfRow[row];
+    while (static_cast<int64_t>(4 * words.size()) < readDepth * bytes) {
+      Index byte = (side.readDepth + depth) * bytes +
+                   static_cast<int64_t>(4 * words.size());
+      Index offset =
+          layout.offsetOf(side.readRow, side.offsetOf(fragment) + row, byte);
+      words.append(e.regroup(kernel.loadShared(slot + offset, e.bitsType(16)),
+                             e.getI32Type()));
+    }
+    // Values smaller than a word come with the first one in it.
+    int64_t byte = depths.rankOf(value) * bytes;
+    if (byte % 4 != 0)
+      continue;
+    for (Values &operand : operands) {
+      llvm::append_range(
+          operand, ArrayRef(words).slice(byte / 4, llvm::divideCeil(bytes, 4)));
+      byte += depths.count() * bytes;
+    }
+  }
+  return operands;
+}
+
+Value WaveMma::issue(ValueRange left, ValueRange right, Value sums) const {
+  if (swapped)
+    std::swap(left, right);
+  if (instruction.kind != target::MatrixUnit::Fma)
+    return kernel.machine->multiply(instruction, left, right, sums);
+  Value a = kernel.e.join(left, sums.getType());
+  return vector::FMAOp::create(kernel.e, a,
+                               kernel.e.join(right, sums.getType()), sums);
+}
+
+Values WaveMma::multiply(ValueRange sums,
+                         const std::array<Index, 2> &slots) const {
+  Values next = sums;
+  for (int64_t depth = 0; depth < laneDepth;
+       depth += schedule::depthPerRead(instruction)) {
+    std::array<SmallVector<SmallVector<Values>, 0>, 2> operands;
+    for (unsigned factor : {0, 1})
+      for (int64_t fragment = 0; fragment < sides[factor].fragments; ++fragment)
+        operands[factor].push_back(
+            readFragment(factor, fragment, depth, slots[factor]));
+    for (size_t part : llvm::seq(operands[0][0].size())) {
+      Value *sum = next.begin();
+      for (const SmallVector<Values> &left : operands[0])
+        for (const SmallVector<Values> &right : operands[1])
+          *sum = issue(left[part], right[part], *sum), ++sum;
+    }
+  }
+  return next;
+}
+
+Runs WaveMma::toRuns(ValueRange sums) const {
+  Emitter &e = kernel.e;
+  const auto &[tall, wide] = sides;
+  Component rows(instruction.d.values, instruction.m, tall.isResultRow);
+  Component columns(instruction.d.values, instruction.m, wide.isResultRow);
+  int64_t length = wide.interleaved * wide.valuesPerLane;
+
+  std::map<Triple, Values> elements;
+  for (int64_t i = 0; i < tall.fragments; ++i) {
+    for (int64_t j = 0; j < wide.fragments; ++j) {
+      for (int64_t value = 0; value < instruction.d.valueCount(); ++value) {
+        int64_t column = wide.offsetOf(j) + columns.rankOf(value);
+        Values &run = elements[{0, i * tall.size + rows.offsetOf(value),
+                                column - column % length}];
+        run.resize(length);
+        run[column % length] =
+            vector::ExtractOp::create(e, sums[i * wide.fragments + j], value);
+      }
+    }
+  }
+  Runs runs{{0, tall.sumOrigin, wide.sumOrigin}};
+  auto type = VectorType::get({length}, kernel.program.contraction.sumType);
+  for (const auto &[distance, run] : elements)
+    runs.runs.push_back(
+        {distance, vector::FromElementsOp::create(e, type, run)});
+  return runs;
+}
+
+} // namespace gemcut::distribute

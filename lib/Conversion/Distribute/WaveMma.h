@@ -1,0 +1,65 @@
+// One wave's share of a tile.mma, for instructions that read registers.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVEMMA_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVEMMA_H
+
+#include "Epilogue.h"
+
+namespace gemcut::distribute {
+
+/// The wave's block of sums is a grid of fragments, one for each instruction.
+///
+/// A product does not depend on the order of k, nor on which column of the tile
+/// feeds which column of a fragment. Both are chosen here so that a lane reads
+/// 16 contiguous bytes of each operand, and holds 16 contiguous bytes of the
+/// output. No layout is ever converted.
+class WaveMma {
+public:
+  explicit WaveMma(Kernel &kernel);
+
+  Values zeroSums() const;
+  /// `slots` are the offsets of the two factors' tiles in shared memory.
+  Values multiply(ValueRange sums, const std::array<Index, 2> &slots) const;
+  Runs toRuns(ValueRange sums) const;
+
+private:
+  /// The m or the n of the tile, as the instruction sees it.
+  struct Side {
+    const target::Layout *operand = nullptr;
+    /// Of one fragment.
+    int64_t size = 0;
+    /// Whether these are the rows of the instruction's result.
+    bool isResultRow = true;
+    int64_t fragments = 0;
+    /// Fragments whose sums interleave to form a lane's runs.
+    int64_t interleaved = 1;
+    /// The sums that a lane holds along this side, in one fragment.
+    int64_t valuesPerLane = 1;
+    /// In the tile: the wave's first row, the row and the k from which the lane
+    /// reads, and its first sum.
+    Index waveOrigin, readRow, readDepth, sumOrigin;
+
+    int64_t offsetOf(int64_t fragment) const {
+      return fragment / interleaved * size * interleaved +
+             fragment % interleaved * valuesPerLane;
+    }
+  };
+
+  Side describeSide(unsigned factor, const Index &wave,
+                    const Index &lane) const;
+  /// For each instruction that one read feeds, the lane's operand.
+  SmallVector<Values> readFragment(unsigned factor, int64_t fragment,
+                                   int64_t depth, const Index &slot) const;
+  Value issue(ValueRange left, ValueRange right, Value sums) const;
+
+  Kernel &kernel;
+  const target::MatrixInstruction &instruction;
+  bool swapped;
+  /// The elements along k that one lane reads in a step.
+  int64_t laneDepth;
+  std::array<Side, 2> sides;
+};
+
+} // namespace gemcut::distribute
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVEMMA_H

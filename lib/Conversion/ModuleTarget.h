@@ -1,0 +1,41 @@
+// The chip that a module is compiled for.
+
+#ifndef GEMCUT_LIB_CONVERSION_MODULETARGET_H
+#define GEMCUT_LIB_CONVERSION_MODULETARGET_H
+
+#include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Target/Chip.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace gemcut {
+
+inline constexpr llvm::StringLiteral targetAttrName =
+    ir::GemcutDialect::TargetAttrHelper::getNameStr();
+
+/// Unwraps `result`, or reports its error at `op`.
+template <typename T>
+mlir::FailureOr<T> orReport(mlir::Operation *op, llvm::Expected<T> result) {
+  if (!result)
+    return mlir::emitError(op->getLoc(), llvm::toString(result.takeError()));
+  return std::move(*result);
+}
+
+/// Reports an error and returns null where the module names no known chip.
+inline const target::Chip *targetOf(mlir::ModuleOp module) {
+  auto name = module->getAttrOfType<mlir::StringAttr>(targetAttrName);
+  if (!name) {
+    mlir::emitError(module.getLoc(), "the module has no gemcut.target; "
+                                     "gemcut-select-schedule sets it");
+    return nullptr;
+  }
+  llvm::Expected<const target::Chip &> chip = target::findChip(name);
+  if (chip)
+    return &*chip;
+  mlir::emitError(module.getLoc(), llvm::toString(chip.takeError()));
+  return nullptr;
+}
+
+} // namespace gemcut
+
+#endif // GEMCUT_LIB_CONVERSION_MODULETARGET_H

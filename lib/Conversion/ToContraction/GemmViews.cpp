@@ -1,0 +1,24 @@
+#include "Views.h"
+
+namespace gemcut::ir {
+
+static View viewMatrix(int64_t batch, int64_t rows, int64_t cols,
+                       const MatrixLayout &layout, bool rowsAreContiguous) {
+  View view = View::packed({Integers{batch}, {rows}, {cols}});
+  view.axes[Batch].stride = layout.batchStride;
+  view.axes[Rows].stride = rowsAreContiguous ? 1 : layout.leading;
+  view.axes[Cols].stride = rowsAreContiguous ? layout.leading : 1;
+  return view;
+}
+
+ContractionViews viewsOf(const GemmProblem &gemm) {
+  return {{viewMatrix(gemm.batch, gemm.m, gemm.k, gemm.a, gemm.transA),
+           viewMatrix(gemm.batch, gemm.n, gemm.k, gemm.b, !gemm.transB)},
+          viewMatrix(gemm.batch, gemm.m, gemm.n, gemm.d, false)};
+}
+
+View addendViewOf(const GemmProblem &gemm) {
+  return viewMatrix(gemm.batch, gemm.m, gemm.n, gemm.c, false);
+}
+
+} // namespace gemcut::ir

@@ -1,0 +1,27 @@
+// The views that turn a GEMM or a convolution into contractions.
+
+#ifndef GEMCUT_LIB_CONVERSION_TOCONTRACTION_VIEWS_H
+#define GEMCUT_LIB_CONVERSION_TOCONTRACTION_VIEWS_H
+
+#include "gemcut/Dialect/Gemcut/View.h"
+#include "gemcut/Problems/Problem.h"
+
+namespace gemcut::ir {
+
+/// One contraction: views of the op's two operands, in their order, and of a
+/// part of its result. There are no factors where that part is zero.
+struct ContractionViews {
+  llvm::SmallVector<View, 2> factors;
+  View output;
+};
+
+ContractionViews viewsOf(const GemmProblem &gemm);
+/// The view of c.
+View addendViewOf(const GemmProblem &gemm);
+
+/// Between them, the contractions write each element of the result once.
+llvm::SmallVector<ContractionViews, 1> viewsOf(const ConvProblem &conv);
+
+} // namespace gemcut::ir
+
+#endif // GEMCUT_LIB_CONVERSION_TOCONTRACTION_VIEWS_H

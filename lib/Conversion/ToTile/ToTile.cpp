@@ -1,0 +1,231 @@
+// Gives each tensor a place in a buffer, and each contraction a launch.
+
+#include "../ModuleTarget.h"
+#include "Kernel.h"
+
+#include "gemcut/Conversion/Passes.h"
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Support/Error.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace gemcut {
+#define GEN_PASS_DEF_TOTILE
+#include "gemcut/Conversion/Passes.h.inc"
+} // namespace gemcut
+
+using namespace mlir;
+using namespace gemcut;
+using ir::ContractOp;
+
+namespace {
+
+struct Buffer {
+  MemRefType type;
+  std::string name;
+  StringRef role;
+};
+
+/// Where a tensor lives.
+struct Place {
+  unsigned buffer = 0;
+  int64_t byteOffset = 0;
+};
+
+class FunctionLowering {
+public:
+  explicit FunctionLowering(func::FuncOp function) : function(function) {}
+
+  LogicalResult run(gpu::GPUModuleOp kernels, const target::Chip &chip);
+
+private:
+  LogicalResult check();
+  void placeTensors();
+  void replaceSignature();
+
+  func::FuncOp function;
+  SmallVector<ContractOp> contractions;
+  SmallVector<Buffer> buffers;
+  DenseMap<Value, Place> places;
+};
+
+/// The tensor that first occupied the storage of `tensor`.
+Value rootOf(Value tensor) {
+  auto op = tensor.getDefiningOp<ContractOp>();
+  return op && op.getInto() ? rootOf(op.getInto()) : tensor;
+}
+
+LogicalResult FunctionLowering::check() {
+  if (!function.getBody().hasOneBlock())
+    return function.emitOpError("must have a body of one block");
+  for (Type type : function.getArgumentTypes()) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor || !tensor.hasStaticShape() ||
+        tensor.getElementType() !=
+            ir::getElementType(type.getContext(),
+                               ir::elementTypeOf(tensor.getElementType())))
+      return function.emitOpError("takes ")
+             << type << ", which is not a static tensor of a known type";
+  }
+
+  for (Operation &op : function.front().without_terminator()) {
+    auto contraction = dyn_cast<ContractOp>(op);
+    if (!contraction)
+      return op.emitOpError("cannot be compiled: only contractions can");
+    contractions.push_back(contraction);
+    Value into = contraction.getInto();
+    if (into && (llvm::is_contained(contraction.getFactors(), into) ||
+                 llvm::any_of(into.getUsers(), [&](Operation *user) {
+                   return op.isBeforeInBlock(user);
+                 })))
+      return op.emitOpError("would overwrite a tensor that is still needed");
+  }
+
+  DenseSet<Value> returned;
+  for (Value result : function.front().getTerminator()->getOperands())
+    if (isa<BlockArgument>(result) || !returned.insert(result).second)
+      return function.emitOpError("must return distinct, computed tensors");
+  return success();
+}
+
+void FunctionLowering::placeTensors() {
+  auto addBuffer = [&](Value tensor, StringAttr name, const Twine &otherwise,
+                       StringRef role) {
+    places[tensor] = {static_cast<unsigned>(buffers.size())};
+    buffers.push_back({tile::bufferTypeOf(tensor.getType()),
+                       name ? name.str() : otherwise.str(), role});
+  };
+  for (auto [i, argument] : llvm::enumerate(function.getArguments()))
+    addBuffer(argument,
+              function.getArgAttrOfType<StringAttr>(i, ir::nameAttrName),
+              "in" + Twine(i), "input");
+  for (auto [i, result] :
+       llvm::enumerate(function.front().getTerminator()->getOperands()))
+    if (!places.contains(rootOf(result)))
+      addBuffer(rootOf(result),
+                function.getResultAttrOfType<StringAttr>(i, ir::nameAttrName),
+                "out" + Twine(i), "output");
+
+  // The rest is stacked in the workspace, which empties whenever nothing in it
+  // is needed any more.
+  auto workspace = static_cast<unsigned>(buffers.size());
+  int64_t top = 0, workspaceBytes = 0;
+  Operation *lastUse = nullptr;
+  for (ContractOp op : contractions) {
+    if (lastUse && lastUse->isBeforeInBlock(op))
+      top = 0;
+    Value root = rootOf(op);
+    if (isa<BlockArgument>(root))
+      buffers[places[root].buffer].role = "inout";
+    if (places.try_emplace(root, Place{workspace, top}).second) {
+      int64_t bytes =
+          ir::spanOf(op.getType()) * ir::elementBytesOf(op.getType());
+      workspaceBytes = std::max(workspaceBytes, top + bytes);
+      top = static_cast<int64_t>(llvm::alignTo(top + bytes, 256));
+    }
+    Place place = places[root];
+    places[op] = place;
+    if (place.buffer == workspace)
+      for (Operation *user : op->getUsers())
+        if (!lastUse || lastUse->isBeforeInBlock(user))
+          lastUse = user;
+  }
+  if (llvm::any_of(places, [&](const auto &entry) {
+        return entry.second.buffer == workspace;
+      }))
+    buffers.push_back(
+        {MemRefType::get({workspaceBytes},
+                         IntegerType::get(function.getContext(), 8)),
+         "workspace", "workspace"});
+}
+
+/// Drops the block of tensors, and makes the one of buffers the body.
+void FunctionLowering::replaceSignature() {
+  function.front().dropAllDefinedValueUses();
+  function.front().erase();
+  Builder builder(function);
+  SmallVector<DictionaryAttr> attributes;
+  for (const Buffer &buffer : buffers)
+    attributes.push_back(builder.getDictionaryAttr(
+        {{ir::nameAttrName, builder.getStringAttr(buffer.name)},
+         {ir::roleAttrName, builder.getStringAttr(buffer.role)}}));
+  function.setFunctionType(
+      builder.getFunctionType(function.front().getArgumentTypes(), {}));
+  function.removeResAttrsAttr();
+  function.setAllArgAttrs(attributes);
+}
+
+LogicalResult FunctionLowering::run(gpu::GPUModuleOp kernels,
+                                    const target::Chip &chip) {
+  if (failed(check()))
+    return failure();
+  placeTensors();
+
+  OpBuilder builder(function);
+  Block *body =
+      builder.createBlock(&function.getBody(), function.getBody().end());
+  for (const Buffer &buffer : buffers)
+    body->addArgument(buffer.type, function.getLoc());
+  builder.setInsertionPoint(func::ReturnOp::create(builder, function.getLoc()));
+
+  // PTX allows little more in a name.
+  std::string prefix = function.getName().str();
+  std::ranges::replace_if(
+      prefix, [](char c) { return !llvm::isAlnum(c); }, '_');
+  if (prefix.empty() || llvm::isDigit(prefix[0]))
+    prefix.insert(0, "kernel");
+
+  OpBuilder kernelBuilder = OpBuilder::atBlockEnd(kernels.getBody());
+  for (ContractOp op : contractions) {
+    if (op.getView().getValue().asBatch().size(ir::Batch) == 0)
+      continue;
+    std::string name =
+        prefix + "_" + llvm::utostr(kernels.getBody()->getOperations().size());
+    if (failed(tile::buildKernel(kernelBuilder, op, chip, name)))
+      return failure();
+
+    SmallVector<Value> tensors = op.getFactors();
+    llvm::append_range(tensors, op.getExtras());
+    tensors.push_back(op);
+    SmallVector<Value> operands;
+    SmallVector<int64_t> offsets;
+    for (Value tensor : tensors) {
+      operands.push_back(body->getArgument(places[tensor].buffer));
+      offsets.push_back(places[tensor].byteOffset);
+    }
+    tile::LaunchOp::create(
+        builder, op.getLoc(),
+        SymbolRefAttr::get(kernels.getSymNameAttr(),
+                           FlatSymbolRefAttr::get(op.getContext(), name)),
+        operands, offsets, op.getScheduleAttr(), /*grid=*/nullptr,
+        /*block=*/nullptr, /*shared=*/nullptr, /*tensor_maps=*/nullptr);
+  }
+  replaceSignature();
+  return success();
+}
+
+struct ToTilePass : gemcut::impl::ToTileBase<ToTilePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    const target::Chip *chip = targetOf(module);
+    if (!chip)
+      return signalPassFailure();
+    OpBuilder builder(module.getContext());
+    auto kernels =
+        gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
+    SymbolTable(module).insert(kernels);
+    for (auto function : module.getOps<func::FuncOp>()) {
+      try {
+        if (failed(FunctionLowering(function).run(kernels, *chip)))
+          return signalPassFailure();
+      } catch (const gemcut::Error &error) {
+        function.emitOpError(error.what());
+        return signalPassFailure();
+      }
+    }
+  }
+};
+
+} // namespace

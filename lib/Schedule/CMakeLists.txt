@@ -1,0 +1,2 @@
+gemcut_library(Schedule GemcutDialect GemcutTarget)
+target_precompile_headers(GemcutSchedule REUSE_FROM GemcutDialect)

@@ -1,0 +1,186 @@
+#include "Candidates.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::target::Chip;
+using gemcut::target::MatrixInstruction;
+
+namespace gemcut::schedule {
+
+static int64_t powerOfTwoAbove(int64_t value) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(value, 1)));
+}
+
+/// The `options`, in ascending order, up to the first that covers `size`.
+static Integers upToCovering(ArrayRef<int64_t> options, int64_t size) {
+  Integers kept;
+  for (int64_t option : options) {
+    kept.push_back(option);
+    if (option >= size)
+      break;
+  }
+  return kept;
+}
+
+/// Rows of tiles that keep a wide output's operands in the cache together.
+static int64_t bandHeight(const Shape &shape, const Schedule &schedule) {
+  return ceilDiv(shape[N], schedule.tile[1]) > 8 && shape[M] > schedule.tile[0]
+             ? 8 * schedule.cluster
+             : schedule.cluster;
+}
+
+static void addRegisterStaged(const Contraction &contraction, const Chip &chip,
+                              const MatrixInstruction &instruction,
+                              std::vector<Schedule> &candidates) {
+  Shape shape = contraction.shape();
+  Triple smallest = smallestWaveTile(instruction);
+  int64_t elementBytes = bytesOf(contraction.type);
+  Integers depths;
+  for (int64_t bytes : {32, 64, 128, 256})
+    if (bytes / elementBytes >= smallest[2])
+      depths.push_back(bytes / elementBytes);
+
+  constexpr std::array<int64_t, 7> sides = {16, 32, 64, 96, 128, 192, 256};
+  for (int64_t m : upToCovering(sides, shape[M])) {
+    for (int64_t n : upToCovering(sides, shape[N])) {
+      // Halve the longer side of the wave's tile until each SIMD has a wave,
+      // and its sums fit in half of its registers.
+      Schedule schedule{instruction.name.str(), {m, n, 0}, {1, 1}};
+      int64_t mostSums = 512 / bytesOf(sumTypeOf(contraction.type));
+      for (int64_t waves = 1;
+           waves < chip.simds || m * n > mostSums * waves * chip.waveSize;
+           waves *= 2) {
+        auto length = [&](int side) {
+          int64_t part = schedule.tile[side] / schedule.waves[side];
+          return part % (2 * smallest[side]) == 0 ? part : 0;
+        };
+        if (length(0) == 0 && length(1) == 0)
+          break;
+        schedule.waves[length(0) > length(1) ? 0 : 1] *= 2;
+      }
+      schedule.group = bandHeight(shape, schedule);
+      for (int64_t k : upToCovering(depths, shape[K])) {
+        for (int64_t stages : {1, 2}) {
+          schedule.tile[2] = k;
+          schedule.stages = stages;
+          candidates.push_back(schedule);
+        }
+      }
+    }
+  }
+}
+
+/// Adds `schedule` with the most stages for one workgroup a unit, and for two.
+static void addWithStages(const Contraction &contraction, const Chip &chip,
+                          Schedule schedule,
+                          std::vector<Schedule> &candidates) {
+  schedule.stages = 2;
+  std::optional<Tiling> tiling =
+      llvm::expectedToOptional(planTiling(contraction, schedule, chip));
+  if (!tiling)
+    return;
+  int64_t stageBytes = (schedule.tile[0] + schedule.tile[1]) *
+                       schedule.tile[2] * bytesOf(contraction.type);
+  int64_t reserved = chip.sharedBytesPerUnit - chip.sharedBytesPerWorkgroup;
+  for (int64_t occupancy = 1;
+       occupancy <= std::min<int64_t>(tiling->occupancy, 2); ++occupancy) {
+    int64_t spare =
+        chip.sharedBytesPerUnit / occupancy - reserved - tiling->sharedBytes;
+    schedule.stages = std::min<int64_t>(2 + spare / stageBytes, 8);
+    candidates.push_back(schedule);
+  }
+}
+
+static void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
+                               const MatrixInstruction &instruction,
+                               std::vector<Schedule> &candidates) {
+  Shape shape = contraction.shape();
+  for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M])) {
+    for (int64_t n : upToCovering({16, 32, 64, 96, 128, 192, 256}, shape[N])) {
+      for (int64_t k : upToCovering({16, 32, 64}, shape[K])) {
+        if (k < 32 && shape[K] > k)
+          continue;
+        for (int64_t cluster : upToCovering({1, 2}, ceilDiv(shape[M], m))) {
+          int64_t warpGroups = m == 256 ? 2 : m / instruction.m;
+          Schedule schedule{instruction.name.str(), {m, n, k}, {warpGroups, 1}};
+          schedule.cluster = cluster;
+          schedule.group = bandHeight(shape, schedule);
+          addWithStages(contraction, chip, schedule, candidates);
+        }
+      }
+    }
+  }
+}
+
+/// A block that makes 16-byte loads along the most contiguous dimension, and
+/// uses each loaded element up to `reuse` times.
+static Shape chooseBlock(const Contraction &contraction, int64_t reuse) {
+  Shape shape = contraction.shape(), block = {1, 1, 1, 1};
+  std::array<Dim, 4> order = contraction.contiguityOrder();
+  int64_t elementBytes = contraction.factors.empty()
+                             ? contraction.output.elementBytes
+                             : contraction.factors[0].elementBytes;
+  block[order[0]] = std::min(
+      {16 / elementBytes, powerOfTwoAbove(shape[order[0]]), int64_t{8}});
+
+  if (order[0] != K && !contraction.factors.empty()) {
+    // Whole rows of a filter keep the coordinates the same for every thread.
+    int64_t inner = contraction.factors[0].flat.extents[Cols].back();
+    block[K] = inner <= 7 ? inner : 4 / std::min<int64_t>(reuse, 2);
+  }
+  if (contraction.factors.size() == 2) {
+    for (Dim dim : {N, M}) {
+      if (dim == order[0])
+        continue;
+      int64_t wanted =
+          shape[dim] % 3 == 0 && shape[dim] < 28 && reuse > 2 ? 3 : reuse;
+      block[dim] = std::min(shape[dim], wanted);
+      reuse /= block[dim];
+      reuse = std::max<int64_t>(reuse, 1);
+    }
+  }
+  return block;
+}
+
+static void addDirect(const Contraction &contraction,
+                      std::vector<Schedule> &candidates) {
+  constexpr int64_t workgroupSize = 256;
+  Shape shape = contraction.shape();
+  for (int64_t reuse : {1, 4, 8}) {
+    Schedule schedule;
+    schedule.block = chooseBlock(contraction, reuse);
+    for (int64_t alongK : upToCovering({1, 4, 16, 64, workgroupSize},
+                                       ceilDiv(shape[K], schedule.block[K]))) {
+      schedule.threads = {1, 1, 1, alongK};
+      int64_t left = workgroupSize / alongK;
+      Dim last = B;
+      for (Dim dim : contraction.contiguityOrder()) {
+        if (dim == K)
+          continue;
+        schedule.threads[dim] = std::min(
+            left, powerOfTwoAbove(ceilDiv(shape[dim], schedule.block[dim])));
+        left /= schedule.threads[dim];
+        last = dim;
+      }
+      // A tiny problem still takes a whole wave.
+      schedule.threads[last] *= std::max<int64_t>(1, left * 64 / workgroupSize);
+      candidates.push_back(schedule);
+    }
+  }
+}
+
+std::vector<Schedule> listCandidates(const Contraction &contraction,
+                                     const Chip &chip) {
+  std::vector<Schedule> candidates;
+  const MatrixInstruction *instruction = chip.instructionFor(contraction.type);
+  if (instruction && contraction.factors.size() == 2) {
+    if (instruction->kind == target::MatrixUnit::Wgmma)
+      addWarpSpecialized(contraction, chip, *instruction, candidates);
+    else
+      addRegisterStaged(contraction, chip, *instruction, candidates);
+  }
+  addDirect(contraction, candidates);
+  return candidates;
+}
+
+} // namespace gemcut::schedule

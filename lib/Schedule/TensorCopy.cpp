@@ -1,0 +1,191 @@
+#include "gemcut/Schedule/TensorCopy.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+
+namespace gemcut::schedule {
+
+static SmallVector<unsigned, 4> axesThatUse(const View &view, unsigned digit) {
+  SmallVector<unsigned, 4> users;
+  for (auto [number, axis] : llvm::enumerate(view.axes))
+    if (axis.coefficients[digit] != 0)
+      users.push_back(number);
+  return users;
+}
+
+/// Whether runs of `length` along `group` change only its innermost digit.
+static bool runsStayInside(const View &view, Group group, int64_t length) {
+  return view.extents[group].size() == 1 ||
+         view.extents[group].back() % length == 0;
+}
+
+/// The limits of cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col.
+static bool fitsDescriptor(const TensorCopy &copy, int64_t elementBytes) {
+  const View &view = copy.view;
+  int64_t unit = 16 / elementBytes;
+  if (copy.dimensions.size() > 5 || view.alignment < 16 ||
+      view.base % unit != 0 || view.axes[copy.dimensions[0]].stride != 1)
+    return false;
+  constexpr int64_t largestCoordinate = int64_t{1} << 30;
+  for (unsigned number : copy.dimensions) {
+    const Axis &axis = view.axes[number];
+    Interval range = view.rangeOf(axis);
+    if (axis.size > largestCoordinate || range.high > largestCoordinate ||
+        range.low < -largestCoordinate)
+      return false;
+    if (number != copy.dimensions[0] &&
+        (axis.stride % unit != 0 || axis.stride * elementBytes >> 40 != 0))
+      return false;
+  }
+  return true;
+}
+
+/// Whether every box starts on a 16-byte boundary of `axis`.
+static bool startsAligned(const Axis &axis, unsigned innerDigit, int64_t unit) {
+  for (auto [digit, coefficient] : llvm::enumerate(axis.coefficients))
+    if (digit == innerDigit ? coefficient != 1 : coefficient % unit != 0)
+      return false;
+  return axis.offset % unit == 0;
+}
+
+/// Tiled mode, on a view whose digits each have their own axis.
+static std::optional<TensorCopy> planTiled(const Operand &operand,
+                                           const Triple &tile, const Box &box) {
+  const View &flat = operand.flat;
+  if (!runsStayInside(flat, box.contiguous, box.width) ||
+      !runsStayInside(flat, box.stepped(), box.lines) || box.lines > 256)
+    return std::nullopt;
+
+  TensorCopy copy{flat.covering(tile)};
+  for (Group group : {box.contiguous, box.stepped()}) {
+    unsigned digit = flat.innerDigit(group);
+    SmallVector<unsigned, 4> users = axesThatUse(flat, digit);
+    bool broadcasts = flat.strideOf(digit) == 0 && flat.extent(digit) > 1;
+    if (users.size() != 1 || flat.strideOf(digit) < 0 || broadcasts)
+      return std::nullopt;
+    copy.dimensions.push_back(users[0]);
+  }
+  for (auto [number, axis] : llvm::enumerate(copy.view.axes)) {
+    if (llvm::is_contained(copy.dimensions, number))
+      continue;
+    if (axis.stride != 0)
+      copy.dimensions.push_back(number);
+    else if (copy.view.needsCheck(axis))
+      copy.guards.push_back(number);
+  }
+  copy.steps.assign(copy.dimensions.size(), 1);
+  copy.box = copy.steps;
+  copy.box[0] = box.width;
+  copy.box[1] = box.lines;
+  if (!fitsDescriptor(copy, operand.elementBytes))
+    return std::nullopt;
+  return copy;
+}
+
+/// Adds the spatial dimension whose pixels `digit` counts.
+static bool addSpatialDimension(TensorCopy &copy, unsigned digit,
+                                int64_t offsetBits) {
+  const View &view = copy.view;
+  unsigned number = axesThatUse(view, digit)[0];
+  Axis taps = view.axes[number];
+  int64_t step = std::exchange(taps.coefficients[digit], 0);
+  Interval window = view.rangeOf(taps);
+  int64_t upper =
+      window.low + step * (view.extent(digit) - 1) - (taps.size - 1);
+  if (step < 1 || step > 8 || !llvm::isIntN(offsetBits, window.low) ||
+      !llvm::isIntN(offsetBits, upper) ||
+      !llvm::isUIntN(offsetBits, window.high - window.low))
+    return false;
+  copy.dimensions.push_back(number);
+  copy.steps.push_back(step);
+  copy.pixelDigits.push_back(digit);
+  copy.lowerCorner.push_back(window.low);
+  copy.upperCorner.push_back(upper);
+  return true;
+}
+
+/// Whether `axis` is `digit` and nothing else, so that its bound ends the
+/// digit.
+static bool isOwnAxis(const View &view, const Axis &axis, unsigned digit) {
+  return axis.offset == 0 && axis.size == view.extent(digit) &&
+         axis.coefficients[digit] == 1 &&
+         llvm::count(axis.coefficients, 0) + 1 == view.numDigits();
+}
+
+/// Im2col mode: the lines are the pixels (image, space...) of a convolution.
+static std::optional<TensorCopy> planIm2col(const Operand &operand,
+                                            const Box &box) {
+  Group pixels = box.stepped();
+  size_t rank = operand.view.extents[pixels].size();
+  if (rank < 2 || rank > 4 || operand.view.extents[box.contiguous].empty() ||
+      box.lines > 1024)
+    return std::nullopt;
+
+  TensorCopy copy{operand.view.withMergedDigits(box.contiguous)};
+  View &view = copy.view;
+  unsigned channel = view.innerDigit(box.contiguous);
+  SmallVector<unsigned, 5> axes = axesThatUse(view, channel);
+  if (axes.size() != 1)
+    return std::nullopt;
+  for (unsigned digit : view.digitsOf(pixels)) {
+    SmallVector<unsigned, 4> users = axesThatUse(view, digit);
+    if (users.size() != 1 || llvm::is_contained(axes, users[0]))
+      return std::nullopt;
+    axes.push_back(users[0]);
+  }
+  for (auto [number, axis] : llvm::enumerate(view.axes))
+    if (!llvm::is_contained(axes, number) ||
+        (axis.stride == 0 && axis.size > 1))
+      return std::nullopt;
+
+  unsigned image = view.firstDigit(pixels);
+  bool wholeRuns = view.extent(channel) % box.width == 0;
+  if (!isOwnAxis(view, view.axes[axes[1]], image) ||
+      !startsAligned(view.axes[axes[0]], channel, 16 / operand.elementBytes) ||
+      !(wholeRuns || (view.extents[box.contiguous].size() == 1 &&
+                      isOwnAxis(view, view.axes[axes[0]], channel))))
+    return std::nullopt;
+
+  copy.dimensions = {axes[0]};
+  copy.steps = {1};
+  for (unsigned digit = view.innerDigit(pixels); digit > image; --digit)
+    if (!addSpatialDimension(copy, digit, 16 / (rank - 1)))
+      return std::nullopt;
+  copy.dimensions.push_back(axes[1]);
+  copy.steps.push_back(1);
+  copy.box = {box.width, box.lines};
+  if (!fitsDescriptor(copy, operand.elementBytes))
+    return std::nullopt;
+
+  // The last tile's boxes may start past the last tap.
+  if (wholeRuns) {
+    unsigned outer = view.firstDigit(box.contiguous);
+    copy.guards.push_back(view.axes.size());
+    view.axes.push_back({Integers(view.numDigits()), 0, view.extent(outer), 0});
+    view.axes.back().coefficients[outer] = 1;
+  }
+  return copy;
+}
+
+std::optional<TensorCopy> planTensorLoad(const Operand &operand,
+                                         const Triple &tile, const Box &box) {
+  if (std::optional<TensorCopy> copy = planTiled(operand, tile, box))
+    return copy;
+  return planIm2col(operand, box);
+}
+
+std::optional<TensorCopy> planTensorStore(const Operand &operand,
+                                          const Triple &tile, const Box &box) {
+  if (operand.vectorWidth(box.contiguous) * operand.elementBytes != 16)
+    return std::nullopt;
+  std::optional<TensorCopy> copy = planTiled(operand, tile, box);
+  // Stores may not start at a negative coordinate.
+  auto goesNegative = [&](unsigned number) {
+    return copy->view.rangeOf(copy->view.axes[number]).low < 0;
+  };
+  if (copy && llvm::any_of(copy->dimensions, goesNegative))
+    return std::nullopt;
+  return copy;
+}
+
+} // namespace gemcut::schedule

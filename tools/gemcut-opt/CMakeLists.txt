@@ -1,0 +1,2 @@
+add_executable(gemcut-opt gemcut-opt.cpp)
+target_link_libraries(gemcut-opt PRIVATE GemcutCompiler)
