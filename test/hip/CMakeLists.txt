@@ -38,4 +38,10 @@ foreach(release 5 6 7)
   # dlsym finds the common calls in this dependency.
   target_link_libraries(Rocm${release} PRIVATE -Wl,--no-as-needed SimulatedHip)
   add_dependencies(HipTests Rocm${release})
+
+  add_test(NAME hip.rocm${release} COMMAND gemcut bench conv --n 2 --c 16 --k 24
+    --input 9x7 --filter 3x3 --pad 1 --dir fwd,bwd-data,bwd-weight --device hip
+    --time-budget 0)
+  set_tests_properties(hip.rocm${release} PROPERTIES ENVIRONMENT
+    "ROCM_PATH=${CMAKE_CURRENT_BINARY_DIR}/rocm${release};GEMCUT_HIP_LIBRARY=")
 endforeach()
