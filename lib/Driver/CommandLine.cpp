@@ -20,6 +20,13 @@ constexpr const char *problemsHelp = R"(PROBLEMS is one of:
 Exit status: 0 all passed, 1 a wrong result or a fault, 2 bad input,
 3 no such device.)";
 
+void addChoice(CLI::App &app, const char *name, std::string &value,
+               const std::vector<std::string> &choices, const char *help) {
+  app.add_option(name, value, help)
+      ->check(CLI::IsMember(choices).description(""))
+      ->type_name(joinWords(choices, "|"));
+}
+
 void addProblemFlags(CLI::App &app, Options &options) {
   app.add_option("PROBLEMS", options.positionals, "See below")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
@@ -65,9 +72,8 @@ void addSweepFlags(CLI::App &app, Options &options) {
 }
 
 void addDeviceFlags(CLI::App &app, Options &options) {
-  app.add_option("--device", options.device, "auto prefers a GPU that fits")
-      ->check(CLI::IsMember({"auto", "sim", "hip", "cuda"}))
-      ->type_name("");
+  addChoice(app, "--device", options.device, {"auto", "sim", "hip", "cuda"},
+            "auto prefers a GPU that fits");
 }
 
 void addCheckFlags(CLI::App &app, Options &options) {
@@ -75,16 +81,15 @@ void addCheckFlags(CLI::App &app, Options &options) {
       ->type_name("DIR");
   app.add_option("--seed", options.seed, "Of the random data (0)")
       ->type_name("N");
-  app.add_option("--check", options.check, "How much the simulator runs")
-      ->check(CLI::IsMember({"auto", "whole", "sampled"}))
-      ->type_name("");
+  addChoice(app, "--check", options.check, {"auto", "whole", "sampled"},
+            "How much the simulator runs");
   app.add_option("--whole-limit", options.wholeLimit,
                  "The most work that auto simulates whole (48)")
       ->type_name("GMAC");
 }
 
 void addLaunchFlags(CLI::App &app, Options &options) {
-  app.add_option("FILE.hsaco_ARG", options.positionals,
+  app.add_option("FILE", options.positionals,
                  "The code object, then a .npy file or a number for each "
                  "argument")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
@@ -132,9 +137,8 @@ void addCommands(CLI::App &app, Options &options) {
   add("run", Command::Run, "Compile, launch and verify");
 
   CLI::App *bench = add("bench", Command::Bench, "Verify, then time");
-  bench->add_option("--vs", options.peer, "Time cuBLASLt or cuDNN too")
-      ->check(CLI::IsMember({"vendor"}))
-      ->type_name("");
+  addChoice(*bench, "--vs", options.peer, {"vendor"},
+            "Time cuBLASLt or cuDNN too");
   bench
       ->add_option("--schedules", options.schedules,
                    "Time the N most promising schedules")
@@ -172,11 +176,11 @@ std::variant<Options, int> parseCommandLine(int argc, char **argv) {
   app.option_defaults()->take_last();
   app.set_version_flag("--version", "gemcut " GEMCUT_VERSION);
   app.require_subcommand(0, 1);
-  app.footer(problemsHelp);
   app.failure_message([](const CLI::App *, const CLI::Error &error) {
     return concat("gemcut: ", printable(error.what()), "\nSee --help.\n");
   });
   addCommands(app, options);
+  app.footer(problemsHelp);
   constexpr int badInput = static_cast<int>(ErrorKind::BadInput);
   try {
     app.parse(argc, argv);

@@ -119,10 +119,7 @@ Verdict checkSample(Setup &setup, const Trial::Launch &launch,
   Sampling sampling = {.randomWorkgroups = *options.sampledWorkgroups,
                        .seed = options.seed};
   for (uint64_t last : {1, 8, 64}) {
-    [last](auto &s) {
-      if constexpr (requires { s.lastWorkgroups; })
-        s.lastWorkgroups = last;
-    }(sampling);
+    sampling.lastWorkgroups = last;
     verdict.sampled = runSample(*simulator, setup, launch, sampling);
     written = stretchesOf(*simulator, output);
     if (hasBothEnds() || !verdict.sampled)

@@ -1,4 +1,2 @@
-if(TARGET GemcutCompiler AND TARGET GemcutSimulator)
 add_executable(gemcut gemcut.cpp)
 target_link_libraries(gemcut PRIVATE GemcutDriver)
-endif()

@@ -1,0 +1,88 @@
+#include "gemcut/Driver/Results.h"
+
+#include <gtest/gtest.h>
+
+using namespace gemcut;
+
+namespace {
+
+using enum Result::Status;
+
+Result timed(const std::string &line, int64_t count, double ours,
+             double vendor) {
+  Result result = {{readCommand(splitWords(line))[0], "sm_90"}, "cuda"};
+  result.subject.request.problem.count = count;
+  result.compileMs = 10 * ours;
+  result.kernels = 2;
+  result.time = Measurement{ours, 0.01};
+  if (vendor > 0)
+    result.vendorTime = Measurement{vendor, 0.02};
+  return result;
+}
+
+const std::string gemm = "gemm --m 1000 --n 1000 --k 100";
+const std::string conv = "conv --c 1 --k 1 --input 1 --filter 1";
+
+TEST(Summary, WeighsTotalsAndTakesGeometricMeans) {
+  std::vector<Result> results = {timed(gemm, 3, 10, 80), timed(conv, 1, 4, 2),
+                                 timed(conv, 2, 100, 0), timed(conv, 1, 7, 7)};
+  results.back().status = Fail;
+  EXPECT_EQ(summaryOf(results),
+            "3 passed, 1 failed, 0 refused; median compile 42 ms a kernel\n"
+            "sm_90: total of 3 weighted by count: 234.0 us\n"
+            "sm_90: vendor over ours: 2.00x (geometric mean of 2); weighted by "
+            "count 242.0 us over 34.0 us\n"
+            "sm_90: vendor over ours, fwd: 0.50x (geometric mean of 1)\n"
+            "sm_90: vendor over ours, gemm: 8.00x (geometric mean of 1)\n");
+}
+
+TEST(Summary, ComparesEachFirstScheduleWithTheBest) {
+  std::vector<Result> results;
+  for (auto [rank, time] :
+       {std::pair(0, 8.0), {1, 2.0}, {2, 4.0}, {0, 1.0}, {1, 3.0}}) {
+    results.push_back(timed(gemm, 1, time, 0));
+    results.back().subject.rank = rank;
+  }
+  EXPECT_TRUE(summaryOf(results).ends_with(
+      "by count: 9.0 us\nsm_90: first schedule's time over the best one's: "
+      "2.00x (geometric mean of 2)\n"));
+}
+
+TEST(ExitStatus, AFailureOutweighsARefusal) {
+  std::vector<Result> results(3);
+  EXPECT_EQ(exitStatusOf(results), 0);
+  results[0].status = Refused;
+  EXPECT_EQ(exitStatusOf(results), 2);
+  results[2].status = Fail;
+  EXPECT_EQ(exitStatusOf(results), 1);
+}
+
+TEST(Output, NamesStayText) {
+  Result result = timed(gemm, 1, 10, 20);
+  result.subject.request.problem.name = "\"\x1b";
+  EXPECT_EQ(toJson(result),
+            R"({"version":1,"name":"\"\u001b","problem":"gemm --m 1000 --n )"
+            R"(1000 --k 100 --type f16","count":1,"target":"sm_90","device":)"
+            R"("cuda","status":"pass","compile_ms":100.000,"kernels":2,)"
+            R"("schedules":[],"workspace_bytes":0,"time_us":10.000,)"
+            R"("time_spread":0.010,"tflops":20.000,"vendor_us":20.000,)"
+            R"("vendor_spread":0.020})"
+            "\n");
+  Table table = {.nameWidth = 5, .hasTimes = true, .hasVendor = true};
+  EXPECT_EQ(table.header() + table.row(result),
+            "name   target   status   compile ms     time us  TFLOP/s   vendor "
+            "us  vendor/ours  problem\n"
+            "\"\\x1b  sm_90    pass            100       10.00     20.0       "
+            "20.00        2.00x  gemm --m 1000 --n 1000 --k 100 --type f16\n");
+}
+
+TEST(Output, TheReproducerHasAllThatMatters) {
+  Result result = timed(conv + " --split-k 2 --schedule 'a;b'", 1, 1, 1);
+  result.subject.seed = 5;
+  EXPECT_EQ(
+      reproducerOf(result),
+      "gemcut run conv --n 1 --c 1 --k 1 --input 1 --filter 1 --type f16 "
+      "--split-k 2 --schedule 'a;b' --target sm_90 --device cuda --seed 5");
+}
+
+} // namespace
