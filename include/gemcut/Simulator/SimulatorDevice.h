@@ -51,6 +51,8 @@ struct Sampling {
   uint64_t randomWorkgroups = 6;
   uint64_t seed = 0;
   uint64_t readerWorkgroups = uint64_t{1} << 18;
+  /// How many run at the end of the grid.
+  uint64_t lastWorkgroups = 1;
 };
 
 /// Fills `bytes` with an allocation's first contents from `offset` on. It is

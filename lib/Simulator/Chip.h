@@ -1,0 +1,36 @@
+// What the simulator knows about each chip. It is kept apart from the
+// compiler's records so that one mistake cannot cancel itself.
+
+#ifndef GEMCUT_SIMULATOR_CHIP_H
+#define GEMCUT_SIMULATOR_CHIP_H
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace gemcut::sim {
+
+enum class Family { Cdna2, Cdna3, Cdna4, Rdna3, Rdna4 };
+
+struct Chip {
+  std::string_view name;
+  Family family;
+  uint32_t ldsBytes;
+  /// Peak figures of one product with this chip, for the time estimate.
+  unsigned computeUnits;
+  double gigahertz;
+  double gigabytesPerSecond;
+
+  bool isRdna() const { return family >= Family::Rdna3; }
+  unsigned simdsPerComputeUnit() const { return isRdna() ? 2 : 4; }
+  unsigned lanesPerCycle() const { return isRdna() ? 32 : 16; }
+};
+
+std::span<const Chip> allChips();
+
+/// Throws BadInput for a chip that is not simulated.
+const Chip &getChip(std::string_view name);
+
+} // namespace gemcut::sim
+
+#endif // GEMCUT_SIMULATOR_CHIP_H

@@ -1,0 +1,44 @@
+// Reads an .hsaco: its memory image, metadata and kernel descriptors.
+
+#ifndef GEMCUT_SIMULATOR_CODEOBJECT_H
+#define GEMCUT_SIMULATOR_CODEOBJECT_H
+
+#include "gemcut/Simulator/SimulatorDevice.h"
+
+#include "llvm/Support/AMDHSAKernelDescriptor.h"
+
+namespace gemcut::sim {
+
+/// An argument that the runtime fills in, such as "hidden_block_count_x".
+struct HiddenArgument {
+  std::string kind;
+  uint32_t offset = 0;
+  uint32_t bytes = 0;
+};
+
+struct Kernel {
+  KernelInfo info;
+  std::vector<HiddenArgument> hiddenArguments;
+  uint32_t argumentBytes = 0;
+  /// The block shape that the kernel was compiled for, if it names one.
+  std::optional<Dim3> requiredBlock;
+  llvm::amdhsa::kernel_descriptor_t descriptor{};
+  /// Within the image.
+  ByteRange code;
+};
+
+struct CodeObject {
+  std::string target;
+  /// The loadable segments, each at its address.
+  std::vector<uint8_t> image;
+  std::vector<Kernel> kernels;
+  /// Functions that kernels may call.
+  std::vector<ByteRange> functions;
+};
+
+/// Throws BadInput. Every range in the result lies within the image.
+CodeObject readCodeObject(std::string_view binary);
+
+} // namespace gemcut::sim
+
+#endif // GEMCUT_SIMULATOR_CODEOBJECT_H

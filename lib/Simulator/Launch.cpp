@@ -1,0 +1,215 @@
+#include "Launch.h"
+
+#include "Workgroup.h"
+#include "gemcut/Support/Parallel.h"
+
+#include <algorithm>
+#include <mutex>
+#include <random>
+#include <set>
+
+namespace gemcut::sim {
+namespace {
+
+class Launch {
+public:
+  Launch(const Dispatch &dispatch, const SimulatorOptions &options)
+      : dispatch(dispatch), options(options), runners(options.threads) {}
+
+  void runAll() { run(dispatch.workgroups(), nullptr); }
+  void runSample(const Sampling &sampling);
+  /// Tells the lazy allocations what happened to them.
+  void publishStores();
+  void count(SimulatorCounters &counters) const;
+
+private:
+  /// Runs `count` workgroups: those of `list`, or without one the first.
+  void run(uint64_t count, const uint64_t *list);
+  /// Runs those that have not run yet.
+  void runNew(std::vector<uint64_t> workgroups);
+  std::vector<uint64_t> pick(uint64_t first, uint64_t last, uint64_t random,
+                             uint64_t seed) const;
+  void collectTraffic();
+
+  const Dispatch &dispatch;
+  const SimulatorOptions &options;
+  std::vector<std::unique_ptr<WorkgroupRunner>> runners;
+  uint64_t finished = 0;
+  std::vector<uint64_t> sampled;
+  std::map<Allocation *, MemoryPort::LazyTraffic> traffic;
+};
+
+void Launch::run(uint64_t count, const uint64_t *list) {
+  // Workgroups start in order, so the lowest one that faults always runs.
+  std::atomic<uint64_t> next = 0;
+  std::mutex mutex;
+  uint64_t lowestFault = count;
+  std::exception_ptr fault;
+  parallelFor(std::min<uint64_t>(runners.size(), count), runners.size(),
+              [&](uint64_t thread) {
+                std::unique_ptr<WorkgroupRunner> &runner = runners[thread];
+                if (!runner)
+                  runner = std::make_unique<WorkgroupRunner>(dispatch, options);
+                for (uint64_t i = next++; i < count; i = next++) {
+                  try {
+                    runner->run(list ? list[i] : i);
+                  } catch (...) {
+                    next = count;
+                    std::lock_guard lock(mutex);
+                    if (i < lowestFault) {
+                      lowestFault = i;
+                      fault = std::current_exception();
+                    }
+                  }
+                }
+              });
+  if (fault)
+    std::rethrow_exception(fault);
+  finished += count;
+  collectTraffic();
+}
+
+void Launch::collectTraffic() {
+  for (const auto &runner : runners) {
+    if (!runner)
+      continue;
+    for (auto &[allocation, part] : runner->memory.lazyTraffic) {
+      MemoryPort::LazyTraffic &total = traffic[allocation];
+      total.stores.insert(total.stores.end(), part.stores.begin(),
+                          part.stores.end());
+      total.loaded |= part.loaded;
+      total.droppedStores |= part.droppedStores;
+    }
+    runner->memory.lazyTraffic.clear();
+  }
+}
+
+void Launch::runNew(std::vector<uint64_t> workgroups) {
+  std::sort(workgroups.begin(), workgroups.end());
+  workgroups.erase(std::unique(workgroups.begin(), workgroups.end()),
+                   workgroups.end());
+  std::erase_if(workgroups, [&](uint64_t workgroup) {
+    return std::binary_search(sampled.begin(), sampled.end(), workgroup);
+  });
+  run(workgroups.size(), workgroups.data());
+  sampled.insert(sampled.end(), workgroups.begin(), workgroups.end());
+  std::sort(sampled.begin(), sampled.end());
+}
+
+/// Some from each end of the grid, and distinct random ones from between.
+std::vector<uint64_t> Launch::pick(uint64_t first, uint64_t last,
+                                   uint64_t random, uint64_t seed) const {
+  uint64_t total = dispatch.workgroups();
+  first = std::min(first, total);
+  last = std::min(last, total - first);
+  uint64_t between = total - first - last;
+  // Floyd's algorithm.
+  std::set<uint64_t> chosen;
+  std::mt19937_64 generator(seed);
+  for (uint64_t limit = between - std::min(random, between); limit < between;
+       ++limit)
+    if (!chosen.insert(first + generator() % (limit + 1)).second)
+      chosen.insert(first + limit);
+
+  std::vector<uint64_t> picked(chosen.begin(), chosen.end());
+  for (uint64_t i = 0; i < first + last; ++i)
+    picked.push_back(i < first ? i : i + between);
+  return picked;
+}
+
+void Launch::runSample(const Sampling &sampling) {
+  runNew(pick(1, sampling.lastWorkgroups, sampling.randomWorkgroups,
+              sampling.seed));
+  bool readsPartial = false, writesWorkspace = false;
+  for (const auto &[allocation, use] : traffic) {
+    readsPartial |= use.loaded && allocation->incomplete;
+    writesWorkspace |=
+        allocation->use == LazyUse::Workspace && !use.stores.empty();
+  }
+  if (readsPartial) {
+    // The first and the last of the writers ran, so the ends matter most.
+    uint64_t half = sampling.readerWorkgroups / 2;
+    runNew(pick(half, sampling.readerWorkgroups - half, 0, 0));
+  } else if (writesWorkspace) {
+    const Dim3 &grid = dispatch.shape.grid;
+    std::vector<uint64_t> slices;
+    for (uint64_t workgroup : sampled) {
+      Dim3 id = dispatch.idOf(workgroup);
+      for (uint64_t y = 0; y < grid[1]; ++y)
+        slices.push_back(id[0] + grid[0] * (y + uint64_t{grid[1]} * id[2]));
+    }
+    runNew(std::move(slices));
+  }
+}
+
+void Launch::publishStores() {
+  bool skipped = finished < dispatch.workgroups();
+  for (auto &[allocation, use] : traffic) {
+    bool stored = !use.stores.empty() || use.droppedStores;
+    if (stored && !use.loaded && allocation->consumed) {
+      // The workspace is in use anew, and what it held is stale.
+      allocation->written.clear();
+      allocation->incomplete = false;
+    }
+    std::vector<ByteRange> &written = allocation->written;
+    written.insert(written.end(), use.stores.begin(), use.stores.end());
+    mergeRanges(written);
+    if (allocation->use == LazyUse::Workspace) {
+      allocation->incomplete |= stored && (skipped || use.droppedStores);
+      allocation->consumed = !stored;
+    }
+  }
+}
+
+/// A roofline: the slowest of the matrix units, the vector ALUs and memory.
+/// Workgroups are dealt evenly to compute units, and caches are perfect.
+double estimateMicroseconds(const Dispatch &dispatch, const Tally &tally,
+                            uint64_t bytesMoved, uint64_t finished) {
+  const Chip &chip = dispatch.chip;
+  uint64_t total = dispatch.workgroups();
+  uint64_t rounds = (total + chip.computeUnits - 1) / chip.computeUnits;
+  uint64_t waves = rounds * dispatch.waves();
+  double cyclesPerWorkgroup =
+      double(std::max(tally.matrixCycles, tally.vectorCycles)) / finished;
+  double cycles = cyclesPerWorkgroup * rounds /
+                  std::min<uint64_t>(waves, chip.simdsPerComputeUnit());
+  double bytes = std::min<double>(double(bytesMoved) * total / finished,
+                                  dispatch.reachableBytes());
+  return std::max(cycles / chip.gigahertz, bytes / chip.gigabytesPerSecond) /
+         1000;
+}
+
+void Launch::count(SimulatorCounters &counters) const {
+  Tally tally;
+  uint64_t bytesMoved = 0;
+  for (const auto &runner : runners) {
+    if (runner) {
+      tally.add(runner->tally, {});
+      bytesMoved += runner->memory.bytesMoved;
+    }
+  }
+  ++counters.launches;
+  counters.workgroups += finished;
+  counters.skippedWorkgroups += dispatch.workgroups() - finished;
+  counters.instructions += tally.instructions;
+  counters.matrixInstructions += tally.matrixInstructions;
+  counters.globalBytes += bytesMoved;
+  counters.estimatedMicroseconds +=
+      estimateMicroseconds(dispatch, tally, bytesMoved, finished);
+}
+
+} // namespace
+
+void runLaunch(const Dispatch &dispatch, const SimulatorOptions &options,
+               const std::optional<Sampling> &sampling,
+               SimulatorCounters &counters) {
+  Launch launch(dispatch, options);
+  if (sampling)
+    launch.runSample(*sampling);
+  else
+    launch.runAll();
+  launch.publishStores();
+  launch.count(counters);
+}
+
+} // namespace gemcut::sim

@@ -1,0 +1,78 @@
+// The state of one wave, and how its ops stop it.
+
+#ifndef GEMCUT_SIMULATOR_WAVE_H
+#define GEMCUT_SIMULATOR_WAVE_H
+
+#include "Program.h"
+
+#include <cstring>
+#include <span>
+#include <stdexcept>
+
+namespace gemcut::sim {
+
+class Lds;
+class MemoryPort;
+
+/// The workgroup catches it, and adds where it happened.
+struct Trap : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+std::string hex(uint64_t value);
+
+/// What registers, LDS and scratch start as: a NaN in every float format.
+constexpr uint32_t poison = 0x7fff7fff;
+
+/// The last word of the buffer descriptor through which gfx90a reaches scratch.
+constexpr uint32_t scratchDescriptorWord3 = 0x00ea4fac;
+
+struct Wave {
+  uint32_t *vectors = nullptr;
+  uint32_t *scalars = nullptr;
+  unsigned lanes = 0;
+  uint64_t allLanes = 0;
+  Lds *lds = nullptr;
+  MemoryPort *memory = nullptr;
+  /// Each lane's bytes, one lane after another.
+  std::span<std::byte> scratch;
+  /// Lanes whose values depend on a workgroup that sampling left out.
+  uint64_t tainted = 0;
+
+  /// Within the workgroup.
+  unsigned index = 0;
+  /// The instruction that it runs next.
+  uint32_t next = 0;
+  bool ended = false;
+  /// Between the two halves of a split barrier.
+  bool signalled = false;
+
+  uint32_t *row(Operand operand) const { return vectors + operand.at; }
+
+  uint64_t read(Operand operand) const {
+    return operand.dwords > 1 ? readPair(operand.at) : scalars[operand.at];
+  }
+  void write(Operand operand, uint64_t value) const {
+    if (operand.dwords > 1)
+      std::memcpy(scalars + operand.at, &value, sizeof value);
+    else
+      scalars[operand.at] = value;
+  }
+  uint64_t mask(uint32_t slot) const {
+    return lanes > 32 ? readPair(slot) : scalars[slot];
+  }
+
+  /// For an op that passes values between lanes.
+  void spreadTaint() { tainted = tainted ? allLanes : 0; }
+
+private:
+  uint64_t readPair(uint32_t slot) const {
+    uint64_t value = 0;
+    std::memcpy(&value, scalars + slot, sizeof value);
+    return value;
+  }
+};
+
+} // namespace gemcut::sim
+
+#endif // GEMCUT_SIMULATOR_WAVE_H
