@@ -256,18 +256,21 @@ std::string Table::row(const Result &result) const {
          layOut(*this, cells);
 }
 
-std::string summaryOf(std::span<const Result> results) {
+std::string tallyOf(std::span<const Result> results) {
   auto count = [&](Result::Status status) {
     return std::ranges::count(results, status, &Result::status);
   };
   auto sampled = std::ranges::count_if(results, [](const Result &result) {
     return result.status == Pass && result.sampled;
   });
-  std::string text = concat(count(Pass), " passed",
-                            sampled ? concat(" (", sampled, " sampled)") : "",
-                            ", ", count(Fail), " failed, ", count(Refused),
-                            " refused", compileSummary(results), "\n");
+  return concat(count(Pass), " passed",
+                sampled ? concat(" (", sampled, " sampled)") : "", ", ",
+                count(Fail), " failed, ", count(Refused), " refused",
+                compileSummary(results), "\n");
+}
 
+std::string summaryOf(std::span<const Result> results) {
+  std::string text = tallyOf(results);
   std::map<std::string, TargetTotals> targets;
   for (size_t i = 0; i < results.size(); ++i) {
     const Result &result = results[i];

@@ -303,10 +303,12 @@ int Sweep::run() {
       throw;
     }
   });
+  std::string summary =
+      options.command == Command::Fuzz ? tallyOf(results) : summaryOf(results);
   if (options.json)
-    console->remark(summaryOf(results));
+    console->remark(summary);
   else if (options.emit.empty())
-    console->print(concat(printsTable ? "\n" : "", summaryOf(results)));
+    console->print(concat(printsTable ? "\n" : "", summary));
   if (end < count)
     resumeInNewProcess();
   return exitStatusOf(results);

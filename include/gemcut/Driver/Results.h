@@ -75,7 +75,10 @@ struct Table {
   std::string row(const Result &result) const;
 };
 
-/// Counts, the median compile time, totals weighted by count, and geometric
+/// One line: how many passed, and the median compile time.
+std::string tallyOf(std::span<const Result> results);
+
+/// The tally, then each target's totals weighted by count and geometric
 /// means. Where several schedules were timed, totals count the first.
 std::string summaryOf(std::span<const Result> results);
 
