@@ -182,6 +182,22 @@ void addOpsOf(LaneOpTable &t, std::string_view typeName) {
   addDivision<T>(t);
 }
 
+void addLegacyOps(LaneOpTable &t) {
+  // Zero times anything, even infinity or a NaN, is zero.
+  t.add("v_mul_legacy_f32 v_mul_dx9_zero_f32",
+        cold([](float a, float b) { return a == 0 || b == 0 ? 0 : a * b; }));
+  // These round the product, and flush subnormals whatever the mode.
+  t.add("v_mad_f32 v_madak_f32 v_madmk_f32",
+        cold([](float a, float b, float c) {
+          auto flush = [](float value) {
+            return std::abs(value) < std::numeric_limits<float>::min()
+                       ? std::copysign(0.0F, value)
+                       : value;
+          };
+          return flush(flush(flush(a) * flush(b)) + flush(c));
+        }));
+}
+
 void addConversions(LaneOpTable &t) {
   t.add("v_cvt_f32_f16", hot([](Half a) { return float(a); }));
   t.add("v_cvt_f16_f32", hot([](float a) { return Half(a); }));
@@ -256,10 +272,7 @@ void addFloatOps(LaneOpTable &table) {
   addOpsOf<double, 52>(table, "f64");
   addConversions(table);
   addDots(table);
-  // Zero times anything, even infinity or a NaN, is zero.
-  table.add("v_mul_legacy_f32 v_mul_dx9_zero_f32", cold([](float a, float b) {
-              return a == 0 || b == 0 ? 0 : a * b;
-            }));
+  addLegacyOps(table);
 }
 
 } // namespace gemcut::sim

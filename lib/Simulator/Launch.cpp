@@ -193,6 +193,7 @@ void Launch::count(SimulatorCounters &counters) const {
   counters.skippedWorkgroups += dispatch.workgroups() - finished;
   counters.instructions += tally.instructions;
   counters.matrixInstructions += tally.matrixInstructions;
+  counters.matrixCycles += tally.matrixCycles;
   counters.globalBytes += bytesMoved;
   counters.estimatedMicroseconds +=
       estimateMicroseconds(dispatch, tally, bytesMoved, finished);

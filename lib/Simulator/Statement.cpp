@@ -127,6 +127,7 @@ static Token parseToken(StringRef text) {
   if (text.size() > 1 && text[0] == '-' && !std::isdigit(text[1]))
     token.negate = text.consume_front("-");
   token.absolute = unwrap(text, "|", "|");
+  unwrap(text, "lit(", ")");
   token.highHalf = text.consume_back(".h");
   text.consume_back(".l");
   if (parseRegister(text, token))

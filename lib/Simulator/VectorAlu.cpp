@@ -95,6 +95,7 @@ bool translateComparison(Translator &t, Statement &statement) {
 void nameAccumulator(Statement &statement) {
   static constexpr std::pair<StringRef, StringRef> forms[] = {
       {"v_fmac_", "v_fma_"},
+      {"v_mac_", "v_mad_"},
       {"v_dot2c_", "v_dot2_"},
       {"v_dot2acc_", "v_dot2_"},
       {"v_dot4c_", "v_dot4_"}};

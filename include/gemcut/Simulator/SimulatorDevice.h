@@ -31,6 +31,8 @@ struct SimulatorCounters {
   uint64_t skippedWorkgroups = 0;
   uint64_t instructions = 0;
   uint64_t matrixInstructions = 0;
+  /// For which those hold a SIMD's matrix unit.
+  uint64_t matrixCycles = 0;
   /// Loaded from and stored to global memory, before any cache.
   uint64_t globalBytes = 0;
   /// An estimate, never a measurement: the sum of each launch's roofline, from

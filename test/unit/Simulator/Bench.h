@@ -24,10 +24,13 @@ protected:
   uint32_t lanes() const { return isRdna() ? 32 : 64; }
 };
 
+inline std::string nameOfChip(const testing::TestParamInfo<std::string> &info) {
+  return info.param;
+}
+
 #define GEMCUT_TEST_ON_EACH_FAMILY(Suite)                                      \
   using Suite = ChipTest;                                                      \
-  INSTANTIATE_TEST_SUITE_P(, Suite, eachFamily(),                              \
-                           [](const auto &info) { return info.param; })
+  INSTANTIATE_TEST_SUITE_P(, Suite, eachFamily(), nameOfChip)
 
 /// `source` names a file of kernels/.
 inline std::string compiled(const std::string &source,

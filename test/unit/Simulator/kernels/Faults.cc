@@ -1,0 +1,103 @@
+// Kernels with a fault planted in them. Where one takes `planted`, only that
+// workgroup has the fault, so the others show that the check is no false alarm.
+
+#include "Gpu.h"
+
+SHARED volatile uint32_t words[256];
+
+KERNEL unknownOpcode(unsigned planted) {
+  if (workgroup() == planted)
+    asm volatile(".long 0xffffffff");
+}
+
+KERNEL unsimulatedInstruction(unsigned planted) {
+  if (workgroup() == planted)
+    asm volatile("s_sethalt 1");
+}
+
+KERNEL traps(unsigned planted) {
+  if (workgroup() == planted)
+    __builtin_trap();
+}
+
+KERNEL storesAt(uint32_t *data, int64_t index) { data[index + thread()] = 1; }
+
+KERNEL loadsUniformly(const char *__restrict data, uint32_t *__restrict out) {
+  *out = *reinterpret_cast<const uint32_t *>(data);
+}
+
+KERNEL addsAtomically(uint32_t *data) {
+  __atomic_fetch_add(data + thread(), 1, __ATOMIC_RELAXED);
+}
+
+KERNEL readsLdsAt(uint32_t *out, unsigned index) {
+  *out = words[index + thread()];
+}
+
+KERNEL readsScratchAt(uint32_t *out, unsigned index) {
+  uint32_t local[16];
+  auto *inScratch = (volatile SCRATCH uint32_t *)local;
+  inScratch[thread() % 16] = 1;
+  *out = inScratch[index];
+}
+
+KERNEL loadsFromBuffer(void *data, unsigned bytes, unsigned flags,
+                       unsigned offset, unsigned scalarOffset,
+                       Vector<uint32_t, 4> *out) {
+  out[thread()] = __builtin_amdgcn_raw_buffer_load_b128(
+      rawBuffer(data, bytes, flags), offset + 16 * thread(), scalarOffset, 0);
+}
+
+/// Without barrier `omitted`, a wave reads too early or overwrites too early.
+KERNEL exchanges(uint32_t *out, unsigned planted, unsigned omitted) {
+  auto separate = [&](unsigned which) {
+    if (workgroup() != planted || which != omitted)
+      barrier();
+  };
+  words[thread()] = thread();
+  separate(0);
+  out[thread()] = words[255 - thread()];
+  separate(1);
+  words[thread()] = 0;
+}
+
+/// Waves write alternate bytes, and with `overlap` also the same one.
+KERNEL writesBytes(unsigned overlap) {
+  auto *bytes = (volatile LDS uint8_t *)words;
+  bytes[thread() % lanes * 2 + (thread() / lanes & ~overlap)] = 1;
+}
+
+KERNEL racesWithWideAccesses(Vector<uint32_t, 4> *out, unsigned readIndex) {
+  SHARED volatile Vector<uint32_t, 4> wide[128];
+  if (thread() < lanes)
+    wide[thread()] = thread();
+  else
+    *out = ((volatile LDS uint16_t *)wide)[readIndex];
+}
+
+KERNEL leavesEarly(unsigned planted) {
+  if (workgroup() == planted &&
+      __builtin_amdgcn_readfirstlane(thread()) >= lanes)
+    return;
+  barrier();
+}
+
+KERNEL spins(volatile uint32_t *flag) {
+  while (*flag == 0) {
+  }
+}
+
+#ifdef __GFX12__
+KERNEL waitsWithoutSignal() { __builtin_amdgcn_s_barrier_wait(-1); }
+
+/// A store between the halves of the barrier is not ordered by it.
+KERNEL splitsBarrier(uint32_t *out, unsigned storesLate) {
+  if (!storesLate)
+    words[thread()] = 1;
+  __builtin_amdgcn_s_barrier_signal(-1);
+  if (storesLate)
+    words[thread()] = 2;
+  __builtin_amdgcn_s_barrier_wait(-1);
+  *out = words[thread() ^ 32];
+}
+#endif
