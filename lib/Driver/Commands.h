@@ -4,11 +4,12 @@
 #define GEMCUT_LIB_DRIVER_COMMANDS_H
 
 #include "Options.h"
+#include "gemcut/Driver/Driver.h"
 
 namespace gemcut::driver {
 
 /// compile, run, bench and fuzz.
-int runSweep(const Options &options);
+int runSweep(const Options &options, CompileFunction compiler);
 
 int runLaunch(const Options &options);
 

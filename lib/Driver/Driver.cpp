@@ -2,12 +2,11 @@
 
 #include "Commands.h"
 #include "Console.h"
-#include "gemcut/Compiler/Compiler.h"
 #include "gemcut/Support/Text.h"
 
 namespace gemcut {
 
-int runDriver(int argc, char **argv) {
+int runDriver(int argc, char **argv, CompileFunction compiler) {
   using namespace driver;
   auto complain = [](std::string_view message, ErrorKind kind) {
     Console().remark(concat("gemcut: ", message, "\n"));
@@ -21,7 +20,7 @@ int runDriver(int argc, char **argv) {
     if (!options)
       return std::get<int>(parsed);
     return options->command == Command::Launch ? runLaunch(*options)
-                                               : runSweep(*options);
+                                               : runSweep(*options, compiler);
   } catch (const Error &error) {
     return complain(error.what(), error.kind());
   } catch (const std::bad_alloc &) {

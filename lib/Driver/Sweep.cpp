@@ -74,7 +74,7 @@ void describePlan(const Plan &plan, Result &result) {
 
 class Sweep {
 public:
-  explicit Sweep(const Options &options);
+  Sweep(const Options &options, CompileFunction compiler);
   int run();
 
 private:
@@ -86,6 +86,7 @@ private:
   void resumeInNewProcess();
 
   const Options &options;
+  CompileFunction compiler;
   Devices devices;
   std::vector<std::string> targets;
   /// Empty for fuzz, whose workers draw their own.
@@ -108,8 +109,8 @@ private:
   std::optional<Console> console;
 };
 
-Sweep::Sweep(const Options &options)
-    : options(options), devices(options.device),
+Sweep::Sweep(const Options &options, CompileFunction compiler)
+    : options(options), compiler(compiler), devices(options.device),
       printsTable(!options.json && options.emit.empty() &&
                   options.command != Command::Fuzz) {
   std::vector<std::string> stages = stageNames();
@@ -177,7 +178,7 @@ void Sweep::process(size_t index, Result &result) {
   }
 
   auto start = std::chrono::steady_clock::now();
-  Plan plan = compile(subject.request.problem, compileOptions);
+  Plan plan = compiler(subject.request.problem, compileOptions);
   result.compileMs = std::chrono::duration<double, std::milli>(
                          std::chrono::steady_clock::now() - start)
                          .count();
@@ -316,6 +317,8 @@ int Sweep::run() {
 
 } // namespace
 
-int runSweep(const Options &options) { return Sweep(options).run(); }
+int runSweep(const Options &options, CompileFunction compiler) {
+  return Sweep(options, compiler).run();
+}
 
 } // namespace gemcut::driver

@@ -3,11 +3,15 @@
 #ifndef GEMCUT_DRIVER_DRIVER_H
 #define GEMCUT_DRIVER_DRIVER_H
 
+#include "gemcut/Compiler/Compiler.h"
+
 namespace gemcut {
 
+using CompileFunction = Plan (*)(const Problem &, const CompileOptions &);
+
 /// Returns the exit status. Under the name gemcut-opt it is that tool, so that
-/// one copy of LLVM can serve both.
-int runDriver(int argc, char **argv);
+/// one copy of LLVM can serve both. Tests plant faults through `compiler`.
+int runDriver(int argc, char **argv, CompileFunction compiler = compile);
 
 } // namespace gemcut
 
