@@ -8,6 +8,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 using namespace gemcut;
 
 namespace {
@@ -190,6 +192,21 @@ TEST(Verifier, StrayReadsGiveNaN) {
   }
 }
 
+TEST(Verifier, TheOutputAndTheWorkspaceStartAsNaN) {
+  Bench bench;
+  Problem problem = problemOf("gemm --m 4 --n 4 --k 1 --type f32");
+  Trial trial(bench.verifier, problem, modelBuffers(problem));
+  trial.check([&](Addresses at) {
+    for (DeviceAddress address : at.subspan(2)) {
+      std::vector<float> values(16);
+      bench.device->download(std::as_writable_bytes(std::span(values)),
+                             address);
+      for (float value : values)
+        EXPECT_TRUE(std::isnan(value));
+    }
+  });
+}
+
 TEST(Verifier, OperandsHaveExactlyTheStatedAlignment) {
   for (uint64_t alignment : {1, 4, 16, 4096})
     Bench().failure(
@@ -284,11 +301,12 @@ TEST(Npy, RefusesWhatItWouldMisread) {
   std::string good = formatNpy({"<i2", {2, 2}, "12345678"});
   for (size_t size = 0; size < good.size(); ++size)
     EXPECT_THROW(parseNpy(good.substr(0, size)), Error) << size;
-  for (const auto &[from, to] : {std::pair<std::string, const char *>("<i2", ">i2"),
-                          {"<i2", "<U2"},
-                          {"False", "True "},
-                          {"(2, 2)", "(2,-2)"},
-                          {"shape", "shade"}}) {
+  for (const auto &[from, to] :
+       {std::pair<std::string, const char *>("<i2", ">i2"),
+        {"<i2", "<U2"},
+        {"False", "True "},
+        {"(2, 2)", "(2,-2)"},
+        {"shape", "shade"}}) {
     std::string bad = good;
     EXPECT_THROW(parseNpy(bad.replace(bad.find(from), from.size(), to)), Error)
         << to;
