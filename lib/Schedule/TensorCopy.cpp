@@ -23,7 +23,7 @@ static bool runsStayInside(const View &view, Group group, int64_t length) {
 static bool fitsDescriptor(const TensorCopy &copy, int64_t elementBytes) {
   const View &view = copy.view;
   int64_t unit = 16 / elementBytes;
-  if (copy.dimensions.size() > 5 || view.alignment < 16 ||
+  if (copy.dimensions.size() > 5 || view.alignment < 16 || view.base < 0 ||
       view.base % unit != 0 || view.axes[copy.dimensions[0]].stride != 1)
     return false;
   constexpr int64_t largestCoordinate = int64_t{1} << 30;

@@ -14,7 +14,7 @@ def Gemcut_Dialect : Dialect {
     become.
 
     Tensors have static shapes. They are packed in row-major order unless their
-    encoding is a `strided<[...]>` layout. A function may state the alignment of
+    encoding is a `#gemcut.strides`. A function may state the alignment of
     its buffers in bytes with `gemcut.alignment` (default 16), and name its
     arguments and results for the launch plan with `gemcut.name`.
   }];
@@ -24,6 +24,21 @@ def Gemcut_Dialect : Dialect {
     "::mlir::StringAttr":$target
   );
   let hasOperationAttrVerify = 1;
+}
+
+def Gemcut_StridesAttr : AttrDef<Gemcut_Dialect, "Strides"> {
+  let mnemonic = "strides";
+  let summary = "How a tensor that is not packed lies in memory";
+  let description = [{
+    As a tensor's encoding, gives the distance in elements between neighbours
+    along each dimension. A stride of zero broadcasts an input.
+
+    ```mlir
+    tensor<512x60xf16, #gemcut.strides<64, 1>>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$strides);
+  let assemblyFormat = "`<` $strides `>`";
 }
 
 def Gemcut_ViewAttr : AttrDef<Gemcut_Dialect, "View"> {

@@ -73,9 +73,9 @@ def Tile_TensorMapAttr : AttrDef<Tile_Dialect, "TensorMap"> {
   );
   let assemblyFormat = [{
     `<` `operand` $operand `+` $byteOffset `,` `bytes` $elementBytes `,`
-    `sizes` `[` $sizes `]` `,` `strides` `[` $byteStrides `]` `,`
-    `steps` `[` $steps `]` `,` `box` `[` $box `]` `,` `swizzle` $swizzleBytes
-    (`,` `corners` `[` $lowerCorner^ `]` `[` $upperCorner `]`)? `>`
+    `sizes` ` ` `[` $sizes `]` `,` `strides` ` ` `[` $byteStrides `]` `,`
+    `steps` ` ` `[` $steps `]` `,` `box` ` ` `[` $box `]` `,` `swizzle` $swizzleBytes
+    (`,` `corners` ` ` `[` $lowerCorner^ `]` ` ` `[` $upperCorner `]`)? `>`
   }];
 }
 

@@ -1,5 +1,6 @@
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
+#include "gemcut/Dialect/Gemcut/Ops.h"
 #include "gemcut/Support/Error.h"
 
 #include "mlir/IR/Builders.h"
@@ -63,7 +64,7 @@ RankedTensorType getTensorType(ArrayRef<int64_t> shape,
   for (auto [size, stride, packed] :
        llvm::zip(shape, strides, packedStrides(shape)))
     if (size > 1 && stride != packed)
-      encoding = StridedLayoutAttr::get(elementType.getContext(), 0, strides);
+      encoding = StridesAttr::get(elementType.getContext(), strides);
   return RankedTensorType::get(shape, elementType, encoding);
 }
 
@@ -71,13 +72,12 @@ Integers stridesOf(ShapedType type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor || !tensor.getEncoding())
     return packedStrides(type.getShape());
-  auto layout = dyn_cast<StridedLayoutAttr>(tensor.getEncoding());
-  if (!layout || layout.getOffset() != 0 ||
-      layout.getStrides().size() != type.getShape().size() ||
+  auto layout = dyn_cast<StridesAttr>(tensor.getEncoding());
+  if (!layout || layout.getStrides().size() != type.getShape().size() ||
       llvm::any_of(layout.getStrides(), [](int64_t s) { return s < 0; }))
     throw Error(ErrorKind::BadInput,
-                "a tensor's encoding must be a strided layout with no offset "
-                "and one static, non-negative stride for each dimension");
+                "a tensor's encoding must be #gemcut.strides, with one "
+                "non-negative stride for each dimension");
   return Integers(layout.getStrides());
 }
 

@@ -22,7 +22,7 @@ int64_t elementBytesOf(mlir::Type type);
 mlir::RankedTensorType getTensorType(llvm::ArrayRef<int64_t> shape,
                                      llvm::ArrayRef<int64_t> strides,
                                      mlir::Type elementType);
-/// Throws Error where the encoding is not a plain strided layout, or the size
+/// Throws Error where the encoding is not a fitting StridesAttr, or the size
 /// overflows.
 Integers stridesOf(mlir::ShapedType type);
 /// Elements from the first to the last. Throws as stridesOf does.

@@ -102,6 +102,11 @@ void Instructions::copyAsync(const Index &to, const GlobalBuffer &buffer,
                     size);
 }
 
+void Instructions::waitForCopies() {
+  CpAsyncCommitGroupOp::create(e);
+  CpAsyncWaitGroupOp::create(e, 0U);
+}
+
 void Instructions::prefetchDescriptor(Value descriptor) {
   PrefetchOp::create(e, PrefetchCacheLevelAttr(), CacheEvictionPriorityAttr(),
                      descriptor, /*predicate=*/Value(), /*tensormap=*/true);

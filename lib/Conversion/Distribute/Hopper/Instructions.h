@@ -34,6 +34,7 @@ public:
 
   void copyAsync(const Index &to, const GlobalBuffer &buffer,
                  const Access &access, int64_t bytes);
+  void waitForCopies();
 
   void prefetchDescriptor(Value descriptor);
   /// With `sharers` above one, writes to every workgroup of the cluster.

@@ -183,6 +183,9 @@ public:
           });
           return state[2];
         });
+    // A thread must outlive its copies.
+    if (uses(program, Engine::Async))
+      hopper.waitForCopies();
   }
 
 private:

@@ -1,0 +1,3 @@
+gemcut_unit_test(Compiler GemcutCompiler GemcutRuntime)
+target_compile_definitions(CompilerTests PRIVATE
+  GEMCUT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
