@@ -24,7 +24,7 @@ std::byte *resolveScratch(Wave &wave, const Op &op, unsigned lane,
 template <typename Locate>
 void transferEach(Wave &wave, const Op &op, uint64_t active, Locate locate) {
   std::byte *pointers[maxLanes];
-  std::fill_n(pointers, wave.lanes, nowhere(op.access));
+  std::fill_n(pointers, wave.lanes, wave.nowhere(op.access));
   forActiveLanes(active, [&](unsigned lane) {
     if (std::byte *pointer = locate(lane))
       pointers[lane] = pointer;
@@ -48,12 +48,22 @@ GEMCUT_INLINE void transferGlobal(Wave &wave, const Op &op, DeviceAddress base,
   Allocation *allocation = memory.space.find(base + spread.lowest, op.bytes);
   bool isPlain = allocation &&
                  allocation->contains(base + spread.highest, op.bytes) &&
-                 op.access != AccessKind::Atomic && !wave.tainted;
+                 op.access != AccessKind::Atomic;
   if (isPlain && allocation->isLazy()) {
-    isPlain =
-        op.access == AccessKind::Load && allocation->use == LazyUse::Operand;
-    for (unsigned lane = 0; isPlain && lane < wave.lanes; ++lane)
-      allocation->touch(base + addresses[lane] - allocation->base, op.bytes);
+    uint64_t start = base - allocation->base;
+    if (memory.skipsAll(
+            wave, active, *allocation,
+            {start + spread.lowest, start + spread.highest + op.bytes},
+            op.access))
+      active = 0;
+    else if (op.access == AccessKind::Load &&
+             allocation->use == LazyUse::Operand)
+      for (unsigned lane = 0; lane < wave.lanes; ++lane)
+        allocation->touch(start + addresses[lane], op.bytes);
+    else
+      isPlain = false;
+  } else if (wave.tainted) {
+    isPlain = false;
   }
   if (isPlain)
     transferAt(wave, op,

@@ -128,7 +128,7 @@ struct LaneLoop<Lambda, Result (Lambda::*)(Sources...) const> {
   static constexpr bool isCarried = requires(Result r) { r.carry; };
 
   template <size_t... Index>
-  GEMCUT_INLINE static void
+  [[gnu::flatten]] GEMCUT_INLINE static void
   runLane(const uint32_t *const *rows, uint32_t *result, uint32_t *carries,
           size_t lane, size_t lanes, std::index_sequence<Index...>) {
     Result value = Lambda{}(loadLane<Sources>(rows[Index], lane, lanes)...);

@@ -68,7 +68,8 @@ constexpr std::array<uint32_t, 32> laneBits = [] {
 /// Calls body(lane, isInMask) for every lane. `lanes` is a multiple of 32, and
 /// the fixed inner count spares the vector loop a remainder.
 template <typename Body>
-GEMCUT_INLINE void forLanes(size_t lanes, uint64_t mask, Body body) {
+[[gnu::flatten]] GEMCUT_INLINE void forLanes(size_t lanes, uint64_t mask,
+                                             Body body) {
   size_t base = 0;
 #pragma GCC unroll 1
   do {
@@ -82,7 +83,7 @@ GEMCUT_INLINE void forLanes(size_t lanes, uint64_t mask, Body body) {
 
 /// The mask of the lanes for which test(lane) holds.
 template <typename Test>
-GEMCUT_INLINE uint64_t maskOf(size_t lanes, Test test) {
+[[gnu::flatten]] GEMCUT_INLINE uint64_t maskOf(size_t lanes, Test test) {
   uint64_t mask = 0;
   for (size_t base = 0; base < lanes; base += 32) {
     uint32_t half = 0;

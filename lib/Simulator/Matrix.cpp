@@ -140,12 +140,13 @@ struct MatrixOp {
 };
 
 void checkRepeated(const Wave &wave, Operand operand, const char *name) {
-  const uint32_t *row = wave.row(operand);
-  uint32_t difference = 0;
-  for (unsigned i = 0; i < operand.dwords; ++i, row += 32)
-    for (unsigned lane = 0; lane < 16; ++lane)
-      difference |= row[lane] ^ row[lane + 16];
-  if (difference)
+  using Quad [[gnu::vector_size(16)]] = uint32_t;
+  const auto *quads = reinterpret_cast<const Quad *>(wave.row(operand));
+  Quad difference = {};
+  for (unsigned i = 0; i < operand.dwords; ++i, quads += 8)
+    difference |= (quads[0] ^ quads[4]) | (quads[1] ^ quads[5]) |
+                  (quads[2] ^ quads[6]) | (quads[3] ^ quads[7]);
+  if (difference[0] | difference[1] | difference[2] | difference[3])
     throw Trap(std::string("lanes 16 to 31 of matrix ") + name +
                " do not repeat lanes 0 to 15");
 }

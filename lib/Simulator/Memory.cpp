@@ -86,12 +86,11 @@ void Allocation::read(uint64_t offset, std::span<std::byte> to) const {
   }
 }
 
-bool Allocation::wasWritten(uint64_t offset, uint64_t count) const {
+ByteRange Allocation::writtenFrom(uint64_t offset) const {
   auto range =
       std::partition_point(written.begin(), written.end(),
                            [&](ByteRange r) { return r.end <= offset; });
-  return range != written.end() && range->begin <= offset &&
-         offset + count <= range->end;
+  return range == written.end() ? ByteRange{bytes, bytes} : *range;
 }
 
 // Addresses have 47 bits, as on hardware.
@@ -140,6 +139,21 @@ std::string AddressSpace::describeStray(DeviceAddress address,
   return text;
 }
 
+bool MemoryPort::skipsAll(Wave &wave, uint64_t active, Allocation &allocation,
+                          ByteRange range, AccessKind access) {
+  if (access == AccessKind::Store && (active & ~wave.tainted) == 0) {
+    lazyTraffic[&allocation].droppedStores = true;
+    return true;
+  }
+  if (access == AccessKind::Load && allocation.incomplete &&
+      allocation.writtenFrom(range.begin).begin >= range.end) {
+    lazyTraffic[&allocation].loaded = true;
+    wave.tainted |= active;
+    return true;
+  }
+  return false;
+}
+
 std::byte *MemoryPort::resolve(Wave &wave, unsigned lane, DeviceAddress address,
                                unsigned count, AccessKind access) {
   Allocation *allocation = space.find(address, count);
@@ -155,7 +169,9 @@ std::byte *MemoryPort::resolve(Wave &wave, unsigned lane, DeviceAddress address,
 
   if (access != AccessKind::Store && allocation->use == LazyUse::Workspace) {
     lazyTraffic[allocation].loaded = true;
-    if (allocation->incomplete && !allocation->wasWritten(offset, count)) {
+    ByteRange known = allocation->writtenFrom(offset);
+    if (allocation->incomplete &&
+        (offset < known.begin || offset + count > known.end)) {
       wave.tainted |= laneBit;
       return nullptr;
     }

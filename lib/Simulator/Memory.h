@@ -67,7 +67,9 @@ public:
   /// Of a workspace: it was read after it was last written.
   bool consumed = false;
 
-  bool wasWritten(uint64_t offset, uint64_t count) const;
+  /// The first written range that ends after `offset`; an empty one at the end
+  /// of the allocation if there is none.
+  ByteRange writtenFrom(uint64_t offset) const;
 
 private:
   enum PageState : uint8_t { Empty, Filling, Filled };
@@ -146,6 +148,11 @@ public:
     bool droppedStores = false;
   };
   std::map<Allocation *, LazyTraffic> lazyTraffic;
+
+  /// If resolve() would give null for every active lane, all of which lie in
+  /// `range` of a lazy allocation, does the same at once.
+  bool skipsAll(Wave &wave, uint64_t active, Allocation &allocation,
+                ByteRange range, AccessKind access);
 
   /// Where one lane's access lands on the host. Null, with the lane tainted, if
   /// sampling left its value unknown. Throws Trap if it is outside every

@@ -11,12 +11,6 @@ using llvm::StringRef;
 
 namespace gemcut::sim {
 
-std::byte *nowhere(AccessKind access) {
-  alignas(16) static std::byte zeros[16];
-  alignas(16) static thread_local std::byte sink[16];
-  return access == AccessKind::Load ? zeros : sink;
-}
-
 void trapMisaligned(unsigned lane, uint64_t address, unsigned alignment) {
   throw Trap(concat("misaligned access: lane ", lane, " uses address ",
                     hex(address), ", which must be a multiple of ", alignment));
@@ -51,6 +45,47 @@ GEMCUT_INLINE void load(Wave &wave, const Op &op, std::byte *const *addresses) {
   });
   if (to == rows)
     blend(wave.row(op.result), rows, dwords, lanes, exec);
+}
+
+/// The commonest load. It skips the staging, which the host cannot read back in
+/// wide pieces until all the narrow stores have finished.
+GEMCUT_INLINE void loadQuads(Wave &wave, const Op &op,
+                             std::byte *const *addresses) {
+  using Quad [[gnu::vector_size(16)]] = uint32_t;
+  using Eight [[gnu::vector_size(32)]] = uint32_t;
+  const size_t lanes = wave.lanes;
+  alignas(64) uint32_t rows[maxLanes * 4];
+  uint64_t exec = wave.mask(op.mask);
+  uint32_t *to = exec == wave.allLanes ? wave.row(op.result) : rows;
+#pragma GCC unroll 2
+  for (size_t lane = 0; lane < lanes; lane += 8) {
+    Eight in[4];
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 4; ++i) {
+      Quad low, high;
+      std::memcpy(&low, addresses[lane + i], sizeof low);
+      std::memcpy(&high, addresses[lane + i + 4], sizeof high);
+      in[i] = __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
+    }
+    // Zipping twice transposes each half.
+#pragma GCC unroll 2
+    for (unsigned round = 0; round < 2; ++round) {
+      Eight out[4];
+#pragma GCC unroll 2
+      for (unsigned i = 0; i < 2; ++i) {
+        out[2 * i] =
+            __builtin_shufflevector(in[i], in[i + 2], 0, 8, 1, 9, 4, 12, 5, 13);
+        out[2 * i + 1] = __builtin_shufflevector(in[i], in[i + 2], 2, 10, 3, 11,
+                                                 6, 14, 7, 15);
+      }
+      std::memcpy(in, out, sizeof in);
+    }
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 4; ++i)
+      std::memcpy(to + i * lanes + lane, &in[i], sizeof in[i]);
+  }
+  if (to == rows)
+    blend(wave.row(op.result), rows, 4, lanes, exec);
 }
 
 template <unsigned Bytes>
@@ -89,7 +124,8 @@ Clones<Transfer> transferOf(AccessKind access, unsigned bytes) {
   case 12:
     return transferOf<12>(access);
   default:
-    return transferOf<16>(access);
+    return access == AccessKind::Load ? clonesOf<loadQuads>
+                                      : clonesOf<store<16>>;
   }
 }
 
@@ -104,7 +140,7 @@ void update(Wave &wave, const Op &op, std::byte *const *addresses,
       data + (operand.dwords > dwords ? dwords * wave.lanes : 0);
   forActiveLanes(wave.mask(op.mask), [&](unsigned lane) {
     Bits old = 0;
-    if (addresses[lane] != nowhere(op.access)) {
+    if (addresses[lane] != wave.nowhere(op.access)) {
       std::atomic_ref cell(*reinterpret_cast<Bits *>(addresses[lane]));
       Bits value = loadLane<Bits>(data, lane, wave.lanes);
       Bits expected = loadLane<Bits>(second, lane, wave.lanes);

@@ -10,10 +10,6 @@ namespace gemcut::sim {
 /// A memory op's data is in its last source, and its address in the others.
 constexpr unsigned dataSource = 3;
 
-/// Where a lane goes that must have no effect: it loads zeros, and its stores
-/// are lost.
-std::byte *nowhere(AccessKind access);
-
 [[noreturn]] void trapMisaligned(unsigned lane, uint64_t address,
                                  unsigned alignment);
 
@@ -79,7 +75,7 @@ template <typename T>
 GEMCUT_INLINE void transferAt(Wave &wave, const Op &op, uintptr_t host,
                               const T *addresses, uint64_t active) {
   alignas(64) std::byte *pointers[maxLanes];
-  auto unused = reinterpret_cast<uintptr_t>(nowhere(op.access));
+  auto unused = reinterpret_cast<uintptr_t>(wave.nowhere(op.access));
   forLanes(wave.lanes, active, [&](size_t lane, bool isActive) {
     uintptr_t pointer = host + addresses[lane];
     pointers[lane] = reinterpret_cast<std::byte *>(isActive ? pointer : unused);

@@ -47,6 +47,12 @@ struct Wave {
   /// Between the two halves of a split barrier.
   bool signalled = false;
 
+  /// Where a lane goes that must have no effect: it loads zeros, and its stores
+  /// are lost.
+  std::byte *nowhere(AccessKind access) {
+    return access == AccessKind::Load ? zeros : sink;
+  }
+
   uint32_t *row(Operand operand) const { return vectors + operand.at; }
 
   uint64_t read(Operand operand) const {
@@ -66,6 +72,8 @@ struct Wave {
   void spreadTaint() { tainted = tainted ? allLanes : 0; }
 
 private:
+  std::byte zeros[16] = {}, sink[16] = {};
+
   uint64_t readPair(uint32_t slot) const {
     uint64_t value = 0;
     std::memcpy(&value, scalars + slot, sizeof value);
