@@ -28,21 +28,21 @@ GEMCUT_INLINE bool isNegative(T value) {
 // These pass over a NaN, and put -0 below +0.
 template <typename T>
 GEMCUT_INLINE T lesser(T a, T b) {
-  return a < b || b != b || (a == b && isNegative(a)) ? a : b;
+  return a < b || isNan(b) || (a == b && isNegative(a)) ? a : b;
 }
 template <typename T>
 GEMCUT_INLINE T greater(T a, T b) {
-  return a > b || b != b || (a == b && isNegative(b)) ? a : b;
+  return a > b || isNan(b) || (a == b && isNegative(b)) ? a : b;
 }
 
 // These pass a NaN on.
 template <typename T>
 T minimum(T a, T b) {
-  return a != a || b != b ? T(a + b) : lesser(a, b);
+  return isNan(a) || isNan(b) ? T(a + b) : lesser(a, b);
 }
 template <typename T>
 T maximum(T a, T b) {
-  return a != a || b != b ? T(a + b) : greater(a, b);
+  return isNan(a) || isNan(b) ? T(a + b) : greater(a, b);
 }
 
 /// Rounds towards zero and saturates. A NaN gives zero.
@@ -50,7 +50,7 @@ template <typename Integer>
 GEMCUT_INLINE Integer toInteger(double value) {
   constexpr double low = std::numeric_limits<Integer>::min();
   constexpr double high = std::numeric_limits<Integer>::max();
-  return Integer(value != value ? 0
+  return Integer(isNan(value)   ? 0
                  : value < low  ? low
                  : value > high ? high
                                 : value);
@@ -109,7 +109,7 @@ void addArithmetic(LaneOpTable &t) {
     t.add("v_maximumminimum_%",
           cold([](T a, T b, T c) { return minimum(maximum(a, b), c); }));
     t.add("v_med3_%", cold([](T a, T b, T c) {
-            if (a != a || b != b || c != c)
+            if (isNan(a) || isNan(b) || isNan(c))
               return lesser(lesser(a, b), c);
             return greater(lesser(a, b), lesser(greater(a, b), c));
           }));

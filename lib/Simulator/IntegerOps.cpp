@@ -7,13 +7,6 @@
 namespace gemcut::sim {
 namespace {
 
-using U16 = uint16_t;
-using I16 = int16_t;
-using U32 = uint32_t;
-using I32 = int32_t;
-using U64 = uint64_t;
-using I64 = int64_t;
-
 GEMCUT_INLINE U32 unsigned24(U32 value) { return value & 0xffffff; }
 GEMCUT_INLINE I64 signed24(U32 value) { return I32(value << 8) >> 8; }
 GEMCUT_INLINE U32 lowBits(U32 count) { return (1U << (count & 31)) - 1; }

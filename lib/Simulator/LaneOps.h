@@ -17,7 +17,21 @@
 
 namespace gemcut::sim {
 
+using U16 = uint16_t;
+using I16 = int16_t;
+using U32 = uint32_t;
+using I32 = int32_t;
+using U64 = uint64_t;
+using I64 = int64_t;
 using Half = _Float16;
+
+template <typename T>
+GEMCUT_INLINE bool isNan(T value) {
+  if constexpr (std::is_integral_v<T>)
+    return false;
+  else
+    return __builtin_isnan(value);
+}
 
 struct BFloat {
   uint16_t bits;
@@ -29,7 +43,7 @@ struct BFloat {
   static BFloat from(float value) {
     auto wide = std::bit_cast<uint32_t>(value);
     uint32_t rounded = wide + 0x7fff + (wide >> 16 & 1);
-    return {uint16_t((value != value ? wide | 0x400000 : rounded) >> 16)};
+    return {uint16_t((isNan(value) ? wide | 0x400000 : rounded) >> 16)};
   }
 };
 
@@ -193,8 +207,8 @@ const LaneOp &cold(Lambda) {
 
 template <typename T>
 GEMCUT_INLINE T saturate(int64_t value) {
-  constexpr int64_t low = std::numeric_limits<T>::min();
   constexpr int64_t high = std::numeric_limits<T>::max();
+  constexpr int64_t low = std::is_signed_v<T> ? -high - 1 : 0;
   return value < low ? low : value > high ? high : value;
 }
 

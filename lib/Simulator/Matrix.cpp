@@ -33,7 +33,7 @@ GEMCUT_INLINE float fromNormalBFloat(uint32_t bits) {
 }
 GEMCUT_INLINE float fromXf32(uint32_t bits) {
   auto value = std::bit_cast<float>(bits);
-  return value != value ? value : std::bit_cast<float>(bits & 0xffffe000);
+  return isNan(value) ? value : std::bit_cast<float>(bits & 0xffffe000);
 }
 GEMCUT_INLINE int32_t fromSignedByte(uint32_t bits) {
   return int32_t(bits << 24) >> 24;

@@ -9,10 +9,6 @@ using llvm::StringRef;
 namespace gemcut::sim {
 namespace {
 
-using U32 = uint32_t;
-using I32 = int32_t;
-using U64 = uint64_t;
-using I64 = int64_t;
 using Scc = uint32_t &;
 
 struct ScalarOp {

@@ -171,9 +171,9 @@ Transfer atomicOn(StringRef operation) {
   llvm::StringSwitch<Transfer> choice(operation);
   choice
       .Case("min",
-            atomic<T>([](T a, T b, T) { return b < a || a != a ? b : a; }))
+            atomic<T>([](T a, T b, T) { return b < a || isNan(a) ? b : a; }))
       .Case("max",
-            atomic<T>([](T a, T b, T) { return b > a || a != a ? b : a; }));
+            atomic<T>([](T a, T b, T) { return b > a || isNan(a) ? b : a; }));
   if constexpr (!std::is_integral_v<T> || std::is_unsigned_v<T>)
     choice.Case("add", atomic<T>([](T a, T b, T) { return a + b; }));
   if constexpr (std::is_unsigned_v<T>)

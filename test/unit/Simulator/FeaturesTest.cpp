@@ -124,6 +124,20 @@ TEST_P(Features, AtomicsHoldAcrossThreads) {
   EXPECT_THAT(bench.get<uint64_t>(wide, 1), ElementsAre(UINT64_MAX));
 }
 
+TEST_P(Features, SpilledRegistersComeBack) {
+  CodeObjectInfo info = describeCodeObject(compiled("Features", GetParam()));
+  ASSERT_GT(std::ranges::find(info.kernels, "spills", &KernelInfo::name)
+                ->scratchBytes,
+            0U);
+  std::vector<uint32_t> values(128 * 80);
+  std::iota(values.begin(), values.end(), 0);
+  DeviceAddress data = bench.put(values);
+  bench.launch("spills", line(1, 128), data);
+  for (auto first = values.begin(); first != values.end(); first += 80)
+    std::reverse(first, first + 80);
+  EXPECT_EQ(bench.get(data, values.size()), values);
+}
+
 TEST_P(Features, KernelsSeeTheirCoordinatesAndHiddenArguments) {
   std::vector<uint32_t> expected(2 * 3 * 4 * 5 * 7 * 3);
   std::iota(expected.begin(), expected.end(), 9 + 2 * 5);

@@ -50,9 +50,9 @@ struct Output {
 
   template <typename T>
   [[gnu::always_inline]] void put(T value) {
-    if constexpr (T(0.5) == 0 || sizeof(T) == 1)
-      *next++ = value;
-    else if (value != value)
+    if constexpr (__is_integral(T))
+      *next++ = +value;
+    else if (__builtin_isnan(value))
       *next++ = 1;
     else if constexpr (sizeof(T) == 2)
       *next++ = as<U16>(value);
@@ -161,7 +161,7 @@ EXPRESSIONS reals(T x, T y, T z, Output out) {
 }
 
 inline U16 toBFloat(float value) {
-  if (value != value)
+  if (__builtin_isnan(value))
     return 1;
 #ifdef __AMDGCN__
   return as<U16>(__bf16(value));

@@ -135,6 +135,18 @@ KERNEL atomics(int32_t *integers, float *real, uint64_t *wide) {
   __atomic_fetch_or(wide, uint64_t{1} << thread() % 64, __ATOMIC_RELAXED);
 }
 
+/// It has more live values than registers.
+KERNEL __attribute__((amdgpu_num_vgpr(24)))
+spills(volatile GLOBAL uint32_t *data) {
+  uint32_t values[80];
+#pragma unroll
+  for (unsigned i = 0; i < 80; ++i)
+    values[i] = data[thread() * 80 + i];
+#pragma unroll
+  for (unsigned i = 0; i < 80; ++i)
+    data[thread() * 80 + i] = values[79 - i];
+}
+
 KERNEL coordinates(uint8_t tag, uint32_t *out) {
   // The first hidden arguments are the numbers of workgroups.
   auto *grid = (const __attribute__((address_space(4)))
