@@ -69,7 +69,8 @@ def ToLLVM : Pass<"gemcut-to-llvm", "::mlir::ModuleOp"> {
 def Serialize : Pass<"gemcut-serialize", "::mlir::ModuleOp"> {
   let summary = "Compiles each gpu.module to a gpu.binary";
   let description = [{
-    Gives a linked code object for AMD chips, and PTX for NVIDIA's.
+    Gives a linked code object for AMD chips, and PTX for NVIDIA's. A code
+    object that keeps registers in scratch memory is marked `spills`.
   }];
   let options = [
     Option<"format", "format", "std::string", [{"binary"}],

@@ -125,18 +125,18 @@ static Shape chooseBlock(const Contraction &contraction, int64_t reuse) {
 
   if (order[0] != K && !contraction.factors.empty()) {
     // Whole rows of a filter keep the coordinates the same for every thread.
-    int64_t inner = contraction.factors[0].flat.extents[Cols].back();
+    int64_t inner =
+        std::min(contraction.factors.front().flat.extents[Cols].back(),
+                 contraction.factors.back().flat.extents[Cols].back());
     block[K] = inner <= 7 ? inner : 4 / std::min<int64_t>(reuse, 2);
   }
   if (contraction.factors.size() == 2) {
     for (Dim dim : {N, M}) {
       if (dim == order[0])
         continue;
-      int64_t wanted =
-          shape[dim] % 3 == 0 && shape[dim] < 28 && reuse > 2 ? 3 : reuse;
-      block[dim] = std::min(shape[dim], wanted);
+      // Equal blocks leave the least overhang.
+      block[dim] = ceilDiv(shape[dim], ceilDiv(shape[dim], reuse));
       reuse /= block[dim];
-      reuse = std::max<int64_t>(reuse, 1);
     }
   }
   return block;

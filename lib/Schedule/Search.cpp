@@ -81,8 +81,9 @@ rankSchedules(const Contraction &contraction, const Chip &chip,
                                    "tile, waves, stages, cluster and "
                                    "group belong to a matrix instruction");
 
-  // Those that are expected to spill come last, whatever their estimate.
-  std::vector<std::tuple<bool, double, Schedule>> ranked;
+  // By the registers that they are expected to lack, and then by their
+  // estimate.
+  std::vector<std::tuple<int64_t, double, Schedule>> ranked;
   llvm::StringSet<> seen;
   std::string lastReason;
   for (Schedule schedule : listCandidates(contraction, chip)) {
@@ -105,13 +106,14 @@ rankSchedules(const Contraction &contraction, const Chip &chip,
       lastReason = llvm::toString(tiling.takeError());
       continue;
     }
-    bool spills = tiling->registers * 100 >
-                  tiling->registerLimit * constraints.registerPercent;
+    int64_t lacking = std::max<int64_t>(
+        0, tiling->registers -
+               tiling->registerLimit * constraints.registerPercent / 100);
     for (int64_t split : listSplits(contraction, *tiling, chip, askedSplit,
                                     constraints.maxWorkspaceBytes)) {
       schedule.split = split;
       ranked.emplace_back(
-          spills, estimateMicroseconds(contraction, schedule, *tiling, chip),
+          lacking, estimateMicroseconds(contraction, schedule, *tiling, chip),
           schedule);
     }
   }

@@ -16,10 +16,10 @@ def mfma_16x16x16_i8 : Mfma<"I8", 16, 32>;
 def mfma_16x16x32_i8 : Mfma<"I8", 32, 16>;
 def mfma_16x16x64_i8 : Mfma<"I8", 64, 16>;
 def mfma_16x16x4_f64_cdna4 : Mfma<"F64", 4, 64>;
-foreach type = ["f16", "bf16"] in {
-  def mfma_16x16x16_#type#_cdna2 : Mfma<!toupper(type), 16, 32>;
-  def mfma_16x16x16_#type : Mfma<!toupper(type), 16, 16>;
-  def mfma_16x16x32_#type : Mfma<!toupper(type), 32, 16>;
+foreach input = ["f16", "bf16"] in {
+  def mfma_16x16x16_#input#_cdna2 : Mfma<!toupper(input), 16, 32>;
+  def mfma_16x16x16_#input : Mfma<!toupper(input), 16, 16>;
+  def mfma_16x16x32_#input : Mfma<!toupper(input), 32, 16>;
 }
 
 // Both halves of the wave hold all of a and b.
@@ -37,9 +37,9 @@ class Rdna4Wmma<string type>
   let d = Layout<[16, 2], [16, 8], [8], [1]>;
 }
 
-foreach type = ["f16", "bf16", "i8"] in {
-  def wmma_#type#_rdna3 : Rdna3Wmma<!toupper(type)>;
-  def wmma_#type#_rdna4 : Rdna4Wmma<!toupper(type)>;
+foreach input = ["f16", "bf16", "i8"] in {
+  def wmma_#input#_rdna3 : Rdna3Wmma<!toupper(input)>;
+  def wmma_#input#_rdna4 : Rdna4Wmma<!toupper(input)>;
 }
 
 class AmdChip<int units, int clock, int bandwidth> : Chip {

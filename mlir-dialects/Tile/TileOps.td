@@ -64,7 +64,8 @@ def Tile_GridOp : Tile_Op<"grid", [
     Tiles are visited in bands `group` tiles high, so that workgroups which run
     together share operands in the cache. The `cluster` workgroups of a cluster
     take tiles one above the other. At most `workgroups` are launched, and each
-    takes further tiles until none is left.
+    takes further tiles until none is left. With wgmma they take slices in the
+    same way; otherwise each slice has its own row of the launch grid.
 
     ```mlir
     tile.grid tiles [1, 32, 16] slices 1 group 8 cluster 2 workgroups 132 {

@@ -28,6 +28,11 @@ LogicalResult verifyViews(Operation *op, TypeRange buffers,
   return success();
 }
 
+static bool isMachineScalar(Type type) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
+         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
+}
+
 LogicalResult verifyEpilogue(Operation *op, Region &epilogue, Type sumType,
                              TypeRange extras, Type output) {
   SmallVector<Type> arguments = {sumType};
@@ -44,11 +49,10 @@ LogicalResult verifyEpilogue(Operation *op, Region &epilogue, Type sumType,
            << getElementTypeOrSelf(output);
 
   for (Operation &step : body.without_terminator()) {
-    bool maps = step.hasTrait<OpTrait::Vectorizable>() ||
-                step.hasTrait<OpTrait::ConstantLike>();
-    if (!maps || !isMemoryEffectFree(&step) ||
-        !llvm::all_of(step.getResultTypes(),
-                      [](Type type) { return type.isIntOrFloat(); }))
+    // Other math functions would need a device library.
+    bool isArithmetic = step.getName().getDialectNamespace() == "arith" ||
+                        step.getName().getStringRef() == "math.roundeven";
+    if (!isArithmetic || !llvm::all_of(step.getResultTypes(), isMachineScalar))
       return step.emitOpError("is not scalar arithmetic, so it cannot be part "
                               "of an epilogue");
   }
