@@ -16,6 +16,7 @@ using NodeType = llvm::msgpack::Type;
 
 constexpr uint64_t maxImageBytes = uint64_t{1} << 30;
 constexpr uint32_t maxArgumentBytes = 1 << 16;
+constexpr unsigned maxMetadataDepth = 16;
 
 [[noreturn]] void reject(const std::string &why) {
   throw Error(ErrorKind::BadInput, "not a valid AMDGPU code object: " + why);
@@ -26,6 +27,23 @@ T take(llvm::Expected<T> value) {
   if (!value)
     reject(llvm::toString(value.takeError()));
   return std::move(*value);
+}
+
+/// Reads one value, and returns its type. LLVM's Document crashes when it
+/// compares keys that are lists or maps, so this must see the metadata first.
+NodeType checkValue(llvm::msgpack::Reader &reader, unsigned depth = 0) {
+  llvm::msgpack::Object value;
+  if (depth > maxMetadataDepth || !take(reader.read(value)))
+    reject("its metadata is malformed");
+  bool isMap = value.Kind == NodeType::Map;
+  if (isMap || value.Kind == NodeType::Array) {
+    for (size_t i = 0; i < value.Length; ++i) {
+      if (isMap && checkValue(reader, depth + 1) != NodeType::String)
+        reject("its metadata has a key that is no string");
+      checkValue(reader, depth + 1);
+    }
+  }
+  return value.Kind;
 }
 
 /// Null if `map` has no such field of that type.
@@ -192,8 +210,11 @@ CodeObject readCodeObject(std::string_view binary) {
   CodeObject object;
   object.image = readImage(file);
   Symbols symbols = readSymbols(file, object.image.size());
+  llvm::StringRef note = findMetadata(file);
+  llvm::msgpack::Reader reader(note);
+  checkValue(reader);
   llvm::msgpack::Document document;
-  if (!document.readFromBlob(findMetadata(file), /*Multi=*/false))
+  if (!document.readFromBlob(note, /*Multi=*/false))
     reject("its metadata is malformed");
 
   // For example "amdgcn-amd-amdhsa--gfx942:xnack-".

@@ -206,6 +206,15 @@ TEST(BadInput, DevicesRefuseWhatTheyCannotDo) {
               HasSubstr("outside every buffer"));
 }
 
+TEST(BadInput, MetadataKeysMustBeStrings) {
+  std::string binary = compiled("Faults", "gfx942");
+  // Two keys become lists of small numbers, of the same length in bytes.
+  for (const char *key : {"\255amdhsa.target", "\256amdhsa.version"})
+    binary[binary.find(key)] = char(key[0] - 0x10);
+  EXPECT_THAT(errorOf(ErrorKind::BadInput, [&] { describeCodeObject(binary); }),
+              HasSubstr("a key that is no string"));
+}
+
 TEST_P(Faults, DamagedCodeObjectsGiveErrorsAndNeverCrash) {
   const std::string whole = compiled("Faults", GetParam());
   std::mt19937 random(5);
