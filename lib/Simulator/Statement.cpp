@@ -24,6 +24,10 @@ static void *createContext(const Chip &chip, unsigned waveSize) {
   // Without it, the high half of v0 is printed as v128.
   if (chip.isRdna())
     features += ",+real-true16";
+  // CDNA has no literal behind an 8-byte instruction, and LLVM crashes on bytes
+  // that claim one. This lets it read them, for decode() to refuse.
+  if (!chip.isRdna())
+    features += ",+vop3-literal";
   void *context = LLVMCreateDisasmCPUFeatures(
       "amdgcn-amd-amdhsa", std::string(chip.name).c_str(), features.c_str(),
       nullptr, 0, nullptr, nullptr);
@@ -33,16 +37,32 @@ static void *createContext(const Chip &chip, unsigned waveSize) {
 }
 
 Disassembler::Disassembler(const Chip &chip, unsigned waveSize)
-    : context(createContext(chip, waveSize), LLVMDisasmDispose) {}
+    : context(createContext(chip, waveSize), LLVMDisasmDispose),
+      isRdna(chip.isRdna()) {}
+
+/// Whether these are an SDWA instruction with a reserved selector, which LLVM
+/// decodes and then crashes printing.
+static bool hasReservedSelector(const uint8_t *bytes) {
+  bool isSdwa = bytes[0] == 0xf9 && bytes[3] < 0x80;
+  bool isComparison = bytes[3] >> 1 == 0x3e;
+  auto isReserved = [](uint8_t field) { return (field & 7) == 7; };
+  bool badResult = isReserved(bytes[5]) || (bytes[5] >> 3 & 3) == 3;
+  return isSdwa && (isReserved(bytes[6]) || isReserved(bytes[7]) ||
+                    (badResult && !isComparison));
+}
 
 Disassembler::Line Disassembler::decode(std::span<const uint8_t> code) const {
+  // LLVM crashes on an instruction whose literal is cut off.
+  uint8_t padded[32] = {};
+  std::memcpy(padded, code.data(), std::min(code.size(), sizeof padded));
   char text[256];
-  unsigned bytes =
-      LLVMDisasmInstruction(context.get(), const_cast<uint8_t *>(code.data()),
-                            code.size(), 0, text, sizeof text);
-  if (bytes == 0) {
+  unsigned bytes = 0;
+  if (isRdna || !hasReservedSelector(padded))
+    bytes = LLVMDisasmInstruction(context.get(), padded, sizeof padded, 0, text,
+                                  sizeof text);
+  if (bytes == 0 || bytes > code.size() || (bytes == 12 && !isRdna)) {
     uint32_t word = 0;
-    std::memcpy(&word, code.data(), std::min(code.size(), sizeof word));
+    std::memcpy(&word, padded, sizeof word);
     std::snprintf(text, sizeof text, ".long 0x%08x", word);
     bytes = sizeof word;
   }

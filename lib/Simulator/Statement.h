@@ -29,6 +29,7 @@ public:
 
 private:
   std::unique_ptr<void, void (*)(void *)> context;
+  bool isRdna;
 };
 
 /// The simulator does not model this instruction, or this form of it.

@@ -52,6 +52,14 @@ TEST_P(Faults, UnknownInstruction) {
   EXPECT_THAT(faultOf("unsimulatedInstruction", line(4, 64), 3),
               AllOf(at("unsimulatedInstruction", 3, "s_sethalt 1"),
                     HasSubstr("unknown instruction")));
+  EXPECT_THAT(faultOf("endsMidInstruction", line(1, 64)),
+              at("endsMidInstruction", 0, ".long 0x7e0002ff"));
+  if (!isRdna()) {
+    EXPECT_THAT(faultOf("reservedSelector", line(1, 64)),
+                at("reservedSelector", 0, ".long 0x020c2cf9"));
+    EXPECT_THAT(faultOf("claimsLiteral", line(1, 64)),
+                at("claimsLiteral", 0, ".long 0xe1122597"));
+  }
   EXPECT_THAT(faultOf("traps", line(4, 64), 1),
               AllOf(at("traps", 1, "s_trap"), HasSubstr("trapped")));
 }

@@ -10,6 +10,18 @@ KERNEL unknownOpcode(unsigned planted) {
     asm volatile(".long 0xffffffff");
 }
 
+/// It ends in the first half of a v_mov_b32 with a literal.
+KERNEL endsMidInstruction() {
+  asm volatile(".long 0x7e0002ff");
+  __builtin_unreachable();
+}
+
+/// On CDNA, a buffer instruction whose scalar offset claims to be a literal.
+KERNEL claimsLiteral() { asm volatile(".long 0xe1122597, 0xff81a2b6"); }
+
+/// On CDNA, an SDWA addition that selects no part of its result.
+KERNEL reservedSelector() { asm volatile(".long 0x020c2cf9, 0x21b00758"); }
+
 KERNEL unsimulatedInstruction(unsigned planted) {
   if (workgroup() == planted)
     asm volatile("s_sethalt 1");
