@@ -28,9 +28,13 @@ static Block *addBlock(ImplicitLocOpBuilder &builder, Region &region,
 static int64_t countWorkgroups(const Schedule &schedule, const Tiling &tiling,
                                const target::Chip &chip) {
   // Warp roles overlap one tile's loads with the last one's stores, so those
-  // workgroups stay. Others loop only where a grid would pass 2^31 threads.
-  if (!tiling.usesWgmma())
-    return std::min(tiling.tileCount(), (int64_t{1} << 30) / tiling.threads);
+  // workgroups stay. Others loop only where a grid would pass 2^30 threads,
+  // and then take equal shares.
+  if (!tiling.usesWgmma()) {
+    int64_t rounds =
+        schedule::ceilDiv(tiling.tileCount() * tiling.threads, 1 << 30);
+    return schedule::ceilDiv(tiling.tileCount(), rounds);
+  }
   int64_t resident = chip.computeUnits * tiling.occupancy;
   return std::min(tiling.tileCount() * schedule.split,
                   resident / schedule.cluster * schedule.cluster);
