@@ -70,6 +70,36 @@ struct ConvProblem {
   bool operator==(const ConvProblem &) const = default;
 };
 
+/// Gelu is the tanh form.
+enum class Activation { None, Relu, Gelu, GeluErf, Swish, Clamp };
+
+enum class ScaleShape { None, Scalar, Vector };
+
+/// The elementwise work behind the sum. With i for the output's row, and j for
+/// its feature (a GEMM's column, or a convolution's channel):
+///
+///     t = alpha * alpha_vec[j] * scale_a[i] * scale_b[j] * sum
+///         + beta * scale_c * c + bias[j] + residual
+///     output = scale_d * (gradient ? t * activation'(aux) : activation(t))
+///
+/// Each term is an input buffer of that name, present only where its field asks
+/// for it. residual and aux have the output's type, shape and strides. The rest
+/// are packed, and have the type of the arithmetic: f64 where the inputs or the
+/// output are f64, else f32. A scalar is a buffer of one element.
+struct Epilogue {
+  bool bias = false, alphaVector = false;
+  /// A convolution's scale_a is at most a scalar.
+  ScaleShape scaleA = ScaleShape::None, scaleB = ScaleShape::None;
+  bool scaleC = false, scaleD = false;
+  bool residual = false;
+  Activation activation = Activation::None;
+  double clampLow = 0, clampHigh = 0;
+  /// For Relu and Gelu.
+  bool gradient = false;
+
+  bool operator==(const Epilogue &) const = default;
+};
+
 struct Problem {
   /// The row's name in its suite or file; may be empty.
   std::string name;
@@ -82,6 +112,7 @@ struct Problem {
   /// element size.
   int64_t alignment = 16;
   std::variant<GemmProblem, ConvProblem> operation;
+  Epilogue epilogue;
 
   bool operator==(const Problem &) const = default;
 };
