@@ -1,0 +1,37 @@
+# A functional model of an H100 behind the CUDA driver's interface.
+
+file(GLOB sources CONFIGURE_DEPENDS library/*.cpp)
+add_library(CudaModel MODULE ${sources})
+set_target_properties(CudaModel PROPERTIES
+  OUTPUT_NAME cuda LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+  VISIBILITY_INLINES_HIDDEN ON)
+target_link_libraries(CudaModel PRIVATE GemcutSupport)
+target_link_options(CudaModel PRIVATE -Wl,--exclude-libs,ALL)
+
+# model_test(NAME ARGUMENT...): runs gemcut on the model.
+function(model_test name)
+  add_test(NAME cuda.${name} COMMAND gemcut ${ARGN} --device cuda)
+  set_tests_properties(cuda.${name} PROPERTIES
+    ENVIRONMENT GEMCUT_CUDA_LIBRARY=$<TARGET_FILE:CudaModel>)
+endfunction()
+
+model_test(hopper run ${CMAKE_CURRENT_SOURCE_DIR}/hopper.txt --target sm_90)
+model_test(ampere run ${CMAKE_CURRENT_SOURCE_DIR}/ampere.txt --target sm_80)
+model_test(fuzz fuzz --seed 1 --cases 12 --target sm_80,sm_90)
+
+# planted_fault(OPCODE MESSAGE TARGET PROBLEM...): without the instructions that
+# start with OPCODE, the problem must fail with MESSAGE.
+function(planted_fault opcode message target)
+  model_test(without.${opcode} run ${ARGN} --split-k 1 --target ${target})
+  set_property(TEST cuda.without.${opcode} APPEND PROPERTY
+    ENVIRONMENT GEMCUT_CUDA_MODEL_DROP=${opcode})
+  set_tests_properties(cuda.without.${opcode} PROPERTIES
+    PASS_REGULAR_EXPRESSION ${message})
+endfunction()
+
+set(gemm gemm --m 128 --n 64 --k 256 --schedule tile=64x64x32,stages=2)
+planted_fault(wgmma.wait_group "wgmma or TMA may still be reading" sm_90 ${gemm})
+planted_fault(cp.async.bulk.wait_group "TMA may still be reading" sm_90 ${gemm})
+planted_fault(fence.proxy "no proxy fence" sm_90 ${gemm})
+planted_fault(mbarrier.arrive.shared "deadlock" sm_90 ${gemm})
+planted_fault(bar.sync "elements are wrong" sm_80 ${gemm})
