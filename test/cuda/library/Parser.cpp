@@ -219,7 +219,7 @@ private:
       op.guardNegated = accept("!");
       op.guard = parseValue().reg;
     }
-    const char *start = token.data();
+    auto start = token.begin();
     for (std::string_view word : splitAt(next(), ".")) {
       op.words.emplace_back(word);
       if (auto type = parseType(word))
@@ -232,7 +232,7 @@ private:
         label = next();
       else
         op.operands.push_back(parseOperand());
-    for (char c : std::string_view(start, next().data()))
+    for (char c : std::string_view(start, next().begin()))
       if (!std::isspace(c) || !op.text.ends_with(' '))
         op.text += std::isspace(c) ? ' ' : c;
     return label;
