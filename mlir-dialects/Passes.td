@@ -16,6 +16,23 @@ def ToContraction : Pass<"gemcut-to-contraction", "::mlir::ModuleOp"> {
                            "::mlir::math::MathDialect"];
 }
 
+def FuseEpilogue : Pass<"gemcut-fuse-epilogue", "::mlir::ModuleOp"> {
+  let summary = "Moves the elementwise ops behind a contraction into its epilogue";
+  let description = [{
+    Takes any chain of `arith` and `math` ops on tensors and of `linalg` ops with
+    only parallel loops. Their other inputs may be full-size, permuted, broadcast
+    or uniform constants. Each op keeps its own rounding, so a tail that should
+    see unrounded sums takes an f32 result. A last op that reads the function
+    argument in its `outs` updates that argument in place.
+
+    Math functions on f32 and narrower types become polynomials, which need no
+    device library. A tail with a reduction, with several outputs, or with no
+    contraction before it gets an error at the op.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
+}
+
 def SelectSchedule : Pass<"gemcut-select-schedule", "::mlir::ModuleOp"> {
   let summary = "Gives each contraction the schedule that the cost model likes best";
   let description = [{

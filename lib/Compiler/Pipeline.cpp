@@ -9,8 +9,10 @@ namespace gemcut {
 
 void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
                    Stage last) {
-  if (last >= Stage::Contraction)
+  if (last >= Stage::Contraction) {
     passes.addPass(createToContraction());
+    passes.addPass(createFuseEpilogue());
+  }
   if (last >= Stage::Scheduled) {
     passes.addPass(createSelectSchedule(options));
     passes.addPass(createSplitK());

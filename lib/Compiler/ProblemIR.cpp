@@ -1,5 +1,7 @@
 #include "ProblemIR.h"
 
+#include "EpilogueIR.h"
+
 #include "gemcut/Dialect/Gemcut/Ops.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
@@ -43,6 +45,20 @@ func::FuncOp startFunction(ImplicitLocOpBuilder &builder, StringRef name,
   return function;
 }
 
+bool hasEpilogue(const Problem &problem) {
+  return problem.epilogue != Epilogue();
+}
+
+/// An epilogue takes the sums unrounded.
+RankedTensorType resultTypeOf(const Problem &problem, RankedTensorType output) {
+  if (!hasEpilogue(problem))
+    return output;
+  return RankedTensorType::get(
+      output.getShape(),
+      ir::getElementType(output.getContext(), sumTypeOf(problem.type)),
+      output.getEncoding());
+}
+
 Value buildGemm(ImplicitLocOpBuilder &builder, const Problem &problem,
                 const GemmProblem &gemm) {
   auto matrix = [&](StringRef name, int64_t rows, int64_t cols, bool transposed,
@@ -69,11 +85,24 @@ Value buildGemm(ImplicitLocOpBuilder &builder, const Problem &problem,
                                            problem.outType));
 
   func::FuncOp function = startFunction(builder, "gemm", problem, inputs, d);
-  return ir::GemmOp::create(
-      builder, d.type, function.getArgument(0), function.getArgument(1),
-      readsC ? function.getArgument(2) : Value(), gemm.transA, gemm.transB,
-      APFloat(gemm.alpha), APFloat(readsC ? gemm.beta : 1.0),
-      readsC && gemm.inPlace, problem.type == ElementType::TF32);
+  auto op = ir::GemmOp::create(builder, resultTypeOf(problem, d.type),
+                               function.getArgument(0), function.getArgument(1),
+                               /*c=*/Value(), gemm.transA, gemm.transB,
+                               APFloat(1.0), APFloat(1.0), /*in_place=*/false,
+                               problem.type == ElementType::TF32);
+  Value c = readsC ? function.getArgument(2) : Value();
+  if (hasEpilogue(problem)) {
+    auto rank = static_cast<unsigned>(d.type.getRank());
+    return buildEpilogue(builder, problem,
+                         {op, c, d.type, {rank - 2}, {rank - 1}});
+  }
+  op.setAlpha(APFloat(gemm.alpha));
+  if (readsC) {
+    op.getCMutable().assign(c);
+    op.setBeta(APFloat(gemm.beta));
+    op.setInPlace(gemm.inPlace);
+  }
+  return op;
 }
 
 /// `outer` and `channel` are sized per group, and the groups divide `grouped`.
@@ -144,12 +173,21 @@ Value buildConv(ImplicitLocOpBuilder &builder, const Problem &problem,
     return values == otherwise ? nullptr : builder.getDenseI64ArrayAttr(values);
   };
   std::vector<int64_t> ones(conv.input.size(), 1), zeros(conv.input.size(), 0);
-  return ir::ConvOp::create(
-      builder, tensors[2].type, direction, function.getArgument(0),
-      function.getArgument(1), x.layout, w.layout, y.layout,
-      unless(conv.stride, ones), unless(conv.dilation, ones),
+  const NamedTensor &output = tensors[2];
+  Value sums = ir::ConvOp::create(
+      builder, resultTypeOf(problem, output.type), direction,
+      function.getArgument(0), function.getArgument(1), x.layout, w.layout,
+      y.layout, unless(conv.stride, ones), unless(conv.dilation, ones),
       unless(conv.padBegin, zeros), unless(conv.padEnd, conv.padBegin),
       conv.groups, conv.flip, problem.type == ElementType::TF32);
+  if (!hasEpilogue(problem))
+    return sums;
+  EpilogueSite site{sums, /*c=*/nullptr, output.type};
+  for (char letter : {'g', direction == ir::Direction::Forward ? 'k' : 'c'})
+    if (size_t dimension = output.layout.find(letter);
+        dimension != std::string::npos)
+      site.features.push_back(dimension);
+  return buildEpilogue(builder, problem, site);
 }
 
 } // namespace

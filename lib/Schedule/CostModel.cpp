@@ -116,9 +116,9 @@ Cost Model::matrixStep() const {
       copying += elementsOf(dims) * elementBytes / real(staging.swizzleBytes);
       continue;
     }
-    int64_t width = factor.vectorWidth(along);
-    copying += threadCopyCycles(factor, elementsOf(dims), width);
-    waitsForLoads |= width * factor.elementBytes < 4;
+    copying +=
+        threadCopyCycles(factor, elementsOf(dims), factor.vectorWidth(along));
+    waitsForLoads |= !suitsAsyncCopy(factor);
   }
 
   double busy = overlapped({matrix, shared, cache, copying}) + barrierCycles;

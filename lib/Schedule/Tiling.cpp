@@ -46,6 +46,11 @@ Box loadBox(const Staging &staging, const Triple &tile, int64_t elementBytes,
   return box;
 }
 
+bool suitsAsyncCopy(const Operand &factor) {
+  return factor.vectorWidth(factor.contiguousGroup()) * factor.elementBytes >=
+         4;
+}
+
 std::optional<Box> storeBox(const Operand &output, int64_t waveColumns) {
   if (output.elementBytes != 2 || output.vectorWidth(Cols) != 8)
     return std::nullopt;
@@ -149,12 +154,15 @@ static llvm::Error planWarpRoles(const Contraction &contraction,
     return illegal("wgmma takes 2 to 16 stages, and a cluster of 1 or 2");
 
   bool gathers = false;
+  int64_t throughRegisters = 0;
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     Triple tile = select(tiling.tile, dimsOfFactor(number));
     tiling.staging[number] =
         planHopperStaging(factor, tile, tile[Rows] / schedule.waves[number],
                           number == 1 ? schedule.cluster : 1);
     gathers |= !tiling.staging[number].tma;
+    if (!tiling.staging[number].tma && !suitsAsyncCopy(factor))
+      throughRegisters += tile[Rows] * tile[Cols];
   }
   if (schedule.cluster > 1 && !tiling.staging[1].tma)
     return illegal("a cluster needs a right factor that TMA can load");
@@ -179,7 +187,9 @@ static llvm::Error planWarpRoles(const Contraction &contraction,
   };
   tiling.loaders = !gathers ? 1 : fits(8) ? 8 : 4;
   if (gathers)
-    tiling.registers = std::max<int64_t>(tiling.registers, 80);
+    tiling.registers = std::max<int64_t>(
+        tiling.registers,
+        64 + throughRegisters / (tiling.loaders * chip.waveSize));
   tiling.threads += tiling.loaders * chip.waveSize;
   return llvm::Error::success();
 }

@@ -103,8 +103,8 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
     rhs[b, n, k], extras[b, m, n]...)`, where each tensor is indexed through its
     view. With one factor the op sums it, and with none the sum is zero.
 
-    The epilogue holds scalar `arith` ops and `math.roundeven`. Its first
-    argument is the sum, and gives its type. Elements that
+    The epilogue holds scalar `arith` ops, and the `math` ops that GPUs have
+    instructions for. Its first argument is the sum, and gives its type. Elements that
     `view` does not reach keep their value in the `into` tensor, so several
     contractions can each write a part of one result.
 

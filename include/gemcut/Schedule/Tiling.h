@@ -55,6 +55,8 @@ ir::Triple smallestWaveTile(const target::MatrixInstruction &instruction);
 /// The box of one TMA load, of which each workgroup of a cluster issues one.
 Box loadBox(const Staging &staging, const ir::Triple &tile,
             int64_t elementBytes, int64_t sharers);
+/// Whether the factor's pieces are wide enough for cp.async.
+bool suitsAsyncCopy(const Operand &factor);
 /// The box that a warp passes through shared memory on its way out after
 /// wgmma, if the output suits that.
 std::optional<Box> storeBox(const Operand &output, int64_t waveColumns);

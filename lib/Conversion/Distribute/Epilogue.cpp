@@ -21,22 +21,33 @@ static int64_t lengthOf(Value elements) {
   return cast<VectorType>(elements.getType()).getNumElements();
 }
 
-RunAddresser::RunAddresser(Kernel &kernel, const GlobalTensor &tensor,
+/// Every index along a broadcast group finds what index zero finds.
+template <typename Number>
+static std::array<Number, 3> withoutBroadcasts(std::array<Number, 3> index,
+                                               const View &view) {
+  for (Group group : allGroups)
+    if (view.size(group) > 1 && view.broadcasts(group))
+      index[group] = 0;
+  return index;
+}
+
+RunAddresser::RunAddresser(Kernel &kernel, GlobalTensor tensor,
                            const schedule::Operand &operand, const Tile &tile,
                            const Runs &runs)
-    : kernel(kernel), tensor(tensor), operand(operand),
-      positions(this->tensor, kernel.outputOrigin(tile) + runs.origin),
+    : kernel(kernel), tensor(std::move(tensor)), operand(operand),
+      positions(this->tensor,
+                withoutBroadcasts(kernel.outputOrigin(tile) + runs.origin,
+                                  operand.flat)),
       direction(runs.direction) {}
 
-std::pair<SmallVector<Access>, Type>
-RunAddresser::piecesOf(const Runs::Run &run) {
-  Triple distance = run.distance;
+std::pair<SmallVector<Triple>, Type>
+RunAddresser::piecesOf(const Runs::Run &run) const {
   int64_t length = lengthOf(run.elements);
   int64_t width = std::gcd(operand.vectorWidth(direction), length);
-  SmallVector<Access> pieces;
+  SmallVector<Triple> pieces;
+  Triple distance = run.distance;
   for (int64_t done = 0; done < length; done += width) {
-    pieces.push_back(tensor.access(positions.at(distance)));
-    pieces.back().valid = kernel.e.both(run.active, pieces.back().valid);
+    pieces.push_back(withoutBroadcasts(distance, operand.flat));
     distance[direction] += width;
   }
   return {pieces, kernel.e.bitsType(width * operand.elementBytes)};
@@ -44,18 +55,26 @@ RunAddresser::piecesOf(const Runs::Run &run) {
 
 Value RunAddresser::load(const Runs::Run &run) {
   auto [pieces, type] = piecesOf(run);
-  Values loaded;
-  for (const Access &piece : pieces)
-    loaded.push_back(kernel.machine->load(tensor.buffer(), piece, type));
+  Values values;
+  for (const Triple &piece : pieces) {
+    Value &value = loaded[{piece, bytesOf(type)}];
+    if (!value)
+      value = kernel.machine->load(tensor.buffer(),
+                                   tensor.access(positions.at(piece)), type);
+    values.push_back(value);
+  }
   return kernel.e.join(
-      loaded, VectorType::get({lengthOf(run.elements)}, operand.elementType));
+      values, VectorType::get({lengthOf(run.elements)}, operand.elementType));
 }
 
 void RunAddresser::store(const Runs::Run &run) {
   auto [pieces, type] = piecesOf(run);
   for (auto [piece, value] :
-       llvm::zip(pieces, kernel.e.regroup(run.elements, type)))
-    kernel.machine->store(tensor.buffer(), piece, value);
+       llvm::zip(pieces, kernel.e.regroup(run.elements, type))) {
+    Access access = tensor.access(positions.at(piece));
+    access.valid = kernel.e.both(run.active, access.valid);
+    kernel.machine->store(tensor.buffer(), access, value);
+  }
 }
 
 Epilogue::Epilogue(Kernel &kernel, const Tile &tile, const Runs &sums)

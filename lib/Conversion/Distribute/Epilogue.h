@@ -28,24 +28,26 @@ struct Runs {
 /// Addresses runs in one tensor.
 class RunAddresser {
 public:
-  RunAddresser(Kernel &kernel, const GlobalTensor &tensor,
+  RunAddresser(Kernel &kernel, GlobalTensor tensor,
                const schedule::Operand &operand, const Tile &tile,
                const Runs &runs);
   RunAddresser(const RunAddresser &) = delete;
 
-  /// The tensor's elements in the place of `run`.
+  /// The tensor's elements in the place of `run`. What several runs share is
+  /// loaded once, so every call must dominate the later ones.
   Value load(const Runs::Run &run);
   void store(const Runs::Run &run);
 
 private:
-  /// The accesses that make up a run, and their type.
-  std::pair<SmallVector<Access>, Type> piecesOf(const Runs::Run &run);
+  /// Where the pieces of a run start, and their type.
+  std::pair<SmallVector<ir::Triple>, Type> piecesOf(const Runs::Run &run) const;
 
   Kernel &kernel;
   GlobalTensor tensor;
   const schedule::Operand &operand;
   PositionTable positions;
   ir::Group direction;
+  std::map<std::pair<ir::Triple, int64_t>, Value> loaded;
 };
 
 class Epilogue {

@@ -51,10 +51,24 @@ struct Coordinate {
 };
 using Coordinates = SmallVector<Coordinate, 6>;
 
+struct Convolution : ConvProblem {
+  /// Whether the result has a dimension for the groups.
+  bool resultHasGroups = false;
+
+  /// Whether a tensor's groups and channels make one axis, where its strides
+  /// allow. TMA's im2col mode has only one for them.
+  bool joinsGroups(const ConvLayout &layout) const {
+    const ConvLayout &result = direction == ConvDirection::Forward        ? y
+                               : direction == ConvDirection::BackwardData ? x
+                                                                          : w;
+    return &layout != &result || !resultHasGroups;
+  }
+};
+
 /// Builds the views of one contraction.
 class ViewBuilder {
 public:
-  explicit ViewBuilder(const ConvProblem &conv);
+  explicit ViewBuilder(const Convolution &conv);
 
   Linear addDigit(int64_t extent) {
     Linear digit;
@@ -88,9 +102,9 @@ private:
                        const Linear &channel, int64_t channels,
                        ArrayRef<int64_t> sizes, const Digits &position) const;
   void addGrouped(Coordinates &coordinates, const Linear &packedGroup,
-                  int64_t groupStride, const Coordinate &within) const;
+                  const ConvLayout &layout, const Coordinate &within) const;
 
-  const ConvProblem &conv;
+  const Convolution &conv;
   Integers extents;
   int64_t groupsPerPack;
   /// x and y each count through a pack of groups, and w is zero where they
@@ -100,7 +114,7 @@ private:
 
 /// Groups too small for a matrix instruction go side by side into one tile.
 /// Depthwise ones do better without matrix instructions.
-int64_t chooseGroupsPerPack(const ConvProblem &conv) {
+int64_t chooseGroupsPerPack(const Convolution &conv) {
   constexpr int64_t channelsPerPack = 32;
   if (std::min(conv.c, conv.k) < 2 * conv.groups)
     return 1;
@@ -110,7 +124,7 @@ int64_t chooseGroupsPerPack(const ConvProblem &conv) {
   return std::max<int64_t>(groups, 1);
 }
 
-ViewBuilder::ViewBuilder(const ConvProblem &conv)
+ViewBuilder::ViewBuilder(const Convolution &conv)
     : conv(conv), groupsPerPack(chooseGroupsPerPack(conv)),
       pack(addOptionalDigit(conv.groups / groupsPerPack)),
       xGroup(addOptionalDigit(groupsPerPack)),
@@ -118,15 +132,17 @@ ViewBuilder::ViewBuilder(const ConvProblem &conv)
       c(addDigit(conv.c / conv.groups)), k(addDigit(conv.k / conv.groups)) {}
 
 void ViewBuilder::addGrouped(Coordinates &coordinates,
-                             const Linear &packedGroup, int64_t groupStride,
+                             const Linear &packedGroup,
+                             const ConvLayout &layout,
                              const Coordinate &within) const {
   Linear group = pack * groupsPerPack + packedGroup;
-  if (conv.groups == 1 || groupStride == within.size * within.stride) {
+  if (conv.groups == 1 || (conv.joinsGroups(layout) &&
+                           layout.group == within.size * within.stride)) {
     coordinates.push_back({group * within.size + within.value,
                            conv.groups * within.size, within.stride});
     return;
   }
-  coordinates.append({{group, conv.groups, groupStride}, within});
+  coordinates.append({{group, conv.groups, layout.group}, within});
 }
 
 Coordinates ViewBuilder::inImages(const ConvLayout &layout,
@@ -137,14 +153,14 @@ Coordinates ViewBuilder::inImages(const ConvLayout &layout,
   Coordinates coordinates = {{n, conv.n, layout.outer}};
   for (auto [value, size, stride] : llvm::zip(position, sizes, layout.spatial))
     coordinates.push_back({value, size, stride});
-  addGrouped(coordinates, packedGroup, layout.group,
+  addGrouped(coordinates, packedGroup, layout,
              {channel, channels / conv.groups, layout.channel});
   return coordinates;
 }
 
 Coordinates ViewBuilder::inW(const Digits &tap) const {
   Coordinates coordinates;
-  addGrouped(coordinates, yGroup, conv.w.group,
+  addGrouped(coordinates, yGroup, conv.w,
              {k, conv.k / conv.groups, conv.w.outer});
   for (auto [r, size, stride] : llvm::zip(tap, conv.filter, conv.w.spatial))
     coordinates.push_back({conv.flip ? Linear(size - 1) - r : r, size, stride});
@@ -183,7 +199,7 @@ bool hasChannelsFirst(const ConvLayout &layout, ArrayRef<int64_t> sizes) {
 }
 
 /// Forward and backward-weight both slide the filter over x.
-ContractionViews viewSliding(const ConvProblem &conv) {
+ContractionViews viewSliding(const Convolution &conv) {
   ViewBuilder builder(conv);
   Digits pixel, tap, position;
   for (auto [dim, size] : llvm::enumerate(conv.output())) {
@@ -221,20 +237,20 @@ struct PhaseClass {
   int64_t taps = 0, tapStep = 1, pixelStep = 1;
 };
 
-int64_t strideOf(const ConvProblem &conv, size_t dim) {
+int64_t strideOf(const Convolution &conv, size_t dim) {
   // A single window has no stride to speak of; this one gives each phase a tap.
   return conv.output()[dim] == 1 ? conv.filter[dim] * conv.dilation[dim]
                                  : conv.stride[dim];
 }
 
-int64_t phasesOf(const ConvProblem &conv, size_t dim) {
+int64_t phasesOf(const Convolution &conv, size_t dim) {
   return strideOf(conv, dim) /
          std::gcd(strideOf(conv, dim), conv.dilation[dim]);
 }
 
 /// Splits one dimension of x into classes. With `joinPhases`, phases that lack
 /// the last tap get a zero for it.
-SmallVector<PhaseClass, 3> listPhaseClasses(const ConvProblem &conv, size_t dim,
+SmallVector<PhaseClass, 3> listPhaseClasses(const Convolution &conv, size_t dim,
                                             bool joinPhases) {
   int64_t stride = strideOf(conv, dim), dilation = conv.dilation[dim];
   int64_t phases = phasesOf(conv, dim), common = stride / phases;
@@ -257,7 +273,7 @@ SmallVector<PhaseClass, 3> listPhaseClasses(const ConvProblem &conv, size_t dim,
 }
 
 /// Nothing, where x has no position in one of the classes.
-std::optional<ContractionViews> viewPhases(const ConvProblem &conv,
+std::optional<ContractionViews> viewPhases(const Convolution &conv,
                                            ArrayRef<PhaseClass> classes) {
   ViewBuilder builder(conv);
   Digits indices = builder.images(), phases, taps, inX, inW, inY;
@@ -291,7 +307,7 @@ std::optional<ContractionViews> viewPhases(const ConvProblem &conv,
   return views;
 }
 
-void addPhases(const ConvProblem &conv, bool joinPhases,
+void addPhases(const Convolution &conv, bool joinPhases,
                SmallVectorImpl<PhaseClass> &chosen,
                SmallVectorImpl<ContractionViews> &contractions) {
   size_t rank = conv.input.size();
@@ -312,7 +328,9 @@ void addPhases(const ConvProblem &conv, bool joinPhases,
 
 } // namespace
 
-SmallVector<ContractionViews, 1> viewsOf(const ConvProblem &conv) {
+SmallVector<ContractionViews, 1> viewsOf(const ConvProblem &problem,
+                                         bool resultHasGroups) {
+  Convolution conv{problem, resultHasGroups};
   if (conv.direction != ConvDirection::BackwardData)
     return {viewSliding(conv)};
 

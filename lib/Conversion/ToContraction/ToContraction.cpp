@@ -1,6 +1,7 @@
 #include "Views.h"
 
 #include "gemcut/Conversion/Passes.h"
+#include "gemcut/Conversion/Scalars.h"
 #include "gemcut/Dialect/Gemcut/Ops.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
@@ -25,42 +26,6 @@ struct Scaling {
   View addendView;
 };
 
-Value real(ImplicitLocOpBuilder &builder, Type type, double value) {
-  return arith::ConstantOp::create(builder, builder.getFloatAttr(type, value));
-}
-
-/// Rounds once to nearest even, and saturates integers.
-Value convert(ImplicitLocOpBuilder &builder, Value value, Type to) {
-  Type from = value.getType();
-  if (from == to)
-    return value;
-  if (isa<FloatType>(from) && isa<FloatType>(to)) {
-    if (from.getIntOrFloatBitWidth() < to.getIntOrFloatBitWidth())
-      return arith::ExtFOp::create(builder, to, value);
-    return arith::TruncFOp::create(builder, to, value);
-  }
-  if (isa<FloatType>(to)) {
-    // By way of f32, a large integer would be rounded twice.
-    Type exact = to.isBF16() ? builder.getF64Type() : to;
-    return convert(builder, arith::SIToFPOp::create(builder, exact, value), to);
-  }
-
-  int64_t low = llvm::minIntN(to.getIntOrFloatBitWidth()), high = -(low + 1);
-  if (isa<FloatType>(from)) {
-    value = math::RoundEvenOp::create(builder, value);
-    value = arith::MaxNumFOp::create(
-        builder, value, real(builder, from, static_cast<double>(low)));
-    value = arith::MinNumFOp::create(
-        builder, value, real(builder, from, static_cast<double>(high)));
-    return arith::FPToSIOp::create(builder, to, value);
-  }
-  value = arith::MaxSIOp::create(
-      builder, value, arith::ConstantIntOp::create(builder, from, low));
-  value = arith::MinSIOp::create(
-      builder, value, arith::ConstantIntOp::create(builder, from, high));
-  return arith::TruncIOp::create(builder, to, value);
-}
-
 void buildEpilogue(ContractOp op, Type sumType, const Scaling &scaling) {
   ImplicitLocOpBuilder builder(op.getLoc(), op.getContext());
   Block *body = builder.createBlock(&op.getEpilogue());
@@ -70,10 +35,11 @@ void buildEpilogue(ContractOp op, Type sumType, const Scaling &scaling) {
     Type type =
         sumType.isF32() && !outputType.isF64() ? sumType : builder.getF64Type();
     auto scaled = [&](Value term, double factor) -> Value {
-      term = convert(builder, term, type);
+      term = gemcut::convertScalar(builder, term, type);
       if (factor == 1)
         return term;
-      return arith::MulFOp::create(builder, term, real(builder, type, factor));
+      return arith::MulFOp::create(builder, term,
+                                   gemcut::createReal(builder, type, factor));
     };
     value = scaled(value, scaling.alpha);
     if (scaling.addend)
@@ -81,7 +47,7 @@ void buildEpilogue(ContractOp op, Type sumType, const Scaling &scaling) {
           builder, value,
           scaled(body->addArgument(outputType, op.getLoc()), scaling.beta));
   }
-  YieldOp::create(builder, convert(builder, value, outputType));
+  YieldOp::create(builder, gemcut::convertScalar(builder, value, outputType));
 }
 
 /// Adds one contraction of `source`'s first two operands.
@@ -143,9 +109,14 @@ FailureOr<Value> lower(GemmOp op) {
 
 FailureOr<Value> lower(ConvOp op) {
   gemcut::Problem problem = op.describe();
+  StringRef layout = op.getDirection() == Direction::Forward ? op.getYLayout()
+                     : op.getDirection() == Direction::BackwardData
+                         ? op.getXLayout()
+                         : op.getWLayout();
   FailureOr<Value> result = Value();
   for (const ContractionViews &views :
-       viewsOf(std::get<gemcut::ConvProblem>(problem.operation)))
+       viewsOf(std::get<gemcut::ConvProblem>(problem.operation),
+               layout.contains('g')))
     if (succeeded(result))
       result = createContraction(op, problem, views, {}, *result);
   return result;

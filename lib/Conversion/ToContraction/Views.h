@@ -19,8 +19,11 @@ ContractionViews viewsOf(const GemmProblem &gemm);
 /// The view of c.
 View addendViewOf(const GemmProblem &gemm);
 
-/// Between them, the contractions write each element of the result once.
-llvm::SmallVector<ContractionViews, 1> viewsOf(const ConvProblem &conv);
+/// Between them, the contractions write each element of the result once. Their
+/// output views have one axis for each dimension of the result, as fusion
+/// needs.
+llvm::SmallVector<ContractionViews, 1> viewsOf(const ConvProblem &conv,
+                                               bool resultHasGroups);
 
 } // namespace gemcut::ir
 

@@ -33,6 +33,13 @@ static bool isMachineScalar(Type type) {
          (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
 }
 
+static bool isMachineFunction(StringRef name) {
+  return llvm::is_contained<StringRef>({"absf", "absi", "ceil", "copysign",
+                                        "floor", "fma", "roundeven", "sqrt",
+                                        "trunc"},
+                                       name);
+}
+
 LogicalResult verifyEpilogue(Operation *op, Region &epilogue, Type sumType,
                              TypeRange extras, Type output) {
   SmallVector<Type> arguments = {sumType};
@@ -49,10 +56,13 @@ LogicalResult verifyEpilogue(Operation *op, Region &epilogue, Type sumType,
            << getElementTypeOrSelf(output);
 
   for (Operation &step : body.without_terminator()) {
-    // Other math functions would need a device library.
-    bool isArithmetic = step.getName().getDialectNamespace() == "arith" ||
-                        step.getName().getStringRef() == "math.roundeven";
-    if (!isArithmetic || !llvm::all_of(step.getResultTypes(), isMachineScalar))
+    StringRef dialect = step.getName().getDialectNamespace();
+    if (dialect == "math" && !isMachineFunction(step.getName().stripDialect()))
+      return step.emitOpError("has no instruction or approximation for ")
+             << step.getResultTypes()
+             << ", so it cannot be part of an epilogue";
+    if ((dialect != "arith" && dialect != "math") ||
+        !llvm::all_of(step.getResultTypes(), isMachineScalar))
       return step.emitOpError("is not scalar arithmetic, so it cannot be part "
                               "of an epilogue");
   }

@@ -71,6 +71,15 @@ bool View::needsCheck(const Axis &axis) const {
   return range.low < 0 || range.high >= axis.size;
 }
 
+bool View::broadcasts(Group group) const {
+  for (const Axis &axis : axes)
+    for (unsigned digit : digitsOf(group))
+      if (axis.coefficients[digit] != 0 &&
+          (axis.stride != 0 || needsCheck(axis)))
+        return false;
+  return true;
+}
+
 Interval View::offsetRange(Group group) const {
   Interval range;
   for (unsigned digit : digitsOf(group))

@@ -84,6 +84,7 @@ TEST(Compiler, RefusalsNameTheirCause) {
 TEST(Compiler, ProblemsReadBackFromTheirIR) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     Problem problem = randomProblem(seed);
+    problem.epilogue = {};
     std::string text = emitStage(problem, {}, "gemcut");
     std::vector<Problem> read = readMlirProblems(text, "in.mlir");
     ASSERT_EQ(read.size(), 1U);

@@ -89,6 +89,8 @@ struct View {
   int64_t originOffset() const;
   Interval rangeOf(const Axis &axis) const;
   bool needsCheck(const Axis &axis) const;
+  /// Whether the index along `group` changes no offset and no mask.
+  bool broadcasts(Group group) const;
   /// What the digits of `group` can add to the offset, in bounds or not.
   Interval offsetRange(Group group) const;
   /// One past the last element within the bounds.

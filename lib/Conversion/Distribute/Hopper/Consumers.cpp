@@ -204,11 +204,11 @@ void Consumers::emit() {
       !program.tiling.staging[0].tma || !program.tiling.staging[1].tma;
   kernel.forEachTile(
       pipeline.firstTurn(), [&](const Tile &tile, ValueRange first) {
-        Lists state = {Values(rows / instruction.m, hopper.zeroSums(columns)),
-                       first,
-                       {first[0]}};
+        Lists state = {{}, first, {first[0]}};
         Values &sums = state[0], &turn = state[1];
         Value &previousSlot = state[2][0];
+        for (int64_t row = 0; row < rows; row += instruction.m)
+          sums.push_back(hopper.zeroSums(columns));
         loopWithLists(e, tile.steps, state, [&](const Index &step) {
           Turn current = pipeline.read(turn);
           hopper.waitForPhase(pipeline.full(current.slot), current.parity);

@@ -164,8 +164,18 @@ Value Instructions::matrixDescriptor(tile::RingType ring, const Index &offset) {
 }
 
 Value Instructions::zeroSums(int64_t columns) {
-  return LLVM::ZeroOp::create(
-      e, structOf(e, SmallVector<Type>(columns / 2, e.getF32Type())));
+  // LLVM would set constants at their first use, which is after wgmma's fence.
+  SmallVector<Type> types(columns / 2, e.getF32Type());
+  std::string text;
+  for (size_t i : llvm::seq(types.size()))
+    text += "mov.b32 $" + llvm::utostr(i) + ", 0; ";
+  Values zeros =
+      emitPtx(e, types, {}, text,
+              llvm::join(SmallVector<StringRef>(types.size(), "=f"), ","));
+  Value sums = e.poison(structOf(e, types));
+  for (auto [i, zero] : llvm::enumerate(zeros))
+    sums = LLVM::InsertValueOp::create(e, sums, zero, static_cast<int64_t>(i));
+  return sums;
 }
 
 void Instructions::beginProducts() { WgmmaFenceAlignedOp::create(e); }

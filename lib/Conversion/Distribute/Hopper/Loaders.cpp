@@ -18,10 +18,7 @@ enum class Engine : uint8_t { Tma, Async, Registers };
 Engine engineOf(const Program &program, unsigned factor) {
   if (program.tiling.staging[factor].tma)
     return Engine::Tma;
-  const schedule::Operand &operand = program.contraction.factors[factor];
-  return operand.vectorWidth(operand.contiguousGroup()) *
-                     operand.elementBytes >=
-                 4
+  return schedule::suitsAsyncCopy(program.contraction.factors[factor])
              ? Engine::Async
              : Engine::Registers;
 }
