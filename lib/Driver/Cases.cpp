@@ -11,10 +11,9 @@ namespace {
 
 constexpr size_t mostFileBytes = size_t{1} << 30;
 
-/// Refuses the problem flags that are neither for kernels nor in `allowed`.
-void allowOnly(const Flags &flags, std::string_view allowed,
+/// Refuses the problem flags that are neither for kernels nor in `names`.
+void allowOnly(const Flags &flags, const std::vector<std::string_view> &names,
                std::string_view source) {
-  std::vector<std::string_view> names = splitAt(allowed, " ");
   for (const ProblemFlag &flag : problemFlags())
     if (flags.has(flag.name) && flag.scope != ProblemFlag::Scope::Kernel &&
         !std::ranges::count(names, flag.name))
@@ -22,10 +21,14 @@ void allowOnly(const Flags &flags, std::string_view allowed,
 }
 
 void allowListFlags(const Flags &flags) {
-  allowOnly(flags,
-            "type out-type align batch dir layout in-layout filter-layout "
-            "out-layout flip alpha beta in-place",
-            "a suite or a shape list");
+  std::vector<std::string_view> names =
+      splitAt("type out-type align batch dir layout in-layout filter-layout "
+              "out-layout flip alpha beta in-place scale-c",
+              " ");
+  for (const ProblemFlag &flag : problemFlags())
+    if (flag.scope == ProblemFlag::Scope::Fused)
+      names.push_back(flag.name);
+  allowOnly(flags, names, "a suite or a shape list");
 }
 
 std::vector<Request> readMlir(const std::string &text,
@@ -48,7 +51,7 @@ std::vector<Request> readPath(const std::string &path, const Flags &flags) {
     allowListFlags(flags);
     return readShapeList(text, path, flags);
   }
-  allowOnly(flags, "", printable(path));
+  allowOnly(flags, {}, printable(path));
   return name.ends_with(".mlir") ? readMlir(text, path) : readLog(text, path);
 }
 
@@ -75,7 +78,7 @@ std::vector<Request> readSources(const Options &options) {
   for (const std::string &path : words)
     append(readPath(path, flags));
   if (const auto &line = options.foreignLine; !line.empty()) {
-    allowOnly(flags, "", "a line behind --");
+    allowOnly(flags, {}, "a line behind --");
     append(readCommand(line.size() == 1 ? splitWords(line[0]) : line));
   }
   return requests;

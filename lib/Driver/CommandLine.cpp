@@ -39,7 +39,7 @@ void addProblemFlags(CLI::App &app, Options &options) {
       ->type_name("I/N");
   for (const ProblemFlag &flag : problemFlags()) {
     constexpr const char *groups[] = {"gemm", "conv", "gemm and conv",
-                                      "Kernels"};
+                                      "Epilogue", "Kernels"};
     std::string name = concat("--", flag.name), help(flag.help);
     Flags &flags = options.problemFlags;
     CLI::Option *option = flag.value.empty()

@@ -5,6 +5,7 @@
 
 #include "Validate.h"
 #include "gemcut/Problems/Layouts.h"
+#include "gemcut/Problems/Operands.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
@@ -12,12 +13,11 @@
 namespace gemcut {
 namespace {
 
-/// Switches that change the mathematics.
 constexpr std::string_view refusedSwitches =
-    "bias_vector scaleAlpha_vector amaxScaleA amaxScaleB amaxD use_e gradient "
-    "grouped_gemm swizzleA swizzleB";
+    "amaxScaleA amaxScaleB amaxD grouped_gemm swizzleA swizzleB";
 constexpr std::string_view otherSwitches =
-    "c_equal_d any_stride flush use_gpu_timer print_kernel_info ulp adaptive";
+    "bias_vector scaleAlpha_vector use_e gradient c_equal_d any_stride flush "
+    "use_gpu_timer print_kernel_info ulp adaptive";
 constexpr std::string_view withValues =
     "lda ldb ldc ldd lde stride_a stride_b stride_c stride_d stride_e transA "
     "transB batch_count batch batch_mode alpha beta alphai betai a_type b_type "
@@ -35,7 +35,13 @@ Flags parseHipblaslt(std::span<const std::string> words) {
   for (std::string_view names : {refusedSwitches, otherSwitches, withValues})
     for (std::string_view name : splitAt(names, " "))
       syntax.push_back({name, names == withValues});
-  return parseFlags(words, syntax, "hipblaslt-bench");
+  // Older logs print these two with no value.
+  std::vector<std::string> spelled(words.begin(), words.end());
+  for (size_t i = 0; i < words.size(); ++i)
+    if ((words[i] == "--scaleC" || words[i] == "--scaleD") &&
+        (i + 1 == words.size() || words[i + 1].starts_with('-')))
+      spelled[i] += "=1";
+  return parseFlags(spelled, syntax, "hipblaslt-bench");
 }
 
 [[noreturn]] void refuse(std::string_view name, const std::string &value) {
@@ -47,12 +53,9 @@ void refuseUnsupported(const Flags &flags) {
   for (std::string_view name : splitAt(refusedSwitches, " "))
     if (flags.has(name))
       throwBadInput("hipblaslt-bench's --", name, " is not supported");
-  for (const char *name : {"scaleA", "scaleB", "scaleC", "scaleD", "alphai",
-                           "betai", "batch_mode"})
+  for (const char *name : {"alphai", "betai", "batch_mode", "bias_stride"})
     if (parseReal(flags.text(name, "0")) != 0.0)
       refuse(name, flags.text(name));
-  if (flags.text("activation_type", "none") != "none")
-    refuse("activation_type", flags.text("activation_type"));
   if (flags.text("function", "matmul") != "matmul")
     refuse("function", flags.text("function"));
 }
@@ -104,6 +107,85 @@ bool isTransposed(const Flags &flags, const char *name) {
   return letter != "n";
 }
 
+std::string_view scaleShapeOf(const Flags &flags, const char *name) {
+  std::string mode = flags.text(name, "0");
+  if (mode == "1" || mode == "s")
+    return "scalar";
+  if (mode == "2" || mode == "v")
+    return "vector";
+  if (mode != "0")
+    refuse(name, mode);
+  return "none";
+}
+
+bool hasScalar(const Flags &flags, const char *name) {
+  std::string mode = flags.text(name, "0");
+  if (mode != "0" && mode != "1")
+    refuse(name, mode);
+  return mode == "1";
+}
+
+void translateActivation(const Flags &flags, Flags &gemm) {
+  std::string activation = flags.text("activation_type", "none");
+  if (!std::ranges::count(splitAt("none relu gelu swish clamp", " "),
+                          activation))
+    refuse("activation_type", activation);
+  gemm.set("activation", activation);
+  std::vector<std::string> bounds;
+  for (auto [name, standard] :
+       {std::pair("activation_arg1", "0"), {"activation_arg2", "inf"}}) {
+    bounds.push_back(flags.text(name, standard));
+    if (activation != "clamp" && activation != "none" &&
+        parseReal(bounds.back()) != parseReal(standard))
+      refuse(name, bounds.back());
+  }
+  if (activation == "clamp")
+    gemm.set("clamp", joinWords(bounds, ","));
+}
+
+/// E is Gemcut's aux, which is an input with D's type and layout.
+void translateGradient(const Flags &flags, const GemmProblem &shape,
+                       Flags &gemm) {
+  if (!flags.has("gradient")) {
+    if (flags.has("use_e"))
+      throwBadInput("hipblaslt-bench's --use_e is supported only with "
+                    "--gradient");
+    return;
+  }
+  if (flags.has("bias_vector"))
+    throwBadInput("hipblaslt-bench's --gradient with --bias_vector is a bias "
+                  "gradient, which is not supported");
+  if (flags.has("aux_type") &&
+      typeOf(flags, "aux_type") != gemm.text("out-type"))
+    refuse("aux_type", flags.text("aux_type"));
+  int64_t leading = std::max(flags.integer("lde", 0), shape.n);
+  bool likeD = leading == gemm.integer("ldd");
+  if (likeD && shape.batch > 1) {
+    int64_t packed = saturatingProduct(leading, shape.m);
+    int64_t stride = std::max(flags.integer("stride_e", packed),
+                              flags.has("any_stride") ? 0 : packed);
+    likeD = stride == gemm.integer("stride-d", packed);
+  }
+  if (!likeD)
+    throwBadInput("hipblaslt-bench's --lde and --stride_e must equal --ldd and "
+                  "--stride_d");
+  gemm.set("gradient");
+}
+
+/// Their rows are Gemcut's features, so their vectors need no turning.
+void translateEpilogue(const Flags &flags, const GemmProblem &shape,
+                       Flags &gemm) {
+  gemm.set("bias", concat(flags.has("bias_vector")));
+  gemm.set("alpha-vec", concat(flags.has("scaleAlpha_vector")));
+  gemm.set("scale-a", scaleShapeOf(flags, "scaleB"));
+  gemm.set("scale-b", scaleShapeOf(flags, "scaleA"));
+  gemm.set("scale-c",
+           concat(hasScalar(flags, "scaleC") && flags.real("beta", 0) != 0));
+  gemm.set("scale-d", concat(hasScalar(flags, "scaleD")));
+  translateActivation(flags, gemm);
+  translateGradient(flags, shape, gemm);
+}
+
 } // namespace
 
 Flags translateHipblaslt(std::span<const std::string> words) {
@@ -150,6 +232,7 @@ Flags translateHipblaslt(std::span<const std::string> words) {
   gemm.set("in-place", concat(inPlace));
   gemm.set("alpha", flags.text("alpha", "1"));
   gemm.set("beta", flags.text("beta", "0"));
+  translateEpilogue(flags, shape, gemm);
   return gemm;
 }
 

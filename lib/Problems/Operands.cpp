@@ -51,6 +51,7 @@ std::vector<Operand> convOperands(const Problem &problem,
   Operand w = tensor("w", conv.w, conv.k / conv.groups, conv.c, conv.filter);
   Operand y = tensor("y", conv.y, conv.n, conv.k, conv.output());
   std::swap(w.axes[0], w.axes[1]);
+  w.groupAxis = 0;
 
   std::vector<Operand> operands = {x, w, y};
   if (conv.direction == ConvDirection::BackwardData)
@@ -59,6 +60,43 @@ std::vector<Operand> convOperands(const Problem &problem,
     operands = {x, y, w};
   operands.back().type = problem.outType;
   operands.back().isOutput = true;
+  return operands;
+}
+
+std::vector<Operand> epilogueOperands(const Problem &problem,
+                                      const Operand &output) {
+  int64_t rows = 0, features = 0;
+  if (const auto *gemm = std::get_if<GemmProblem>(&problem.operation)) {
+    rows = gemm->m;
+    features = gemm->n;
+  } else {
+    const auto &conv = std::get<ConvProblem>(problem.operation);
+    features = conv.direction == ConvDirection::BackwardData ? conv.c : conv.k;
+  }
+
+  std::vector<Operand> operands;
+  auto packed = [&](bool present, const char *name, int64_t size) {
+    if (present)
+      operands.push_back({name, epilogueTypeOf(problem), false, {{size, 1}}});
+  };
+  auto scale = [&](ScaleShape shape, const char *name, int64_t size) {
+    packed(shape != ScaleShape::None, name,
+           shape == ScaleShape::Vector ? size : 1);
+  };
+  auto likeOutput = [&](bool present, const char *name) {
+    if (present)
+      operands.push_back(
+          {name, output.type, false, output.axes, output.groupAxis});
+  };
+  const Epilogue &epilogue = problem.epilogue;
+  packed(epilogue.alphaVector, "alpha_vec", features);
+  scale(epilogue.scaleA, "scale_a", rows);
+  scale(epilogue.scaleB, "scale_b", features);
+  packed(epilogue.scaleC, "scale_c", 1);
+  packed(epilogue.scaleD, "scale_d", 1);
+  packed(epilogue.bias, "bias", features);
+  likeOutput(epilogue.residual, "residual");
+  likeOutput(epilogue.gradient, "aux");
   return operands;
 }
 
@@ -110,9 +148,18 @@ bool Operand::hasDistinctElements() const {
 }
 
 std::vector<Operand> operandsOf(const Problem &problem) {
-  if (const auto *gemm = std::get_if<GemmProblem>(&problem.operation))
-    return gemmOperands(problem, *gemm);
-  return convOperands(problem, std::get<ConvProblem>(problem.operation));
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  std::vector<Operand> operands =
+      gemm ? gemmOperands(problem, *gemm)
+           : convOperands(problem, std::get<ConvProblem>(problem.operation));
+  std::vector<Operand> extra = epilogueOperands(problem, operands.back());
+  operands.insert(operands.end() - 1, extra.begin(), extra.end());
+  return operands;
+}
+
+ElementType epilogueTypeOf(const Problem &problem) {
+  using enum ElementType;
+  return problem.type == F64 || problem.outType == F64 ? F64 : F32;
 }
 
 double multiplyAddsOf(const Problem &problem) {

@@ -71,6 +71,21 @@ std::string describe(const ConvProblem &conv) {
                 describeLayouts(conv), conv.flip ? " --flip" : "");
 }
 
+std::string describe(const Epilogue &epilogue) {
+  return concat(
+      epilogue.alphaVector ? " --alpha-vec" : "",
+      unlessDefault("scale-a", toString(epilogue.scaleA), "none"),
+      unlessDefault("scale-b", toString(epilogue.scaleB), "none"),
+      epilogue.scaleC ? " --scale-c" : "", epilogue.bias ? " --bias" : "",
+      epilogue.residual ? " --residual" : "",
+      unlessDefault("activation", toString(epilogue.activation), "none"),
+      epilogue.activation == Activation::Clamp
+          ? concat(" --clamp ", epilogue.clampLow, ",", epilogue.clampHigh)
+          : "",
+      epilogue.gradient ? " --gradient" : "",
+      epilogue.scaleD ? " --scale-d" : "");
+}
+
 } // namespace
 
 std::vector<int64_t> ConvProblem::output() const {
@@ -88,6 +103,17 @@ std::string_view toString(ConvDirection direction) {
   return direction == ConvDirection::BackwardData ? "bwd-data" : "bwd-weight";
 }
 
+std::string_view toString(Activation activation) {
+  constexpr std::string_view names[] = {"none",     "relu",  "gelu",
+                                        "gelu-erf", "swish", "clamp"};
+  return names[static_cast<int>(activation)];
+}
+
+std::string_view toString(ScaleShape shape) {
+  constexpr std::string_view names[] = {"none", "scalar", "vector"};
+  return names[static_cast<int>(shape)];
+}
+
 ElementType defaultOutType(ElementType type) {
   return type == ElementType::I8 || type == ElementType::TF32 ? sumTypeOf(type)
                                                               : type;
@@ -97,7 +123,7 @@ std::string toString(const Problem &problem) {
   return concat(
       std::visit([](const auto &operation) { return describe(operation); },
                  problem.operation),
-      " --type ", toString(problem.type),
+      describe(problem.epilogue), " --type ", toString(problem.type),
       unlessDefault("out-type", toString(problem.outType),
                     toString(defaultOutType(problem.type))),
       unlessDefault("align", problem.alignment, Problem().alignment));

@@ -4,6 +4,7 @@
 #include "gemcut/Problems/Operands.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 namespace gemcut {
@@ -174,6 +175,42 @@ bool isSmall(const Problem &problem) {
 Random::Random(uint64_t seed, uint64_t stream) {
   std::seed_seq words{seed, seed >> 32, stream, stream >> 32};
   engine.seed(words);
+}
+
+Epilogue randomEpilogue(Random &random, const Problem &problem) {
+  using enum Activation;
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  bool hasFeatures =
+      gemm || std::get<ConvProblem>(problem.operation).direction !=
+                  ConvDirection::BackwardWeight;
+  auto scale = [&](bool mayBeVector) {
+    if (!random.oneIn(4))
+      return ScaleShape::None;
+    return mayBeVector && random.oneIn(2) ? ScaleShape::Vector
+                                          : ScaleShape::Scalar;
+  };
+  Epilogue epilogue;
+  while (epilogue == Epilogue())
+    epilogue = {.bias = hasFeatures && random.oneIn(2),
+                .alphaVector = hasFeatures && random.oneIn(5),
+                .scaleA = scale(gemm != nullptr),
+                .scaleB = scale(hasFeatures),
+                .scaleC = gemm && gemm->beta != 0 && random.oneIn(2),
+                .scaleD =
+                    random.oneIn(problem.outType == ElementType::I8 ? 2 : 4),
+                .residual = random.oneIn(3),
+                .activation = epilogueTypeOf(problem) == ElementType::F64
+                                  ? random.pick({None, Relu, Clamp})
+                                  : random.pick({None, None, Relu, Relu, Gelu,
+                                                 Gelu, GeluErf, Swish, Clamp})};
+  if (epilogue.activation == Relu || epilogue.activation == Gelu)
+    epilogue.gradient = random.oneIn(3);
+  if (epilogue.activation == Clamp) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    epilogue.clampLow = random.pick({0.0, -1.0, -2.3, -100.0, -infinity});
+    epilogue.clampHigh = random.pick({6.0, 1.0, 0.7, 50.0, infinity});
+  }
+  return epilogue;
 }
 
 Request randomRequest(Random &random) {

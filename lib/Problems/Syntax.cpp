@@ -19,8 +19,15 @@ constexpr ProblemFlag flagTable[] = {
     {"type", "TYPE", Both, "f16 (default), bf16, f32, tf32, f64 or i8"},
     {"out-type", "TYPE", Both, "Default: --type, but i32 for i8"},
     {"align", "BYTES", Both, "Alignment of every pointer (16)"},
-    {"bias", "", Both, "Refused: epilogues are not supported"},
-    {"activation", "NAME", Both, "Refused, unless it is none"},
+    {"alpha-vec", "", Fused, "Multiply the sum by a value for each feature"},
+    {"scale-a", "SHAPE", Fused, "Multiply it by a scalar, or a vector by row"},
+    {"scale-b", "SHAPE", Fused, "By a scalar, or a vector by feature"},
+    {"bias", "", Fused, "Add a value for each feature"},
+    {"residual", "", Fused, "Add a tensor like the output"},
+    {"activation", "NAME", Fused, "relu, gelu, gelu-erf, swish or clamp"},
+    {"clamp", "LO,HI", Fused, "The bounds of --activation clamp"},
+    {"gradient", "", Fused, "Multiply by the slope of relu or gelu at aux"},
+    {"scale-d", "", Fused, "Multiply the result by a scalar"},
     {"m", "M", Gemm, "Rows of D"},
     {"batch", "N", Gemm, "Matrices; a factor for a suite or shape list"},
     {"trans-a", "", Gemm, "A is stored as [k,m]"},
@@ -35,6 +42,7 @@ constexpr ProblemFlag flagTable[] = {
     {"stride-d", "N", Gemm, "The same for D"},
     {"alpha", "X", Gemm, "D = alpha A B + beta C (1)"},
     {"beta", "X", Gemm, "With 0, the default, C is not read"},
+    {"scale-c", "", Gemm, "Multiply C by a scalar too"},
     {"in-place", "", Gemm, "D holds C on entry"},
     {"c", "C", Conv, "Input channels of all groups"},
     {"input", "HxW", Conv, "One to three sizes"},
@@ -186,6 +194,44 @@ ConvProblem readConv(const Flags &flags, ConvDirection direction) {
   return conv;
 }
 
+/// One of an enumeration's values up to `last`, by name; by default the first.
+template <typename Enum>
+Enum readChoice(const Flags &flags, std::string_view name, Enum last) {
+  std::string text = flags.text(name, toString(Enum()));
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(last); ++i)
+    if (names.emplace_back(toString(static_cast<Enum>(i))) == toLower(text))
+      return static_cast<Enum>(i);
+  throwBadInput("--", name, " takes one of ", joinWords(names, ", "), ", not ",
+                quote(text));
+}
+
+Epilogue readEpilogue(const Flags &flags) {
+  Epilogue epilogue = {
+      .bias = flags.isOn("bias"),
+      .alphaVector = flags.isOn("alpha-vec"),
+      .scaleA = readChoice(flags, "scale-a", ScaleShape::Vector),
+      .scaleB = readChoice(flags, "scale-b", ScaleShape::Vector),
+      .scaleC = flags.isOn("scale-c"),
+      .scaleD = flags.isOn("scale-d"),
+      .residual = flags.isOn("residual"),
+      .activation = readChoice(flags, "activation", Activation::Clamp),
+      .gradient = flags.isOn("gradient")};
+  if (flags.has("clamp") != (epilogue.activation == Activation::Clamp))
+    throwBadInput("--activation clamp and --clamp LO,HI need each other");
+  if (!flags.has("clamp"))
+    return epilogue;
+  std::string text = flags.text("clamp");
+  std::vector<std::string_view> bounds = splitAt(text, ",");
+  std::optional<double> low = parseReal(trimSpace(bounds.front()));
+  std::optional<double> high = parseReal(trimSpace(bounds.back()));
+  if (bounds.size() != 2 || !low || !high)
+    throwBadInput("--clamp takes two numbers such as 0,6, not ", quote(text));
+  epilogue.clampLow = *low;
+  epilogue.clampHigh = *high;
+  return epilogue;
+}
+
 uint64_t readBytes(const Flags &flags, std::string_view name) {
   std::string text = flags.text(name);
   size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
@@ -206,10 +252,6 @@ void refuseForeignFlags(std::string_view operation, const Flags &flags) {
           return flag.name == entry.first && flag.appliesTo(operation);
         }))
       throwBadInput(operation, " has no flag ", quote("--" + entry.first));
-  if (flags.isOn("bias"))
-    throwBadInput("--bias is not supported");
-  if (flags.text("activation", "none") != "none")
-    throwBadInput("--activation is not supported");
 }
 
 } // namespace
@@ -238,6 +280,7 @@ std::vector<Request> readProblem(std::string_view operation,
   problem.type = readType(flags, "type", ElementType::F16);
   problem.outType = readType(flags, "out-type", defaultOutType(problem.type));
   problem.alignment = flags.integer("align", problem.alignment);
+  problem.epilogue = readEpilogue(flags);
 
   std::vector<Request> requests;
   std::string directions = flags.text("dir", "fwd");

@@ -54,6 +54,50 @@ void validateGemm(const GemmProblem &gemm, ElementType type) {
   }
 }
 
+void validateActivation(const Epilogue &epilogue, ElementType type) {
+  using enum Activation;
+  Activation activation = epilogue.activation;
+  if (epilogue.gradient && activation != Relu && activation != Gelu)
+    throwBadInput("a gradient needs the activation relu or gelu, not ",
+                  toString(activation));
+  if (type == ElementType::F64 &&
+      (activation == Gelu || activation == GeluErf || activation == Swish))
+    throwBadInput("the activation ", toString(activation),
+                  " is not supported where the inputs or the output are f64");
+  if (activation != Clamp)
+    return;
+  // An infinite bound leaves its own side open.
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (epilogue.clampLow != -infinity)
+    validateScalar("the clamp's low bound", epilogue.clampLow, type);
+  if (epilogue.clampHigh != infinity)
+    validateScalar("the clamp's high bound", epilogue.clampHigh, type);
+  if (epilogue.clampLow > epilogue.clampHigh)
+    throwBadInput("the clamp's low bound ", epilogue.clampLow,
+                  " is above its high bound ", epilogue.clampHigh);
+}
+
+void validateEpilogue(const Problem &problem) {
+  const Epilogue &epilogue = problem.epilogue;
+  validateActivation(epilogue, epilogueTypeOf(problem));
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  if (epilogue.scaleC && (!gemm || gemm->beta == 0))
+    throwBadInput("scale_c needs a GEMM whose beta is not 0");
+  if (gemm)
+    return;
+  if (epilogue.scaleA == ScaleShape::Vector)
+    throwBadInput("a convolution's scale_a cannot be a vector");
+  const char *vector = epilogue.bias          ? "bias"
+                       : epilogue.alphaVector ? "alpha_vec"
+                       : epilogue.scaleB == ScaleShape::Vector
+                           ? "a vector scale_b"
+                           : nullptr;
+  if (vector && std::get<ConvProblem>(problem.operation).direction ==
+                    ConvDirection::BackwardWeight)
+    throwBadInput(vector, " runs along the output's features, and bwd-weight "
+                          "has none");
+}
+
 void validateOperand(const Operand &operand) {
   std::vector<int64_t> sizes, strides;
   for (const Axis &axis : operand.axes) {
@@ -149,6 +193,7 @@ void validate(const Problem &problem) {
                       " spatial strides, but input has ", conv.input.size(),
                       " dimensions");
   }
+  validateEpilogue(problem);
   for (const Operand &operand : operandsOf(problem))
     validateOperand(operand);
 }

@@ -1,5 +1,6 @@
 #include "Precision.h"
 
+#include "Epilogue.h"
 #include "gemcut/Problems/Operands.h"
 
 #include <algorithm>
@@ -12,43 +13,7 @@ namespace {
 
 using enum ElementType;
 
-struct Format {
-  Storage storage;
-  /// Of the significand, the leading one included; of an integer's magnitude.
-  int digits;
-  /// Finite values lie below two to this power.
-  int highestExponent;
-};
-
-Format formatOf(ElementType type) {
-  switch (type) {
-  case F16:
-    return {Storage::F16, 11, 16};
-  case BF16:
-    return {Storage::BF16, 8, 128};
-  case F64:
-    return {Storage::F64, 53, 1024};
-  case I8:
-    return {Storage::I8, 7, 7};
-  case I32:
-    return {Storage::I32, 31, 31};
-  default:
-    return {Storage::F32, 24, 128};
-  }
-}
-
 constexpr int tf32Digits = 11;
-
-/// Magnitudes in [2^(exponent - 1), 2^exponent) with `digits` digits.
-Stream streamOf(uint64_t key, int digits, int exponent) {
-  auto leadingBits = [](int count, int width) -> uint32_t {
-    count = std::clamp(count, 0, width);
-    return ((1U << count) - 1) << (width - count);
-  };
-  return {key, 1U << 31 | leadingBits(digits - 1, 23),
-          static_cast<uint32_t>(126 + exponent) << 23,
-          leadingBits(digits - 24, 29)};
-}
 
 int bitsToHold(double value) { return std::ceil(std::log2(value)); }
 
@@ -69,11 +34,14 @@ struct Digits {
   bool sumsAreExact;
 };
 
-Digits integerDigits(ElementType outType, double terms, double peak) {
+Digits integerDigits(const Problem &problem, double terms, double peak) {
   // Typical sums should stay in the output's range, where errors show.
-  int room = std::min(31 - bitsToHold(peak), formatOf(outType).highestExponent -
-                                                 (outType == F16 ? 2 : 0) -
-                                                 bitsToHold(std::sqrt(terms)));
+  int sumBits = formatOf(problem.outType).highestExponent -
+                (problem.outType == F16 ? 2 : 0);
+  if (problem.epilogue != Epilogue())
+    sumBits = integerSumBits(problem);
+  int room =
+      std::min(31 - bitsToHold(peak), sumBits - bitsToHold(std::sqrt(terms)));
   room = std::clamp(room, 2, 2 * formatOf(I8).digits);
   return {room - room / 2, room / 2, true};
 }
@@ -91,11 +59,6 @@ Digits floatDigits(ElementType type, double terms, double peak) {
   int wide = std::clamp(room - 2, 1, digits);
   int narrow = std::clamp(room - wide, 1, digits);
   return {wide, narrow, wide + narrow <= room};
-}
-
-/// Half the spacing of `type` at 1.
-double roundoffOf(ElementType type) {
-  return std::ldexp(1, -formatOf(type).digits);
 }
 
 void describeOutput(ElementType type, Tolerance &tolerance) {
@@ -143,7 +106,7 @@ Precision precisionOf(const Problem &problem, int64_t termCount, uint64_t seed,
   auto terms = static_cast<double>(std::max<int64_t>(termCount, 1));
   double peak = peakOf(problem, terms);
   bool integers = isInteger(problem.type);
-  Digits digits = integers ? integerDigits(problem.outType, terms, peak)
+  Digits digits = integers ? integerDigits(problem, terms, peak)
                            : floatDigits(problem.type, terms, peak);
 
   // A term and the running sum may each be truncated, by up to two roundoffs of
@@ -167,18 +130,18 @@ Precision precisionOf(const Problem &problem, int64_t termCount, uint64_t seed,
       integers ? std::min(digits.wide + digits.narrow, out.highestExponent) : 0;
   precision.addend = streamOf(
       keys(), isInteger(problem.outType) ? exponent : out.digits, exponent);
-  precision.tolerance = toleranceOf(problem, termCount ? sumError : 0);
+  sumError = termCount ? sumError : 0;
+  precision.tolerance = toleranceOf(problem, sumError);
+  if (problem.epilogue != Epilogue()) {
+    // The root mean square of a product is 7/12 of its limit.
+    double typicalSum = std::ldexp(std::sqrt(termCount) * 7 / 12,
+                                   integers ? digits.wide + digits.narrow : 0);
+    addEpilogue(problem, typicalSum, sumError, keys(), precision);
+  }
   bool fitsF32 =
       digits.wide + digits.narrow + bitsToHold(peak) <= formatOf(F32).digits;
   precision.sumKernel = fitsF32 ? Kernel::SumInF32 : Kernel::SumInF64;
   return precision;
 }
-
-Stream withAllBits(Stream stream, ElementType type) {
-  int digits = formatOf(type == I32 ? I8 : type).digits;
-  return streamOf(stream.key, digits, isInteger(type) ? digits : 0);
-}
-
-Storage storageOf(ElementType type) { return formatOf(type).storage; }
 
 } // namespace gemcut::verify

@@ -4,7 +4,7 @@
 #ifndef GEMCUT_LIB_VERIFY_PRECISION_H
 #define GEMCUT_LIB_VERIFY_PRECISION_H
 
-#include "Kernels/Job.h"
+#include "Formats.h"
 #include "gemcut/Problems/Problem.h"
 
 namespace gemcut::verify {
@@ -14,17 +14,14 @@ struct Precision {
   Tolerance tolerance;
   /// SumInF32 where that is exact.
   Kernel sumKernel;
+  /// Without its groupStep.
+  Tail tail;
 };
 
 /// `terms` is the length of the longest sum. `inexactAdder` marks a chip that
 /// may miss a sum even though its format could hold it.
 Precision precisionOf(const Problem &problem, int64_t terms, uint64_t seed,
                       bool inexactAdder);
-
-/// `stream` with every significand bit of `type` random.
-Stream withAllBits(Stream stream, ElementType type);
-
-Storage storageOf(ElementType type);
 
 } // namespace gemcut::verify
 

@@ -7,6 +7,7 @@
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace gemcut::verify {
@@ -52,6 +53,15 @@ Buffer bufferOf(const Operand &operand, int64_t alignment,
   return {operand, std::max(alignment, bytesOf(storage)), region};
 }
 
+const Stream &streamNamed(const Tail &tail, const std::string &name) {
+  static const std::map<std::string, Stream Tail::*> streams = {
+      {"alpha_vec", &Tail::alphaVector}, {"scale_a", &Tail::scaleA},
+      {"scale_b", &Tail::scaleB},        {"scale_c", &Tail::scaleC},
+      {"scale_d", &Tail::scaleD},        {"bias", &Tail::bias},
+      {"residual", &Tail::residual},     {"aux", &Tail::aux}};
+  return tail.*streams.at(name);
+}
+
 PageGenerator pagesOf(const Region &region) {
   return [&region](uint64_t offset, std::span<std::byte> bytes) {
     int64_t size = bytesOf(region.storage);
@@ -82,7 +92,7 @@ std::vector<int64_t> logicalShape(const Operand &operand) {
   for (const Axis &axis : operand.axes)
     shape.push_back(axis.size);
   if (shape.size() > 3) {
-    size_t groups = operand.name == "w" ? 0 : 1;
+    size_t groups = operand.groupAxis;
     shape[groups + 1] *= shape[groups];
     shape.erase(shape.begin() + groups);
   }
@@ -101,15 +111,24 @@ Setup::Setup(Runner &runner, const Problem &problem,
   contraction.otherStream = precision.second;
   contraction.addendStream = precision.addend;
   tolerance = precision.tolerance;
+  tail = precision.tail;
+  tail.groupStep = std::holds_alternative<ConvProblem>(problem.operation)
+                       ? contraction.columns
+                       : 0;
   sumKernel = precision.sumKernel;
 
-  // The third operand is c, or d with c in it, or an output without values.
-  const Stream *streams[] = {&precision.first, &precision.second,
-                             tolerance.beta != 0 ? &precision.addend : nullptr,
-                             nullptr};
-  for (const Operand &operand : operandsOf(problem))
-    buffers.push_back(
-        bufferOf(operand, problem.alignment, streams[buffers.size()]));
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  const Stream *inOutput =
+      gemm && gemm->inPlace && gemm->beta != 0 ? &precision.addend : nullptr;
+  for (const Operand &operand : operandsOf(problem)) {
+    const Stream *values = buffers.empty()       ? &precision.first
+                           : buffers.size() == 1 ? &precision.second
+                           : operand.isOutput    ? inOutput
+                           : operand.name == "c"
+                               ? &precision.addend
+                               : &streamNamed(tail, operand.name);
+    buffers.push_back(bufferOf(operand, problem.alignment, values));
+  }
   outputIndex = buffers.size() - 1;
   for (const PlanBuffer &wanted : planBuffers)
     planOrder.push_back(indexFor(wanted));
@@ -178,7 +197,9 @@ std::vector<DeviceAddress> Setup::addresses() const {
   return addresses;
 }
 
-Job Setup::job() const { return {output().region, contraction, tolerance}; }
+Job Setup::job() const {
+  return {output().region, contraction, tolerance, tail};
+}
 
 std::string Setup::describeWrongResults(const Findings &findings) const {
   const Region &region = output().region;

@@ -57,6 +57,7 @@ private:
 
   Contraction contraction;
   Tolerance tolerance;
+  Tail tail;
   size_t outputIndex;
   /// Indices into `buffers`.
   std::vector<size_t> planOrder;

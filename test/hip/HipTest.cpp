@@ -138,6 +138,12 @@ TEST_P(Hip, NamesWhatItRefuses) {
               "needs TMA");
   expectError([&] { Vendor(*gpu).prepare({}, BufferSets(*gpu, {}, {})); },
               ErrorKind::NoDevice, "cuDNN do not run on Simulator");
+  expectError(
+      [&] {
+        Vendor(*gpu).prepare({.epilogue = {.bias = true}},
+                             BufferSets(*gpu, {}, {}));
+      },
+      ErrorKind::NoDevice, "a problem with an epilogue");
 }
 
 TEST(RealHip, SaysThatThereIsNoDevice) {

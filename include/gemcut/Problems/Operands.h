@@ -20,7 +20,10 @@ struct Operand {
   bool isOutput = false;
   /// In logical order: a [batch,m,k], b [batch,k,n], c and d [batch,m,n],
   /// x [n,g,c/g,...], w [g,k/g,c/g,...] and y [n,g,k/g,...].
+  /// A vector or a scalar has one axis.
   std::vector<Axis> axes;
+  /// In a convolution's tensor, the axis that counts groups.
+  size_t groupAxis = 1;
 
   int64_t elements() const;
   /// The elements from the first to the end of the last, gaps included.
@@ -32,8 +35,12 @@ struct Operand {
   bool hasDistinctElements() const;
 };
 
-/// The two factors, then c if it is a buffer, then the output.
+/// The two factors, then c if it is a buffer, then the epilogue's inputs, then
+/// the output.
 std::vector<Operand> operandsOf(const Problem &problem);
+
+/// The type of an epilogue's arithmetic, and of its vectors and scalars.
+ElementType epilogueTypeOf(const Problem &problem);
 
 /// The multiply-adds of the definition, padding included.
 double multiplyAddsOf(const Problem &problem);

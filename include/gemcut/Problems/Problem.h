@@ -119,6 +119,10 @@ struct Problem {
 
 /// fwd, bwd-data or bwd-weight.
 std::string_view toString(ConvDirection direction);
+/// none, relu, gelu, gelu-erf, swish or clamp.
+std::string_view toString(Activation activation);
+/// none, scalar or vector.
+std::string_view toString(ScaleShape shape);
 
 /// The input type, but i32 for i8 and f32 for tf32.
 ElementType defaultOutType(ElementType type);

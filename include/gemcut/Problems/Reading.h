@@ -31,7 +31,7 @@ std::string toString(const Request &request);
 
 /// A flag of Gemcut's own syntax.
 struct ProblemFlag {
-  enum class Scope { Gemm, Conv, Both, Kernel };
+  enum class Scope { Gemm, Conv, Both, Fused, Kernel };
 
   std::string_view name;
   /// What its value is called in the help; empty for a switch.

@@ -4,6 +4,7 @@
 #define GEMCUT_LIB_VERIFY_KERNELS_COMPARE_H
 
 #include "Reference.h"
+#include "Tail.h"
 
 namespace gemcut::verify {
 
@@ -23,17 +24,32 @@ GEMCUT_INLINE double roundToOutput(const Tolerance &type, double value) {
   return rounded;
 }
 
-GEMCUT_INLINE Interval rightResults(const Job &job, double sum,
-                                    int64_t addendOffset) {
+/// For the element at `place`, which lies at `offset` in the result.
+GEMCUT_INLINE Interval rightResults(const Job &job, double sum, Place place,
+                                    int64_t offset, int64_t addendOffset) {
   const Tolerance &bound = job.tolerance;
-  double product = bound.alpha * sum, addend = 0;
+  const Tail &tail = job.tail;
+  double scale = 1, addend = 0, bias = 0, residual = 0;
   if (bound.beta != 0)
     addend = bound.beta *
              valueAt<double>(job.contraction.addendStream, addendOffset);
-  double error = bound.absolute + bound.relative * (__builtin_fabs(product) +
-                                                    __builtin_fabs(addend));
-  return {roundToOutput(bound, product + addend - error),
-          roundToOutput(bound, product + addend + error)};
+  if (tail.isPresent) {
+    int64_t feature = place.group * tail.groupStep + place.column;
+    scale = valueAt<double>(tail.alphaVector, feature) *
+            valueAt<double>(tail.scaleA, place.row * tail.scaleAStep) *
+            valueAt<double>(tail.scaleB, feature * tail.scaleBStep);
+    addend *= valueAt<double>(tail.scaleC, 0);
+    bias = valueAt<double>(tail.bias, feature);
+    residual = valueAt<double>(tail.residual, offset);
+  }
+  double product = bound.alpha * scale * sum;
+  double error = bound.absolute * magnitude(scale) +
+                 bound.relative * (magnitude(product) + magnitude(addend) +
+                                   magnitude(bias) + magnitude(residual));
+  double t = product + addend + bias + residual;
+  Interval right =
+      tail.isPresent ? finish(tail, t, error, offset) : around(t, error);
+  return {roundToOutput(bound, right.low), roundToOutput(bound, right.high)};
 }
 
 /// Calls visit(offset, rightResults) for each element in one row of one tile.
@@ -57,8 +73,10 @@ GEMCUT_INLINE void visitRow(const Job &job, TileShape shape, int64_t item,
       sum += memoryAt<double>(job.run.sums,
                               slice * sliceStride + item * shape.columns + j);
     int64_t column = place.column + j;
-    visit(result + column * problem.result.column,
-          rightResults(job, sum, addend + column * problem.addend.column));
+    int64_t offset = result + column * problem.result.column;
+    visit(offset,
+          rightResults(job, sum, {place.group, place.row, column}, offset,
+                       addend + column * problem.addend.column));
   }
 }
 

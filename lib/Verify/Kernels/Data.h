@@ -63,16 +63,27 @@ GEMCUT_INLINE Lanes<Real, Count> valuesAt(const Stream &stream,
 
 template <typename Real>
 GEMCUT_INLINE Real valueAt(const Stream &stream, int64_t offset) {
-  return valuesAt<Real, 1>(stream, stream.key + offset * counterStep, ~0U)[0];
+  uint64_t counter = stream.key + offset * counterStep;
+  Stream lowered = stream;
+  uint32_t mask = ~0U;
+  if (stream.exponentMask) {
+    auto choice = static_cast<uint32_t>(scramble64(counter));
+    lowered.constantBits -= (choice & stream.exponentMask) << 23;
+    mask = choice >> 29 ? mask : 0;
+  }
+  return valuesAt<Real, 1>(lowered, counter, mask)[0];
 }
 
-/// A stream's values are normal numbers that their storage holds exactly.
+/// A stream's values are zeros and normal numbers that their storage holds
+/// exactly.
 GEMCUT_INLINE uint64_t encodedValueAt(Storage storage, const Stream &stream,
                                       int64_t offset) {
   if (storage == Storage::F64)
     return __builtin_bit_cast(uint64_t, valueAt<double>(stream, offset));
   auto value = valueAt<float>(stream, offset);
   auto bits = __builtin_bit_cast(uint32_t, value);
+  if (bits == 0)
+    return 0;
   switch (storage) {
   case Storage::F16:
     return (bits >> 31 << 15) | (((bits & 0x7fffffff) >> 13) - (112 << 10));

@@ -26,6 +26,9 @@ struct Stream {
   uint32_t randomBits, constantBits;
   /// The random bits that an f64 has below those.
   uint32_t randomLowBits;
+  /// If not zero, one value in eight is zero, and the others' exponents are
+  /// lowered by a random number under this mask. Not for a sum's factors.
+  uint32_t exponentMask;
 };
 
 constexpr int mostAxes = 6;
@@ -84,11 +87,38 @@ GEMCUT_INLINE int64_t termsOf(const Contraction &problem) {
   return problem.depth * axes[0].taps * axes[1].taps * axes[2].taps;
 }
 
+/// An epilogue's activation, or its slope at aux.
+enum class Curve : uint32_t {
+  /// Also ReLU, and no activation at all.
+  Clamp,
+  Gelu,
+  GeluErf,
+  Swish,
+  ReluSlope,
+  GeluSlope
+};
+
+/// An epilogue. An absent factor is a stream of ones, and an absent addend one
+/// of zeros.
+struct Tail {
+  uint32_t isPresent;
+  Curve curve;
+  double low, high;
+  Stream alphaVector, scaleA, scaleB, scaleC, scaleD, bias, residual, aux;
+  /// One for a vector, and zero for a scalar.
+  int64_t scaleAStep, scaleBStep;
+  /// From the first feature of one group to that of the next.
+  int64_t groupStep;
+  /// The share of the result that roundings behind the curve may cost.
+  double finalRelative;
+};
+
 /// From a sum to the results that are right.
 struct Tolerance {
   double alpha, beta;
   /// What the kernel's value may be off by before its one final rounding: an
-  /// absolute part, and a share of |alpha * sum| + |beta * addend|.
+  /// absolute part, and a share of |alpha * sum| + |beta * addend|. With a tail
+  /// they bound t, and `absolute` is still to be multiplied by the scales.
   double absolute, relative;
   /// The output type: its spacing at 1, its least spacing and its range.
   double epsilon, leastSpacing, lowest, highest;
@@ -152,6 +182,7 @@ struct Job {
   Region region;
   Contraction contraction;
   Tolerance tolerance;
+  Tail tail;
   TileRun run;
 };
 

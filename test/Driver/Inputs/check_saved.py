@@ -1,6 +1,7 @@
 """Recomputes what `gemcut run --save` leaves, with NumPy alone."""
 
 import itertools
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -100,6 +101,55 @@ def check_conv(
         assert_close(saved[name], exact, 1e-6)
 
 
+def gelu(x: Array) -> Array:
+    return np.asarray(0.5 * x * (1 + np.tanh(0.79788456 * (x + 0.044715 * x**3))))
+
+
+def finish(saved: dict[str, Array], sums: Array, flags: str, axis: int) -> Array:
+    """Applies the epilogue of `flags`, whose features run along `axis`."""
+
+    def along(name: str, position: int, absent: float) -> Array:
+        values = saved.get(name, np.array([absent])).astype(float)
+        return values.reshape(-1, *[1] * (sums.ndim - 1 - position))
+
+    t = sums * along("alpha_vec", axis, 1) * along("scale_b", axis, 1)
+    t = t * along("scale_a", 1, 1) + along("bias", axis, 0) + saved.get("residual", 0)
+    if "c" in saved:
+        t += saved["c"] * along("scale_c", axis, 1)
+    assert t.min() < -1 < 1 < t.max()
+    aux = saved.get("aux", t).astype(float)
+    results = {
+        "none": t,
+        "relu": np.maximum(t, 0),
+        "gelu": gelu(t),
+        "gelu-erf": 0.5 * t * (1 + np.vectorize(math.erf)(t / math.sqrt(2))),
+        "swish": t * 0.5 * (1 + np.tanh(t / 2)),
+        "clamp --clamp -1,2": np.clip(t, -1, 2),
+        "relu --gradient": t * (aux > 0),
+        "gelu --gradient": t * (gelu(aux + 1e-5) - gelu(aux - 1e-5)) / 2e-5,
+    }
+    activation = flags.partition("--activation ")[2] or "none"
+    return np.asarray(results[activation] * along("scale_d", axis, 1))
+
+
+def check_gemm_epilogue(flags: str) -> None:
+    saved = run(f"gemm --batch 2 --m 37 --n 20 --k 50 --out-type f32 {flags}")
+    exact = finish(saved, saved["a"].astype(float) @ saved["b"], flags, 2)
+    if saved["d"].dtype == np.int8:
+        assert np.abs(saved["d"] - np.clip(exact, -128, 127)).max() < 0.5001
+        assert len(np.unique(saved["d"])) > 100
+    else:
+        assert_close(saved["d"], exact, 2e-6)
+
+
+def check_conv_epilogue(flags: str) -> None:
+    line = "conv --n 2 --c 6 --k 4 --groups 2 --input 7x6 --filter 3x2 --out-type f32"
+    saved = run(f"{line} {flags}")
+    sums = convolve(saved["x"], saved["w"], 2, [1, 1], [1, 1], [0, 0], [0, 0])
+    assert saved["bias"].shape == (4,)
+    assert_close(saved["y"], finish(saved, sums, flags, 1), 2e-6)
+
+
 check_gemm("--trans-a --ldd 29")
 check_gemm("--trans-b --stride-b 0 --ldc 23 --type bf16", 0.5, -2, roundoff=2.0**-8)
 check_gemm("--in-place --type f64", 3, 1, roundoff=1e-12, dtype=np.float64)
@@ -114,3 +164,12 @@ check_conv(
     [1] * 3,
     [0] * 3,
 )
+check_gemm_epilogue("--bias --activation gelu")
+check_gemm_epilogue("--alpha-vec --residual --ldd 23 --activation gelu-erf")
+check_gemm_epilogue("--scale-a vector --scale-b scalar --activation swish")
+check_gemm_epilogue("--beta 1 --in-place --scale-c --activation clamp --clamp -1,2")
+check_gemm_epilogue("--scale-d --activation relu --gradient")
+check_gemm_epilogue("--scale-b vector --activation gelu --gradient")
+check_gemm_epilogue("--type i8 --out-type i8 --bias --scale-d")
+check_conv_epilogue("--bias --residual --activation relu")
+check_conv_epilogue("--bias --alpha-vec --layout nchw --activation gelu --gradient")

@@ -110,6 +110,26 @@ TEST(Syntax, KernelFlagsReadBack) {
             "2097152 --schedule 'a b'");
 }
 
+TEST(Operands, AnEpilogueAddsItsInputsBeforeTheOutput) {
+  auto spans = [](const std::string &line) {
+    std::string text;
+    for (const Operand &operand : operandsOf(problemOf(line)))
+      text += concat(operand.name, ":", operand.span(), "x",
+                     toString(operand.type), " ");
+    return text;
+  };
+  EXPECT_EQ(
+      spans("gemm --m 2 --n 3 --k 5 --ldd 4 --beta 1 --alpha-vec --scale-a "
+            "vector --scale-b scalar --scale-c --scale-d --bias "
+            "--residual --activation relu --gradient"),
+      "a:10xf16 b:15xf16 c:6xf16 alpha_vec:3xf32 scale_a:2xf32 "
+      "scale_b:1xf32 scale_c:1xf32 scale_d:1xf32 bias:3xf32 "
+      "residual:7xf16 aux:7xf16 d:7xf16 ");
+  EXPECT_EQ(spans("conv --c 4 --k 6 --groups 2 --input 1 --filter 1 --dir "
+                  "bwd-data --out-type f64 --bias"),
+            "y:6xf16 w:12xf16 bias:4xf64 x:4xf64 ");
+}
+
 TEST(Validate, GemmRefusalsNameTheCause) {
   expectRefusals(
       "gemm --m 4 --n 6 --k 8",
@@ -132,8 +152,19 @@ TEST(Validate, GemmRefusalsNameTheCause) {
        {"--align 24", "power of two"},
        {"--max-workspace lots", "takes bytes"},
        {"--pad 1", "gemm has no flag '--pad'"},
-       {"--bias", "--bias is not supported"},
-       {"--activation relu", "--activation is not supported"},
+       {"--activation tanh", "--activation takes one of none, relu, gelu"},
+       {"--scale-a block", "--scale-a takes one of none, scalar, vector"},
+       {"--scale-c", "scale_c needs a GEMM whose beta is not 0"},
+       {"--gradient", "a gradient needs the activation relu or gelu"},
+       {"--gradient --activation gelu-erf", "relu or gelu, not gelu-erf"},
+       {"--activation clamp", "need each other"},
+       {"--clamp 0,6", "need each other"},
+       {"--activation clamp --clamp 6", "--clamp takes two numbers"},
+       {"--activation clamp --clamp 6,0", "low bound 6 is above"},
+       {"--activation clamp --clamp nan,0", "low bound must be finite"},
+       {"--activation clamp --clamp 0,1e300", "outside the range of f32"},
+       {"--activation swish --type f64", "swish is not supported where"},
+       {"--activation gelu --out-type f64", "gelu is not supported where"},
        {"--alpha", "needs a value"}});
   EXPECT_EQ(restated("gemm --m 4 --n 6"), "error: --k is required");
 }
@@ -155,6 +186,10 @@ TEST(Validate, ConvRefusalsNameTheCause) {
        {"--transposed --stride 70368744177664", "too large"},
        {"--transposed --pad 9", "output must be at least 1"},
        {"--output-pad 1", "needs --transposed"},
+       {"--scale-a vector", "scale_a cannot be a vector"},
+       {"--dir bwd-weight --bias", "bias runs along"},
+       {"--dir bwd-weight --alpha-vec", "alpha_vec runs along"},
+       {"--dir bwd-weight --scale-b vector", "scale_b runs along"},
        {"--dir up", "--dir takes"},
        {"--layout nhw", "unknown layout"},
        {"--in-layout 1,2", "has 2 strides and needs 5"},
@@ -207,6 +242,16 @@ TEST(Hipblaslt, ColumnMajorBecomesRowMajor) {
             "--c_equal_d --ldc 130",
             "--m 128 --n 128 --k 128 --trans-a --ldd 130 --alpha 2 --beta 1 "
             "--in-place --type tf32"},
+           {"--bias_vector --bias_source d --scaleA v --scaleB 1 --scaleC "
+            "--scaleD --scaleAlpha_vector --activation_type gelu",
+            "--m 128 --n 128 --k 128 --alpha-vec --scale-a scalar --scale-b "
+            "vector --bias --activation gelu --scale-d --type f16"},
+           {"--beta 1 --scaleC 1 --scaleD 0 --activation_type clamp "
+            "--activation_arg1 -1",
+            "--m 128 --n 128 --k 128 --beta 1 --scale-c --activation clamp "
+            "--clamp -1,inf --type f16"},
+           {"--gradient --use_e --lde 128 --activation_type relu",
+            "--m 128 --n 128 --k 128 --activation relu --gradient --type f16"},
            {"-m 2 -n 2 -k 2 --batch_count 3 --stride_a 0 --stride_d 8",
             "--m 2 --n 2 --k 2 --batch 3 --stride-d 8 --type f16"},
            {"-m 2 -n 2 -k 2 --batch_count 3 --stride_a 0 --any_stride -r i8_r "
@@ -216,9 +261,12 @@ TEST(Hipblaslt, ColumnMajorBecomesRowMajor) {
   expectRefusals("hipblaslt-bench",
                  {{"--a_type f8_r --b_type bf8_r", "--a_type 'f8_r'"},
                   {"--b_type bf16_r", "--a_type and --b_type differ"},
-                  {"--scaleA 1", "--scaleA"},
-                  {"--bias_vector", "--bias_vector"},
-                  {"--activation_type gelu", "--activation_type"},
+                  {"--scaleA 3", "--scaleA"},
+                  {"--bias_vector --gradient", "a bias gradient"},
+                  {"--use_e", "--use_e is supported only with --gradient"},
+                  {"--gradient --activation_type gelu --lde 200", "--lde"},
+                  {"--activation_type relu --activation_arg1 1", "_arg1"},
+                  {"--activation_type sigmoid", "--activation_type"},
                   {"-r s --compute_type f32_bf16_r", "--compute_type"},
                   {"-r s --compute_input_typeA f16_r", "--compute_input_typeA"},
                   {"--grouped_gemm", "--grouped_gemm"}});
@@ -227,10 +275,10 @@ TEST(Hipblaslt, ColumnMajorBecomesRowMajor) {
 TEST(Log, SkipsOtherLinesAndKeepsBadOnes) {
   std::string log =
       "# gemm --m 9\r\nepoch 1\r\ngemm --m 1 \\\r\n --n 2 --k 3\r\n"
-      "hipblaslt-bench --use_e\r\nrocblas-bench -f gemm\r\n";
+      "hipblaslt-bench --amaxD\r\nrocblas-bench -f gemm\r\n";
   EXPECT_EQ(outcomeOf([&] { return readLog(log, "f"); }),
             "gemm --m 1 --n 2 --k 3 --type f16\n"
-            "f:5: hipblaslt-bench's --use_e is not supported\n"
+            "f:5: hipblaslt-bench's --amaxD is not supported\n"
             "f:6: the command lines of rocblas-bench are not supported");
   EXPECT_THROW(readLog("epoch 1\n", "f"), Error);
 }
@@ -309,16 +357,34 @@ TEST(RandomProblems, ReadBackAndCoverTheSpace) {
   for (uint64_t index = 0; index < 3000; ++index) {
     Random random(1, index);
     Request request = randomRequest(random);
+    if (index % 4 == 0)
+      request.problem.epilogue = randomEpilogue(random, request.problem);
     std::string text = toString(request);
     ASSERT_TRUE(problemOf(text) == request.problem) << text;
     ranks.insert(operandsOf(request.problem)[0].axes.size());
     all += text + " ";
   }
   EXPECT_EQ(ranks, (std::set<size_t>{3, 4, 5, 6}));
-  for (const char *feature :
-       {"--k 0 ", "--n 0 ", "--k 257 ", "--in-place", "--stride-b 0 ", "tf32",
-        "--out-type i8", "bwd-weight", "gnhwc", "--flip", "--pad -1",
-        "--align 1 ", "--split-k", "--max-workspace 0"})
+  for (const char *feature : {"--k 0 ",
+                              "--n 0 ",
+                              "--k 257 ",
+                              "--in-place",
+                              "--stride-b 0 ",
+                              "tf32",
+                              "--out-type i8",
+                              "bwd-weight",
+                              "gnhwc",
+                              "--flip",
+                              "--pad -1",
+                              "--align 1 ",
+                              "--split-k",
+                              "--max-workspace 0",
+                              "--bias",
+                              "--scale-c",
+                              "--scale-a vector",
+                              "--gradient",
+                              "gelu-erf",
+                              "--clamp -inf,"})
     EXPECT_NE(all.find(feature), std::string::npos) << feature;
 }
 

@@ -143,6 +143,93 @@ void forEachProduct(const ConvProblem &conv, const Product &product) {
   });
 }
 
+int64_t offsetOf(const Operand &operand, const std::vector<int64_t> &index) {
+  int64_t offset = 0;
+  for (size_t i = 0; i < index.size(); ++i)
+    offset += index[i] * operand.axes[i].stride;
+  return offset;
+}
+
+struct Inputs {
+  const std::vector<Operand> &operands;
+  const std::vector<std::vector<double>> &values;
+
+  size_t find(std::string_view name) const {
+    return std::ranges::find(operands, name, &Operand::name) - operands.begin();
+  }
+};
+
+/// The activation at `x`, or its slope.
+template <typename Real>
+Real activate(const Epilogue &epilogue, const Habits &habits, Real x) {
+  auto spoil = [&](Real value) {
+    int exponent = 0;
+    std::frexp(value, &exponent);
+    return value + std::ldexp(habits.functionUlps, exponent - 24);
+  };
+  constexpr Real half = 0.5, scale = 0.79788456, cubic = 0.044715;
+  switch (epilogue.activation) {
+  case Activation::Relu:
+    if (epilogue.gradient)
+      return habits.reluPassesZero ? x >= 0 : x > 0;
+    return std::max<Real>(x, 0);
+  case Activation::Gelu: {
+    Real tanh = spoil(std::tanh(scale * (x + cubic * x * x * x)));
+    if (!epilogue.gradient)
+      return half * x * (1 + tanh);
+    return half * (1 + tanh) +
+           half * x * (1 - tanh * tanh) * scale * (1 + 3 * cubic * x * x);
+  }
+  case Activation::GeluErf:
+    return half * x * (1 + spoil(std::erf(x * std::sqrt(half))));
+  case Activation::Swish:
+    return x / (1 + spoil(std::exp(-x)));
+  case Activation::Clamp:
+    return std::clamp<Real>(x, epilogue.clampLow, epilogue.clampHigh);
+  default:
+    return x;
+  }
+}
+
+/// From the sum at `index` to the value before the output's rounding.
+template <typename Real>
+Real finish(const Problem &problem, const Habits &habits, const Inputs &inputs,
+            const std::vector<int64_t> &index, double sum) {
+  Epilogue epilogue = problem.epilogue;
+  if (habits.changeEpilogue)
+    habits.changeEpilogue(epilogue);
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  int64_t feature = index[2];
+  if (!gemm && !habits.forgetsGroups)
+    feature += index[1] * inputs.operands.back().axes[2].size;
+
+  auto packed = [&](std::string_view name, bool byRow = false) -> Real {
+    const std::vector<double> &values = inputs.values.at(inputs.find(name));
+    if (values.size() == 1)
+      return values[0];
+    return values.at(byRow != (name == habits.turnedVector) ? index[1]
+                                                            : feature);
+  };
+  auto whole = [&](std::string_view name) -> Real {
+    size_t i = inputs.find(name);
+    return inputs.values.at(i)[offsetOf(inputs.operands[i], index)];
+  };
+  Real t = gemm ? gemm->alpha : 1;
+  t *= epilogue.alphaVector ? packed("alpha_vec") : 1;
+  t *= epilogue.scaleA != ScaleShape::None ? packed("scale_a", true) : 1;
+  t *= epilogue.scaleB != ScaleShape::None ? packed("scale_b") : 1;
+  t *= static_cast<Real>(sum);
+  if (gemm && gemm->beta != 0)
+    t += static_cast<Real>(gemm->beta) *
+         (epilogue.scaleC ? packed("scale_c") : 1) *
+         whole(gemm->inPlace ? "d" : "c");
+  t += epilogue.bias ? packed("bias") : 0;
+  t += epilogue.residual ? whole("residual") : 0;
+  t = epilogue.gradient ? t * activate(epilogue, habits, whole("aux"))
+                        : activate(epilogue, habits, t);
+  return epilogue.scaleD ? packed("scale_d") * t : t;
+}
+
 } // namespace
 
 std::vector<PlanBuffer> modelBuffers(const Problem &problem) {
@@ -182,23 +269,17 @@ void runModelKernel(Device &device, const Problem &problem,
   if (habits.lastProductTimes != 1)
     sums.at(habits.victim) += (habits.lastProductTimes - 1) * lastProduct;
 
-  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  auto scalar = [&](double value) {
-    return problem.type == F64 ? value : static_cast<float>(value);
-  };
+  Inputs inputs = {operands, values};
+  // Without an epilogue, an f64 output alone does not widen the arithmetic.
+  bool inF64 = problem.type == F64 ||
+               (problem.outType == F64 && problem.epilogue != Epilogue());
   std::vector<int64_t> sizes(output.axes.size());
   std::ranges::transform(output.axes, sizes.begin(), &Axis::size);
   forEachIndex(sizes, [&](const auto &index) {
-    int64_t at = 0, addendAt = 0;
-    for (size_t i = 0; i < index.size(); ++i) {
-      at += index[i] * output.axes[i].stride;
-      addendAt += index[i] * operands[2].axes[i].stride;
-    }
-    double value = sums[at];
-    if (gemm && gemm->alpha != 1)
-      value = scalar(scalar(gemm->alpha) * scalar(value));
-    if (gemm && gemm->beta != 0)
-      value = scalar(value + scalar(scalar(gemm->beta) * values[2][addendAt]));
+    int64_t at = offsetOf(output, index);
+    double value =
+        inF64 ? finish<double>(problem, habits, inputs, index, sums[at])
+              : finish<float>(problem, habits, inputs, index, sums[at]);
     if (!habits.stores || habits.stores(at))
       store(device, output.type,
             buffers[operands.size() - 1] + at * bytesOf(output.type), value,

@@ -19,6 +19,13 @@ struct Habits {
   bool truncatesInputs = false, truncatesSums = false, truncatesResult = false;
   /// Output elements outside these offsets are not stored.
   std::function<bool(int64_t)> stores;
+  /// Stands in for the problem's epilogue, and may leave its operands unread.
+  std::function<void(Epilogue &)> changeEpilogue;
+  /// This vector runs along the wrong axis: rows for features, or the reverse.
+  std::string turnedVector;
+  bool forgetsGroups = false, reluPassesZero = false;
+  /// The error of tanh, erf and exp, in units of the last place.
+  float functionUlps = 0;
 };
 
 /// One for each of operandsOf(problem), then a workspace.

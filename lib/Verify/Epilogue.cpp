@@ -1,0 +1,231 @@
+#include "Epilogue.h"
+
+#include "gemcut/Problems/Operands.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <random>
+
+namespace gemcut::verify {
+namespace {
+
+using enum ElementType;
+
+constexpr Stream ones = {.constantBits = 0x3f800000}, zeros = {};
+
+/// The exponent of the stream whose values are nearest to `size`.
+int exponentFor(double size, int lowest = -60, int highest = 60) {
+  return static_cast<int>(
+      std::clamp<double>(std::round(std::log2(size / 0.75)), lowest, highest));
+}
+
+int countScales(const Epilogue &epilogue) {
+  return epilogue.alphaVector + (epilogue.scaleA != ScaleShape::None) +
+         (epilogue.scaleB != ScaleShape::None);
+}
+
+/// An output of this size uses its type's digits, and seldom saturates.
+double typicalOutput(ElementType type) {
+  return type == I8 ? 40 : type == I32 ? 0x1p16 : 4;
+}
+
+/// The size of a t that lands on both sides of the activation's bends, where
+/// that takes a particular size.
+std::optional<double> sizeAtBends(const Problem &problem) {
+  const Epilogue &epilogue = problem.epilogue;
+  if (epilogue.activation == Activation::None ||
+      epilogue.activation == Activation::Relu || epilogue.gradient)
+    return std::nullopt;
+  if (epilogue.activation != Activation::Clamp)
+    return isInteger(problem.outType) && !epilogue.scaleD ? 6 : 2;
+  double size = 0;
+  for (double bound : {epilogue.clampLow, epilogue.clampHigh})
+    size = std::max(size, std::isfinite(bound) ? std::abs(bound) : 0);
+  if (size == 0)
+    return std::nullopt;
+  return std::clamp(0.7 * size, 0x1p-6, problem.outType == I8 ? 64 : 0x1p10);
+}
+
+double wantedSize(const Problem &problem) {
+  return sizeAtBends(problem).value_or(typicalOutput(problem.outType));
+}
+
+void describeCurve(const Problem &problem, Tail &tail) {
+  const Epilogue &epilogue = problem.epilogue;
+  auto held = [&](double bound) {
+    return epilogueTypeOf(problem) == F64 ? bound : static_cast<float>(bound);
+  };
+  tail.high = std::numeric_limits<double>::infinity();
+  tail.low = -tail.high;
+  switch (epilogue.activation) {
+  case Activation::None:
+    break;
+  case Activation::Clamp:
+    tail.low = held(epilogue.clampLow);
+    tail.high = held(epilogue.clampHigh);
+    break;
+  case Activation::Relu:
+    tail.low = 0;
+    tail.curve = epilogue.gradient ? Curve::ReluSlope : Curve::Clamp;
+    break;
+  case Activation::Gelu:
+    tail.curve = epilogue.gradient ? Curve::GeluSlope : Curve::Gelu;
+    break;
+  case Activation::GeluErf:
+    tail.curve = Curve::GeluErf;
+    break;
+  case Activation::Swish:
+    tail.curve = Curve::Swish;
+  }
+}
+
+/// Counts the roundings that any one term of t passes through.
+void boundRoundings(const Problem &problem, double sumError,
+                    Precision &precision) {
+  const Epilogue &epilogue = problem.epilogue;
+  Tolerance &tolerance = precision.tolerance;
+  // alpha and beta are each converted and multiplied, and an i32 is converted.
+  int ofProduct = 2 * (tolerance.alpha != 1) + countScales(epilogue);
+  int ofAddend = tolerance.beta != 0 ? 2 + epilogue.scaleC : 0;
+  int roundings = std::max(ofProduct, ofAddend) + isInteger(problem.type) +
+                  (tolerance.beta != 0) + epilogue.bias + epilogue.residual;
+
+  ElementType type = epilogueTypeOf(problem);
+  // In f64 the reference rounds as often, and once more at the bound's ends.
+  // In f32 a thousandth covers those and all terms of second order.
+  auto share = [&](int count) {
+    return roundoffOf(type) *
+           (type == F64 && count ? 2 * count + 2 : 1.001 * count);
+  };
+  tolerance.relative = share(roundings);
+  tolerance.absolute = std::abs(tolerance.alpha) * sumError * 1.001;
+  if (ofProduct || ofAddend)
+    tolerance.absolute += type == F64 ? 0x1p-1073 : 0x1p-148;
+  precision.tail.finalRelative = share(epilogue.scaleD);
+  // An f64 may pass through f32 on its way to 16 bits.
+  if (type == F64 && gemcut::bytesOf(problem.outType) == 2)
+    precision.tail.finalRelative += roundoffOf(F32);
+}
+
+/// Makes streams of a given size in a problem's types.
+class Streams {
+public:
+  Streams(const Problem &problem, uint64_t seed)
+      : keys(seed), arithmetic(epilogueTypeOf(problem)), out(problem.outType) {}
+
+  /// Its values differ from 1 by a quarter or more, so a lost one shows.
+  Stream scale(double size) {
+    Stream stream = vector(size);
+    stream.randomBits &= ~(3U << 21);
+    stream.constantBits |= 1U << 21;
+    return stream;
+  }
+
+  Stream vector(double size) {
+    return streamOf(keys(), formatOf(arithmetic).digits, exponentFor(size));
+  }
+
+  /// As near to `size` as the output's type allows.
+  Stream likeOutput(double size) {
+    Format format = formatOf(out);
+    if (!isInteger(out))
+      return streamOf(keys(), format.digits,
+                      out == F16 ? exponentFor(size, -13, 14)
+                                 : exponentFor(size));
+    int exponent = exponentFor(size, 1, std::min(format.digits, 24));
+    return streamOf(keys(), exponent, exponent);
+  }
+
+  /// Zeros, and values on both sides of GELU's bends.
+  Stream aux() {
+    Stream stream =
+        streamOf(keys(), isInteger(out) ? 1 : formatOf(out).digits, 2);
+    stream.exponentMask = isInteger(out) ? 1 : 3;
+    return stream;
+  }
+
+private:
+  std::mt19937_64 keys;
+  ElementType arithmetic, out;
+};
+
+/// The magnitude of a typical value.
+double sizeOf(const Stream &stream) {
+  return std::ldexp(1.4, static_cast<int>(stream.constantBits >> 23) - 127);
+}
+
+/// Multiplies the sums by a power of two near `ratio`, which changes no
+/// rounding, and returns it. Each factor stays a normal f16.
+double resizeSums(double ratio, Precision &precision) {
+  int exponent = exponentFor(0.75 * ratio, -24, 24);
+  precision.first.constantBits += exponent / 2 * (1 << 23);
+  precision.second.constantBits += (exponent - exponent / 2) * (1 << 23);
+  return std::ldexp(1, exponent);
+}
+
+} // namespace
+
+int integerSumBits(const Problem &problem) {
+  const Epilogue &epilogue = problem.epilogue;
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  bool narrow = problem.outType == I8 || problem.outType == F16;
+  // Addends of the output's type must be able to rival the sum.
+  bool mustFit =
+      !epilogue.scaleD || epilogue.residual || (gemm && gemm->beta != 0);
+  if (countScales(epilogue) || !(sizeAtBends(problem) || (narrow && mustFit)))
+    return formatOf(I32).digits;
+  double size =
+      sizeAtBends(problem).value_or(problem.outType == I8 ? 40 : 0x1p12);
+  return exponentFor(2 * size / (gemm ? std::abs(gemm->alpha) : 1));
+}
+
+void addEpilogue(const Problem &problem, double typicalSum, double sumError,
+                 uint64_t seed, Precision &precision) {
+  const Epilogue &epilogue = problem.epilogue;
+  Streams streams(problem, seed);
+  Tail &tail = precision.tail;
+  tail.isPresent = true;
+  tail.scaleAStep = epilogue.scaleA == ScaleShape::Vector;
+  tail.scaleBStep = epilogue.scaleB == ScaleShape::Vector;
+  describeCurve(problem, tail);
+
+  // The first scale brings t to its size. Without one, float factors do.
+  double wanted = wantedSize(problem);
+  double size = std::abs(precision.tolerance.alpha) * typicalSum;
+  bool hasProduct = size > 0;
+  size = hasProduct ? size : wanted;
+  if (!countScales(epilogue) && !isInteger(problem.type)) {
+    double ratio = resizeSums(wanted / size, precision);
+    size *= ratio;
+    sumError *= ratio;
+  }
+  auto scale = [&](bool present) {
+    Stream stream = present ? streams.scale(wanted / size) : ones;
+    size *= present ? sizeOf(stream) : 1;
+    return stream;
+  };
+  tail.alphaVector = scale(epilogue.alphaVector);
+  tail.scaleA = scale(epilogue.scaleA != ScaleShape::None);
+  tail.scaleB = scale(epilogue.scaleB != ScaleShape::None);
+
+  double beta = std::abs(precision.tolerance.beta);
+  double addend = hasProduct ? size / 2 : size;
+  precision.addend =
+      streams.likeOutput(epilogue.scaleC || beta == 0 ? addend : addend / beta);
+  tail.scaleC = epilogue.scaleC
+                    ? streams.scale(addend / beta / sizeOf(precision.addend))
+                    : ones;
+  tail.bias = epilogue.bias ? streams.vector(addend) : zeros;
+  tail.residual = epilogue.residual ? streams.likeOutput(addend) : zeros;
+  tail.aux = epilogue.gradient ? streams.aux() : zeros;
+
+  double curved = std::min(size, std::max({-tail.low, tail.high, 0x1p-6}));
+  tail.scaleD = epilogue.scaleD
+                    ? streams.scale(typicalOutput(problem.outType) / curved)
+                    : ones;
+  boundRoundings(problem, sumError, precision);
+}
+
+} // namespace gemcut::verify
