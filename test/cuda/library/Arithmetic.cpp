@@ -145,7 +145,9 @@ Action integerOperation(const Instruction &op, Type type) {
 template <typename Real, typename Bits>
 Action realOperation(const Instruction &op) {
   // clang-format off
-  if (op.words.size() != (op.has("rn") ? 3 : 2)) return {};
+  if (op.words.size() != (op.has("rn") || op.has("NaN") ? 3 : 2)) return {};
+  if (op.is("min.NaN")) return REAL(std::isunordered(a, b) ? a + b : std::fmin(a, b));
+  if (op.is("max.NaN")) return REAL(std::isunordered(a, b) ? a + b : std::fmax(a, b));
   if (op.is("add")) return REAL(a + b);
   if (op.is("sub")) return REAL(a - b);
   if (op.is("mul")) return REAL(a * b);
@@ -165,20 +167,31 @@ Action compare(const Instruction &op, Type type) {
       {"lt", 1},   {"eq", 2},   {"le", 3},   {"gt", 4},  {"ne", 5},
       {"ge", 6},   {"num", 7},  {"nan", 8},  {"ltu", 9}, {"equ", 10},
       {"leu", 11}, {"gtu", 12}, {"neu", 13}, {"geu", 14}};
-  if (op.words.size() != 3 || !tests.contains(op.words[1]) || type.count != 1)
+  if (op.words.size() != 3 || !tests.contains(op.words[1]))
     return {};
   auto holds = [outcomes = tests.at(op.words[1])](auto a, auto b) {
     return outcomes >> (a < b ? 0 : a == b ? 1 : a > b ? 2 : 3) & 1;
   };
   if (type.isInteger())
     return INTEGER(holds(widen(type, a), widen(type, b)));
-  return lanewise(
-      op, [=](U a, U b, U) { return holds(type.decode(a), type.decode(b)); });
+  // A pair of halves sets a pair of predicates.
+  std::vector<int> to = op.operands.at(0).list;
+  if (std::ssize(to) != type.count)
+    return {};
+  return [=, a = op.reg(1), b = op.reg(2)](Warp &warp, Mask lanes) {
+    for (size_t i = 0; i < to.size(); ++i)
+      forLanes(lanes, [&](int lane) {
+        warp[to[i]][lane] = holds(type.decode(warp[a][lane] >> 16 * i),
+                                  type.decode(warp[b][lane] >> 16 * i));
+      });
+    return true;
+  };
 }
 
 Action convert(const Instruction &op) {
   Type to = op.types.at(0), type = op.types.at(1);
-  bool truncates = op.has("rzi"), toWhole = truncates || op.has("rni");
+  bool truncates = op.has("rzi"), floors = op.has("rmi");
+  bool toWhole = truncates || floors || op.has("rni");
   if (op.words.size() != (toWhole || op.has("rn") ? 4 : 3) ||
       to.kind == Type::TFloat)
     return {};
@@ -187,7 +200,9 @@ Action convert(const Instruction &op) {
   return lanewise(op, [=](U a, U b, U) -> U {
     double value = type.decode(a);
     if (toWhole)
-      value = truncates ? std::trunc(value) : std::nearbyint(value);
+      value = truncates ? std::trunc(value)
+              : floors  ? std::floor(value)
+                        : std::nearbyint(value);
     if (to.count == 2)
       return to.encode(value) << 16 | to.encode(type.decode(b));
     if (!to.isInteger())
