@@ -118,7 +118,11 @@ Verdict checkSample(Setup &setup, const Trial::Launch &launch,
   };
   Sampling sampling = {.randomWorkgroups = *options.sampledWorkgroups,
                        .seed = options.seed};
-  for (uint64_t last : {1, 8, 64}) {
+  // One thread of a split-K reduction may need many tiles, but there are few.
+  std::vector<uint64_t> attempts = {1, 8, 64};
+  if (std::ranges::any_of(setup.buffers, &Buffer::isWorkspace))
+    attempts.push_back(4096);
+  for (uint64_t last : attempts) {
     sampling.lastWorkgroups = last;
     verdict.sampled = runSample(*simulator, setup, launch, sampling);
     written = stretchesOf(*simulator, output);
