@@ -232,6 +232,8 @@ Request randomRequest(Random &random) {
     else
       problem.operation = randomConv(random, aligned);
   } while (!isSmall(problem));
+  if (Random branch = random.branch(); branch.oneIn(4))
+    problem.epilogue = randomEpilogue(branch, problem);
   validate(problem);
 
   if (random.oneIn(3))

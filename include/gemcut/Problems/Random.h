@@ -42,9 +42,10 @@ private:
   std::mt19937_64 engine;
 };
 
-/// A valid problem of any type, layout, rank and direction, at times with a
-/// split-K and a workspace cap. Sizes are odd, degenerate, aligned or next to a
-/// tile's edge, and small enough to simulate in tens of milliseconds.
+/// A valid problem of any type, layout, rank and direction, at times with an
+/// epilogue, a split-K and a workspace cap. Sizes are odd, degenerate, aligned
+/// or next to a tile's edge, and small enough to simulate in tens of
+/// milliseconds.
 Request randomRequest(Random &random);
 
 /// An epilogue that is valid for `problem`, and not empty.

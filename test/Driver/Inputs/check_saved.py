@@ -112,7 +112,7 @@ def finish(saved: dict[str, Array], sums: Array, flags: str, axis: int) -> Array
         values = saved.get(name, np.array([absent])).astype(float)
         return values.reshape(-1, *[1] * (sums.ndim - 1 - position))
 
-    t = sums * along("alpha_vec", axis, 1) * along("scale_b", axis, 1)
+    t: Array = sums * along("alpha_vec", axis, 1) * along("scale_b", axis, 1)
     t = t * along("scale_a", 1, 1) + along("bias", axis, 0) + saved.get("residual", 0)
     if "c" in saved:
         t += saved["c"] * along("scale_c", axis, 1)

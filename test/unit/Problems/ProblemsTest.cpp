@@ -357,8 +357,6 @@ TEST(RandomProblems, ReadBackAndCoverTheSpace) {
   for (uint64_t index = 0; index < 3000; ++index) {
     Random random(1, index);
     Request request = randomRequest(random);
-    if (index % 4 == 0)
-      request.problem.epilogue = randomEpilogue(random, request.problem);
     std::string text = toString(request);
     ASSERT_TRUE(problemOf(text) == request.problem) << text;
     ranks.insert(operandsOf(request.problem)[0].axes.size());
