@@ -147,7 +147,8 @@ Real EpilogueWriter::readVector(StringRef name, ArrayRef<unsigned> dimensions) {
 /// `c` is the element of the tensor that is updated in place, if any is.
 Value EpilogueWriter::writeFormula(const GemmProblem *gemm, Value c) {
   const Epilogue &epilogue = problem.epilogue;
-  Real t = read(site.sums, all) * (gemm ? gemm->alpha : 1);
+  // The factors meet first, so that one may make up for the size of another.
+  Real sum = read(site.sums, all), t = sum.constant(gemm ? gemm->alpha : 1);
   auto scaleBy = [&](Real &term, StringRef name, ScaleShape shape,
                      ArrayRef<unsigned> dimensions = {}) {
     if (shape != ScaleShape::None)
@@ -160,6 +161,7 @@ Value EpilogueWriter::writeFormula(const GemmProblem *gemm, Value c) {
     scaleBy(t, "alpha_vec", ScaleShape::Vector, site.features);
   scaleBy(t, "scale_a", epilogue.scaleA, site.rows);
   scaleBy(t, "scale_b", epilogue.scaleB, site.features);
+  t.value = (t * sum).value;
   if (gemm && site.c) {
     Real addend = (c ? Real{builder, convertScalar(builder, c, type)}
                      : read(site.c, all)) *

@@ -19,8 +19,7 @@ Value createPartialSums(ContractOp op,
                         int64_t slices) {
   Shape shape = contraction.shape();
   OpBuilder builder(op);
-  View view =
-      View::packed({Integers{slices, shape[B]}, {shape[M]}, {shape[N]}});
+  View view = contraction.partialSums(slices).output.view;
   auto partial = ContractOp::create(
       builder, op.getLoc(),
       RankedTensorType::get({slices, shape[B], shape[M], shape[N]},

@@ -39,6 +39,17 @@ Contraction::Contraction(ContractOp op)
                        op.getTf32());
 }
 
+Contraction Contraction::partialSums(int64_t count) const {
+  Shape sizes = shape();
+  Contraction partial = *this;
+  partial.extras.clear();
+  partial.slices = count;
+  partial.output =
+      Operand(View::packed({Integers{count, sizes[B]}, {sizes[M]}, {sizes[N]}}),
+              sumType);
+  return partial;
+}
+
 Shape Contraction::shape() const {
   return {output.flat.size(Batch) / slices, output.flat.size(Rows),
           output.flat.size(Cols),

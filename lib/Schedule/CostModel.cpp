@@ -185,15 +185,16 @@ double Model::microseconds() const {
   double outputs = real(shape[B]) * real(shape[M]) * real(shape[N]);
   double partials =
       schedule.split > 1 ? outputs * real(schedule.split) * sumBytes() : 0;
-  double traffic = contraction.output.footprintBytes() + partials;
+  double traffic = contraction.output.footprintBytes();
   for (const Operand &factor : contraction.factors)
     traffic += factor.footprintBytes();
   double bytesPerMicrosecond = real(chip.memoryGigabytesPerSecond) * 1e3;
 
   double time = overlapped(
       {compute / real(chip.megahertz), traffic / bytesPerMicrosecond});
+  // Partial sums are written at the end and read back, with nothing to overlap.
   if (partials > 0)
-    time += launchMicroseconds + partials / bytesPerMicrosecond;
+    time += launchMicroseconds + 2 * partials / bytesPerMicrosecond;
   return launchMicroseconds + time;
 }
 

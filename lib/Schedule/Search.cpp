@@ -106,15 +106,19 @@ rankSchedules(const Contraction &contraction, const Chip &chip,
       lastReason = llvm::toString(tiling.takeError());
       continue;
     }
-    int64_t lacking = std::max<int64_t>(
-        0, tiling->registers -
-               tiling->registerLimit * constraints.registerPercent / 100);
     for (int64_t split : listSplits(contraction, *tiling, chip, askedSplit,
                                     constraints.maxWorkspaceBytes)) {
       schedule.split = split;
+      llvm::Expected<Tiling> sliced = planTiling(contraction, schedule, chip);
+      if (!sliced) {
+        lastReason = llvm::toString(sliced.takeError());
+        continue;
+      }
+      int64_t allowed =
+          sliced->registerLimit * constraints.registerPercent / 100;
       ranked.emplace_back(
-          lacking, estimateMicroseconds(contraction, schedule, *tiling, chip),
-          schedule);
+          std::max<int64_t>(0, sliced->registers - allowed),
+          estimateMicroseconds(contraction, schedule, *sliced, chip), schedule);
     }
   }
   if (ranked.empty())

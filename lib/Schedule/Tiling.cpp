@@ -274,6 +274,11 @@ static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
 
 llvm::Expected<Tiling> planTiling(const Contraction &contraction,
                                   const Schedule &schedule, const Chip &chip) {
+  // What runs with a split schedule is a kernel that writes partial sums.
+  if (schedule.split > 1 && contraction.slices == 1 &&
+      contraction.factors.size() == 2)
+    return planTiling(contraction.partialSums(schedule.split), schedule, chip);
+
   Tiling tiling;
   tiling.tile = schedule.tileShape();
   if (llvm::Error error = schedule.isDirect()

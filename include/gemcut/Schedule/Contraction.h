@@ -38,6 +38,8 @@ struct Contraction {
   /// Slices that the output already has. They count in its batch.
   int64_t slices = 1;
 
+  /// The contraction that writes this one's sums, slice by slice.
+  Contraction partialSums(int64_t count) const;
   /// The sizes of batch, m, n and k.
   ir::Shape shape() const;
   /// The dimensions, ordered so that neighbouring threads along the first read

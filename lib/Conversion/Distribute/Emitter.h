@@ -23,8 +23,7 @@ class Emitter;
 /// numbers that are not negative.
 class Index {
 public:
-  Index(int64_t constant = 0)
-      : constant(constant) {} // NOLINT: a constant is one
+  Index(int64_t constant = 0) : constant(constant) {}
   Index(Emitter &emitter, Value dynamic, int64_t constant = 0)
       : emitter(&emitter), dynamic(dynamic), constant(constant) {}
 

@@ -89,25 +89,36 @@ Value Epilogue::apply(const Runs::Run &run) {
   Emitter &e = kernel.e;
   Block &body = *kernel.program.epilogue;
   int64_t length = lengthOf(run.elements);
-  IRMapping vectors;
-  vectors.map(body.getArgument(0), run.elements);
+  // LLVM 22 miscompiles some arithmetic on vectors of one element for AMDGPU.
+  bool isScalar = length == 1;
+  IRMapping values;
+  auto bind = [&](Value argument, Value elements) {
+    values.map(argument,
+               isScalar ? vector::ExtractOp::create(e, elements, 0) : elements);
+  };
+  auto widen = [&](Value scalar) -> Value {
+    return vector::BroadcastOp::create(
+        e, VectorType::get({length}, scalar.getType()), scalar);
+  };
+  bind(body.getArgument(0), run.elements);
   for (auto [argument, extra] :
        llvm::zip(body.getArguments().drop_front(), extras))
-    vectors.map(argument, extra->load(run));
+    bind(argument, extra->load(run));
 
   for (Operation &scalar : body.without_terminator()) {
-    Operation *copy = e.clone(scalar, vectors);
+    Operation *copy = e.clone(scalar, values);
+    if (isScalar)
+      continue;
     for (auto [original, result] :
          llvm::zip(scalar.getResults(), copy->getResults())) {
-      auto type = VectorType::get({length}, result.getType());
       if (scalar.hasTrait<OpTrait::ConstantLike>())
-        vectors.map(original,
-                    vector::BroadcastOp::create(e, type, result).getResult());
+        values.map(original, widen(result));
       else
-        result.setType(type);
+        result.setType(VectorType::get({length}, result.getType()));
     }
   }
-  return vectors.lookup(body.getTerminator()->getOperand(0));
+  Value result = values.lookup(body.getTerminator()->getOperand(0));
+  return isScalar ? widen(result) : result;
 }
 
 void finishAndStore(Kernel &kernel, const Tile &tile, const Runs &sums) {

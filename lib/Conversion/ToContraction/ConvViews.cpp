@@ -17,7 +17,7 @@ namespace {
 
 /// A linear function of the digits of a contraction.
 struct Linear {
-  Linear(int64_t offset = 0) : offset(offset) {} // NOLINT: a constant is one
+  Linear(int64_t offset = 0) : offset(offset) {}
 
   Linear operator*(int64_t factor) const {
     return Linear().plus(*this, factor);

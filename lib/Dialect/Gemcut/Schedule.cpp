@@ -92,7 +92,7 @@ std::string Schedule::str() const {
   return text;
 }
 
-llvm::hash_code hash_value(const Schedule &schedule) { // NOLINT: LLVM's name
+llvm::hash_code hash_value(const Schedule &schedule) {
   return llvm::hash_value(schedule.str());
 }
 

@@ -245,7 +245,7 @@ std::optional<std::string> View::findFault() const {
   return std::nullopt;
 }
 
-llvm::hash_code hash_value(const View &view) { // NOLINT: LLVM's name
+llvm::hash_code hash_value(const View &view) {
   llvm::hash_code hash = llvm::hash_combine(view.base, view.alignment);
   for (const Integers &sizes : view.extents)
     hash = llvm::hash_combine(hash, ArrayRef(sizes));

@@ -16,10 +16,10 @@ static bool takesIndices(Region &region, unsigned count) {
 /// Whether `region` holds exactly these ops, in order.
 template <typename... Ops>
 static bool holds(Region &region) {
-  Block &block = region.front();
-  auto next = block.begin();
-  return ((next != block.end() && isa<Ops>(*next++)) && ...) &&
-         next == block.end();
+  std::array<TypeID, sizeof...(Ops)> expected = {TypeID::get<Ops>()...};
+  return llvm::equal(region.front(), expected, [](Operation &op, TypeID id) {
+    return op.getName().getTypeID() == id;
+  });
 }
 
 /// Checks that `op` works on the tile which its grid hands it: each of `used`

@@ -72,6 +72,17 @@ TEST(Compiler, TheFirstLegalScheduleIsTheDefault) {
             schedules.back());
 }
 
+// Partial sums are f32, so their kernel needs other resources than an unsplit
+// one.
+TEST(Compiler, SplitSchedulesAreLegalForThePartialSums) {
+  CompileOptions options{
+      .target = "sm_90", .schedule = "tile=192x192x64,waves=3x1", .splitK = 4};
+  Problem problem = gemm(384, 384, 4096);
+  EXPECT_THROW(legalSchedules(problem, options), Error);
+  options.splitK = 1;
+  EXPECT_NO_THROW(compile(problem, options));
+}
+
 TEST(Compiler, RefusalsNameTheirCause) {
   EXPECT_THAT([] { compile(gemm(8, 8, 8), {.target = "sm_20"}); },
               ThrowsMessage<Error>(HasSubstr("unknown target 'sm_20'")));

@@ -57,7 +57,7 @@ View randomView(std::mt19937 &random) {
 }
 
 void forRandomViews(llvm::function_ref<void(const View &)> check) {
-  std::mt19937 random(1); // NOLINT: the same cases on every run
+  std::mt19937 random(1);
   for (int number = 0; number < 400 && !testing::Test::HasFailure(); ++number) {
     SCOPED_TRACE(number);
     check(randomView(random));

@@ -53,7 +53,7 @@ struct Schedule {
   std::string str() const;
 };
 
-llvm::hash_code hash_value(const Schedule &schedule); // NOLINT: LLVM's name
+llvm::hash_code hash_value(const Schedule &schedule);
 
 } // namespace gemcut::ir
 

@@ -119,7 +119,7 @@ struct View {
   std::optional<std::string> findFault() const;
 };
 
-llvm::hash_code hash_value(const View &view); // NOLINT: LLVM's name
+llvm::hash_code hash_value(const View &view);
 
 } // namespace gemcut::ir
 
