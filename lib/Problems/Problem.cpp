@@ -114,6 +114,19 @@ std::string_view toString(ScaleShape shape) {
   return names[static_cast<int>(shape)];
 }
 
+std::vector<Problem> membersOf(const Problem &problem) {
+  const auto *grouped = std::get_if<GroupedGemmProblem>(&problem.operation);
+  if (!grouped)
+    return {problem};
+  Problem member = problem;
+  std::vector<Problem> members;
+  for (const GemmProblem &group : grouped->groups) {
+    member.operation = group;
+    members.push_back(member);
+  }
+  return members;
+}
+
 ElementType defaultOutType(ElementType type) {
   return type == ElementType::I8 || type == ElementType::TF32 ? sumTypeOf(type)
                                                               : type;

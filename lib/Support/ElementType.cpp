@@ -1,5 +1,6 @@
 #include "gemcut/Support/ElementType.h"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -7,20 +8,30 @@ namespace gemcut {
 namespace {
 
 struct TypeFacts {
-  std::string_view name;
-  int bytes;
-  ElementType sum;
+  /// The first is the one that is printed.
+  std::array<std::string_view, 4> names;
+  int bits;
+  ElementType sum = ElementType::F32;
+  int pack = 1;
 };
 
 // In the order of the enumeration.
-constexpr std::array<TypeFacts, 7> typeFacts = {{
-    {"f16", 2, ElementType::F32},
-    {"bf16", 2, ElementType::F32},
-    {"f32", 4, ElementType::F32},
-    {"tf32", 4, ElementType::F32},
-    {"f64", 8, ElementType::F64},
-    {"i8", 1, ElementType::I32},
-    {"i32", 4, ElementType::I32},
+constexpr std::array<TypeFacts, 15> typeFacts = {{
+    {{"f16"}, 16},
+    {{"bf16"}, 16},
+    {{"f32"}, 32},
+    {{"tf32"}, 32},
+    {{"f64"}, 64, ElementType::F64},
+    {{"i8"}, 8, ElementType::I32},
+    {{"i32"}, 32, ElementType::I32},
+    {{"e4m3", "fp8", "f8", "f8e4m3fn"}, 8},
+    {{"e5m2", "bf8", "f8e5m2"}, 8},
+    {{"e4m3fnuz", "fp8-fnuz", "f8e4m3fnuz"}, 8},
+    {{"e5m2fnuz", "bf8-fnuz", "f8e5m2fnuz"}, 8},
+    {{"fp6", "e2m3", "f6"}, 6, ElementType::F32, 16},
+    {{"bf6", "e3m2"}, 6, ElementType::F32, 16},
+    {{"fp4", "e2m1", "f4"}, 4, ElementType::F32, 2},
+    {{"e8m0"}, 8},
 }};
 
 const TypeFacts &factsOf(ElementType type) {
@@ -29,19 +40,46 @@ const TypeFacts &factsOf(ElementType type) {
 
 } // namespace
 
-std::string_view toString(ElementType type) { return factsOf(type).name; }
+std::vector<ElementType> allElementTypes() {
+  std::vector<ElementType> types(typeFacts.size());
+  for (size_t i = 0; i < types.size(); ++i)
+    types[i] = static_cast<ElementType>(i);
+  return types;
+}
+
+std::string_view toString(ElementType type) { return factsOf(type).names[0]; }
 
 std::optional<ElementType> parseElementType(std::string_view name) {
-  for (size_t i = 0; i < typeFacts.size(); ++i)
-    if (typeFacts[i].name == name)
-      return static_cast<ElementType>(i);
+  for (ElementType type : allElementTypes())
+    if (!name.empty() && std::ranges::count(factsOf(type).names, name) > 0)
+      return type;
   return std::nullopt;
 }
 
-int bytesOf(ElementType type) { return factsOf(type).bytes; }
+int bitsOf(ElementType type) { return factsOf(type).bits; }
+
+int bytesOf(ElementType type) { return (bitsOf(type) + 7) / 8; }
+
+int64_t bytesFor(ElementType type, int64_t elements) {
+  return elements / 8 * bitsOf(type) + (elements % 8 * bitsOf(type) + 7) / 8;
+}
+
+int packOf(ElementType type) { return factsOf(type).pack; }
 
 bool isInteger(ElementType type) { return sumTypeOf(type) == ElementType::I32; }
 
+bool isFp8(ElementType type) {
+  return type >= ElementType::E4M3 && type <= ElementType::E5M2FNUZ;
+}
+
 ElementType sumTypeOf(ElementType type) { return factsOf(type).sum; }
+
+ElementType sumTypeOf(ElementType left, ElementType right) {
+  if (sumTypeOf(left) == sumTypeOf(right))
+    return sumTypeOf(left);
+  return left == ElementType::F64 || right == ElementType::F64
+             ? ElementType::F64
+             : ElementType::F32;
+}
 
 } // namespace gemcut
