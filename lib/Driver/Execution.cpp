@@ -13,7 +13,7 @@ namespace {
 /// What simulating `problem` costs, in billions of 16-bit multiply-adds.
 double workOf(const Problem &problem) {
   double work =
-      multiplyAddsOf(problem) * std::max(bytesOf(problem.type) / 2, 1);
+      multiplyAddsOf(problem) * std::max(bitsOf(problem.type) / 16, 1);
   for (const Operand &operand : operandsOf(problem))
     work += 64.0 * std::max(operand.span(), operand.elements());
   return work * 1e-9;

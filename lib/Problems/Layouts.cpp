@@ -105,17 +105,18 @@ std::string describeConvLayout(const ConvProblem &conv, ConvTensor tensor) {
 }
 
 int64_t GemmMatrix::packedBatchStride(int64_t leading) const {
-  return saturatingProduct(shape.rows, leading);
+  return isShared ? 0 : saturatingProduct(shape.rows, leading);
 }
 
 std::vector<GemmMatrix> matricesOf(const GemmProblem &gemm) {
   auto stored = [](int64_t rows, int64_t columns, bool transposed) {
     return transposed ? StoredShape{columns, rows} : StoredShape{rows, columns};
   };
-  return {{'a', &GemmProblem::a, stored(gemm.m, gemm.k, gemm.transA)},
+  bool isRagged = !gemm.raggedRows.empty();
+  return {{'a', &GemmProblem::a, stored(gemm.m, gemm.k, gemm.transA), isRagged},
           {'b', &GemmProblem::b, stored(gemm.k, gemm.n, gemm.transB)},
-          {'c', &GemmProblem::c, {gemm.m, gemm.n}},
-          {'d', &GemmProblem::d, {gemm.m, gemm.n}}};
+          {'c', &GemmProblem::c, {gemm.m, gemm.n}, isRagged},
+          {'d', &GemmProblem::d, {gemm.m, gemm.n}, isRagged}};
 }
 
 } // namespace gemcut

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 namespace gemcut {
 namespace {
@@ -14,27 +15,49 @@ int64_t extend(int64_t span, const Axis &axis) {
   return reach > largest - span ? largest : span + reach;
 }
 
-std::vector<Operand> gemmOperands(const Problem &problem,
-                                  const GemmProblem &gemm) {
-  auto axes = [&](const MatrixLayout &layout, int64_t rows, int64_t columns,
-                  bool transposed) -> std::vector<Axis> {
-    return {{gemm.batch, layout.batchStride},
+/// A row-major tensor with no gaps.
+Operand dense(std::string name, ElementType type,
+              const std::vector<int64_t> &sizes, bool isOutput = false) {
+  Operand operand{std::move(name), type, isOutput};
+  operand.axes.resize(sizes.size());
+  int64_t stride = 1;
+  for (size_t i = sizes.size(); i-- > 0;) {
+    operand.axes[i] = {sizes[i], stride};
+    stride = saturatingProduct(stride, std::max<int64_t>(sizes[i], 1));
+  }
+  return operand;
+}
+
+int64_t productOf(const std::vector<int64_t> &sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t(1),
+                         saturatingProduct);
+}
+
+/// The factors, c and the output.
+std::vector<Operand> tensorsOf(const Problem &problem,
+                               const GemmProblem &gemm) {
+  auto axes = [&](int64_t batch, const MatrixLayout &layout, int64_t rows,
+                  int64_t columns, bool transposed) -> std::vector<Axis> {
+    return {{batch, layout.batchStride},
             {rows, transposed ? 1 : layout.leading},
             {columns, transposed ? layout.leading : 1}};
   };
+  int64_t batch = gemm.raggedRows.empty() ? gemm.batch : 1;
   std::vector<Operand> operands = {
-      {"a", problem.type, false, axes(gemm.a, gemm.m, gemm.k, gemm.transA)},
-      {"b", problem.type, false, axes(gemm.b, gemm.k, gemm.n, gemm.transB)}};
+      {"a", problem.type, false,
+       axes(batch, gemm.a, gemm.m, gemm.k, gemm.transA)},
+      {"b", problem.storedType(1), false,
+       axes(gemm.batch, gemm.b, gemm.k, gemm.n, gemm.transB)}};
   if (gemm.beta != 0 && !gemm.inPlace)
-    operands.push_back(
-        {"c", problem.outType, false, axes(gemm.c, gemm.m, gemm.n, false)});
+    operands.push_back({"c", problem.outType, false,
+                        axes(batch, gemm.c, gemm.m, gemm.n, false)});
   operands.push_back(
-      {"d", problem.outType, true, axes(gemm.d, gemm.m, gemm.n, false)});
+      {"d", problem.outType, true, axes(batch, gemm.d, gemm.m, gemm.n, false)});
   return operands;
 }
 
-std::vector<Operand> convOperands(const Problem &problem,
-                                  const ConvProblem &conv) {
+std::vector<Operand> tensorsOf(const Problem &problem,
+                               const ConvProblem &conv) {
   auto tensor = [&](const char *name, const ConvLayout &layout, int64_t outer,
                     int64_t channels, const std::vector<int64_t> &sizes) {
     Operand operand{name,
@@ -58,46 +81,170 @@ std::vector<Operand> convOperands(const Problem &problem,
     operands = {y, w, x};
   else if (conv.direction == ConvDirection::BackwardWeight)
     operands = {x, y, w};
+  operands[1].type = problem.storedType(1);
   operands.back().type = problem.outType;
   operands.back().isOutput = true;
   return operands;
 }
 
-std::vector<Operand> epilogueOperands(const Problem &problem,
-                                      const Operand &output) {
-  int64_t rows = 0, features = 0;
-  if (const auto *gemm = std::get_if<GemmProblem>(&problem.operation)) {
-    rows = gemm->m;
-    features = gemm->n;
-  } else {
-    const auto &conv = std::get<ConvProblem>(problem.operation);
-    features = conv.direction == ConvDirection::BackwardData ? conv.c : conv.k;
+/// The sizes that shape the operands of prologues and epilogues.
+struct FusedShape {
+  /// Of a GEMM; a convolution has no such axis.
+  std::vector<int64_t> batch;
+  int64_t rows = 0, features = 0, depth = 0;
+  /// The entries of `sizes`.
+  size_t deviceSizes = 0;
+
+  std::vector<int64_t> batched(std::vector<int64_t> sizes) const {
+    sizes.insert(sizes.begin(), batch.begin(), batch.end());
+    return sizes;
+  }
+};
+
+/// Adds what the prologues and the epilogue use, before the output.
+std::vector<Operand> withFused(const Problem &problem, const FusedShape &shape,
+                               std::vector<Operand> operands) {
+  Operand output = std::move(operands.back());
+  operands.pop_back();
+  auto add = [&](bool present, const Operand &operand) {
+    if (present)
+      operands.push_back(operand);
+  };
+  for (size_t factor : {0, 1}) {
+    const Prologue &prologue = problem.prologues[factor];
+    std::string letter(1, "ab"[factor]);
+    add(prologue.prescale, dense("prescale_" + letter, ElementType::F32, {1}));
+    add(prologue.blockScales,
+        dense("block_scale_" + letter, ElementType::E8M0,
+              shape.batched({factor == 0 ? shape.rows : shape.features,
+                             shape.depth / scaleBlock})));
   }
 
-  std::vector<Operand> operands;
-  auto packed = [&](bool present, const char *name, int64_t size) {
-    if (present)
-      operands.push_back({name, epilogueTypeOf(problem), false, {{size, 1}}});
-  };
-  auto scale = [&](ScaleShape shape, const char *name, int64_t size) {
-    packed(shape != ScaleShape::None, name,
-           shape == ScaleShape::Vector ? size : 1);
-  };
-  auto likeOutput = [&](bool present, const char *name) {
-    if (present)
-      operands.push_back(
-          {name, output.type, false, output.axes, output.groupAxis});
-  };
   const Epilogue &epilogue = problem.epilogue;
-  packed(epilogue.alphaVector, "alpha_vec", features);
-  scale(epilogue.scaleA, "scale_a", rows);
-  scale(epilogue.scaleB, "scale_b", features);
-  packed(epilogue.scaleC, "scale_c", 1);
-  packed(epilogue.scaleD, "scale_d", 1);
-  packed(epilogue.bias, "bias", features);
-  likeOutput(epilogue.residual, "residual");
-  likeOutput(epilogue.gradient, "aux");
+  ElementType arithmetic = epilogueTypeOf(problem);
+  auto vector = [&](bool present, const char *name, int64_t size) {
+    add(present, dense(name, arithmetic, {size}));
+  };
+  auto scale = [&](ScaleShape kind, const char *name, int64_t size) {
+    vector(kind != ScaleShape::None, name,
+           kind == ScaleShape::Vector ? size : 1);
+  };
+  auto likeOutput = [&](const char *name, ElementType type, bool isOutput) {
+    return Operand{name, type, isOutput, output.axes, output.groupAxis};
+  };
+  ElementType auxType = epilogue.auxType.value_or(output.type);
+  vector(epilogue.alphaVector, "alpha_vec", shape.features);
+  scale(epilogue.scaleA, "scale_a", shape.rows);
+  scale(epilogue.scaleB, "scale_b", shape.features);
+  vector(epilogue.scaleC, "scale_c", 1);
+  vector(epilogue.scaleD, "scale_d", 1);
+  vector(epilogue.scaleAux, "scale_aux", 1);
+  vector(epilogue.bias, "bias", shape.features);
+  add(epilogue.residual, likeOutput("residual", output.type, false));
+  add(epilogue.gradient, likeOutput("aux", auxType, false));
+  add(shape.deviceSizes > 0, dense("sizes", ElementType::I32,
+                                   {static_cast<int64_t>(shape.deviceSizes)}));
+
+  add(epilogue.auxOutput, likeOutput("aux", auxType, true));
+  add(epilogue.amax, dense("amax", arithmetic, {1}, true));
+  bool isByRow = epilogue.biasGradient == BiasGradient::A;
+  add(epilogue.biasGradient != BiasGradient::None,
+      dense("bias_grad", arithmetic,
+            shape.batched({isByRow ? shape.rows : shape.features}), true));
+  operands.push_back(std::move(output));
   return operands;
+}
+
+std::vector<Operand> list(const Problem &problem, const GemmProblem &gemm) {
+  FusedShape shape = {{gemm.batch}, gemm.m, gemm.n, gemm.k};
+  if (hasSizesOnDevice(gemm))
+    shape.deviceSizes = gemm.raggedRows.empty() ? gemm.deviceSizes.size()
+                                                : gemm.raggedRows.size();
+  return withFused(problem, shape, tensorsOf(problem, gemm));
+}
+
+std::vector<Operand> list(const Problem &problem, const ConvProblem &conv) {
+  bool writesX = conv.direction == ConvDirection::BackwardData;
+  return withFused(problem, {.features = writesX ? conv.c : conv.k},
+                   tensorsOf(problem, conv));
+}
+
+std::vector<Operand> list(const Problem &problem,
+                          const GroupedGemmProblem &grouped) {
+  std::vector<Operand> operands;
+  for (size_t i = 0; i < grouped.groups.size(); ++i)
+    for (Operand &operand : list(problem, grouped.groups[i])) {
+      operand.name += std::to_string(i);
+      operands.push_back(std::move(operand));
+    }
+  return operands;
+}
+
+std::vector<Operand> list(const Problem &problem,
+                          const LayerNormProblem &norm) {
+  std::vector<Operand> operands = {dense("x", problem.type, {norm.m, norm.n})};
+  if (norm.gamma)
+    operands.push_back(dense("gamma", problem.type, {norm.n}));
+  if (norm.beta)
+    operands.push_back(dense("beta", problem.type, {norm.n}));
+  for (const char *name : {"mean", "invvar"})
+    operands.push_back(dense(name, epilogueTypeOf(problem), {norm.m}, true));
+  operands.push_back(dense("out", problem.outType, {norm.m, norm.n}, true));
+  return operands;
+}
+
+std::vector<Operand> list(const Problem &problem, const AmaxProblem &amax) {
+  return {dense("x", problem.type, {amax.m, amax.n}),
+          dense("out", problem.outType, {1}, true)};
+}
+
+std::vector<Operand> list(const Problem &problem,
+                          const KhatriRaoProblem &product) {
+  std::vector<Operand> operands;
+  operands.reserve(product.rows.size() + 1);
+  for (int64_t rows : product.rows)
+    operands.push_back(dense("in" + std::to_string(operands.size()),
+                             problem.type, {rows, product.cols}));
+  operands.push_back(dense("out", problem.outType,
+                           {productOf(product.rows), product.cols}, true));
+  return operands;
+}
+
+double volumeOf(const std::vector<int64_t> &sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), 1.0, std::multiplies());
+}
+
+double workOf(const GemmProblem &gemm) {
+  if (!gemm.raggedRows.empty())
+    return volumeOf(
+        {std::reduce(gemm.raggedRows.begin(), gemm.raggedRows.end()), gemm.n,
+         gemm.k});
+  const auto &[m, n, k] = gemm.deviceSizes;
+  return workOf(
+      {gemm.batch, m.value_or(gemm.m), n.value_or(gemm.n), k.value_or(gemm.k)});
+}
+
+double workOf(const ConvProblem &conv) {
+  return volumeOf(conv.output()) * volumeOf(conv.filter) *
+         volumeOf({conv.n, conv.k, conv.c / conv.groups});
+}
+
+double workOf(const GroupedGemmProblem &grouped) {
+  double sum = 0;
+  for (const GemmProblem &group : grouped.groups)
+    sum += workOf(group);
+  return sum;
+}
+
+double workOf(const LayerNormProblem &norm) {
+  return volumeOf({norm.m, norm.n});
+}
+
+double workOf(const AmaxProblem &amax) { return volumeOf({amax.m, amax.n}); }
+
+double workOf(const KhatriRaoProblem &product) {
+  return volumeOf(product.rows) *
+         volumeOf({product.cols, std::ssize(product.rows) - 1});
 }
 
 } // namespace
@@ -148,34 +295,21 @@ bool Operand::hasDistinctElements() const {
 }
 
 std::vector<Operand> operandsOf(const Problem &problem) {
-  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  std::vector<Operand> operands =
-      gemm ? gemmOperands(problem, *gemm)
-           : convOperands(problem, std::get<ConvProblem>(problem.operation));
-  std::vector<Operand> extra = epilogueOperands(problem, operands.back());
-  operands.insert(operands.end() - 1, extra.begin(), extra.end());
-  return operands;
+  return std::visit([&](const auto &kind) { return list(problem, kind); },
+                    problem.operation);
 }
 
 ElementType epilogueTypeOf(const Problem &problem) {
   using enum ElementType;
-  return problem.type == F64 || problem.outType == F64 ? F64 : F32;
+  return problem.type == F64 || problem.storedType(1) == F64 ||
+                 problem.outType == F64
+             ? F64
+             : F32;
 }
 
 double multiplyAddsOf(const Problem &problem) {
-  std::vector<int64_t> factors;
-  if (const auto *gemm = std::get_if<GemmProblem>(&problem.operation)) {
-    factors = {gemm->batch, gemm->m, gemm->n, gemm->k};
-  } else {
-    const auto &conv = std::get<ConvProblem>(problem.operation);
-    factors = conv.output();
-    factors.insert(factors.end(), conv.filter.begin(), conv.filter.end());
-    factors.insert(factors.end(), {conv.n, conv.k, conv.c / conv.groups});
-  }
-  double product = 1;
-  for (int64_t factor : factors)
-    product *= static_cast<double>(factor);
-  return product;
+  return std::visit([](const auto &kind) { return workOf(kind); },
+                    problem.operation);
 }
 
 } // namespace gemcut

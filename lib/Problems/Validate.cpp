@@ -4,6 +4,7 @@
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Support/Text.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -11,91 +12,136 @@
 namespace gemcut {
 namespace {
 
-void validateTypes(const Problem &problem) {
-  if (problem.type == ElementType::I32)
-    throwBadInput("i32 is only an output type; integer inputs are i8");
-  if (problem.outType == ElementType::TF32)
-    throwBadInput("tf32 is only an input type; its output is f32");
-  if (isInteger(problem.outType) && !isInteger(problem.type))
-    throwBadInput("the output type ", toString(problem.outType),
-                  " needs integer inputs, not ", toString(problem.type));
-  if (problem.alignment < 1 || problem.alignment > 4096 ||
-      !std::has_single_bit(static_cast<uint64_t>(problem.alignment)))
-    throwBadInput("the alignment must be a power of two up to 4096, not ",
-                  problem.alignment);
+void validateDeviceSizes(const GemmProblem &gemm) {
+  const int64_t room[] = {gemm.m, gemm.n, gemm.k};
+  constexpr int64_t largest = std::numeric_limits<int32_t>::max();
+  for (size_t i = 0; i < gemm.deviceSizes.size(); ++i) {
+    const std::optional<int64_t> &size = gemm.deviceSizes[i];
+    if (!size)
+      continue;
+    if (!gemm.raggedRows.empty())
+      throwBadInput("ragged rows and sizes on the device exclude each other");
+    requireInRange(concat("device-", "mnk"[i]), *size, 0,
+                   std::min(room[i], largest));
+  }
+  if (gemm.raggedRows.empty())
+    return;
+  requireInRange("the number of ragged batches", std::ssize(gemm.raggedRows), 1,
+                 mostRaggedBatches);
+  if (std::ssize(gemm.raggedRows) != gemm.batch)
+    throwBadInput("batch is ", gemm.batch, ", but there are ragged rows for ",
+                  gemm.raggedRows.size());
+  int64_t sum = 0;
+  for (int64_t rows : gemm.raggedRows) {
+    requireInRange("a batch's ragged rows", rows, 0, largest);
+    sum += rows;
+  }
+  if (sum > gemm.m)
+    throwBadInput("the ragged rows sum to ", sum, ", more than m = ", gemm.m);
 }
 
-void validateScalar(const char *name, double value, ElementType type) {
-  if (!std::isfinite(value))
-    throwBadInput(name, " must be finite, not ", value);
-  using Float = std::numeric_limits<float>;
-  double size = std::abs(value);
-  if (type != ElementType::F64 && value != 0 &&
-      (size > Float::max() || size < Float::min()))
-    throwBadInput(name, " = ", value,
-                  " is outside the range of f32, in which it is applied");
+void validateMatrix(const GemmMatrix &matrix, const MatrixLayout &layout,
+                    ElementType type) {
+  char letter = matrix.letter;
+  if (layout.leading < matrix.shape.columns)
+    throwBadInput("ld", letter, " = ", layout.leading, " is less than the ",
+                  matrix.shape.columns, " elements of a stored row of ",
+                  letter);
+  if (matrix.isShared && layout.batchStride != 0)
+    throwBadInput("ragged batches share one ", letter, ", so stride-", letter,
+                  " must be 0, not ", layout.batchStride);
+  auto requireWholePacks = [&](const char *what, int64_t elements) {
+    if (elements % packOf(type))
+      throwBadInput(toString(type), " comes in packs of ", packOf(type),
+                    ", which do not divide ", what, letter, " = ", elements);
+  };
+  requireWholePacks("the length of a stored row of ", matrix.shape.columns);
+  requireWholePacks("ld", layout.leading);
+  requireWholePacks("stride-", layout.batchStride);
 }
 
-void validateGemm(const GemmProblem &gemm, ElementType type) {
+void validateOperation(const Problem &problem, const GemmProblem &gemm) {
   requireInRange("batch", gemm.batch, 0);
   requireInRange("m", gemm.m, 0);
   requireInRange("n", gemm.n, 0);
   requireInRange("k", gemm.k, 0);
-  validateScalar("alpha", gemm.alpha, type);
-  validateScalar("beta", gemm.beta, type);
-  for (const GemmMatrix &matrix : matricesOf(gemm)) {
-    if (matrix.letter == 'c' && (gemm.beta == 0 || gemm.inPlace))
-      continue;
-    int64_t leading = (gemm.*matrix.layout).leading;
-    if (leading < matrix.shape.columns)
-      throwBadInput("ld", matrix.letter, " = ", leading, " is less than the ",
-                    matrix.shape.columns, " elements of a stored row of ",
-                    matrix.letter);
+  validateDeviceSizes(gemm);
+  validateFusion(problem, &gemm);
+  ElementType sum =
+      sumTypeOf(problem.multipliedType(0), problem.multipliedType(1));
+  validateScalar("alpha", gemm.alpha, sum);
+  validateScalar("beta", gemm.beta, sum);
+  for (const GemmMatrix &matrix : matricesOf(gemm))
+    if (matrix.letter != 'c' || (gemm.beta != 0 && !gemm.inPlace))
+      validateMatrix(matrix, gemm.*matrix.layout,
+                     matrix.letter < 'c'
+                         ? problem.storedType(matrix.letter - 'a')
+                         : problem.outType);
+}
+
+void validateOperation(const Problem &problem, const ConvProblem &conv) {
+  validateShape(conv);
+  for (const ConvLayout *layout : {&conv.x, &conv.w, &conv.y})
+    if (layout->spatial.size() != conv.input.size())
+      throwBadInput("a layout has ", layout->spatial.size(),
+                    " spatial strides, but input has ", conv.input.size(),
+                    " dimensions");
+  validateFusion(problem, nullptr);
+}
+
+void validateOperation(const Problem &problem,
+                       const GroupedGemmProblem &grouped) {
+  requireInRange("the number of groups", std::ssize(grouped.groups), 1,
+                 mostGroups);
+  for (size_t i = 0; i < grouped.groups.size(); ++i) {
+    try {
+      if (!grouped.groups[i].raggedRows.empty())
+        throwBadInput("ragged rows do not go inside a grouped GEMM");
+      validateOperation(problem, grouped.groups[i]);
+    } catch (const Error &error) {
+      throwBadInput("group ", i, ": ", error.what());
+    }
   }
 }
 
-void validateActivation(const Epilogue &epilogue, ElementType type) {
-  using enum Activation;
-  Activation activation = epilogue.activation;
-  if (epilogue.gradient && activation != Relu && activation != Gelu)
-    throwBadInput("a gradient needs the activation relu or gelu, not ",
-                  toString(activation));
-  if (type == ElementType::F64 &&
-      (activation == Gelu || activation == GeluErf || activation == Swish))
-    throwBadInput("the activation ", toString(activation),
-                  " is not supported where the inputs or the output are f64");
-  if (activation != Clamp)
-    return;
-  // An infinite bound leaves its own side open.
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (epilogue.clampLow != -infinity)
-    validateScalar("the clamp's low bound", epilogue.clampLow, type);
-  if (epilogue.clampHigh != infinity)
-    validateScalar("the clamp's high bound", epilogue.clampHigh, type);
-  if (epilogue.clampLow > epilogue.clampHigh)
-    throwBadInput("the clamp's low bound ", epilogue.clampLow,
-                  " is above its high bound ", epilogue.clampHigh);
+/// For the operations that are no products of two factors.
+void validateUnfused(const Problem &problem) {
+  using enum ElementType;
+  for (ElementType type : {problem.type, problem.outType})
+    if (!isFp8(type) && type != F16 && type != BF16 && type != F32 &&
+        type != F64)
+      throwBadInput(operationOf(problem),
+                    " takes f16, bf16, f32, f64 or fp8, not ", toString(type));
+  if (problem.storedType(1) != problem.type)
+    throwBadInput(operationOf(problem), " has one input type");
+  if (problem.epilogue != Epilogue() ||
+      problem.prologues != Problem().prologues)
+    throwBadInput(operationOf(problem), " takes no prologue or epilogue");
 }
 
-void validateEpilogue(const Problem &problem) {
-  const Epilogue &epilogue = problem.epilogue;
-  validateActivation(epilogue, epilogueTypeOf(problem));
-  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  if (epilogue.scaleC && (!gemm || gemm->beta == 0))
-    throwBadInput("scale_c needs a GEMM whose beta is not 0");
-  if (gemm)
-    return;
-  if (epilogue.scaleA == ScaleShape::Vector)
-    throwBadInput("a convolution's scale_a cannot be a vector");
-  const char *vector = epilogue.bias          ? "bias"
-                       : epilogue.alphaVector ? "alpha_vec"
-                       : epilogue.scaleB == ScaleShape::Vector
-                           ? "a vector scale_b"
-                           : nullptr;
-  if (vector && std::get<ConvProblem>(problem.operation).direction ==
-                    ConvDirection::BackwardWeight)
-    throwBadInput(vector, " runs along the output's features, and bwd-weight "
-                          "has none");
+void validateOperation(const Problem &problem, const LayerNormProblem &norm) {
+  validateUnfused(problem);
+  requireInRange("m", norm.m, 0);
+  requireInRange("n", norm.n, 1);
+  validateScalar("epsilon", norm.epsilon, epilogueTypeOf(problem));
+  if (norm.epsilon < 0)
+    throwBadInput("epsilon must be at least 0, not ", norm.epsilon);
+}
+
+void validateOperation(const Problem &problem, const AmaxProblem &amax) {
+  validateUnfused(problem);
+  requireInRange("m", amax.m, 0);
+  requireInRange("n", amax.n, 0);
+}
+
+void validateOperation(const Problem &problem,
+                       const KhatriRaoProblem &product) {
+  validateUnfused(problem);
+  requireInRange("the number of matrices", std::ssize(product.rows), 1,
+                 mostKhatriRaoMatrices);
+  for (int64_t rows : product.rows)
+    requireInRange("rows", rows, 0);
+  requireInRange("cols", product.cols, 0);
 }
 
 void validateOperand(const Operand &operand) {
@@ -130,6 +176,17 @@ void requireInRange(std::string_view name, int64_t value, int64_t lowest,
     throwBadInput(name, " must be at least ", lowest, ", not ", value);
   if (value > highest)
     throwBadInput(name, " = ", value, " is too large: the limit is ", highest);
+}
+
+void validateScalar(const char *name, double value, ElementType type) {
+  if (!std::isfinite(value))
+    throwBadInput(name, " must be finite, not ", value);
+  using Float = std::numeric_limits<float>;
+  double size = std::abs(value);
+  if (type != ElementType::F64 && value != 0 &&
+      (size > Float::max() || size < Float::min()))
+    throwBadInput(name, " = ", value,
+                  " is outside the range of f32, in which it is applied");
 }
 
 void validateRanges(const ConvProblem &conv) {
@@ -180,20 +237,13 @@ void validateShape(const ConvProblem &conv) {
 }
 
 void validate(const Problem &problem) {
-  validateTypes(problem);
+  if (problem.alignment < 1 || problem.alignment > 4096 ||
+      !std::has_single_bit(static_cast<uint64_t>(problem.alignment)))
+    throwBadInput("the alignment must be a power of two up to 4096, not ",
+                  problem.alignment);
   requireInRange("count", problem.count, 0);
-  if (const auto *gemm = std::get_if<GemmProblem>(&problem.operation)) {
-    validateGemm(*gemm, problem.type);
-  } else {
-    const auto &conv = std::get<ConvProblem>(problem.operation);
-    validateShape(conv);
-    for (const ConvLayout *layout : {&conv.x, &conv.w, &conv.y})
-      if (layout->spatial.size() != conv.input.size())
-        throwBadInput("a layout has ", layout->spatial.size(),
-                      " spatial strides, but input has ", conv.input.size(),
-                      " dimensions");
-  }
-  validateEpilogue(problem);
+  std::visit([&](const auto &kind) { validateOperation(problem, kind); },
+             problem.operation);
   for (const Operand &operand : operandsOf(problem))
     validateOperand(operand);
 }

@@ -33,8 +33,11 @@ struct GemmMatrix {
   char letter;
   MatrixLayout GemmProblem::*layout;
   StoredShape shape;
+  /// The batches of a ragged GEMM share out its rows.
+  bool isShared = false;
 
-  /// The batch stride that puts one matrix right behind the other.
+  /// The batch stride that puts one matrix right behind the other; zero if
+  /// there is only a shared one.
   int64_t packedBatchStride(int64_t leading) const;
 };
 

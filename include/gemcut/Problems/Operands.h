@@ -35,14 +35,16 @@ struct Operand {
   bool hasDistinctElements() const;
 };
 
-/// The two factors, then c if it is a buffer, then the epilogue's inputs, then
-/// the output.
+/// The inputs, starting with the two factors and c, then the outputs, of which
+/// the main one is last. A grouped GEMM lists each member's operands in turn.
+/// A ragged GEMM's matrices, but for b, have a batch of one.
 std::vector<Operand> operandsOf(const Problem &problem);
 
 /// The type of an epilogue's arithmetic, and of its vectors and scalars.
 ElementType epilogueTypeOf(const Problem &problem);
 
-/// The multiply-adds of the definition, padding included.
+/// The multiply-adds of the definition, padding included, at the sizes that a
+/// trial puts on the device. LayerNorm and AMax count one for each element.
 double multiplyAddsOf(const Problem &problem);
 
 /// Of values that are not negative.

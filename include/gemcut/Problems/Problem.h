@@ -80,8 +80,9 @@ struct AmaxProblem {
   bool operator==(const AmaxProblem &) const = default;
 };
 
-/// The column-wise Kronecker product of the packed in0, in1, ... [rows[i],cols].
-/// It is multiplied from left to right in the arithmetic's type.
+/// The column-wise Kronecker product of the packed in0, in1, ...
+/// [rows[i],cols]. It is multiplied from left to right in the arithmetic's
+/// type.
 struct KhatriRaoProblem {
   std::vector<int64_t> rows;
   int64_t cols = 0;
@@ -221,9 +222,24 @@ std::string_view toString(ConvDirection direction);
 std::string_view toString(Activation activation);
 /// none, scalar or vector.
 std::string_view toString(ScaleShape shape);
+/// none, a, b or d.
+std::string_view toString(BiasGradient source);
+
+/// In the order of Problem::operation.
+inline constexpr std::array<std::string_view, 6> operationNames = {
+    "gemm", "conv", "grouped-gemm", "layer-norm", "amax", "khatri-rao"};
+std::string_view operationOf(const Problem &problem);
 
 /// The input type, but i32 for i8, f32 for tf32, and f16 for narrower floats.
 ElementType defaultOutType(ElementType type);
+/// That of the first float factor, and i32 only for a product of integers.
+ElementType defaultOutType(const Problem &problem);
+
+/// Whether both factors are integers when they are multiplied.
+bool multipliesIntegers(const Problem &problem);
+
+/// Whether the kernel reads the buffer `sizes`.
+bool hasSizesOnDevice(const GemmProblem &gemm);
 
 /// A grouped GEMM's groups as problems of their own, or else `problem` alone.
 std::vector<Problem> membersOf(const Problem &problem);
