@@ -1,6 +1,7 @@
 // What each floating-point vector instruction computes for one lane.
 
 #include "LaneOps.h"
+#include "NarrowFloats.h"
 
 #include <cmath>
 
@@ -144,16 +145,27 @@ void addRounding(LaneOpTable &t) {
         }));
 }
 
-/// Hardware approximates these to about one unit in the last place.
+template <typename T>
+T flushed(T value) {
+  if constexpr (std::is_same_v<T, float>)
+    if (std::abs(value) < std::numeric_limits<float>::min())
+      return std::copysign(0.0F, value);
+  return value;
+}
+
+/// Hardware approximates these to about one unit in the last place. In f32 it
+/// flushes their subnormal operands and results, whatever the mode.
 template <typename T>
 void addTranscendentals(LaneOpTable &t) {
   using H = Host<T>;
-  t.add("v_rcp_% v_rcp_iflag_%", cold([](T a) { return T(1 / H(a)); }));
-  t.add("v_sqrt_%", cold([](T a) { return T(std::sqrt(H(a))); }));
-  t.add("v_rsq_%", cold([](T a) { return T(1 / std::sqrt(double(a))); }));
+  t.add("v_rcp_% v_rcp_iflag_%",
+        cold([](T a) { return flushed(T(1 / H(flushed(a)))); }));
+  t.add("v_sqrt_%", cold([](T a) { return T(std::sqrt(H(flushed(a)))); }));
+  t.add("v_rsq_%",
+        cold([](T a) { return T(1 / std::sqrt(double(flushed(a)))); }));
   if constexpr (sizeof(T) < 8) {
-    t.add("v_exp_%", cold([](T a) { return T(std::exp2(H(a))); }));
-    t.add("v_log_%", cold([](T a) { return T(std::log2(H(a))); }));
+    t.add("v_exp_%", cold([](T a) { return flushed(T(std::exp2(H(a)))); }));
+    t.add("v_log_%", cold([](T a) { return T(std::log2(H(flushed(a)))); }));
     t.add("v_sin_%",
           cold([](T turns) { return T(std::sin(2 * M_PI * turns)); }));
     t.add("v_cos_%",
@@ -189,12 +201,7 @@ void addLegacyOps(LaneOpTable &t) {
   // These round the product, and flush subnormals whatever the mode.
   t.add("v_mad_f32 v_madak_f32 v_madmk_f32",
         cold([](float a, float b, float c) {
-          auto flush = [](float value) {
-            return std::abs(value) < std::numeric_limits<float>::min()
-                       ? std::copysign(0.0F, value)
-                       : value;
-          };
-          return flush(flush(flush(a) * flush(b)) + flush(c));
+          return flushed(flushed(flushed(a) * flushed(b)) + flushed(c));
         }));
 }
 
@@ -245,6 +252,20 @@ void addConversions(LaneOpTable &t) {
         }));
 }
 
+template <NarrowFloat Format>
+void addFp8Conversions(LaneOpTable &t, std::string_view typeName,
+                       const std::string &encoding) {
+  t.typeName = typeName;
+  t.add("v_cvt_f32_%" + encoding, hot([](U32 a) { return widen<Format>(a); }));
+  t.add("v_cvt_pk_f32_%" + encoding, hot([](U16 a) {
+          return std::bit_cast<U32>(widen<Format>(a)) |
+                 U64{std::bit_cast<U32>(widen<Format>(a >> 8))} << 32;
+        }));
+  t.add("v_cvt_pk_%_f32" + encoding, hot([](float low, float high) -> U16 {
+          return narrow<Format>(low) | narrow<Format>(high) << 8;
+        }));
+}
+
 template <typename T>
 GEMCUT_INLINE float dot(Pair<T> a, Pair<T> b, float sum) {
   return a.low() * b.low() + a.high() * b.high() + sum;
@@ -271,6 +292,10 @@ void addFloatOps(LaneOpTable &table) {
   addOpsOf<float, 23>(table, "f32");
   addOpsOf<double, 52>(table, "f64");
   addConversions(table);
+  addFp8Conversions<fp8>(table, "fp8", "");
+  addFp8Conversions<bf8>(table, "bf8", "");
+  addFp8Conversions<fp8Fnuz>(table, "fp8", ":fnuz");
+  addFp8Conversions<bf8Fnuz>(table, "bf8", ":fnuz");
   addDots(table);
   addLegacyOps(table);
 }

@@ -221,7 +221,7 @@ public:
   std::string_view typeName;
 
   /// Takes names as expandNames() does. One that ends in ":clamp" is the
-  /// saturating form of an integer instruction.
+  /// saturating form of an integer instruction, and ":fnuz" marks CDNA 3's fp8.
   void add(std::string_view names, const LaneOp &op);
   const LaneOp *find(std::string_view name) const;
 

@@ -15,19 +15,40 @@
 
 namespace gemcut::sim {
 
-enum class MatrixType { F16, BF16, F32, XF32, F64, I8, I32 };
+/// The first five are in the order of their numbers in `cbsz` and `blgp`.
+enum class MatrixType {
+  FP8,
+  BF8,
+  FP6,
+  BF6,
+  FP4,
+  F16,
+  BF16,
+  F32,
+  XF32,
+  F64,
+  I8,
+  I32
+};
 
-unsigned bytesOf(MatrixType type);
+unsigned bitsOf(MatrixType type);
+
+/// The values along k that share one scale.
+constexpr unsigned scaledRun = 32;
 
 struct MatrixShape {
-  MatrixType input, sum;
+  MatrixType left, right, sum;
   /// D has `size` rows and as many columns.
   unsigned size, depth;
   /// The number of separate products.
   unsigned blocks = 1;
+  /// Modifiers choose `left` and `right`: it is an f8f6f4 instruction.
+  bool hasFormats = false;
+  bool hasScales = false;
 };
 
-/// From a mnemonic such as v_mfma_f32_16x16x16_f16; `blocks` is left at 1.
+/// From a mnemonic such as v_mfma_f32_16x16x16_f16. `blocks` is left at 1, and
+/// formats at FP8.
 std::optional<MatrixShape> parseMatrixShape(const std::string &mnemonic);
 
 struct MatrixLayout {
@@ -42,8 +63,13 @@ struct MatrixLayout {
   };
 
   /// For each k, what to add to those lanes to get places.
-  std::vector<uint16_t> steps;
+  struct Step {
+    uint16_t a, b;
+  };
+  std::vector<Step> steps;
   std::vector<Tile> tiles;
+  /// What to add to those lanes to get from one run's scales to the next's.
+  unsigned scaleStep = 0;
 };
 
 /// `highHalves` picks which half of each register holds RDNA 3's 16-bit sums.

@@ -60,6 +60,8 @@ llvm::SmallVector<Operand, 4> readSources(Translator &t, Statement &statement,
       value =
           extract(t, value, takeField(statement, i ? "src1_sel" : "src0_sel"),
                   token.signExtend);
+    if (std::optional<int64_t> byte = statement.takeNumber("byte_sel"))
+      value = extract(t, value, {8 * unsigned(*byte), 8}, false);
     if (token.highHalf || ((opSel >> i & 1) && value.kind != Operand::Mask))
       value = t.highHalf(value);
     sources.push_back(applySign(t, token, value, op.sources[i]));
@@ -122,7 +124,8 @@ Operand implicitSource(Translator &t, Statement &statement) {
 /// Whether a 16-bit result leaves the rest of its register alone. On CDNA, the
 /// instructions that older chips had clear it.
 bool keepsOtherHalf(const Chip &chip, StringRef name, const LaneOp &op) {
-  if (chip.isRdna() || name == "v_add_i16" || name == "v_sub_i16")
+  if (chip.isRdna() || name == "v_add_i16" || name == "v_sub_i16" ||
+      name.ends_with("8_f32"))
     return true;
   return op.sourceCount >= 3 && !name.contains("legacy");
 }
@@ -172,7 +175,9 @@ void translateInto(Translator &t, Statement &statement, Operand result) {
   const LaneOp *op = modifiers.clamp ? findLaneOp(name + ":clamp") : nullptr;
   if (op)
     modifiers.clamp = false;
-  else
+  else if (t.chip.family == Family::Cdna3)
+    op = findLaneOp(name + ":fnuz");
+  if (!op)
     op = &getLaneOp(name);
   modifiers.scale = double(statement.takeNumber("mul").value_or(1)) /
                     double(statement.takeNumber("div").value_or(1));

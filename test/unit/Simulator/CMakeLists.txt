@@ -1,4 +1,4 @@
-gemcut_unit_test(Simulator GemcutSimulator)
+gemcut_unit_test(Simulator GemcutSimulator Gemcut::LLVM)
 target_compile_definitions(SimulatorTests PRIVATE
   GEMCUT_KERNELS="${CMAKE_CURRENT_BINARY_DIR}"
   GEMCUT_SHARED="${PROJECT_SOURCE_DIR}/../shared")

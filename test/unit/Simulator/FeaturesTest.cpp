@@ -82,6 +82,13 @@ TEST_P(Features, DotProducts) {
                           0x42004000 + 4 - 4 - 5));
 }
 
+TEST_P(Features, TranscendentalsFlushSubnormals) {
+  DeviceAddress values = bench.put<float>({-140, 0x1p-140F, 1, 1});
+  bench.launch("approximates", line(1, 1), values);
+  EXPECT_THAT(bench.get<float>(values, 4),
+              ElementsAre(0x1p-140F, 0x1p-70F, 0, 0));
+}
+
 TEST_P(Features, EveryWidthPassesThroughEveryMemory) {
   for (size_t width : {1, 2, 4, 8, 16}) {
     std::vector<uint8_t> in(128 * width), expected(in.size());

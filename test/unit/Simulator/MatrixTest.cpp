@@ -1,8 +1,10 @@
 // Runs each matrix instruction on registers laid out as AMD's tables say.
 
 #include "Bench.h"
+#include "NarrowFloats.h"
 #include "gemcut/Support/Text.h"
 
+#include <cmath>
 #include <cstring>
 #include <random>
 
@@ -21,7 +23,7 @@ struct Place {
   size_t byte;
 };
 
-void encode(uint8_t *to, std::string_view type, int value) {
+void write(uint8_t *to, std::string_view type, int value) {
   auto put = [&](auto typed) { std::memcpy(to, &typed, sizeof typed); };
   if (type == "fp16")
     put(_Float16(value));
@@ -29,6 +31,9 @@ void encode(uint8_t *to, std::string_view type, int value) {
     put(uint16_t(std::bit_cast<uint32_t>(float(value)) >> 16));
   else if (type == "fp64")
     put(double(value));
+  else if (type.ends_with("fp8") || type.ends_with("bf8"))
+    *to = encode(formatOf(type.ends_with("bf8"), type.starts_with("amd_")),
+                 value);
   else if (type == "int32")
     put(value);
   else if (type.ends_with("32"))
@@ -40,7 +45,8 @@ void encode(uint8_t *to, std::string_view type, int value) {
 /// Checks D = A B + C on integers that every type holds exactly.
 void checkProduct(Bench &bench, const std::string &kernel, uint32_t lanes,
                   const std::vector<Place> &places, int depth,
-                  std::string_view inputType, std::string_view sumType) {
+                  std::string_view aType, std::string_view bType,
+                  std::string_view sumType) {
   std::mt19937 random(3);
   std::vector<int> values(3 * 16 * 64 * 64);
   for (int &value : values)
@@ -49,7 +55,7 @@ void checkProduct(Bench &bench, const std::string &kernel, uint32_t lanes,
     int value =
         values[(((matrix - 'A') * 16 + block) * 64 + row) * 64 + column];
     // The iu8 kernels take a signed A and an unsigned B.
-    return matrix == 'B' && inputType == "iu8" ? value + 200 : value;
+    return matrix == 'B' && bType == "iu8" ? value + 200 : value;
   };
 
   std::map<char, Bytes> operands;
@@ -59,12 +65,16 @@ void checkProduct(Bench &bench, const std::string &kernel, uint32_t lanes,
     bool isSum = at.matrix == 'D';
     char source = isSum ? 'C' : at.matrix;
     int value = element(source, at.block, at.row, at.column);
-    encode(&operands[source][at.byte], isSum ? sumType : inputType, value);
+    write(&operands[source][at.byte],
+          isSum              ? sumType
+          : at.matrix == 'A' ? aType
+                             : bType,
+          value);
     for (int k = 0; isSum && k < depth; ++k)
       value += element('A', at.block, at.row, k) *
                element('B', at.block, k, at.column);
     if (isSum)
-      encode(&operands['D'][at.byte], sumType, value);
+      write(&operands['D'][at.byte], sumType, value);
   }
   DeviceAddress d = bench.put(Bytes(operandBytes));
   bench.launch(kernel, line(1, lanes), bench.put(operands['A']),
@@ -90,8 +100,7 @@ TEST_P(Matrix, LayoutsAndCyclesMatchAmdsTables) {
 
   std::map<std::string_view, std::vector<Place>> layouts;
   for (std::string_view text : splitAt(*table, "\r\n")) {
-    if (!text.starts_with("v_") || text.find("f8") != text.npos ||
-        text.find("fp8") != text.npos)
+    if (!text.starts_with("v_") || text.find("f8f6f4") != text.npos)
       continue;
     auto cells = splitAt(text, ",:");
     layouts[cells[0]].push_back(
@@ -110,13 +119,124 @@ TEST_P(Matrix, LayoutsAndCyclesMatchAmdsTables) {
         continue;
       bench.device->resetCounters();
       checkProduct(bench, std::string(cells[1]), lanes(), layouts[cells[1]],
-                   number(cells[4]), cells[5], cells[7]);
+                   number(cells[4]), cells[5], cells[6], cells[7]);
       EXPECT_EQ(bench.device->counters().matrixCycles, number(cells[8]))
           << cells[1];
       ++checked;
     }
     EXPECT_EQ(checked, layouts.size());
     EXPECT_GE(checked, 5U);
+  }
+}
+
+/// One of gfx950's instructions that take the formats of A and B as modifiers.
+class MixedProduct {
+public:
+  MixedProduct(std::string_view table, const std::string &shape)
+      : shape(shape), depth(shape == "16x16x128" ? 128 : 64) {
+    std::string prefix = "v_mfma_f32_" + shape + "_f8f6f4";
+    for (std::string_view text : splitAt(table, "\r\n")) {
+      if (!text.starts_with(prefix))
+        continue;
+      auto cells = splitAt(text.substr(prefix.size() - 1), ",");
+      // As in "A:f6", or "D".
+      layouts[concat(cells[1], cells[0].substr(1))].push_back(
+          {number(cells[3]), number(cells[4]),
+           number(cells[7]) * laneBytes * 8 + number(cells[5]) * 32 +
+               number(splitAt(cells[6], ":")[1])});
+    }
+  }
+
+  void check(Bench &bench, int left, int right, bool scaled) {
+    Bytes a(operandBytes), b(operandBytes), c(operandBytes);
+    Values aValues = drawValues(a, "A", left),
+           bValues = drawValues(b, "B", right);
+    // Apart, either scale would take a product out of the range of f32.
+    Values aScales = drawScales(a, "SA", left % 4, 250),
+           bScales = drawScales(b, "SB", right % 4, 1);
+    std::map<size_t, float> expected;
+    for (auto [row, column, bit] : layouts.at("D")) {
+      auto sum = float(random() % 16);
+      std::memcpy(&c[bit / 8], &sum, sizeof sum);
+      double total = sum;
+      for (int k = 0; k < depth; ++k)
+        total += aValues[row][k] * bValues[k][column] *
+                 (scaled ? aScales[row][k / 32] * bScales[k / 32][column] : 1);
+      expected[bit / 32] = float(total);
+    }
+    std::string kernel =
+        concat(scaled ? "scaled" : "plain", shape, "_", left, right);
+    DeviceAddress d = bench.put(Bytes(operandBytes));
+    bench.device->resetCounters();
+    bench.launch(kernel, line(1, 64), bench.put(a), bench.put(b), bench.put(c),
+                 d);
+    std::vector<float> sums = bench.get<float>(d, operandBytes / 4);
+    for (auto [index, sum] : expected)
+      ASSERT_TRUE(std::isnan(sum) ? std::isnan(sums[index])
+                                  : sums[index] == sum)
+          << kernel << ": " << sums[index] << " is not " << sum;
+    EXPECT_EQ(bench.device->counters().matrixCycles,
+              2048U / depth * (std::min(left, right) < 2 ? 2 : 1));
+  }
+
+private:
+  struct BitPlace {
+    int row, column;
+    size_t bit;
+  };
+  using Values = std::vector<std::array<double, 128>>;
+
+  /// Any code of a small format; of fp8, those that keep every sum exact.
+  Values drawValues(Bytes &operand, const std::string &matrix, int number) {
+    using llvm::APFloat;
+    const llvm::fltSemantics &format =
+        *std::array{&APFloat::Float8E4M3FN(), &APFloat::Float8E5M2(),
+                    &APFloat::Float6E2M3FN(), &APFloat::Float6E3M2FN(),
+                    &APFloat::Float4E2M1FN()}[number];
+    unsigned bits = bitsOf(format);
+    Values values(128);
+    for (auto [row, column, bit] : layouts.at(concat(matrix, ":f", bits))) {
+      uint32_t code = bits == 8 ? encode(format, float(random() % 31) - 15)
+                                : random() % (1U << bits);
+      values[row][column] = decode(format, code);
+      operand[bit / 8] |= code << bit % 8;
+      operand[bit / 8 + 1] |= code << bit % 8 >> 8;
+    }
+    return values;
+  }
+
+  Values drawScales(Bytes &operand, const std::string &matrix, int byte,
+                    uint32_t lowest) {
+    Values scales(128);
+    for (auto [row, column, bit] : layouts.at(matrix)) {
+      uint32_t code = row == 1 && column == 1 ? 255 : lowest + random() % 3;
+      scales[row][column] =
+          code == 255 ? NAN : std::ldexp(1.0, int(code) - 127);
+      operand[bit / 8 + 32 + byte] = code;
+    }
+    return scales;
+  }
+
+  std::string shape;
+  int depth;
+  std::map<std::string, std::vector<BitPlace>> layouts;
+  std::mt19937 random{4};
+};
+
+TEST(MatrixFormats, LayoutsAndScalesMatchAmdsTables) {
+  auto table = readShared("isa/cdna4_from_manual.csv");
+  if (!table)
+    GTEST_SKIP() << "AMD's tables are absent";
+  for (const char *shape : {"16x16x128", "32x32x64"}) {
+    MixedProduct product(*table, shape);
+    for (HostVectors host :
+         {HostVectors::Baseline, HostVectors::Avx2, HostVectors::Avx512}) {
+      Bench bench(compiled("Matrix", "gfx950"), {.widestVectors = host});
+      for (auto [left, right] :
+           {std::pair{0, 1}, {1, 4}, {2, 3}, {3, 0}, {4, 2}})
+        for (bool scaled : {false, true})
+          product.check(bench, left, right, scaled);
+    }
   }
 }
 
@@ -153,7 +273,8 @@ TEST(MatrixBlocks, AreSeparateProducts) {
         }
       }
     }
-    checkProduct(bench, c.kernel, 64, places, c.depth, c.inputType, c.sumType);
+    checkProduct(bench, c.kernel, 64, places, c.depth, c.inputType, c.inputType,
+                 c.sumType);
   }
 }
 

@@ -189,6 +189,60 @@ EXPRESSIONS conversions(const Input &in, Output out) {
       Half(fused(float(h), x, y)), __builtin_ldexpf(x, I8(a)));
 }
 
+/// IEEE 754's maximum, which passes a NaN on and puts -0 below +0.
+template <typename T>
+T maximum(T a, T b) {
+#ifdef __AMDGCN__
+  return __builtin_elementwise_maximum(a, b);
+#else
+  return __builtin_isunordered(a, b) ? a + b
+         : a == b                    ? (__builtin_signbit(a) ? b : a)
+                                     : most(a, b);
+#endif
+}
+
+template <typename T>
+T minimum(T a, T b) {
+#ifdef __AMDGCN__
+  return __builtin_elementwise_minimum(a, b);
+#else
+  return -maximum<T>(-a, -b);
+#endif
+}
+
+template <typename T>
+EXPRESSIONS extremes(T x, T y, T z, Output out) {
+  out(maximum(x, y), minimum(y, z), maximum(maximum(x, y), z),
+      minimum(minimum(x, y), z),
+      maximum<T>(__builtin_fabs(x), __builtin_fabs(z)),
+      minimum<T>(maximum<T>(x, -448), 448), maximum<T>(minimum(x, z), y),
+      maximum<T>(y, 0));
+}
+
+/// Widens and narrows small floats by their bits, as on a chip without them.
+EXPRESSIONS narrowFloats(const Input &in, Output out) {
+  U32 a = in.integers[0], b = in.integers[1];
+  for (unsigned i = 0; i < 4; ++i) {
+    U32 byte = a >> 8 * i & 255, six = (U64{b} << 32 | a) >> (18 + 6 * i) & 63;
+    U16 half = U16(byte << 8 & 0x8000) | U16((byte & 127) << 7);
+    out(as<float>((byte & 128) << 24 | (byte & 127) << 20) * 0x1p120F,
+        as<float>((six & 32) << 26 | (six & 31) << 20) * 0x1p126F,
+        Half(as<Half>((byte & 127) == 127 ? U16(0x7e00) : half) * Half(256)),
+        float(as<Half>(U16(byte << 8))));
+  }
+  U32 packed = 0;
+  for (unsigned i = 0; i < 4; ++i) {
+    float value = __builtin_isnan(in.floats[i]) ? 1 : in.floats[i];
+    auto bits = as<U32>(value * 0x1p-120F);
+    U32 code = (bits + 0x7ffff + (bits >> 20 & 1)) >> 20 & 127;
+    packed |= (code | (bits >> 24 & 128)) << 8 * i;
+  }
+  auto pairs = as<U16x2>(b & 0x000f000f);
+  auto wide = as<Halfx2>((pairs & 8) << 12 | (pairs & 7) << 9) * Half(16384);
+  out(packed, wide[0], wide[1], 1 / in.floats[0], 1 / in.doubles[0],
+      1 / __builtin_sqrtf(in.floats[1]), 1 / __builtin_sqrt(in.doubles[1]));
+}
+
 EXPRESSIONS packed(const Input &in, Output out) {
   auto a = as<U16x2>(U32(in.integers[0])), b = as<U16x2>(U32(in.integers[1])),
        c = as<U16x2>(U32(in.integers[2]));
@@ -262,6 +316,10 @@ EXPRESSIONS control(const Input &in, Output out) {
   X(floats, reals(in.floats[0], in.floats[1], in.floats[2], out))              \
   X(doubles, reals(in.doubles[0], in.doubles[1], in.doubles[2], out))          \
   X(casts, conversions(in, out))                                               \
+  X(floatExtremes, extremes(in.floats[0], in.floats[1], in.floats[2], out))    \
+  X(doubleExtremes,                                                            \
+    extremes(in.doubles[0], in.doubles[1], in.doubles[2], out))                \
+  X(narrow, narrowFloats(in, out))                                             \
   X(pairs, packed(in, out))                                                    \
   X(branches, control(in, out))
 

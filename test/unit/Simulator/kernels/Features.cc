@@ -58,6 +58,33 @@ KERNEL dots(const uint32_t *in, uint32_t *out) {
 #endif
 }
 
+#if defined(__gfx942__) || defined(__gfx950__) || defined(__GFX12__)
+using Floats = Vector<float, 4>;
+#define CONVERSIONS(Name, type) \
+  KERNEL widens##Name(const int *in, Floats *singly, Floats *inPairs) { \
+    int codes = in[thread()]; \
+    singly[thread()] = {__builtin_amdgcn_cvt_f32_##type(codes, 0), __builtin_amdgcn_cvt_f32_##type(codes, 1), __builtin_amdgcn_cvt_f32_##type(codes, 2), __builtin_amdgcn_cvt_f32_##type(codes, 3)}; \
+    inPairs[thread()].lo = __builtin_amdgcn_cvt_pk_f32_##type(codes, false); \
+    inPairs[thread()].hi = __builtin_amdgcn_cvt_pk_f32_##type(codes, true); \
+  } \
+  KERNEL narrows##Name(const Floats *in, int *out) { \
+    Floats x = in[thread()]; \
+    int high = __builtin_amdgcn_cvt_pk_##type##_f32(x[2], x[3], 0, true); \
+    out[thread()] = __builtin_amdgcn_cvt_pk_##type##_f32(x[0], x[1], high, false); \
+  }
+CONVERSIONS(Fp8, fp8)
+CONVERSIONS(Bf8, bf8)
+#endif
+
+/// LLVM rescales around the instructions that flush subnormals.
+KERNEL approximates(float *values) {
+  float *mine = values + 4 * thread(), power = mine[0], tiny = mine[1];
+  mine[0] = __builtin_exp2f(power);
+  mine[1] = __builtin_sqrtf(tiny);
+  mine[2] = __builtin_amdgcn_exp2f(power);
+  mine[3] = __builtin_amdgcn_sqrtf(tiny);
+}
+
 /// Reverses 128 elements on their way through LDS and scratch.
 template <typename T>
 ALWAYS_INLINE void reverse(const T *in, T *out, unsigned slot) {

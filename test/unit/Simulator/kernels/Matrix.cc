@@ -61,6 +61,17 @@ WMMA(bf16_16x16x16_bf16, 4, 4)
 MATRIX(v_wmma_i32_16x16x16_iu8, 2, 8, "neg_lo:[1,0,0]")
 #endif
 
+#define EACH_FP8_PAIR(kind, stem, ...) \
+  kind(stem##_fp8_fp8, __VA_ARGS__) kind(stem##_fp8_bf8, __VA_ARGS__) \
+  kind(stem##_bf8_fp8, __VA_ARGS__) kind(stem##_bf8_bf8, __VA_ARGS__)
+
+#if defined(__gfx942__) || defined(__gfx950__)
+EACH_FP8_PAIR(MFMA, f32_16x16x32, 2, 4)
+EACH_FP8_PAIR(MFMA, f32_32x32x16, 2, 16)
+#elif defined(__GFX12__)
+EACH_FP8_PAIR(WMMA, f32_16x16x16, 2, 8)
+#endif
+
 #if defined(__gfx942__)
 MFMA(f32_16x16x8_xf32, 2, 4)
 MFMA(f32_32x32x4_xf32, 2, 16)
@@ -71,4 +82,24 @@ MFMA(i32_16x16x64_i8, 4, 4)
 MFMA(f32_32x32x16_f16, 4, 16)
 MFMA(f32_32x32x16_bf16, 4, 16)
 MFMA(i32_32x32x32_i8, 4, 16)
+
+/// The scales follow the values in the registers of A and B, in bytes
+/// `left % 4` and `right % 4`. Constant zeros select the form without scales.
+#define FORMATS(name, shape, sums, left, right, scaled) \
+  KERNEL name##shape##_##left##right(Registers *a, Registers *b, Registers *c, Registers *d) { \
+    using Sums = Vector<float, sums>; \
+    *(Sums *)(d + thread()) = __builtin_amdgcn_mfma_scale_f32_##shape##_f8f6f4( \
+        Vector<int, 8>(first<8>(a)), Vector<int, 8>(first<8>(b)), Sums(first<sums>(c)), left, right, \
+        left % 4, (scaled) ? a[thread()][8] : 0, right % 4, (scaled) ? b[thread()][8] : 0); \
+  }
+#define PAIR(left, right) \
+  FORMATS(plain, 16x16x128, 4, left, right, false) \
+  FORMATS(scaled, 16x16x128, 4, left, right, true) \
+  FORMATS(plain, 32x32x64, 16, left, right, false) \
+  FORMATS(scaled, 32x32x64, 16, left, right, true)
+PAIR(0, 1)
+PAIR(1, 4)
+PAIR(2, 3)
+PAIR(3, 0)
+PAIR(4, 2)
 #endif
