@@ -1,5 +1,6 @@
 #include "Execution.h"
 
+#include "Cases.h"
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
@@ -42,6 +43,35 @@ bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
   return verdict.failure.empty();
 }
 
+/// `plan` on those of `sets` that have its buffers' names, with a workspace of
+/// its own.
+Work workOn(Gpu &gpu, const Plan &plan, const BufferSets &sets) {
+  struct State {
+    LoadedPlan loaded;
+    std::vector<DeviceBuffer> workspaces;
+    std::vector<DeviceAddress> addresses;
+    /// From a place in the plan to a place in a set.
+    std::vector<std::pair<size_t, size_t>> shared;
+  };
+  auto state = std::make_shared<State>(State{LoadedPlan(gpu, plan)});
+  std::span<const PlanBuffer> known = sets.buffers();
+  for (const PlanBuffer &buffer : plan.buffers) {
+    auto match = std::ranges::find(known, buffer.name, &PlanBuffer::name);
+    DeviceAddress own = 0;
+    if (buffer.role == PlanBuffer::Role::Workspace || match == known.end())
+      own = state->workspaces.emplace_back(gpu, buffer.bytes).address();
+    else
+      state->shared.emplace_back(state->addresses.size(),
+                                 match - known.begin());
+    state->addresses.push_back(own);
+  }
+  return [state](std::span<const DeviceAddress> set) {
+    for (auto [inPlan, inSet] : state->shared)
+      state->addresses[inPlan] = set[inSet];
+    state->loaded.launch(state->addresses);
+  };
+}
+
 } // namespace
 
 void simulate(const Options &options, const Plan &plan, Result &result) {
@@ -69,10 +99,70 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
   result.matrixInstructions = counters.matrixInstructions;
 }
 
-GpuBench::GpuBench(Gpu &gpu, const Options &options)
-    : gpu(gpu), options(options), verifier(gpu) {
-  if (!options.peer.empty())
+/// What takes turns on one problem's buffers, and where each time goes.
+class GpuBench::Contest {
+public:
+  explicit Contest(const BufferSets &sets) : sets(sets) {}
+
+  void enter(Work work, std::optional<Measurement> &time) {
+    works.push_back(std::move(work));
+    times.push_back(&time);
+  }
+
+  void run(Gpu &gpu, const TimingOptions &options) const {
+    std::vector<Timing> timings = timeInterleaved(gpu, sets, works, options);
+    for (size_t i = 0; i < times.size(); ++i)
+      *times[i] = Measurement{timings[i].medianUs, timings[i].spread()};
+  }
+
+  const BufferSets &sets;
+
+private:
+  std::vector<Work> works;
+  std::vector<std::optional<Measurement> *> times;
+};
+
+GpuBench::GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler)
+    : gpu(gpu), options(options), compiler(compiler), verifier(gpu) {
+  if (options.vsVendor)
     vendor = std::make_unique<Vendor>(gpu);
+}
+
+void GpuBench::enterPeers(Contest &contest, Result &result) {
+  const Problem &problem = result.subject.request.problem;
+  auto enter = [&](PeerRank rank, Rival &rival) {
+    try {
+      Peer peer = vendor->prepare(problem, contest.sets, rank);
+      rival.description = concat(peer.library, ", ", peer.algorithm);
+      contest.enter(peer.work, rival.time);
+    } catch (const PeerUnavailable &reason) {
+      rival.description = reason.what();
+    }
+  };
+  enter(PeerRank::First, result.vendor);
+  if (hasSecondPeer(problem))
+    enter(PeerRank::Second, result.secondVendor);
+}
+
+void GpuBench::enterBare(Contest &contest, Result &result) {
+  Problem problem = withoutEpilogue(result.subject.request.problem);
+  try {
+    Plan plan = compiler(problem, compileOptionsOf(result.subject));
+    LoadedPlan loaded(gpu, plan);
+    Verdict verdict =
+        Trial(verifier, problem, plan.buffers, {.seed = result.subject.seed})
+            .check([&](auto addresses) { loaded.launch(addresses); });
+    if (!verdict.failure.empty())
+      throw Error(ErrorKind::Fault, verdict.failure);
+    if (plan.launches.empty())
+      return;
+    contest.enter(workOn(gpu, plan, contest.sets), result.bare.time);
+    result.bare.description = plan.launches.front().schedule;
+  } catch (const Error &error) {
+    if (error.kind() != ErrorKind::BadInput)
+      throw Error(error.kind(), concat("without its epilogue: ", error.what()));
+    result.bare.description = error.what();
+  }
 }
 
 void GpuBench::execute(const Plan &plan, Result &result) {
@@ -87,25 +177,17 @@ void GpuBench::execute(const Plan &plan, Result &result) {
   }
 
   BufferSets sets(gpu, plan.buffers, trial.prepareForTiming());
-  std::vector<Work> contenders = {
-      [&](auto addresses) { loaded.launch(addresses); }};
+  Contest contest(sets);
+  contest.enter([&](auto addresses) { loaded.launch(addresses); }, result.time);
+  if (options.vsBare && problem.epilogue != Epilogue())
+    enterBare(contest, result);
   // A problem's further schedules would only repeat the vendor's search.
-  if (vendor && result.subject.rank.value_or(0) == 0) {
-    try {
-      Peer peer = vendor->prepare(problem, sets);
-      contenders.push_back(peer.work);
-      result.vendor = concat(peer.library, ", ", peer.algorithm);
-    } catch (const PeerUnavailable &reason) {
-      result.vendor = reason.what();
-    }
-  }
+  if (vendor && result.subject.rank.value_or(0) == 0)
+    enterPeers(contest, result);
   TimingOptions timing = {.budgetUs = 1000 * options.timeBudgetMs};
   if (options.command == Command::Run)
     timing = {.budgetUs = 2000, .minSamples = 1};
-  std::vector<Timing> times = timeInterleaved(gpu, sets, contenders, timing);
-  result.time = Measurement{times[0].medianUs, times[0].spread()};
-  if (times.size() > 1)
-    result.vendorTime = Measurement{times[1].medianUs, times[1].spread()};
+  contest.run(gpu, timing);
 }
 
 bool GpuBench::isLost() {

@@ -4,6 +4,7 @@
 #define GEMCUT_LIB_DRIVER_EXECUTION_H
 
 #include "Options.h"
+#include "gemcut/Driver/Driver.h"
 #include "gemcut/Driver/Results.h"
 #include "gemcut/Vendor/Vendor.h"
 #include "gemcut/Verify/Verifier.h"
@@ -16,7 +17,7 @@ void simulate(const Options &options, const Plan &plan, Result &result);
 /// A GPU with what its cases share. One thread at a time may use it.
 class GpuBench {
 public:
-  GpuBench(Gpu &gpu, const Options &options);
+  GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler);
 
   void execute(const Plan &plan, Result &result);
 
@@ -24,8 +25,14 @@ public:
   bool isLost();
 
 private:
+  class Contest;
+
+  void enterPeers(Contest &contest, Result &result);
+  void enterBare(Contest &contest, Result &result);
+
   Gpu &gpu;
   const Options &options;
+  CompileFunction compiler;
   Verifier verifier;
   std::unique_ptr<Vendor> vendor;
 };

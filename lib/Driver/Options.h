@@ -36,7 +36,7 @@ struct Options {
   std::string check = "auto";
   double wholeLimit = 48;
 
-  std::string peer;
+  bool vsVendor = false, vsBare = false;
   int schedules = 0;
   double timeBudgetMs = 60;
 

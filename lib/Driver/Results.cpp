@@ -1,29 +1,19 @@
 #include "gemcut/Driver/Results.h"
 
-#include "gemcut/Problems/Operands.h"
+#include "Figures.h"
 #include "gemcut/Support/Text.h"
+#include "gemcut/Vendor/Vendor.h"
 
-#include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 namespace gemcut {
 namespace {
 
+using namespace driver;
 using enum Result::Status;
-
-const char *toString(Result::Status status) {
-  return status == Pass ? "pass" : status == Fail ? "fail" : "refused";
-}
-
-std::string fixed(double value, int decimals) {
-  std::string text;
-  llvm::raw_string_ostream(text) << llvm::format("%.*f", decimals, value);
-  return text;
-}
 
 /// Counts characters, not bytes.
 std::string padded(const std::string &text, size_t width, bool alignRight) {
@@ -33,79 +23,96 @@ std::string padded(const std::string &text, size_t width, bool alignRight) {
   return (alignRight ? space + text : text + space) + "  ";
 }
 
-struct Cells {
-  std::string name, target, status, compileMs, estimate, time, rate, vendorTime,
-      ratio, problem;
+struct Cell {
+  const char *heading;
+  size_t width;
+  std::string text;
+  bool alignsRight = true;
 };
 
-std::string layOut(const Table &table, const Cells &cells) {
-  std::string line = padded(cells.name, table.nameWidth, false) +
-                     padded(cells.target, 7, false) +
-                     padded(cells.status, table.hasEstimates ? 14 : 7, false) +
-                     padded(cells.compileMs, 10, true);
+/// All but the last column, which has no width.
+std::vector<Cell> cellsOf(const Table &table, const Result &result) {
+  const Problem &problem = result.subject.request.problem;
+  std::vector<Cell> cells = {
+      {"name", table.nameWidth,
+       problem.name.empty() ? "-" : printable(problem.name), false},
+      {"target", 7, result.subject.target, false},
+      {"status", table.hasEstimates ? 14U : 7U,
+       concat(toString(result.status), result.sampled ? " (sampled)" : ""),
+       false},
+      {"compile ms", 10,
+       result.status == Refused ? "-" : fixed(result.compileMs, 0)}};
+  auto addTime = [&](const char *heading, std::optional<Measurement> time) {
+    cells.push_back({heading, 10, time ? fixed(time->microseconds, 2) : "-"});
+  };
+  auto addPeer = [&](const char *time, const char *ratio, const Rival &peer) {
+    addTime(time, peer.time);
+    std::optional<double> speedUp = speedUpOver(peer, result);
+    cells.push_back({ratio, std::string_view(ratio).size(),
+                     speedUp ? fixed(*speedUp, 2) + "x" : "-"});
+  };
+
   if (table.hasEstimates)
-    line += padded(cells.estimate, 12, true);
-  if (table.hasTimes)
-    line += padded(cells.time, 10, true) + padded(cells.rate, 7, true);
-  if (table.hasVendor)
-    line += padded(cells.vendorTime, 10, true) + padded(cells.ratio, 11, true);
-  return line + cells.problem + "\n";
-}
-
-double vendorOverOurs(const Result &result) {
-  return result.vendorTime->microseconds / result.time->microseconds;
-}
-
-bool hasRatio(const Result &result) {
-  return result.time && result.vendorTime && result.time->microseconds > 0 &&
-         result.vendorTime->microseconds > 0;
-}
-
-double teraflops(const Result &result) {
-  double microseconds = result.time->microseconds;
-  return microseconds > 0
-             ? 2e-6 * multiplyAddsOf(result.subject.request.problem) /
-                   microseconds
-             : 0;
-}
-
-struct GeometricMean {
-  double logs = 0;
-  int count = 0;
-
-  void add(double value) {
-    logs += std::log(value);
-    ++count;
+    cells.push_back({"estimated us", 12,
+                     result.estimatedUs ? fixed(*result.estimatedUs, 1) : "-"});
+  double us = microsecondsOf(result);
+  if (table.hasTimes) {
+    addTime("time us", result.time);
+    cells.push_back(
+        {"TFLOP/s", 7, result.time ? fixed(teraflopsOf(problem, us), 1) : "-"});
   }
-  std::string text() const {
-    return concat(fixed(std::exp(logs / count), 2), "x (geometric mean of ",
-                  count, ")");
+  if (table.hasTimes && table.hasBandwidth)
+    cells.push_back(
+        {"GB/s", 6,
+         result.time ? fixed(gigabytesPerSecondOf(problem, us), 0) : "-"});
+  if (table.hasVendor)
+    addPeer("vendor us", "vendor/ours", result.vendor);
+  if (table.hasVendor && table.hasSecondVendor)
+    addPeer("vendor2 us", "vendor2/ours", result.secondVendor);
+  if (table.hasBare) {
+    addTime("bare us", result.bare.time);
+    std::optional<double> speedUp = speedUpOver(result.bare, result);
+    cells.push_back(
+        {"ours/bare", 9, speedUp ? fixed(1 / *speedUp, 3) + "x" : "-"});
+  }
+  return cells;
+}
+
+std::string describeMean(double value, int decimals, int count) {
+  return concat(fixed(value, decimals), "x (geometric mean of ", count, ")");
+}
+
+std::string describeMean(const GeometricMean &mean) {
+  return describeMean(mean.value(), 2, mean.count);
+}
+
+struct PeerTotals {
+  RivalTotals all;
+  std::map<std::string_view, RivalTotals> byKind;
+
+  void add(const Rival &peer, const Result &result) {
+    if (!speedUpOver(peer, result))
+      return;
+    all.add(peer, result);
+    byKind[kindOf(result.subject.request.problem)].add(peer, result);
   }
 };
-
-std::string_view kindOf(const Problem &problem) {
-  const auto *conv = std::get_if<ConvProblem>(&problem.operation);
-  return conv ? toString(conv->direction) : "gemm";
-}
 
 struct TargetTotals {
   int problems = 0;
-  double estimated = 0, ours = 0, oursBesideVendor = 0, vendor = 0;
-  GeometricMean ratio, firstOverBest;
-  std::map<std::string_view, GeometricMean> ratioByKind;
+  double estimated = 0, ours = 0;
+  PeerTotals vendor, secondVendor;
+  RivalTotals bare;
+  GeometricMean firstOverBest;
 
   void add(const Result &result) {
-    const Problem &problem = result.subject.request.problem;
-    auto count = static_cast<double>(problem.count);
+    auto count = static_cast<double>(result.subject.request.problem.count);
     ++problems;
     estimated += count * result.estimatedUs.value_or(0);
     ours += result.time ? count * result.time->microseconds : 0;
-    if (!hasRatio(result))
-      return;
-    oursBesideVendor += count * result.time->microseconds;
-    vendor += count * result.vendorTime->microseconds;
-    ratio.add(vendorOverOurs(result));
-    ratioByKind[kindOf(problem)].add(vendorOverOurs(result));
+    vendor.add(result.vendor, result);
+    secondVendor.add(result.secondVendor, result);
+    bare.add(result.bare, result);
   }
 
   std::string text(const std::string &target) const {
@@ -113,28 +120,32 @@ struct TargetTotals {
     auto line = [&](const auto &...parts) {
       lines += concat(target, ": ", parts..., "\n");
     };
+    auto peerLines = [&](const char *title, const PeerTotals &peer) {
+      if (peer.byKind.empty())
+        return;
+      line(title, ": ", describeMean(peer.all.speedUp), "; weighted by count ",
+           fixed(peer.all.theirsUs, 1), " us over ", fixed(peer.all.oursUs, 1),
+           " us");
+      if (peer.byKind.size() > 1)
+        for (const auto &[kind, totals] : peer.byKind)
+          line(title, ", ", kind, ": ", describeMean(totals.speedUp));
+    };
     std::string total = concat("total of ", problems, " weighted by count: ");
     if (estimated > 0 && problems > 1)
       line(total, fixed(estimated, 1), " us (the simulator's estimate)");
     if (ours > 0 && problems > 1)
       line(total, fixed(ours, 1), " us");
-    if (ratio.count) {
-      line("vendor over ours: ", ratio.text(), "; weighted by count ",
-           fixed(vendor, 1), " us over ", fixed(oursBesideVendor, 1), " us");
-      if (ratioByKind.size() > 1)
-        for (const auto &[kind, mean] : ratioByKind)
-          line("vendor over ours, ", kind, ": ", mean.text());
-    }
+    peerLines("vendor over ours", vendor);
+    peerLines("vendor2 over ours", secondVendor);
+    if (bare.speedUp.count)
+      line("ours over bare: ",
+           describeMean(1 / bare.speedUp.value(), 3, bare.speedUp.count));
     if (firstOverBest.count)
-      line("first schedule's time over the best one's: ", firstOverBest.text());
+      line("first schedule's time over the best one's: ",
+           describeMean(firstOverBest));
     return lines;
   }
 };
-
-double microsecondsOf(const Result &result) {
-  return result.time ? result.time->microseconds
-                     : result.estimatedUs.value_or(0);
-}
 
 /// `results` starts with a problem's first schedule.
 double bestMicroseconds(std::span<const Result> results) {
@@ -196,7 +207,7 @@ std::string toJson(const Result &result) {
   json.attribute("count", request.problem.count);
   text("target", result.subject.target);
   text("device", result.device);
-  text("status", toString(result.status));
+  text("status", std::string(toString(result.status)));
   textIfAny("message", result.message);
   real("compile_ms", result.compileMs);
   json.attribute("kernels", result.kernels);
@@ -217,43 +228,47 @@ std::string toJson(const Result &result) {
   if (result.time) {
     real("time_us", result.time->microseconds);
     real("time_spread", result.time->spread);
+    double us = result.time->microseconds;
     if (isOurs)
-      real("tflops", teraflops(result));
+      real("tflops", teraflopsOf(request.problem, us));
+    if (isOurs && hasBandwidthPeer(request.problem))
+      real("gb_per_s", gigabytesPerSecondOf(request.problem, us));
   }
-  if (result.vendorTime) {
-    real("vendor_us", result.vendorTime->microseconds);
-    real("vendor_spread", result.vendorTime->spread);
+  for (auto [name, member] : rivalFields) {
+    const Rival &rival = result.*member;
+    if (rival.time) {
+      real(concat(name, "_us").c_str(), rival.time->microseconds);
+      real(concat(name, "_spread").c_str(), rival.time->spread);
+    }
+    textIfAny(concat(name).c_str(), rival.description);
   }
-  textIfAny("vendor", result.vendor);
   json.objectEnd();
   return line + "\n";
 }
 
+void Table::makeRoomFor(const Problem &problem) {
+  nameWidth = std::clamp<size_t>(problem.name.size(), nameWidth, 32);
+  hasSecondVendor |= hasSecondPeer(problem);
+  hasBandwidth |= hasBandwidthPeer(problem);
+}
+
 std::string Table::header() const {
-  return layOut(*this,
-                {"name", "target", "status", "compile ms", "estimated us",
-                 "time us", "TFLOP/s", "vendor us", "vendor/ours",
-                 listsSchedules ? "schedule" : "problem"});
+  std::string line;
+  for (const Cell &cell : cellsOf(*this, {}))
+    line += padded(cell.heading, cell.width, cell.alignsRight);
+  return line + (listsSchedules ? "schedule\n" : "problem\n");
 }
 
 std::string Table::row(const Result &result) const {
   const Request &request = result.subject.request;
-  Cells cells = {
-      request.problem.name.empty() ? "-" : printable(request.problem.name),
-      result.subject.target,
-      concat(toString(result.status), result.sampled ? " (sampled)" : ""),
-      result.status == Refused ? "-" : fixed(result.compileMs, 0),
-      result.estimatedUs ? fixed(*result.estimatedUs, 1) : "-",
-      result.time ? fixed(result.time->microseconds, 2) : "-",
-      result.time ? fixed(teraflops(result), 1) : "-",
-      result.vendorTime ? fixed(result.vendorTime->microseconds, 2) : "-",
-      hasRatio(result) ? fixed(vendorOverOurs(result), 2) + "x" : "-",
-      printable(toString(request))};
-  if (!result.subject.rank)
-    return layOut(*this, cells);
-  cells.problem = request.schedule;
-  return (result.subject.rank == 0 ? toString(request.problem) + "\n" : "") +
-         layOut(*this, cells);
+  std::string line =
+      result.subject.rank == 0 ? toString(request.problem) + "\n" : "";
+  for (const Cell &cell : cellsOf(*this, result))
+    line += padded(cell.text, cell.width, cell.alignsRight);
+  return concat(line,
+                result.subject.rank ? request.schedule
+                                    : printable(toString(request)),
+                "\n");
 }
 
 std::string tallyOf(std::span<const Result> results) {

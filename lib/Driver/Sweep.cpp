@@ -132,9 +132,9 @@ Sweep::Sweep(const Options &options, CompileFunction compiler)
   first = std::min<size_t>(options.from - 1, count);
 
   for (const Case &subject : cases)
-    table.nameWidth = std::clamp<size_t>(subject.request.problem.name.size(),
-                                         table.nameWidth, 32);
-  table.hasVendor = !options.peer.empty();
+    table.makeRoomFor(subject.request.problem);
+  table.hasVendor = options.vsVendor;
+  table.hasBare = options.vsBare;
   table.listsSchedules = options.schedules > 0;
   console.emplace(
       [this] { return concat(first + finished, " of ", count, " done"); });
@@ -148,12 +148,13 @@ void Sweep::chooseDevices() {
     Gpu *gpu = gpus[target] = devices.choose(target);
     if (gpu && options.check == "sampled")
       throwBadInput("--check sampled needs --device sim");
-    if (!gpu && table.hasVendor)
+    if (!gpu && (options.vsVendor || options.vsBare))
       throw Error(ErrorKind::NoDevice,
-                  concat("--vs vendor needs a GPU, and ", target,
+                  concat("--vs ", options.vsVendor ? "vendor" : "bare",
+                         " needs a GPU, and ", target,
                          " would run on the simulator"));
     if (gpu)
-      benches.try_emplace(gpu, *gpu, options);
+      benches.try_emplace(gpu, *gpu, options, compiler);
     (gpu ? table.hasTimes : table.hasEstimates) = true;
     targetsByDevice[gpu ? concat(gpu->name(), " (", deviceWord(gpu), ")")
                         : "the simulator"]
@@ -273,8 +274,11 @@ void Sweep::report(const Result &result) {
     console->remark(concat(lead, result.message, "\n"));
   if (result.status == Fail)
     console->remark(concat("  ", reproducerOf(result), "\n"));
-  if (!result.vendor.empty() && !result.vendorTime)
-    console->remark(concat(lead, "no vendor time: ", result.vendor, "\n"));
+  for (auto [name, member] : rivalFields)
+    if (const Rival &rival = result.*member;
+        !rival.description.empty() && !rival.time)
+      console->remark(
+          concat(lead, "no ", name, " time: ", rival.description, "\n"));
 }
 
 void Sweep::resumeInNewProcess() {

@@ -25,6 +25,13 @@ struct Measurement {
   double spread = 0;
 };
 
+/// What was timed in turns with our kernels.
+struct Rival {
+  /// What it is, or why it has no time. Empty where none was asked for.
+  std::string description;
+  std::optional<Measurement> time;
+};
+
 struct Result {
   enum class Status { Pass, Fail, Refused };
 
@@ -53,10 +60,21 @@ struct Result {
   /// From the simulator.
   std::optional<double> estimatedUs;
   uint64_t matrixInstructions = 0;
-  std::optional<Measurement> time, vendorTime;
-  /// The library and its algorithm, or why there is no time for it.
-  std::string vendor;
+  std::optional<Measurement> time;
+  /// The two peers, and our own kernels without the epilogue.
+  Rival vendor, secondVendor, bare;
 };
+
+struct RivalField {
+  /// In JSON and in messages.
+  std::string_view name;
+  Rival Result::*member;
+};
+
+inline constexpr std::array<RivalField, 3> rivalFields = {
+    {{"vendor", &Result::vendor},
+     {"vendor2", &Result::secondVendor},
+     {"bare", &Result::bare}}};
 
 /// A command that runs the case again.
 std::string reproducerOf(const Result &result);
@@ -68,8 +86,12 @@ std::string toJson(const Result &result);
 struct Table {
   size_t nameWidth = 4;
   bool hasEstimates = false, hasTimes = false, hasVendor = false;
+  bool hasBare = false, hasSecondVendor = false, hasBandwidth = false;
   /// Each problem has a row for each of several schedules.
   bool listsSchedules = false;
+
+  /// Adds the width and the columns that the rows of `problem` need.
+  void makeRoomFor(const Problem &problem);
 
   std::string header() const;
   std::string row(const Result &result) const;

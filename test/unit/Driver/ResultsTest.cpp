@@ -1,8 +1,9 @@
 #include "gemcut/Driver/Results.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 using namespace gemcut;
+using testing::HasSubstr;
 
 namespace {
 
@@ -16,7 +17,7 @@ Result timed(const std::string &line, int64_t count, double ours,
   result.kernels = 2;
   result.time = Measurement{ours, 0.01};
   if (vendor > 0)
-    result.vendorTime = Measurement{vendor, 0.02};
+    result.vendor.time = Measurement{vendor, 0.02};
   return result;
 }
 
@@ -34,6 +35,19 @@ TEST(Summary, WeighsTotalsAndTakesGeometricMeans) {
             "count 242.0 us over 34.0 us\n"
             "sm_90: vendor over ours, fwd: 0.50x (geometric mean of 1)\n"
             "sm_90: vendor over ours, gemm: 8.00x (geometric mean of 1)\n");
+}
+
+TEST(Summary, GivesTheSecondPeerAndTheBareKernelMeansOfTheirOwn) {
+  std::vector<Result> results = {timed(conv, 2, 10, 20), timed(conv, 1, 8, 16),
+                                 timed(conv, 1, 1, 2)};
+  results[0].secondVendor.time = Measurement{5};
+  results[1].secondVendor.time = Measurement{36};
+  results[2].secondVendor.description = "no engine";
+  results[1].bare.time = Measurement{6.4};
+  EXPECT_TRUE(summaryOf(results).ends_with(
+      "sm_90: vendor2 over ours: 1.50x (geometric mean of 2); weighted by "
+      "count 46.0 us over 28.0 us\n"
+      "sm_90: ours over bare: 1.250x (geometric mean of 1)\n"));
 }
 
 TEST(Summary, ComparesEachFirstScheduleWithTheBest) {
@@ -74,6 +88,36 @@ TEST(Output, NamesStayText) {
             "us  vendor/ours  problem\n"
             "\"\\x1b  sm_90    pass            100       10.00     20.0       "
             "20.00        2.00x  gemm --m 1000 --n 1000 --k 100 --type f16\n");
+}
+
+TEST(Output, ShowsEachRival) {
+  Result result = timed(conv + " --bias", 1, 10, 20);
+  result.secondVendor = {"fused", Measurement{15, 0.5}};
+  result.bare = {"tile", Measurement{8, 0.25}};
+  EXPECT_TRUE(toJson(result).ends_with(
+      R"("vendor2_us":15.000,"vendor2_spread":0.500,"vendor2":"fused",)"
+      R"("bare_us":8.000,"bare_spread":0.250,"bare":"tile"})"
+      "\n"));
+  Table table = {.hasTimes = true, .hasVendor = true, .hasBare = true};
+  table.makeRoomFor(result.subject.request.problem);
+  EXPECT_THAT(
+      table.header(),
+      HasSubstr("ours  vendor2 us  vendor2/ours     bare us  ours/bare"));
+  EXPECT_THAT(
+      table.row(result),
+      HasSubstr("2.00x       15.00         1.50x        8.00     1.250x"));
+}
+
+TEST(Output, GivesBandwidthWhereThatIsThePeer) {
+  Result result = timed(gemm, 1, 2, 1);
+  Problem &problem = result.subject.request.problem;
+  problem.operation = LayerNormProblem{.m = 100, .n = 1000};
+  // x and out, gamma and beta, mean and invvar: 404,800 bytes.
+  EXPECT_THAT(toJson(result), HasSubstr(R"("gb_per_s":202.400)"));
+  Table table = {.hasTimes = true};
+  table.makeRoomFor(problem);
+  EXPECT_THAT(table.header(), HasSubstr("  GB/s  problem"));
+  EXPECT_THAT(table.row(result), HasSubstr("   202  layer-norm"));
 }
 
 TEST(Output, TheReproducerHasAllThatMatters) {
