@@ -13,10 +13,13 @@ Contraction contractionOf(const GemmProblem &gemm) {
     return Strides{
         .group = layout.batchStride, .outer = layout.leading, .column = 1};
   };
+  static_assert(scaledDepths == scaleBlock);
+  int64_t blocks = gemm.k / scaleBlock;
+  const auto &[m, n, k] = gemm.deviceSizes;
   return {.groups = gemm.batch,
-          .outer = gemm.m,
-          .columns = gemm.n,
-          .depth = gemm.k,
+          .outer = m.value_or(gemm.m),
+          .columns = n.value_or(gemm.n),
+          .depth = k.value_or(gemm.k),
           .windows = {noWindow, noWindow, noWindow},
           .image = {.group = gemm.a.batchStride,
                     .outer = gemm.transA ? 1 : gemm.a.leading,
@@ -25,7 +28,11 @@ Contraction contractionOf(const GemmProblem &gemm) {
                     .column = gemm.transB ? gemm.b.leading : 1,
                     .depth = gemm.transB ? 1 : gemm.b.leading},
           .addend = output(gemm.inPlace ? gemm.d : gemm.c),
-          .result = output(gemm.d)};
+          .result = output(gemm.d),
+          .imageScales = {.groupStride = saturatingProduct(gemm.m, blocks),
+                          .lineStride = blocks},
+          .otherScales = {.groupStride = saturatingProduct(gemm.n, blocks),
+                          .lineStride = blocks}};
 }
 
 /// All three directions use: input = output * stride + tap * dilation - pad.
@@ -87,8 +94,27 @@ Contraction contractionOf(const ConvProblem &conv) {
 } // namespace
 
 Contraction contractionOf(const Problem &problem) {
-  return std::visit([](const auto &kind) { return contractionOf(kind); },
-                    problem.operation);
+  if (const auto *gemm = std::get_if<GemmProblem>(&problem.operation))
+    return contractionOf(*gemm);
+  return contractionOf(std::get<ConvProblem>(problem.operation));
+}
+
+std::vector<Contraction> partsOf(const Problem &problem,
+                                 const Contraction &whole) {
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  if (!gemm || gemm->raggedRows.empty())
+    return {whole};
+  std::vector<Contraction> parts;
+  Contraction part = whole;
+  part.groups = 1;
+  part.outer = 0;
+  for (int64_t rows : gemm->raggedRows) {
+    part.firstRow = part.outer;
+    part.outer += rows;
+    parts.push_back(part);
+    ++part.firstGroup;
+  }
+  return parts;
 }
 
 std::vector<int64_t> indicesAt(const std::vector<Axis> &axes, int64_t offset) {
@@ -117,8 +143,8 @@ int64_t hostTileAt(const Contraction &problem, int64_t offset) {
   int64_t row = 0;
   for (size_t i = 2; i < axes.size(); ++i)
     row = row * axes[i].size + at[i];
-  return (at[0] * divideUp(rowsOf(problem), hostTile.rows) +
-          row / hostTile.rows) *
+  return (at[0] * rowTilesOf(problem, hostTile) +
+          (row - problem.firstRow) / hostTile.rows) *
              divideUp(problem.columns, hostTile.columns) +
          at[1] / hostTile.columns;
 }

@@ -8,9 +8,14 @@
 
 namespace gemcut::verify {
 
-/// Without its streams. The image is the first of operandsOf(problem), and the
-/// other factor the second.
+/// Of a GEMM or a convolution, at the sizes that a trial puts on the device,
+/// and without its streams. The image is the first of operandsOf(problem), and
+/// the other factor the second.
 Contraction contractionOf(const Problem &problem);
+
+/// One part for each of a ragged GEMM's batches, or else `whole` alone.
+std::vector<Contraction> partsOf(const Problem &problem,
+                                 const Contraction &whole);
 
 /// The indices of the element at `offset`, along axes that nest.
 std::vector<int64_t> indicesAt(const std::vector<Axis> &axes, int64_t offset);

@@ -15,20 +15,35 @@ using enum ElementType;
 
 constexpr Stream ones = {.constantBits = 0x3f800000}, zeros = {};
 
-/// The exponent of the stream whose values are nearest to `size`.
-int exponentFor(double size, int lowest = -60, int highest = 60) {
-  return static_cast<int>(
-      std::clamp<double>(std::round(std::log2(size / 0.75)), lowest, highest));
-}
-
 int countScales(const Epilogue &epilogue) {
   return epilogue.alphaVector + (epilogue.scaleA != ScaleShape::None) +
          (epilogue.scaleB != ScaleShape::None);
 }
 
-/// An output of this size uses its type's digits, and seldom saturates.
+double alphaOf(const Problem &problem) {
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  return gemm ? std::abs(gemm->alpha) : 1;
+}
+
+ElementType auxTypeOf(const Problem &problem) {
+  return problem.epilogue.auxType.value_or(problem.outType);
+}
+
+/// An output of this size uses its type's digits, and seldom saturates. Some
+/// fp8 results should, since hardware does not do that by itself.
 double typicalOutput(ElementType type) {
+  if (isFp8(type))
+    return formatOf(type).highest / 2.5;
   return type == I8 ? 40 : type == I32 ? 0x1p16 : 4;
+}
+
+/// The narrower of the types that hold t as it is.
+ElementType narrowestOutput(const Problem &problem) {
+  ElementType aux = auxTypeOf(problem);
+  return problem.epilogue.auxOutput && !problem.epilogue.scaleAux &&
+                 formatOf(aux).highest < formatOf(problem.outType).highest
+             ? aux
+             : problem.outType;
 }
 
 /// The size of a t that lands on both sides of the activation's bends, where
@@ -45,11 +60,12 @@ std::optional<double> sizeAtBends(const Problem &problem) {
     size = std::max(size, std::isfinite(bound) ? std::abs(bound) : 0);
   if (size == 0)
     return std::nullopt;
-  return std::clamp(0.7 * size, 0x1p-6, problem.outType == I8 ? 64 : 0x1p10);
+  return std::clamp(0.7 * size, 0x1p-6,
+                    std::min(formatOf(problem.outType).highest / 2, 0x1p10));
 }
 
 double wantedSize(const Problem &problem) {
-  return sizeAtBends(problem).value_or(typicalOutput(problem.outType));
+  return sizeAtBends(problem).value_or(typicalOutput(narrowestOutput(problem)));
 }
 
 void describeCurve(const Problem &problem, Tail &tail) {
@@ -81,32 +97,33 @@ void describeCurve(const Problem &problem, Tail &tail) {
   }
 }
 
+/// What `count` roundings of the epilogue may cost a value. In f64 the
+/// reference rounds as often, and once more at the bound's ends. In f32 a
+/// thousandth covers those and all terms of second order.
+double shareOf(const Problem &problem, int count) {
+  ElementType type = epilogueTypeOf(problem);
+  return roundoffOf(type) *
+         (type == F64 && count ? 2 * count + 2 : 1.001 * count);
+}
+
 /// Counts the roundings that any one term of t passes through.
-void boundRoundings(const Problem &problem, double sumError,
-                    Precision &precision) {
+void boundRoundings(const Problem &problem, Precision &precision) {
   const Epilogue &epilogue = problem.epilogue;
   Tolerance &tolerance = precision.tolerance;
   // alpha and beta are each converted and multiplied, and an i32 is converted.
   int ofProduct = 2 * (tolerance.alpha != 1) + countScales(epilogue);
   int ofAddend = tolerance.beta != 0 ? 2 + epilogue.scaleC : 0;
-  int roundings = std::max(ofProduct, ofAddend) + isInteger(problem.type) +
+  int roundings = std::max(ofProduct, ofAddend) + (sumTypeOf(problem) == I32) +
                   (tolerance.beta != 0) + epilogue.bias + epilogue.residual;
 
   ElementType type = epilogueTypeOf(problem);
-  // In f64 the reference rounds as often, and once more at the bound's ends.
-  // In f32 a thousandth covers those and all terms of second order.
-  auto share = [&](int count) {
-    return roundoffOf(type) *
-           (type == F64 && count ? 2 * count + 2 : 1.001 * count);
-  };
-  tolerance.relative = share(roundings);
-  tolerance.absolute = std::abs(tolerance.alpha) * sumError * 1.001;
+  tolerance.relative = shareOf(problem, roundings);
+  tolerance.absolute =
+      std::abs(tolerance.alpha) * precision.sum.sumError * 1.001;
   if (ofProduct || ofAddend)
     tolerance.absolute += type == F64 ? 0x1p-1073 : 0x1p-148;
-  precision.tail.finalRelative = share(epilogue.scaleD);
-  // An f64 may pass through f32 on its way to 16 bits.
-  if (type == F64 && gemcut::bytesOf(problem.outType) == 2)
-    precision.tail.finalRelative += roundoffOf(F32);
+  precision.tail.finalRelative =
+      shareOf(problem, epilogue.scaleD) + detourOf(type, problem.outType);
 }
 
 /// Makes streams of a given size in a problem's types.
@@ -128,21 +145,13 @@ public:
   }
 
   /// As near to `size` as the output's type allows.
-  Stream likeOutput(double size) {
-    Format format = formatOf(out);
-    if (!isInteger(out))
-      return streamOf(keys(), format.digits,
-                      out == F16 ? exponentFor(size, -13, 14)
-                                 : exponentFor(size));
-    int exponent = exponentFor(size, 1, std::min(format.digits, 24));
-    return streamOf(keys(), exponent, exponent);
-  }
+  Stream likeOutput(double size) { return streamNear(keys(), size, out); }
 
   /// Zeros, and values on both sides of GELU's bends.
-  Stream aux() {
+  Stream aux(ElementType type) {
     Stream stream =
-        streamOf(keys(), isInteger(out) ? 1 : formatOf(out).digits, 2);
-    stream.exponentMask = isInteger(out) ? 1 : 3;
+        streamOf(keys(), isInteger(type) ? 1 : formatOf(type).digits, 2);
+    stream.exponentMask = isInteger(type) ? 1 : 3;
     return stream;
   }
 
@@ -156,33 +165,40 @@ double sizeOf(const Stream &stream) {
   return std::ldexp(1.4, static_cast<int>(stream.constantBits >> 23) - 127);
 }
 
-/// Multiplies the sums by a power of two near `ratio`, which changes no
-/// rounding, and returns it. Each factor stays a normal f16.
-double resizeSums(double ratio, Precision &precision) {
-  int exponent = exponentFor(0.75 * ratio, -24, 24);
-  precision.first.constantBits += exponent / 2 * (1 << 23);
-  precision.second.constantBits += (exponent - exponent / 2) * (1 << 23);
-  return std::ldexp(1, exponent);
-}
-
 } // namespace
 
 int integerSumBits(const Problem &problem) {
   const Epilogue &epilogue = problem.epilogue;
   const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  bool narrow = problem.outType == I8 || problem.outType == F16;
+  ElementType out = narrowestOutput(problem);
+  bool narrow = out == F16 || bitsOf(out) == 8;
   // Addends of the output's type must be able to rival the sum.
-  bool mustFit =
-      !epilogue.scaleD || epilogue.residual || (gemm && gemm->beta != 0);
+  bool mustFit = !epilogue.scaleD || epilogue.residual ||
+                 (gemm && gemm->beta != 0) ||
+                 (epilogue.auxOutput && !epilogue.scaleAux);
   if (countScales(epilogue) || !(sizeAtBends(problem) || (narrow && mustFit)))
     return formatOf(I32).digits;
   double size =
-      sizeAtBends(problem).value_or(problem.outType == I8 ? 40 : 0x1p12);
-  return exponentFor(2 * size / (gemm ? std::abs(gemm->alpha) : 1));
+      sizeAtBends(problem).value_or(out == F16 ? 0x1p12 : typicalOutput(out));
+  return exponentFor(2 * size / alphaOf(problem));
 }
 
-void addEpilogue(const Problem &problem, double typicalSum, double sumError,
-                 uint64_t seed, Precision &precision) {
+SumSizes sumSizesOf(const Problem &problem) {
+  constexpr double anySize = 0x1p40;
+  double alpha = alphaOf(problem);
+  if (countScales(problem.epilogue) || alpha == 0)
+    return {std::nullopt, anySize};
+  ElementType out = narrowestOutput(problem);
+  SumSizes sizes = {wantedSize(problem) / alpha, wantedSize(problem) / alpha};
+  if (sizeAtBends(problem) || isFp8(out))
+    return sizes;
+  sizes.largest = std::min(formatOf(out).highest / 8 / alpha, anySize);
+  if (problem.epilogue == Epilogue())
+    sizes.wanted.reset();
+  return sizes;
+}
+
+void addEpilogue(const Problem &problem, uint64_t seed, Precision &precision) {
   const Epilogue &epilogue = problem.epilogue;
   Streams streams(problem, seed);
   Tail &tail = precision.tail;
@@ -191,16 +207,11 @@ void addEpilogue(const Problem &problem, double typicalSum, double sumError,
   tail.scaleBStep = epilogue.scaleB == ScaleShape::Vector;
   describeCurve(problem, tail);
 
-  // The first scale brings t to its size. Without one, float factors do.
+  // The first scale brings t to its size. Without one, the factors did.
   double wanted = wantedSize(problem);
-  double size = std::abs(precision.tolerance.alpha) * typicalSum;
+  double size = std::abs(precision.tolerance.alpha) * precision.sum.typicalSum;
   bool hasProduct = size > 0;
   size = hasProduct ? size : wanted;
-  if (!countScales(epilogue) && !isInteger(problem.type)) {
-    double ratio = resizeSums(wanted / size, precision);
-    size *= ratio;
-    sumError *= ratio;
-  }
   auto scale = [&](bool present) {
     Stream stream = present ? streams.scale(wanted / size) : ones;
     size *= present ? sizeOf(stream) : 1;
@@ -219,13 +230,28 @@ void addEpilogue(const Problem &problem, double typicalSum, double sumError,
                     : ones;
   tail.bias = epilogue.bias ? streams.vector(addend) : zeros;
   tail.residual = epilogue.residual ? streams.likeOutput(addend) : zeros;
-  tail.aux = epilogue.gradient ? streams.aux() : zeros;
+  tail.aux = epilogue.gradient ? streams.aux(auxTypeOf(problem)) : zeros;
 
   double curved = std::min(size, std::max({-tail.low, tail.high, 0x1p-6}));
   tail.scaleD = epilogue.scaleD
                     ? streams.scale(typicalOutput(problem.outType) / curved)
                     : ones;
-  boundRoundings(problem, sumError, precision);
+  precision.scaleAux =
+      epilogue.scaleAux
+          ? streams.scale(typicalOutput(auxTypeOf(problem)) / size)
+          : ones;
+  boundRoundings(problem, precision);
+}
+
+void turnToAux(const Problem &problem, const Precision &precision, Job &job) {
+  job.tolerance.output = gridOf(auxTypeOf(problem));
+  Tail &tail = job.tail;
+  tail.curve = Curve::Clamp;
+  tail.high = std::numeric_limits<double>::infinity();
+  tail.low = -tail.high;
+  tail.scaleD = precision.scaleAux;
+  tail.finalRelative = shareOf(problem, problem.epilogue.scaleAux) +
+                       detourOf(epilogueTypeOf(problem), auxTypeOf(problem));
 }
 
 } // namespace gemcut::verify

@@ -10,10 +10,21 @@ namespace gemcut::verify {
 /// The bits that a typical sum of integers should have at most.
 int integerSumBits(const Problem &problem);
 
-/// Gives `precision` its tail, and sizes the data so that each term shows in
-/// the output. `typicalSum` and `sumError` are those of its factors on entry.
-void addEpilogue(const Problem &problem, double typicalSum, double sumError,
-                 uint64_t seed, Precision &precision);
+/// What the output and the epilogue ask of a typical sum of floats.
+struct SumSizes {
+  /// Where the sum's own size matters.
+  std::optional<double> wanted;
+  /// Above this, errors would hide in saturation or behind an activation.
+  double largest;
+};
+SumSizes sumSizesOf(const Problem &problem);
+
+/// Gives `precision` its addend and its tail, of such sizes that each term
+/// shows in the output.
+void addEpilogue(const Problem &problem, uint64_t seed, Precision &precision);
+
+/// Makes the main output's `job` that of the output aux.
+void turnToAux(const Problem &problem, const Precision &precision, Job &job);
 
 } // namespace gemcut::verify
 

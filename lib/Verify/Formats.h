@@ -8,25 +8,55 @@
 
 namespace gemcut::verify {
 
+/// A value's exponent e, here, puts its magnitude in [2^(e - 1), 2^e).
 struct Format {
-  Storage storage;
   /// Of the significand, the leading one included; of an integer's magnitude.
   int digits;
-  /// Finite values lie below two to this power.
-  int highestExponent;
+  /// The exponents at which each significand is a normal number.
+  int lowestExponent, highestExponent;
+  /// The largest finite value.
+  double highest;
 };
 
-Format formatOf(ElementType type);
 Storage storageOf(ElementType type);
+Format formatOf(ElementType type);
+/// Integers and the types narrower than 16 bits saturate.
+Grid gridOf(ElementType type);
+
+/// A NaN where the type has one, its lowest value for a packed type, and a
+/// value that no stream has for integers. An output's differs from an input's
+/// where it can, so that a message can tell what was never written.
+uint64_t fillerOf(Storage storage, bool isOutput);
 
 /// Half the spacing of `type` at 1.
 double roundoffOf(ElementType type);
 
-/// Magnitudes in [2^(exponent - 1), 2^exponent) with `digits` digits.
-Stream streamOf(uint64_t key, int digits, int exponent);
+/// The share of a value in `arithmetic` that passing through f32 may cost it
+/// on its way to a narrow float.
+double detourOf(ElementType arithmetic, ElementType output);
+
+/// The least b for which `value` is at most 2^b.
+int bitsToHold(double value);
+
+/// The exponent of the stream whose values are nearest to `size`.
+int exponentFor(double size, int lowest = -60, int highest = 60);
+
+/// Magnitudes with `digits` digits, and `exponent` or one of the 2^spread - 1
+/// below it.
+Stream streamOf(uint64_t key, int digits, int exponent, int spread = 0);
+/// Positive powers of two, with exponents as for streamOf.
+Stream powersOfTwo(uint64_t key, int exponent, int spread);
+Stream constantStream(float value);
+/// Values with all digits of `type`, as near to `size` as it allows.
+Stream streamNear(uint64_t key, double size, ElementType type);
+
+/// `stream` as the packed `type` holds it, which may be in subnormals.
+Stream inPackedType(Stream stream, ElementType type);
 
 /// `stream` with every significand bit of `type` random.
 Stream withAllBits(Stream stream, ElementType type);
+
+inline Source sourceOf(const Stream &stream) { return {Source::Plain, stream}; }
 
 } // namespace gemcut::verify
 

@@ -18,8 +18,21 @@ std::span<const EmbeddedFile> verifierKernels();
 namespace gemcut::verify {
 namespace {
 
-bool isSum(Kernel kernel) {
-  return kernel == Kernel::SumInF32 || kernel == Kernel::SumInF64;
+/// The items for about a tenth of a millisecond, which is worth a thread.
+int64_t hostBatchOf(Kernel kernel, const Job &job) {
+  switch (kernel) {
+  case Kernel::Paint:
+  case Kernel::Inspect:
+    return 65536;
+  case Kernel::SumInF32:
+  case Kernel::SumInF64:
+    return 8192 / (job.run.termsPerSlice + 16) + 1;
+  case Kernel::TotalResults:
+  case Kernel::TotalLines:
+    return 64;
+  default:
+    return 2048;
+  }
 }
 
 template <typename Value>
@@ -39,7 +52,7 @@ public:
 private:
   void reach(const Region &region, Access access,
              const std::function<void(const Region &)> &use) override {
-    size_t bytes = itemsOf(region) * bytesOf(region.storage);
+    size_t bytes = itemsOf(region) * cellBytes(region.storage);
     auto copy = std::make_unique_for_overwrite<std::byte[]>(bytes);
     if (access == Access::Read)
       device.download({copy.get(), bytes}, startOf(region));
@@ -48,11 +61,20 @@ private:
       device.upload(startOf(region), {copy.get(), bytes});
   }
 
+  void share(std::span<const std::byte> bytes,
+             const std::function<void(uint64_t)> &use) override {
+    use(reinterpret_cast<uint64_t>(bytes.data()));
+  }
+
+  std::vector<Totals> total(Kernel kernel, Job job, int64_t items) override {
+    std::vector<Totals> totals(items);
+    job.totals = reinterpret_cast<uint64_t>(totals.data());
+    run(kernel, job, items);
+    return totals;
+  }
+
   Findings run(Kernel kernel, const Job &job, int64_t items) override {
-    // About a tenth of a millisecond, which is worth a thread.
-    int64_t batch = isSum(kernel) ? 8192 / (job.run.termsPerSlice + 16) + 1
-                    : kernel == Kernel::Compare ? 2048
-                                                : 65536;
+    int64_t batch = hostBatchOf(kernel, job);
     Findings all;
     std::mutex mutex;
     parallelFor(divideUp(items, batch), threads, [&](int64_t i) {
@@ -86,19 +108,50 @@ private:
     use(region);
   }
 
+  void share(std::span<const std::byte> bytes,
+             const std::function<void(uint64_t)> &use) override {
+    if (bytes.empty())
+      return use(0);
+    DeviceBuffer copy(device, bytes.size());
+    device.upload(copy.address(), bytes);
+    use(copy.address());
+  }
+
+  std::vector<Totals> total(Kernel kernel, Job job, int64_t items) override {
+    std::vector<Totals> totals(items);
+    if (items == 0)
+      return totals;
+    DeviceBuffer results(device, items * sizeof(Totals));
+    job.totals = results.address();
+    run(kernel, job, items);
+    device.download(std::as_writable_bytes(std::span(totals)), job.totals);
+    return totals;
+  }
+
   Findings run(Kernel kernel, const Job &job, int64_t items) override {
-    constexpr const char *names[] = {"verifyPaint", "verifyInspect",
-                                     "verifySumInF32", "verifySumInF64",
-                                     "verifyCompare"};
-    bool reports = kernel == Kernel::Inspect || kernel == Kernel::Compare;
+    // In the order of the enumeration.
+    constexpr struct {
+      const char *name;
+      bool reports = false;
+    } entries[] = {{"verifyPaint"},
+                   {"verifyInspect", true},
+                   {"verifySumInF32"},
+                   {"verifySumInF64"},
+                   {"verifyCompare", true},
+                   {"verifyTotalResults"},
+                   {"verifyTotalLines"},
+                   {"verifyCompareNormalization", true},
+                   {"verifyCompareKronecker", true}};
+    auto [name, reports] = entries[static_cast<int>(kernel)];
+    if (items == 0)
+      return {};
     auto groups = static_cast<uint32_t>(
         divideUp(std::min(items, width), deviceWorkgroup));
-    Share share = {items, groups * deviceWorkgroup,
-                   reports ? findings.address() : 0};
-    module->launch(names[static_cast<int>(kernel)],
-                   {{groups, 1, 1}, {deviceWorkgroup, 1, 1}},
-                   std::array{argument(job), argument(share)});
-    return reports ? collect(share.threads) : Findings();
+    Share work = {items, groups * deviceWorkgroup,
+                  reports ? findings.address() : 0};
+    module->launch(name, {{groups, 1, 1}, {deviceWorkgroup, 1, 1}},
+                   std::array{argument(job), argument(work)});
+    return reports ? collect(work.threads) : Findings();
   }
 
   Findings collect(int64_t slots) {
@@ -134,7 +187,11 @@ std::unique_ptr<Runner> Runner::create(Device &device,
                                           file.contents);
   if (options.onDevice == true)
     throwBadInput("this build has no verification kernels for ", name);
-  return std::make_unique<OnHost>(device, options.threads);
+  return onHost(device, options.threads);
+}
+
+std::unique_ptr<Runner> Runner::onHost(Device &device, unsigned threads) {
+  return std::make_unique<OnHost>(device, threads);
 }
 
 size_t Runner::sumBytes() const {
@@ -154,23 +211,86 @@ Findings Runner::inspect(const Region &region) {
   return findings;
 }
 
-Findings Runner::compare(Job job, Kernel sumKernel) {
+void Runner::forEachRun(Job &job, Kernel sumKernel,
+                        const std::function<void()> &use) {
   constexpr int64_t fewestTerms = 512, mostSlices = 2048;
   int64_t tiles = tilesOf(job.contraction, tile);
   int64_t terms = termsOf(job.contraction);
+  for (int64_t first = 0; first < tiles; first += width) {
+    int64_t count = std::min(width, tiles - first);
+    int64_t slices = std::clamp<int64_t>(
+        std::min(width / count, terms / fewestTerms), 1, mostSlices);
+    job.run = {first, count, slices,
+               static_cast<int64_t>(divideUp(terms, slices)), sumsAddress()};
+    run(sumKernel, job, count * slices);
+    use();
+  }
+}
+
+Findings Runner::compare(Job job, std::span<const Contraction> parts,
+                         Kernel sumKernel) {
   Findings all;
   reach(job.region, Access::Read, [&](const Region &near) {
     job.region = near;
-    for (int64_t first = 0; first < tiles; first += width) {
-      int64_t count = std::min(width, tiles - first);
-      int64_t slices = std::clamp<int64_t>(
-          std::min(width / count, terms / fewestTerms), 1, mostSlices);
-      job.run = {first, count, slices,
-                 static_cast<int64_t>(divideUp(terms, slices)), sumsAddress()};
-      run(sumKernel, job, count * slices);
-      all.add(run(Kernel::Compare, job, count * tile.rows));
+    for (const Contraction &part : parts) {
+      job.contraction = part;
+      forEachRun(job, sumKernel, [&] {
+        all.add(run(Kernel::Compare, job, job.run.tiles * tile.rows));
+      });
     }
   });
+  return all;
+}
+
+Findings Runner::compareElements(Job job, Kernel kernel,
+                                 std::span<const std::byte> table) {
+  Findings all;
+  reach(job.region, Access::Read, [&](const Region &near) {
+    job.region = near;
+    share(table, [&](uint64_t address) {
+      job.table = address;
+      all = run(kernel, job, near.end);
+    });
+  });
+  return all;
+}
+
+std::vector<Totals> Runner::totalResults(Job job, Kernel sumKernel) {
+  const Contraction &problem = job.contraction;
+  int64_t columns = problem.columns, rowTiles = rowTilesOf(problem, tile);
+  int64_t bandsPerGroup = divideUp(rowTiles, bandTiles);
+  auto bandOf = [&](int64_t tileIndex) {
+    int64_t rowTile = tileIndex / divideUp(columns, tile.columns);
+    return rowTile / rowTiles * bandsPerGroup + rowTile % rowTiles / bandTiles;
+  };
+  std::vector<Totals> all(problem.groups * columns);
+  forEachRun(job, sumKernel, [&] {
+    job.firstBand = bandOf(job.run.firstTile);
+    int64_t end = bandOf(job.run.firstTile + job.run.tiles - 1) + 1;
+    std::vector<Totals> parts =
+        total(Kernel::TotalResults, job, (end - job.firstBand) * columns);
+    const Totals *part = parts.data();
+    for (int64_t band = job.firstBand; band < end; ++band)
+      for (int64_t column = 0; column < columns; ++column)
+        all[band / bandsPerGroup * columns + column].add(*part++);
+  });
+  return all;
+}
+
+std::vector<Totals> Runner::totalLines(const Source &source, const Lines &lines,
+                                       std::span<const double> centres) {
+  Job job = {.region = {.source = source}, .lines = lines};
+  int64_t pieces = divideUp(lines.length, pieceLength);
+  std::vector<Totals> parts;
+  share(std::as_bytes(centres), [&](uint64_t address) {
+    job.table = centres.empty() ? 0 : address;
+    parts = total(Kernel::TotalLines, job, lines.count * pieces);
+  });
+  if (pieces == 1)
+    return parts;
+  std::vector<Totals> all(lines.count);
+  for (size_t i = 0; i < parts.size(); ++i)
+    all[i / pieces].add(parts[i]);
   return all;
 }
 

@@ -1,6 +1,5 @@
 // The check for problems that are too large to simulate whole.
 
-#include "Contraction.h"
 #include "Kernels/Host.h"
 #include "Setup.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
@@ -9,6 +8,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -24,7 +24,7 @@ struct Stretch {
 std::vector<Stretch> stretchesOf(const SimulatorDevice &simulator,
                                  const Buffer &buffer) {
   const Region &region = buffer.region;
-  int64_t size = bytesOf(region.storage);
+  int64_t size = cellBytes(region.storage);
   std::vector<Stretch> stretches;
   for (ByteRange range : simulator.writtenRanges(buffer.allocation))
     stretches.push_back(
@@ -48,35 +48,35 @@ std::string findStrayWrite(const SimulatorDevice &simulator,
   return "";
 }
 
-Findings compare(const Setup &setup, std::vector<Stretch> &written) {
-  Job job = setup.job();
-  const Region &region = job.region;
-  int64_t size = bytesOf(region.storage);
+Findings compare(const Setup &setup, const Buffer &output,
+                 std::vector<Stretch> written) {
+  const Region &region = output.region;
+  int64_t size = cellBytes(region.storage);
   std::set<int64_t> distinct;
   for (Stretch &stretch : written) {
     stretch.bytes.resize((stretch.end - stretch.begin) * size);
     setup.runner.device.download(stretch.bytes,
                                  region.address + stretch.begin * size);
     for (int64_t offset = stretch.begin; offset < stretch.end; ++offset)
-      distinct.insert(hostTileAt(job.contraction, offset));
+      distinct.insert(output.judge->blockAt(offset));
   }
 
-  std::vector<int64_t> tiles(distinct.begin(), distinct.end());
+  std::vector<int64_t> blocks(distinct.begin(), distinct.end());
   Findings all;
   std::mutex mutex;
-  parallelFor(tiles.size(), setup.runner.threads, [&](uint64_t i) {
+  parallelFor(blocks.size(), setup.runner.threads, [&](uint64_t i) {
     Findings found;
-    visitHostTile(setup.sumKernel, job, tiles[i],
-                  [&](int64_t offset, Interval right) {
-                    const Stretch *stretch = find(written, offset);
-                    if (!stretch)
-                      return;
-                    ++found.checked;
-                    const std::byte &element =
-                        stretch->bytes[(offset - stretch->begin) * size];
-                    if (!right.holds(decodeOnHost(region.storage, &element)))
-                      found.addWrong(region.guardBefore + offset);
-                  });
+    output.judge->visitBlock(
+        *setup.host, blocks[i], [&](int64_t offset, Interval right) {
+          const Stretch *stretch = find(written, offset);
+          if (!stretch)
+            return;
+          ++found.checked;
+          const std::byte &element =
+              stretch->bytes[(offset - stretch->begin) * size];
+          if (!right.holds(decodeOnHost(region.storage, &element)))
+            found.addWrong(region.guardBefore + offset);
+        });
     std::lock_guard lock(mutex);
     all.add(found);
   });
@@ -98,6 +98,26 @@ bool runSample(SimulatorDevice &simulator, Setup &setup,
   return simulator.counters().skippedWorkgroups > 0;
 }
 
+/// A sample cannot show a missing store in general, but offsets that overflow
+/// lose an output's end. Returns what is missing, if anything.
+std::string findMissingEnd(const SimulatorDevice &simulator,
+                           const Setup &setup) {
+  bool hasWork = false, didWork = false;
+  for (const Buffer &output : setup.buffers) {
+    if (!output.judge || output.usedElements == 0)
+      continue;
+    std::vector<Stretch> written = stretchesOf(simulator, output);
+    hasWork = true;
+    didWork |= !written.empty();
+    if (setup.hasFixedGrid &&
+        !(find(written, 0) && find(written, output.region.end - 1)))
+      return concat("the first and last workgroups did not write the ",
+                    find(written, 0) ? "last" : "first", " element of ",
+                    output.operand.name);
+  }
+  return hasWork && !didWork ? "the sampled workgroups wrote nothing" : "";
+}
+
 } // namespace
 
 Verdict checkSample(Setup &setup, const Trial::Launch &launch,
@@ -105,17 +125,10 @@ Verdict checkSample(Setup &setup, const Trial::Launch &launch,
   auto *simulator = dynamic_cast<SimulatorDevice *>(&setup.runner.device);
   if (!simulator)
     throwBadInput("only the simulator can run a sampled check");
-  const Buffer &output = setup.output();
-  int64_t elements = output.operand.elements();
 
-  // A sample cannot show a missing store in general, but offsets that overflow
-  // lose the output's end. A tile order may move that off the last workgroup.
+  // A tile order may move an output's end off the last workgroup.
   Verdict verdict;
-  std::vector<Stretch> written;
-  auto hasBothEnds = [&] {
-    return elements == 0 ||
-           (find(written, 0) && find(written, output.region.span - 1));
-  };
+  std::string missingEnd;
   Sampling sampling = {.randomWorkgroups = *options.sampledWorkgroups,
                        .seed = options.seed};
   // One thread of a split-K reduction may need many tiles, but there are few.
@@ -125,8 +138,8 @@ Verdict checkSample(Setup &setup, const Trial::Launch &launch,
   for (uint64_t last : attempts) {
     sampling.lastWorkgroups = last;
     verdict.sampled = runSample(*simulator, setup, launch, sampling);
-    written = stretchesOf(*simulator, output);
-    if (hasBothEnds() || !verdict.sampled)
+    missingEnd = findMissingEnd(*simulator, setup);
+    if (missingEnd.empty() || !verdict.sampled)
       break;
   }
 
@@ -135,17 +148,23 @@ Verdict checkSample(Setup &setup, const Trial::Launch &launch,
     if (!verdict.failure.empty())
       return verdict;
   }
-  Findings findings = compare(setup, written);
-  verdict.checked = findings.checked;
-  if (findings.wrong)
-    verdict.failure = setup.describeWrongResults(findings);
-  else if (!verdict.sampled && std::cmp_less(verdict.checked, elements))
-    verdict.failure = concat(elements - verdict.checked, " of ", elements,
-                             " elements were never written");
-  else if (!hasBothEnds())
-    verdict.failure = concat("the first and last workgroups did not write the ",
-                             find(written, 0) ? "last" : "first",
-                             " element of ", output.operand.name);
+  for (const Buffer &output : setup.buffers | std::views::reverse) {
+    if (!output.judge)
+      continue;
+    Findings findings = compare(setup, output, stretchesOf(*simulator, output));
+    verdict.checked += findings.checked;
+    if (!verdict.failure.empty())
+      continue;
+    if (findings.wrong)
+      verdict.failure = setup.describeWrongResults(output, findings);
+    else if (!verdict.sampled &&
+             std::cmp_less(findings.checked, output.usedElements))
+      verdict.failure = concat(output.usedElements - findings.checked, " of ",
+                               output.usedElements, " elements of ",
+                               output.operand.name, " were never written");
+  }
+  if (verdict.failure.empty())
+    verdict.failure = missingEnd;
   return verdict;
 }
 

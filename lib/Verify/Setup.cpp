@@ -1,13 +1,14 @@
 #include "Setup.h"
 
 #include "Contraction.h"
+#include "Formats.h"
 #include "Kernels/Host.h"
-#include "Precision.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
-#include <map>
+#include <limits>
+#include <numeric>
 #include <utility>
 
 namespace gemcut::verify {
@@ -15,23 +16,13 @@ namespace {
 
 constexpr int64_t guardBytes = 4096;
 
-/// A NaN for floats, and a value that no stream has for integers. An output's
-/// differs from an input's, so that a message can tell what was never written.
-uint64_t fillerOf(Storage storage, bool isOutput) {
-  if (storage == Storage::I8)
-    return isOutput ? 0xa5 : 0x80;
-  if (storage == Storage::I32)
-    return isOutput ? 0xa5a5a5a5 : 0x80808080;
-  return ~uint64_t{0} >> (64 - 8 * bytesOf(storage)) ^ (isOutput ? 0 : 0x15);
-}
-
 /// The places of an input that overlaps itself all count as elements.
 void describeGaps(const Operand &operand, Region &region) {
   std::vector<Axis> axes = operand.nestedAxes().value_or(std::vector<Axis>());
   int64_t elements = 1;
   for (const Axis &axis : axes)
     elements *= axis.size;
-  if (elements == region.span)
+  if (elements == region.end)
     return;
   for (const Axis &axis : axes) {
     region.sizes[region.axes] = axis.size;
@@ -39,32 +30,68 @@ void describeGaps(const Operand &operand, Region &region) {
   }
 }
 
-Buffer bufferOf(const Operand &operand, int64_t alignment,
-                const Stream *values) {
+/// `used` is the part of `operand` that counts; the rest is like a gap.
+Buffer bufferOf(const Operand &operand, const Operand &used,
+                int64_t alignment) {
   Storage storage = storageOf(operand.type);
-  Region region = {.span = operand.span(),
+  Region region = {.span = bytesFor(operand.type, operand.span()) /
+                           cellBytes(storage),
+                   .end = used.span(),
                    .storage = storage,
-                   .stream = values ? *values : Stream(),
                    .filler = fillerOf(storage, operand.isOutput),
-                   .hasValues = values != nullptr,
                    .isWritable = operand.isOutput};
-  if (region.span > 0)
-    describeGaps(operand, region);
-  return {operand, std::max(alignment, bytesOf(storage)), region};
+  if (region.end > 0)
+    describeGaps(used, region);
+  return {.operand = operand,
+          .alignment = std::max(alignment, cellBytes(storage)),
+          .region = region,
+          .usedElements = used.elements()};
 }
 
-const Stream &streamNamed(const Tail &tail, const std::string &name) {
-  static const std::map<std::string, Stream Tail::*> streams = {
-      {"alpha_vec", &Tail::alphaVector}, {"scale_a", &Tail::scaleA},
-      {"scale_b", &Tail::scaleB},        {"scale_c", &Tail::scaleC},
-      {"scale_d", &Tail::scaleD},        {"bias", &Tail::bias},
-      {"residual", &Tail::residual},     {"aux", &Tail::aux}};
-  return tail.*streams.at(name);
+/// `problem` with the sizes on the device as its own, in the same strides.
+Problem usedPartOf(Problem problem) {
+  if (auto *gemm = std::get_if<GemmProblem>(&problem.operation)) {
+    const auto &[m, n, k] = gemm->deviceSizes;
+    const std::vector<int64_t> &rows = gemm->raggedRows;
+    gemm->m = rows.empty() ? m.value_or(gemm->m)
+                           : std::reduce(rows.begin(), rows.end());
+    gemm->n = n.value_or(gemm->n);
+    gemm->k = k.value_or(gemm->k);
+  }
+  return problem;
+}
+
+/// What the buffer `sizes` holds.
+std::vector<int32_t> sizesOf(const GemmProblem &gemm) {
+  std::vector<int64_t> sizes = gemm.raggedRows;
+  const auto &[m, n, k] = gemm.deviceSizes;
+  if (sizes.empty())
+    sizes = {m.value_or(gemm.m), n.value_or(gemm.n), k.value_or(gemm.k)};
+  std::vector<int32_t> words;
+  words.reserve(sizes.size());
+  for (int64_t size : sizes)
+    words.push_back(
+        std::min<int64_t>(size, std::numeric_limits<int32_t>::max()));
+  return words;
+}
+
+Expectations expectationsOf(const Problem &problem, const Device &device,
+                            uint64_t seed) {
+  if (std::holds_alternative<LayerNormProblem>(problem.operation))
+    return expectLayerNorm(problem, seed);
+  if (std::holds_alternative<AmaxProblem>(problem.operation))
+    return expectAmax(problem, seed);
+  if (std::holds_alternative<KhatriRaoProblem>(problem.operation))
+    return expectKhatriRao(problem, seed);
+  // RDNA3's dot products are reported to miss even small integer sums.
+  bool inexactAdder = device.kind() == Device::Kind::Hip &&
+                      device.target().starts_with("gfx11");
+  return expectContraction(problem, seed, inexactAdder);
 }
 
 PageGenerator pagesOf(const Region &region) {
   return [&region](uint64_t offset, std::span<std::byte> bytes) {
-    int64_t size = bytesOf(region.storage);
+    int64_t size = cellBytes(region.storage);
     Job job = {
         movedTo(region, reinterpret_cast<uint64_t>(bytes.data()) - offset)};
     runOnHost(Kernel::Paint, job, offset / size,
@@ -101,45 +128,55 @@ std::vector<int64_t> logicalShape(const Operand &operand) {
 
 Setup::Setup(Runner &runner, const Problem &problem,
              std::span<const PlanBuffer> planBuffers, uint64_t seed)
-    : runner(runner), contraction(contractionOf(problem)) {
-  // RDNA3's dot products are reported to miss even small integer sums.
-  bool inexactAdder = runner.device.kind() == Device::Kind::Hip &&
-                      runner.device.target().starts_with("gfx11");
-  Precision precision =
-      precisionOf(problem, termsOf(contraction), seed, inexactAdder);
-  contraction.imageStream = precision.first;
-  contraction.otherStream = precision.second;
-  contraction.addendStream = precision.addend;
-  tolerance = precision.tolerance;
-  tail = precision.tail;
-  tail.groupStep = std::holds_alternative<ConvProblem>(problem.operation)
-                       ? contraction.columns
-                       : 0;
-  sumKernel = precision.sumKernel;
-
-  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  const Stream *inOutput =
-      gemm && gemm->inPlace && gemm->beta != 0 ? &precision.addend : nullptr;
-  for (const Operand &operand : operandsOf(problem)) {
-    const Stream *values = buffers.empty()       ? &precision.first
-                           : buffers.size() == 1 ? &precision.second
-                           : operand.isOutput    ? inOutput
-                           : operand.name == "c"
-                               ? &precision.addend
-                               : &streamNamed(tail, operand.name);
-    buffers.push_back(bufferOf(operand, problem.alignment, values));
-  }
-  outputIndex = buffers.size() - 1;
+    : runner(runner), host(Runner::onHost(runner.device, runner.threads)),
+      canBeSampled(!problem.epilogue.amax &&
+                   problem.epilogue.biasGradient == BiasGradient::None &&
+                   !std::holds_alternative<AmaxProblem>(problem.operation)) {
+  bool isGrouped =
+      std::holds_alternative<GroupedGemmProblem>(problem.operation);
+  hasFixedGrid = !isGrouped;
+  // Each member gets data of its own, so that it shows if two are mixed up.
+  constexpr uint64_t seedStep = 0x100000001;
+  std::vector<Problem> members = membersOf(problem);
+  for (size_t i = 0; i < members.size(); ++i)
+    addOperands(members[i], isGrouped ? std::to_string(i) : "",
+                seed + i * seedStep);
+  operandCount = buffers.size();
   for (const PlanBuffer &wanted : planBuffers)
     planOrder.push_back(indexFor(wanted));
 }
 
+void Setup::addOperands(const Problem &member, const std::string &suffix,
+                        uint64_t seed) {
+  Expectations expected = expectationsOf(member, runner.device, seed);
+  std::vector<Operand> operands = operandsOf(member);
+  std::vector<Operand> used = operandsOf(usedPartOf(member));
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const std::string &name = operands[i].name;
+    Buffer buffer = bufferOf(operands[i], used[i], member.alignment);
+    Source &source = buffer.region.source;
+    if (operands[i].isOutput) {
+      buffer.judge = std::move(expected.judges.at(name));
+      source = expected.sources[name];
+    } else if (name == "sizes") {
+      hasFixedGrid = false;
+      buffer.list = sizesOf(std::get<GemmProblem>(member.operation));
+      source = {.kind = Source::Listed,
+                .list = reinterpret_cast<uint64_t>(buffer.list.data())};
+    } else {
+      source = expected.sources.at(name);
+    }
+    buffer.operand.name += suffix;
+    buffers.push_back(std::move(buffer));
+  }
+}
+
 size_t Setup::indexFor(const PlanBuffer &wanted) {
-  for (size_t i = 0; i <= outputIndex; ++i) {
+  for (size_t i = 0; i < operandCount; ++i) {
     const Region &region = buffers[i].region;
     if (buffers[i].operand.name != wanted.name)
       continue;
-    uint64_t bytes = region.span * bytesOf(region.storage);
+    uint64_t bytes = region.span * cellBytes(region.storage);
     if (wanted.bytes > bytes || wanted.alignment > buffers[i].alignment)
       throw Error(ErrorKind::Fault,
                   concat("the plan wants ", wanted.bytes, " bytes of ",
@@ -155,11 +192,11 @@ size_t Setup::indexFor(const PlanBuffer &wanted) {
   // Words of ones are NaN as f32 and as f64.
   bool inWords = wanted.bytes % 4 == 0 && wanted.alignment % 4 == 0;
   auto size = static_cast<int64_t>(wanted.bytes / (inWords ? 4 : 1));
-  buffers.push_back(bufferOf({wanted.name,
-                              inWords ? ElementType::F32 : ElementType::I8,
-                              true,
-                              {{size, 1}}},
-                             wanted.alignment, nullptr));
+  Operand scratch = {wanted.name,
+                     inWords ? ElementType::F32 : ElementType::I8,
+                     true,
+                     {{size, 1}}};
+  buffers.push_back(bufferOf(scratch, scratch, wanted.alignment));
   return buffers.size() - 1;
 }
 
@@ -167,7 +204,7 @@ void Setup::allocate(SimulatorDevice *lazy) {
   release();
   for (Buffer &buffer : buffers) {
     Region &region = buffer.region;
-    int64_t size = bytesOf(region.storage), alignment = buffer.alignment;
+    int64_t size = cellBytes(region.storage), alignment = buffer.alignment;
     int64_t bytes = region.span * size + 2 * (guardBytes + alignment);
     buffer.allocation =
         lazy ? lazy->allocateLazily(bytes, pagesOf(region),
@@ -179,7 +216,7 @@ void Setup::allocate(SimulatorDevice *lazy) {
     region.guardBefore = (region.address - buffer.allocation) / size;
     region.guardAfter = bytes / size - region.guardBefore - region.span;
     if (!lazy)
-      runner.paint(region);
+      runnerFor(buffer).paint(region);
   }
 }
 
@@ -197,43 +234,42 @@ std::vector<DeviceAddress> Setup::addresses() const {
   return addresses;
 }
 
-Job Setup::job() const {
-  return {output().region, contraction, tolerance, tail};
-}
-
-std::string Setup::describeWrongResults(const Findings &findings) const {
-  const Region &region = output().region;
+std::string Setup::describeWrongResults(const Buffer &output,
+                                        const Findings &findings) const {
+  const Region &region = output.region;
   int64_t offset = findings.firstWrong - region.guardBefore;
-  int64_t size = bytesOf(region.storage);
+  int64_t size = cellBytes(region.storage);
   uint64_t bits = 0;
   runner.device.download({reinterpret_cast<std::byte *>(&bits), size_t(size)},
                          region.address + offset * size);
   Interval right{};
-  visitHostTile(sumKernel, job(), hostTileAt(contraction, offset),
-                [&](int64_t at, Interval interval) {
-                  right = at == offset ? interval : right;
-                });
+  output.judge->visitBlock(*host, output.judge->blockAt(offset),
+                           [&](int64_t at, Interval interval) {
+                             right = at == offset ? interval : right;
+                           });
   return concat(findings.wrong, " of ", findings.checked,
                 " elements are wrong; the first is ",
-                nameOfElement(output().operand, offset), " = ",
+                nameOfElement(output.operand, offset), " = ",
                 decodeOnHost(region.storage, &bits),
                 bits == region.filler ? " (the poison)" : "",
                 ", which should be ", right.low,
-                right.low == right.high ? "" : concat(" to ", right.high));
+                right.low < right.high ? concat(" to ", right.high) : "");
 }
 
 std::string Setup::describeStrayWrite(const Buffer &buffer, int64_t item) {
   const Region &region = buffer.region;
   const std::string &name = buffer.operand.name;
-  int64_t offset = item - region.guardBefore, size = bytesOf(region.storage);
+  int64_t offset = item - region.guardBefore, size = cellBytes(region.storage);
   if (offset < 0)
     return concat("a write landed ", -offset * size, " bytes before ", name);
   if (offset >= region.span)
     return concat("a write landed ", (offset - region.span) * size,
                   " bytes past the end of ", name);
-  if (!isElementOnHost(region, offset))
-    return concat("a write landed in a gap of ", name, ", at byte ",
-                  offset * size);
+  bool isWhole = buffer.usedElements == buffer.operand.elements();
+  if (!isElementOnHost(region, offset * size * 8 / region.storage.bits))
+    return concat("a write landed ",
+                  isWhole ? "in a gap of " : "outside the sizes of ", name,
+                  ", at byte ", offset * size);
   return concat("the input ", name, " was changed at byte ", offset * size);
 }
 

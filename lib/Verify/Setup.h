@@ -3,7 +3,7 @@
 #ifndef GEMCUT_LIB_VERIFY_SETUP_H
 #define GEMCUT_LIB_VERIFY_SETUP_H
 
-#include "Runner.h"
+#include "Judge.h"
 #include "gemcut/Problems/Operands.h"
 
 namespace gemcut {
@@ -19,6 +19,12 @@ struct Buffer {
   int64_t alignment = 1;
   Region region{};
   DeviceAddress allocation = 0;
+  /// The elements that sizes on the device leave in use.
+  int64_t usedElements = 0;
+  /// Of an operand that is an output.
+  std::unique_ptr<Judge> judge;
+  /// What a Listed source points to.
+  std::vector<int32_t> list;
 
   bool isWorkspace() const { return operand.name == "workspace"; }
 };
@@ -37,28 +43,34 @@ public:
   /// One for each of the plan's buffers.
   std::vector<DeviceAddress> addresses() const;
 
-  const Buffer &output() const { return buffers[outputIndex]; }
-  /// For Runner::compare and visitHostTile.
-  Job job() const;
+  /// The one that can paint and inspect `buffer`.
+  Runner &runnerFor(const Buffer &buffer) const {
+    return buffer.list.empty() ? runner : *host;
+  }
 
-  /// `findings` are those of comparing the output.
-  std::string describeWrongResults(const Findings &findings) const;
+  /// `findings` are those of comparing `output`.
+  std::string describeWrongResults(const Buffer &output,
+                                   const Findings &findings) const;
   /// `item` counts from the start of the first guard band.
   static std::string describeStrayWrite(const Buffer &buffer, int64_t item);
 
   Runner &runner;
+  /// Runs nothing on the device.
+  std::unique_ptr<Runner> host;
   /// The problem's operands come first.
   std::vector<Buffer> buffers;
-  Kernel sumKernel;
+  size_t operandCount = 0;
+  /// Whether each output element follows from a few workgroups' work.
+  bool canBeSampled;
+  /// Whether the first and the last workgroup have work to do.
+  bool hasFixedGrid = true;
 
 private:
+  void addOperands(const Problem &member, const std::string &suffix,
+                   uint64_t seed);
   size_t indexFor(const PlanBuffer &wanted);
   void release();
 
-  Contraction contraction;
-  Tolerance tolerance;
-  Tail tail;
-  size_t outputIndex;
   /// Indices into `buffers`.
   std::vector<size_t> planOrder;
 };

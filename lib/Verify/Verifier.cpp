@@ -1,9 +1,10 @@
 #include "gemcut/Verify/Verifier.h"
 
-#include "Precision.h"
+#include "Formats.h"
 #include "Setup.h"
 #include "gemcut/Support/Text.h"
 
+#include <ranges>
 #include <utility>
 
 namespace gemcut {
@@ -11,17 +12,37 @@ namespace {
 
 using namespace verify;
 
-/// Looks for stray writes, and returns the output's digest.
+/// Looks for stray writes, and returns the outputs' digest.
 uint64_t inspectAll(Setup &setup, Verdict &verdict) {
   uint64_t digest = 0;
   for (const Buffer &buffer : setup.buffers) {
-    Findings findings = setup.runner.inspect(buffer.region);
+    Findings findings = setup.runnerFor(buffer).inspect(buffer.region);
     if (findings.wrong && verdict.failure.empty())
       verdict.failure = Setup::describeStrayWrite(buffer, findings.firstWrong);
-    if (&buffer == &setup.output())
-      digest = findings.digest;
+    if (buffer.judge)
+      digest = 3 * digest + findings.digest;
   }
   return digest;
+}
+
+/// Returns what is wrong with the last output that is, which is the main one
+/// if that is.
+std::string compareAll(Setup &setup, Verdict &verdict) {
+  std::string failure;
+  for (const Buffer &output : setup.buffers | std::views::reverse) {
+    if (!output.judge)
+      continue;
+    Findings findings = output.judge->compare(setup.runner, output.region);
+    if (std::cmp_not_equal(findings.checked, output.usedElements))
+      throw Error(ErrorKind::Fault,
+                  concat("the verifier compared ", findings.checked, " of ",
+                         output.usedElements, " elements of ",
+                         output.operand.name));
+    verdict.checked += findings.checked;
+    if (findings.wrong && failure.empty())
+      failure = setup.describeWrongResults(output, findings);
+  }
+  return failure;
 }
 
 /// Other poison in the workspace exposes a result that depends on it.
@@ -49,7 +70,7 @@ Trial::Trial(Verifier &verifier, const Problem &problem,
 Trial::~Trial() = default;
 
 Verdict Trial::check(const Launch &launch) {
-  if (options.sampledWorkgroups)
+  if (options.sampledWorkgroups && setup->canBeSampled)
     return checkSample(*setup, launch, options);
 
   Device &device = setup->runner.device;
@@ -61,16 +82,9 @@ Verdict Trial::check(const Launch &launch) {
   };
   setup->allocate();
   uint64_t digest = run();
-  Findings findings = setup->runner.compare(setup->job(), setup->sumKernel);
-  verdict.checked = findings.checked;
-  if (findings.wrong)
-    verdict.failure =
-        concat(setup->describeWrongResults(findings),
-               verdict.failure.empty() ? "" : "; also, ", verdict.failure);
-  if (std::cmp_not_equal(verdict.checked, setup->output().operand.elements()))
-    throw Error(ErrorKind::Fault,
-                concat("the verifier compared ", verdict.checked, " of ",
-                       setup->output().operand.elements(), " elements"));
+  if (std::string wrong = compareAll(*setup, verdict); !wrong.empty())
+    verdict.failure = concat(wrong, verdict.failure.empty() ? "" : "; also, ",
+                             verdict.failure);
 
   if (verdict.failure.empty() &&
       options.repeat.value_or(device.kind() != Device::Kind::Simulator)) {
@@ -88,9 +102,10 @@ void Trial::saveOperands(const std::string &folder) {
 std::vector<DeviceAddress> Trial::prepareForTiming() {
   for (Buffer &buffer : setup->buffers) {
     Region &region = buffer.region;
-    if (!region.hasValues)
+    Source &source = region.source;
+    if (source.kind == Source::Filler || source.kind == Source::Listed)
       continue;
-    region.stream = withAllBits(region.stream, buffer.operand.type);
+    source = sourceOf(withAllBits(source.stream, buffer.operand.type));
     setup->runner.paint(region);
   }
   return setup->addresses();

@@ -44,7 +44,8 @@ struct TrialOptions {
   /// Whether a second run must give the same bits. By default on GPUs.
   std::optional<bool> repeat;
   /// Makes the simulator run only the first, the last and this many other
-  /// workgroups of each launch, over lazily backed memory.
+  /// workgroups of each launch, over lazily backed memory. A problem with a
+  /// reduction across workgroups runs whole all the same.
   std::optional<uint64_t> sampledWorkgroups;
 };
 
@@ -52,7 +53,7 @@ struct Verdict {
   /// Empty if all is well.
   std::string failure;
   bool sampled = false;
-  /// The output elements that were compared.
+  /// The elements of all outputs that were compared.
   uint64_t checked = 0;
 };
 
@@ -75,7 +76,8 @@ public:
   void saveOperands(const std::string &folder);
 
   /// Refills the inputs with every significand bit random, since a chip's speed
-  /// depends on its data, and returns the buffers. No check may follow.
+  /// depends on its data, and returns the buffers. Sizes on the device stay. No
+  /// check may follow.
   std::vector<DeviceAddress> prepareForTiming();
 
 private:

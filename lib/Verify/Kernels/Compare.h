@@ -8,25 +8,10 @@
 
 namespace gemcut::verify {
 
-/// `value` as the output type holds it, rounded to nearest even.
-GEMCUT_INLINE double roundToOutput(const Tolerance &type, double value) {
-  constexpr uint64_t exponentBits = uint64_t{0x7ff} << 52;
-  auto power = __builtin_bit_cast(uint64_t, value) & exponentBits;
-  double spacing = __builtin_bit_cast(double, power) * type.epsilon;
-  spacing = spacing < type.leastSpacing ? type.leastSpacing : spacing;
-  // Doubles of this size are `spacing` apart, so the addition rounds.
-  double shift = spacing * 0x1.8p52;
-  double rounded = (value + shift) - shift;
-  if (value < 2 * type.lowest || rounded < type.lowest)
-    return type.belowLowest;
-  if (value > 2 * type.highest || rounded > type.highest)
-    return type.aboveHighest;
-  return rounded;
-}
-
-/// For the element at `place`, which lies at `offset` in the result.
-GEMCUT_INLINE Interval rightResults(const Job &job, double sum, Place place,
-                                    int64_t offset, int64_t addendOffset) {
+/// What may stand before the rounding of the element at `place`, which lies at
+/// `offset` in the result.
+GEMCUT_INLINE Interval unroundedResults(const Job &job, double sum, Place place,
+                                        int64_t offset, int64_t addendOffset) {
   const Tolerance &bound = job.tolerance;
   const Tail &tail = job.tail;
   double scale = 1, addend = 0, bias = 0, residual = 0;
@@ -42,20 +27,19 @@ GEMCUT_INLINE Interval rightResults(const Job &job, double sum, Place place,
     bias = valueAt<double>(tail.bias, feature);
     residual = valueAt<double>(tail.residual, offset);
   }
-  double product = bound.alpha * scale * sum;
+  double product = bound.alpha * scale * (bound.gain * sum);
   double error = bound.absolute * magnitude(scale) +
                  bound.relative * (magnitude(product) + magnitude(addend) +
                                    magnitude(bias) + magnitude(residual));
   double t = product + addend + bias + residual;
-  Interval right =
-      tail.isPresent ? finish(tail, t, error, offset) : around(t, error);
-  return {roundToOutput(bound, right.low), roundToOutput(bound, right.high)};
+  return tail.isPresent ? finish(tail, t, error, offset) : around(t, error);
 }
 
-/// Calls visit(offset, rightResults) for each element in one row of one tile.
+/// Calls visit(offset, unroundedResults) for each element in one row of one
+/// tile, from the tile's column `begin` up to `end`.
 template <typename Visit>
 GEMCUT_INLINE void visitRow(const Job &job, TileShape shape, int64_t item,
-                            Visit visit) {
+                            int begin, int end, Visit visit) {
   const Contraction &problem = job.contraction;
   Place place = cornerOf(problem, shape, job.run.firstTile + item / shape.rows);
   place.row += item % shape.rows;
@@ -66,8 +50,7 @@ GEMCUT_INLINE void visitRow(const Job &job, TileShape shape, int64_t item,
   int64_t addend = offsetOf(problem.addend, place.group, row);
   int64_t sliceStride = job.run.tiles * shape.rows * shape.columns;
 #pragma nounroll
-  for (int j = 0; j < shape.columns && place.column + j < problem.columns;
-       ++j) {
+  for (int j = begin; j < end && place.column + j < problem.columns; ++j) {
     double sum = 0;
     for (int64_t slice = 0; slice < job.run.slices; ++slice)
       sum += memoryAt<double>(job.run.sums,
@@ -75,18 +58,18 @@ GEMCUT_INLINE void visitRow(const Job &job, TileShape shape, int64_t item,
     int64_t column = place.column + j;
     int64_t offset = result + column * problem.result.column;
     visit(offset,
-          rightResults(job, sum, {place.group, place.row, column}, offset,
-                       addend + column * problem.addend.column));
+          unroundedResults(job, sum, {place.group, place.row, column}, offset,
+                           addend + column * problem.addend.column));
   }
 }
 
 GEMCUT_INLINE void compareItem(const Job &job, TileShape shape, int64_t item,
                                Findings &findings) {
-  visitRow(job, shape, item, [&](int64_t offset, Interval right) {
-    ++findings.checked;
-    if (!right.holds(decode(job.region.storage, loadBits(job.region, offset))))
-      findings.addWrong(job.region.guardBefore + offset);
-  });
+  visitRow(job, shape, item, 0, shape.columns,
+           [&](int64_t offset, Interval results) {
+             judge(job.region, offset, roundTo(job.tolerance.output, results),
+                   findings);
+           });
 }
 
 } // namespace gemcut::verify

@@ -1,9 +1,9 @@
-// Random values from a counter, and their encodings in memory.
+// Random values from a counter, and the memory that holds them.
 
 #ifndef GEMCUT_LIB_VERIFY_KERNELS_DATA_H
 #define GEMCUT_LIB_VERIFY_KERNELS_DATA_H
 
-#include "Job.h"
+#include "Numbers.h"
 
 namespace gemcut::verify {
 
@@ -46,9 +46,11 @@ GEMCUT_INLINE Lanes<Real, Count> valuesAt(const Stream &stream,
                                           Lanes<uint32_t, Count> mask) {
   using Words = Lanes<uint32_t, Count>;
   Words hash = scramble32(__builtin_convertvector(counters >> 32, Words));
-  Words bits = ((hash & stream.randomBits) | stream.constantBits) & mask;
-  auto values = __builtin_convertvector(
-      __builtin_bit_cast(Lanes<float, Count>, bits), Lanes<Real, Count>);
+  Words bits = ((hash & stream.randomBits) + stream.constantBits) & mask;
+  auto floats = __builtin_bit_cast(Lanes<float, Count>, bits);
+  if (stream.rounder != 0)
+    floats = (floats + stream.rounder) - stream.rounder;
+  auto values = __builtin_convertvector(floats, Lanes<Real, Count>);
   if constexpr (sizeof(Real) == 8) {
     using Wide = Lanes<uint64_t, Count>;
     if (stream.randomLowBits) {
@@ -74,54 +76,38 @@ GEMCUT_INLINE Real valueAt(const Stream &stream, int64_t offset) {
   return valuesAt<Real, 1>(lowered, counter, mask)[0];
 }
 
-/// A stream's values are zeros and normal numbers that their storage holds
-/// exactly.
-GEMCUT_INLINE uint64_t encodedValueAt(Storage storage, const Stream &stream,
-                                      int64_t offset) {
-  if (storage == Storage::F64)
-    return __builtin_bit_cast(uint64_t, valueAt<double>(stream, offset));
-  auto value = valueAt<float>(stream, offset);
-  auto bits = __builtin_bit_cast(uint32_t, value);
-  if (bits == 0)
-    return 0;
-  switch (storage) {
-  case Storage::F16:
-    return (bits >> 31 << 15) | (((bits & 0x7fffffff) >> 13) - (112 << 10));
-  case Storage::BF16:
-    return bits >> 16;
-  case Storage::I8:
-    return static_cast<int32_t>(value) & 0xff;
-  case Storage::I32:
-    return static_cast<uint32_t>(static_cast<int32_t>(value));
-  default:
-    return bits;
-  }
+/// A stored value that the prologue rounds to `wanted`: from up to half a
+/// spacing away, ties included, or from beyond the highest value.
+GEMCUT_INLINE double uncast(const Uncast &cast, double wanted,
+                            uint64_t counter) {
+  auto choice = static_cast<int32_t>(scramble64(counter) >> 60);
+  double near = magnitude(wanted) == cast.multiplied.highest
+                    ? wanted + wanted * choice * 0x1p-6
+                    : wanted + (choice - 8) * cast.step;
+  double stored = roundTo(cast.stored, near * cast.inverse);
+  float scaled = static_cast<float>(stored) * cast.prescale;
+  return roundTo(cast.multiplied, scaled) == wanted
+             ? stored
+             : roundTo(cast.stored, wanted * cast.inverse);
 }
 
-GEMCUT_INLINE double decode(Storage storage, uint64_t bits) {
-  auto word = static_cast<uint32_t>(bits);
-  switch (storage) {
-  case Storage::F16: {
-    uint64_t wide = (bits >> 15 << 63) | ((bits & 0x7fff) << 42);
-    if ((word & 0x7c00) == 0x7c00) // An infinity or a NaN.
-      return __builtin_bit_cast(double, wide | (uint64_t{0x7ff} << 52));
-    return __builtin_bit_cast(double, wide) * 0x1p1008;
-  }
-  case Storage::BF16:
-    return __builtin_bit_cast(float, word << 16);
-  case Storage::F32:
-    return __builtin_bit_cast(float, word);
-  case Storage::I8:
-    return static_cast<int8_t>(word);
-  case Storage::I32:
-    return static_cast<int32_t>(word);
-  default:
-    return __builtin_bit_cast(double, bits);
-  }
+/// The value of an element that is no spike, and in no list.
+GEMCUT_INLINE double storedValueAt(const Source &source, int64_t offset) {
+  double value = valueAt<double>(source.stream, offset);
+  if (source.kind == Source::Uncasted)
+    return uncast(source.uncast, value,
+                  source.stream.key + offset * counterStep);
+  if (source.kind != Source::Shifted)
+    return value;
+  const RowShift &shift = source.shift;
+  int64_t row = static_cast<uint64_t>(offset) / shift.length;
+  return roundTo(shift.stored,
+                 valueAt<double>(shift.sizes, row) *
+                     (valueAt<double>(shift.centres, row) + value));
 }
 
 GEMCUT_INLINE uint64_t loadBits(const Region &region, int64_t offset) {
-  switch (bytesOf(region.storage)) {
+  switch (cellBytes(region.storage)) {
   case 1:
     return memoryAt<uint8_t>(region.address, offset);
   case 2:
@@ -135,7 +121,7 @@ GEMCUT_INLINE uint64_t loadBits(const Region &region, int64_t offset) {
 
 GEMCUT_INLINE void storeBits(const Region &region, int64_t offset,
                              uint64_t bits) {
-  switch (bytesOf(region.storage)) {
+  switch (cellBytes(region.storage)) {
   case 1:
     memoryAt<uint8_t>(region.address, offset) = bits;
     break;
@@ -152,7 +138,7 @@ GEMCUT_INLINE void storeBits(const Region &region, int64_t offset,
 
 /// Whether `offset` is neither in a guard band nor in a gap.
 GEMCUT_INLINE bool isElement(const Region &region, int64_t offset) {
-  if (offset < 0 || offset >= region.span)
+  if (offset < 0 || offset >= region.end)
     return false;
   if (region.axes == 0)
     return true;
@@ -166,27 +152,54 @@ GEMCUT_INLINE bool isElement(const Region &region, int64_t offset) {
   return rest == 0;
 }
 
+GEMCUT_INLINE uint64_t firstElementBits(const Region &region, int64_t offset) {
+  const Source &source = region.source;
+  if (source.kind == Source::Filler || !isElement(region, offset))
+    return region.filler;
+  if (source.kind == Source::Listed)
+    return memoryAt<uint32_t>(source.list, offset);
+  if (source.kind == Source::Spiked && offset == source.spike.offset)
+    return source.spike.bits;
+  return encode(region.storage, storedValueAt(source, offset));
+}
+
+/// A byte of four-bit or six-bit elements has parts of exactly two.
+GEMCUT_INLINE uint64_t firstCellBits(const Region &region, int64_t cell) {
+  uint32_t width = region.storage.bits;
+  bool isShared = width < 8;
+  if (isShared && cell < 0)
+    return 0xff;
+  int64_t first = !isShared    ? cell
+                  : width == 4 ? 2 * cell
+                               : static_cast<uint64_t>(4 * cell) / 3;
+  uint64_t bits = 0;
+#pragma nounroll
+  for (int64_t offset = first + isShared; offset >= first; --offset)
+    bits = bits << (width & 7) | firstElementBits(region, offset);
+  return isShared ? bits >> (8 * cell - width * first) & 0xff : bits;
+}
+
 GEMCUT_INLINE void paintItem(const Region &region, int64_t item) {
-  int64_t offset = item - region.guardBefore;
-  storeBits(region, offset,
-            region.hasValues && isElement(region, offset)
-                ? encodedValueAt(region.storage, region.stream, offset)
-                : region.filler);
+  int64_t cell = item - region.guardBefore;
+  storeBits(region, cell, firstCellBits(region, cell));
 }
 
 GEMCUT_INLINE void inspectItem(const Region &region, int64_t item,
                                Findings &findings) {
-  int64_t offset = item - region.guardBefore;
-  uint64_t bits = loadBits(region, offset), expected = region.filler;
-  if (isElement(region, offset)) {
-    if (region.isWritable) {
-      findings.digest += scramble64(bits + item * counterStep);
-      return;
-    }
-    expected = encodedValueAt(region.storage, region.stream, offset);
-  }
-  if (bits != expected)
+  int64_t cell = item - region.guardBefore;
+  uint64_t bits = loadBits(region, cell);
+  if (region.isWritable && isElement(region, cell))
+    findings.digest += scramble64(bits + item * counterStep);
+  else if (bits != firstCellBits(region, cell))
     findings.addWrong(item);
+}
+
+/// Holds the output element at `offset` against its right results.
+GEMCUT_INLINE void judge(const Region &region, int64_t offset, Interval right,
+                         Findings &findings) {
+  ++findings.checked;
+  if (!right.holds(decode(region.storage, loadBits(region, offset))))
+    findings.addWrong(region.guardBefore + offset);
 }
 
 } // namespace gemcut::verify

@@ -2,7 +2,8 @@
 // each chip. Thread t of `threads` takes items t, t + threads, and so on, and
 // leaves what it found in findings[t], so there is no need for atomics.
 
-#include "Compare.h"
+#include "Elementwise.h"
+#include "Totals.h"
 
 using namespace gemcut::verify;
 
@@ -63,6 +64,29 @@ KERNEL verifySumInF64(Job job, Share share) { sum<double>(job, share); }
 KERNEL verifyCompare(Job job, Share share) {
   forEachItem(share, [&](int64_t item, Findings &found) {
     compareItem(job, deviceTile, item, found);
+  });
+}
+
+KERNEL verifyTotalResults(Job job, Share share) {
+  forEachItem(share, [&](int64_t item, Findings &) {
+    totalResultsItem(job, deviceTile, item);
+  });
+}
+
+KERNEL verifyTotalLines(Job job, Share share) {
+  forEachItem(share,
+              [&](int64_t item, Findings &) { totalLinesItem(job, item); });
+}
+
+KERNEL verifyCompareNormalization(Job job, Share share) {
+  forEachItem(share, [&](int64_t item, Findings &found) {
+    judge(job.region, item, rightNormalized(job, item), found);
+  });
+}
+
+KERNEL verifyCompareKronecker(Job job, Share share) {
+  forEachItem(share, [&](int64_t item, Findings &found) {
+    judge(job.region, item, rightKronecker(job, item), found);
   });
 }
 

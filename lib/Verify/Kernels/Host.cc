@@ -1,6 +1,7 @@
 #include "Host.h"
 
-#include "Compare.h"
+#include "Elementwise.h"
+#include "Totals.h"
 
 namespace gemcut::verify {
 namespace {
@@ -24,17 +25,37 @@ Findings runOnHost(Kernel kernel, const Job &sharedJob, int64_t begin,
   // No store can alias a copy, so its fields stay in registers.
   const Job job = sharedJob;
   Findings findings;
-  if (kernel == Kernel::Paint)
+  auto forEachItem = [&](auto body) {
     for (int64_t item = begin; item < end; ++item)
-      paintItem(job.region, item);
-  else if (kernel == Kernel::Inspect)
-    for (int64_t item = begin; item < end; ++item)
-      inspectItem(job.region, item, findings);
-  else if (kernel == Kernel::Compare)
-    for (int64_t item = begin; item < end; ++item)
-      compareItem(job, hostTile, item, findings);
-  else
+      body(item);
+  };
+  switch (kernel) {
+  case Kernel::Paint:
+    forEachItem([&](int64_t item) { paintItem(job.region, item); });
+    break;
+  case Kernel::Inspect:
+    forEachItem([&](int64_t item) { inspectItem(job.region, item, findings); });
+    break;
+  case Kernel::SumInF32:
+  case Kernel::SumInF64:
     sumItems(kernel, sharedJob, begin, end);
+    break;
+  case Kernel::Compare:
+    forEachItem(
+        [&](int64_t item) { compareItem(job, hostTile, item, findings); });
+    break;
+  case Kernel::TotalResults:
+    forEachItem([&](int64_t item) { totalResultsItem(job, hostTile, item); });
+    break;
+  case Kernel::TotalLines:
+    forEachItem([&](int64_t item) { totalLinesItem(job, item); });
+    break;
+  case Kernel::CompareNormalization:
+  case Kernel::CompareKronecker:
+    forEachItem([&](int64_t item) {
+      judge(job.region, item, rightResultsOnHost(kernel, job, item), findings);
+    });
+  }
   return findings;
 }
 
@@ -45,13 +66,27 @@ void visitHostTile(Kernel sumKernel, Job job, int64_t tile,
              reinterpret_cast<uint64_t>(sums)};
   sumItems(sumKernel, job, 0, 1);
   for (int row = 0; row < hostTile.rows; ++row)
-    visitRow(job, hostTile, row, std::cref(visit));
+    visitRow(job, hostTile, row, 0, hostTile.columns,
+             [&](int64_t offset, Interval results) {
+               visit(offset, roundTo(job.tolerance.output, results));
+             });
 }
 
-double decodeOnHost(Storage storage, const void *element) {
+Interval rightResultsOnHost(Kernel kernel, const Job &job, int64_t offset) {
+  return kernel == Kernel::CompareNormalization ? rightNormalized(job, offset)
+                                                : rightKronecker(job, offset);
+}
+
+double decodeOnHost(Storage storage, const void *first, int64_t offset) {
+  int64_t start = offset * storage.bits;
   uint64_t bits = 0;
-  __builtin_memcpy(&bits, element, bytesOf(storage));
-  return decode(storage, bits);
+  __builtin_memcpy(&bits, static_cast<const char *>(first) + start / 8,
+                   divideUp(start % 8 + storage.bits, 8));
+  return decode(storage, bits >> start % 8 & ~0ULL >> (64 - storage.bits));
+}
+
+double valueOnHost(const Stream &stream, int64_t offset) {
+  return valueAt<double>(stream, offset);
 }
 
 bool isElementOnHost(const Region &region, int64_t offset) {

@@ -17,7 +17,12 @@ Findings runOnHost(Kernel kernel, const Job &job, int64_t begin, int64_t end);
 void visitHostTile(Kernel sumKernel, Job job, int64_t tile,
                    const std::function<void(int64_t, Interval)> &visit);
 
-double decodeOnHost(Storage storage, const void *element);
+/// What CompareNormalization or CompareKronecker holds an element against.
+Interval rightResultsOnHost(Kernel kernel, const Job &job, int64_t offset);
+
+/// The element that lies `offset` behind the one at `first`.
+double decodeOnHost(Storage storage, const void *first, int64_t offset = 0);
+double valueOnHost(const Stream &stream, int64_t offset);
 bool isElementOnHost(const Region &region, int64_t offset);
 
 } // namespace gemcut::verify

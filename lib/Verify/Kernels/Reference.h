@@ -26,8 +26,9 @@ struct Place {
 GEMCUT_INLINE Place cornerOf(const Contraction &problem, TileShape shape,
                              uint64_t tile) {
   int64_t column = peel(tile, divideUp(problem.columns, shape.columns));
-  int64_t row = peel(tile, divideUp(rowsOf(problem), shape.rows));
-  return {static_cast<int64_t>(tile), row * shape.rows, column * shape.columns};
+  int64_t row = peel(tile, rowTilesOf(problem, shape));
+  return {problem.firstGroup + static_cast<int64_t>(tile),
+          problem.firstRow + row * shape.rows, column * shape.columns};
 }
 
 struct Row {
@@ -61,6 +62,20 @@ GEMCUT_INLINE int64_t offsetOf(const Strides &strides, int64_t group,
   return group * strides.group + row.outer * strides.outer +
          row.point[0] * strides.spatial[0] + row.point[1] * strides.spatial[1] +
          row.point[2] * strides.spatial[2];
+}
+
+/// The scales of one block of depths, in `Count` lines from `first` on.
+template <typename Real, int Count>
+GEMCUT_INLINE Lanes<Real, Count> scalesAt(const BlockScales &scales,
+                                          int64_t group, int64_t first,
+                                          int64_t block) {
+  Lanes<uint64_t, Count> offsets{};
+#pragma unroll
+  for (int i = 0; i < Count; ++i)
+    offsets[i] =
+        group * scales.groupStride + (first + i) * scales.lineStride + block;
+  return valuesAt<Real, Count>(scales.stream,
+                               offsets * counterStep + scales.stream.key, ~0U);
 }
 
 /// Sums one slice of one tile into job.run.sums. Rows and columns past the
@@ -124,10 +139,24 @@ GEMCUT_INLINE void sumItem(const Job &job, int64_t item) {
       continue;
     RowWords imageAt = imageOffsets * counterStep + problem.imageStream.key;
     auto otherAt = columnCounters + otherOffset * counterStep;
+    Lanes<Real, Rows> imageScales = 1;
+    Lanes<Real, Columns> otherScales = 1;
+    int64_t start = depth;
 #pragma nounroll
-    for (; count > 0; --count) {
+    for (; count > 0; --count, ++depth) {
       auto images = valuesAt<Real, Rows>(problem.imageStream, imageAt, mask);
       auto others = valuesAt<Real, Columns>(problem.otherStream, otherAt, ~0U);
+      if (problem.hasBlockScales) {
+        if (depth == start || (depth & (scaledDepths - 1)) == 0) {
+          int64_t block = static_cast<uint64_t>(depth) / scaledDepths;
+          imageScales = scalesAt<Real, Rows>(problem.imageScales, corner.group,
+                                             corner.row, block);
+          otherScales = scalesAt<Real, Columns>(
+              problem.otherScales, corner.group, corner.column, block);
+        }
+        images *= imageScales;
+        others *= otherScales;
+      }
 #pragma unroll
       for (int i = 0; i < Rows; ++i)
         sums[i] += images[i] * others;

@@ -9,14 +9,8 @@
 
 namespace gemcut::verify {
 
-GEMCUT_INLINE double magnitude(double value) { return __builtin_fabs(value); }
-
 GEMCUT_INLINE double clamped(double value, double low, double high) {
   return value < low ? low : value > high ? high : value;
-}
-
-GEMCUT_INLINE Interval around(double value, double error) {
-  return {value - error, value + error};
 }
 
 /// 1 + x/First (1 + x/(First + Step) (... (1 + x/Last))).
