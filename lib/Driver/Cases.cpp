@@ -1,15 +1,17 @@
 #include "Cases.h"
 
+#include "gemcut/Problems/Names.h"
 #include "gemcut/Problems/Random.h"
 #include "gemcut/Support/Files.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
+#include <fstream>
 
 namespace gemcut::driver {
 namespace {
 
-constexpr size_t mostFileBytes = size_t{1} << 30;
+constexpr size_t mostMlirBytes = size_t{256} << 20;
 
 /// Refuses the problem flags that are neither for kernels nor in `names`.
 void allowOnly(const Flags &flags, const std::vector<std::string_view> &names,
@@ -22,11 +24,12 @@ void allowOnly(const Flags &flags, const std::vector<std::string_view> &names,
 
 void allowListFlags(const Flags &flags) {
   std::vector<std::string_view> names =
-      splitAt("type out-type align batch dir layout in-layout filter-layout "
-              "out-layout flip alpha beta in-place scale-c",
+      splitAt("batch dir layout in-layout filter-layout out-layout flip alpha "
+              "beta in-place",
               " ");
+  using enum ProblemFlag::Scope;
   for (const ProblemFlag &flag : problemFlags())
-    if (flag.scope == ProblemFlag::Scope::Fused)
+    if (flag.scope == Type || flag.scope == Prologue || flag.scope == Fused)
       names.push_back(flag.name);
   allowOnly(flags, names, "a suite or a shape list");
 }
@@ -42,23 +45,27 @@ std::vector<Request> readMlir(const std::string &text,
 }
 
 std::vector<Request> readPath(const std::string &path, const Flags &flags) {
-  for (const char *operation : {"khatri-rao", "layer-norm", "amax"})
-    if (path == operation)
-      throwBadInput(operation, " is not supported; gemm and conv are");
-  std::string text = readFile(path == "-" ? "/dev/stdin" : path, mostFileBytes);
   std::string name = toLower(path);
   if (name.ends_with(".csv") || name.ends_with(".tsv")) {
     allowListFlags(flags);
-    return readShapeList(text, path, flags);
+    return readShapeList(readFile(path, mostShapeListBytes), path, flags);
+  }
+  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  if (!file) {
+    std::string cause = std::generic_category().message(errno);
+    throwBadInput(
+        "cannot read ", printable(path), ": ", cause,
+        suggestionFor(path, {operationNames.begin(), operationNames.end()}));
   }
   allowOnly(flags, {}, printable(path));
-  return name.ends_with(".mlir") ? readMlir(text, path) : readLog(text, path);
+  return name.ends_with(".mlir") ? readMlir(readFile(path, mostMlirBytes), path)
+                                 : readLog(file, path);
 }
 
 std::vector<Request> readSources(const Options &options) {
   const std::vector<std::string> &words = options.positionals;
   const Flags &flags = options.problemFlags;
-  if (!words.empty() && (words[0] == "gemm" || words[0] == "conv")) {
+  if (!words.empty() && isOperation(words[0])) {
     if (words.size() > 1)
       throwBadInput(words[0], " does not take ", quote(words[1]));
     if (!options.suites.empty() || !options.foreignLine.empty())
@@ -111,7 +118,8 @@ std::vector<Case> withSchedules(Case subject, int count) {
 std::vector<Request> readRequests(const Options &options) {
   std::vector<Request> requests = readSources(options);
   if (requests.empty())
-    throwBadInput("no problem given: name gemm, conv, a --suite or a file");
+    throwBadInput("no problem given: name an operation such as gemm, a --suite "
+                  "or a file");
   for (Request &request : requests)
     applyKernelFlags(options.problemFlags, request);
   std::erase_if(requests, [&](const Request &request) {

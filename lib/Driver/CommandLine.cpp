@@ -38,20 +38,25 @@ void addProblemFlags(CLI::App &app, Options &options) {
   app.add_option("--shard", options.shard, "Keep every Nth case, from the Ith")
       ->type_name("I/N");
   for (const ProblemFlag &flag : problemFlags()) {
-    constexpr const char *groups[] = {"gemm", "conv", "gemm and conv",
-                                      "Epilogue", "Kernels"};
-    std::string name = concat("--", flag.name), help(flag.help);
-    Flags &flags = options.problemFlags;
-    CLI::Option *option = flag.value.empty()
-                              ? app.add_flag_callback(
-                                    name, [&] { flags.set(flag.name); }, help)
-                              : app.add_option_function<std::string>(
-                                       name,
-                                       [&](const std::string &value) {
-                                         flags.set(flag.name, value);
-                                       },
-                                       help)
-                                    ->type_name(std::string(flag.value));
+    // In the order of ProblemFlag::Scope.
+    constexpr const char *groups[] = {"Sizes",
+                                      "Types",
+                                      "gemm and grouped-gemm",
+                                      "conv",
+                                      "layer-norm and khatri-rao",
+                                      "Prologues",
+                                      "Epilogue",
+                                      "Kernels"};
+    const std::string name = concat("--", flag.name), help(flag.help);
+    // A switch takes a list for a grouped GEMM: --trans-a=1,0.
+    CLI::Option *option =
+        flag.value.empty()
+            ? app.add_flag(name, help)
+            : app.add_option(name, help)->type_name(std::string(flag.value));
+    option->each([&options, &flag](const std::string &value) {
+      options.problemFlags.set(
+          flag.name, flag.value.empty() && value == "true" ? "1" : value);
+    });
     option->group(groups[static_cast<int>(flag.scope)]);
   }
   app.footer(
@@ -108,6 +113,14 @@ void addLaunchFlags(CLI::App &app, Options &options) {
       ->type_name("DIR");
 }
 
+void readRivals(const std::string &list, Options &options) {
+  for (std::string_view rival : splitAt(list, ",")) {
+    if (rival != "vendor" && rival != "bare")
+      throwBadInput("--vs takes vendor and bare, not ", quote(rival));
+    (rival == "vendor" ? options.vsVendor : options.vsBare) = true;
+  }
+}
+
 void addCommands(CLI::App &app, Options &options) {
   auto add = [&](const char *name, Command command, const char *help) {
     CLI::App *sub = app.add_subcommand(name, help);
@@ -137,8 +150,12 @@ void addCommands(CLI::App &app, Options &options) {
   add("run", Command::Run, "Compile, launch and verify");
 
   CLI::App *bench = add("bench", Command::Bench, "Verify, then time");
-  addChoice(*bench, "--vs", options.peer, {"vendor"},
-            "Time cuBLASLt or cuDNN too");
+  bench
+      ->add_option_function<std::string>(
+          "--vs",
+          [&options](const std::string &list) { readRivals(list, options); },
+          "Time the vendor's peer, or the problem without its epilogue, too")
+      ->type_name("vendor,bare");
   bench
       ->add_option("--schedules", options.schedules,
                    "Time the N most promising schedules")

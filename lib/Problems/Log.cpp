@@ -1,86 +1,106 @@
-// Command lines, alone or in a file.
+// Command lines among other lines. A log repeats few commands very often, so
+// each spelling is parsed once.
 
 #include "OtherTools.h"
 #include "TextFile.h"
 #include "gemcut/Support/Text.h"
 
+#include <unordered_map>
+
 namespace gemcut {
 namespace {
 
-using Words = std::span<const std::string>;
-
-bool namesProgram(std::string_view word, std::string_view program) {
-  if (word.ends_with(':'))
-    word.remove_suffix(1);
-  if (word.ends_with(".exe"))
-    word.remove_suffix(4);
-  return word.substr(word.find_last_of("/\\") + 1) == program;
-}
-
-std::vector<Request> readOwnCommand(Words words) {
-  std::vector<FlagSyntax> syntax;
-  for (const ProblemFlag &flag : problemFlags())
-    syntax.push_back({flag.name, !flag.value.empty()});
-  return readProblem(words[0], parseFlags(words.subspan(1), syntax, words[0]));
-}
-
-/// Nothing if the words are no command. A logger's prefix may come first.
-std::vector<Request> readIfCommand(Words words) {
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (namesProgram(words[i], "MIOpenDriver"))
-      return readProblem("conv", translateMiopen(words.subspan(i + 1)));
-    if (namesProgram(words[i], "hipblaslt-bench"))
-      return readProblem("gemm", translateHipblaslt(words.subspan(i + 1)));
-    for (const char *tool : {"rocblas-bench", "ckProfiler", "cutlass_profiler"})
-      if (namesProgram(words[i], tool))
-        throwBadInput("the command lines of ", tool, " are not supported");
+/// Without the sequences that colour a terminal.
+std::string withoutEscapes(std::string_view line) {
+  std::string plain;
+  for (size_t at = 0; (at = line.find("\x1b[")) != std::string_view::npos;) {
+    plain += line.substr(0, at);
+    size_t last = line.find_first_not_of("0123456789;?", at + 2);
+    line.remove_prefix(last == std::string_view::npos ? line.size() : last + 1);
   }
-  if (words.size() < 2 || !words[1].starts_with('-'))
-    return {};
-  if (words[0] == "gemm" || (words[0] == "conv" && words[1].starts_with("--")))
-    return readOwnCommand(words);
-  if (words[0].starts_with("conv"))
-    return readProblem("conv", translateMiopen(words));
-  return {};
+  return plain += line;
 }
+
+class Tally {
+public:
+  explicit Tally(std::string_view fileName) : fileName(fileName) {}
+
+  void add(const std::string &command, int64_t line) {
+    auto found = bySpelling.find(command);
+    if (found == bySpelling.end())
+      found = remember(command, read(command, line));
+    for (size_t index : found->second)
+      ++requests[index].problem.count;
+  }
+
+  std::vector<Request> take() { return std::move(requests); }
+
+private:
+  using Spellings = std::unordered_map<std::string, std::vector<size_t>>;
+
+  /// Where the command's problems are among `requests`.
+  std::vector<size_t> read(const std::string &command, int64_t line) {
+    std::vector<Request> found;
+    try {
+      found = readCommands(translateCommand(command));
+    } catch (const Error &error) {
+      found = {refusedRow(fileName, line, command, error.what())};
+    }
+    std::vector<size_t> indices;
+    for (Request &request : found) {
+      auto [entry, isNew] =
+          byProblem.try_emplace(toString(request), requests.size());
+      indices.push_back(entry->second);
+      if (!isNew)
+        continue;
+      request.problem.name = concat("line_", line);
+      request.problem.count = 0;
+      requests.push_back(std::move(request));
+    }
+    requireFewProblems(requests.size(), fileName);
+    return indices;
+  }
+
+  Spellings::iterator remember(const std::string &command,
+                               std::vector<size_t> indices) {
+    constexpr size_t mostBytes = size_t{32} << 20, bytesOfEntry = 128;
+    rememberedBytes +=
+        bytesOfEntry + command.size() + indices.size() * sizeof(size_t);
+    if (rememberedBytes > mostBytes) {
+      bySpelling.clear();
+      rememberedBytes = 0;
+    }
+    return bySpelling.emplace(command, std::move(indices)).first;
+  }
+
+  std::string_view fileName;
+  std::vector<Request> requests;
+  std::unordered_map<std::string, size_t> byProblem;
+  Spellings bySpelling;
+  size_t rememberedBytes = 0;
+};
 
 } // namespace
 
-std::vector<Request> readCommand(Words words) {
-  std::vector<Request> requests = readIfCommand(words);
-  if (requests.empty())
-    throwBadInput(quote(joinWords(words, " ")),
-                  " is no gemm, conv, MIOpenDriver or hipblaslt-bench line");
-  return requests;
-}
-
-std::vector<Request> readLog(std::string_view bytes,
-                             std::string_view fileName) {
-  std::string text = decodeText(bytes);
-  std::vector<std::string_view> lines = splitAt(text, "\n");
-  std::vector<Request> requests;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    auto number = static_cast<int64_t>(i + 1);
-    std::string line(trimSpace(lines[i]));
+std::vector<Request> readLog(std::istream &stream, std::string_view fileName) {
+  LineReader reader(stream, fileName);
+  Tally tally(fileName);
+  while (std::optional<std::string_view> next = reader.next()) {
+    int64_t first = reader.lineNumber();
+    std::string line = withoutEscapes(trimSpace(*next));
     if (line.starts_with('#'))
       continue;
-    while (line.ends_with('\\') && i + 1 < lines.size()) {
+    while (line.ends_with('\\')) {
       line.back() = ' ';
-      line += trimSpace(lines[++i]);
+      line += withoutEscapes(trimSpace(reader.next().value_or("")));
+      reader.requireShort(line, first);
     }
-    size_t first = requests.size();
-    try {
-      for (Request &request : readIfCommand(splitWords(line)))
-        requests.push_back(std::move(request));
-    } catch (const Error &error) {
-      requests.push_back(refusedRow(fileName, number, line, error.what()));
-    }
-    for (Request &request : std::span(requests).subspan(first))
-      request.problem.name = concat("line_", number);
+    if (std::string_view command = findCommand(line); !command.empty())
+      tally.add(std::string(command), first);
   }
+  std::vector<Request> requests = tally.take();
   if (requests.empty())
-    throwBadInput(printable(fileName),
-                  " has no gemm, conv, MIOpenDriver or hipblaslt-bench line");
+    throwBadInput(printable(fileName), " has no ", knownCommands);
   return requests;
 }
 

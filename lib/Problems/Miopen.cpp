@@ -38,9 +38,9 @@ constexpr FlagSyntax syntax[] = {
 void refuseUnsupported(const Flags &flags) {
   constexpr std::pair<std::string_view, std::string_view> onlyValues[] = {
       {"pad_val", "0"},        {"bias", "0"},          {"tensor_vect", "0"},
-      {"vector_length", "1"},  {"in_cast_type", "-1"}, {"wei_cast_type", "-1"},
-      {"out_cast_type", "-1"}, {"in_data", ""},        {"weights", ""},
-      {"in_bias", ""},         {"dout_data", ""}};
+      {"vector_length", "1"},  {"in_data", ""},        {"weights", ""},
+      {"in_bias", ""},         {"dout_data", ""},      {"in_cast_type", "-1"},
+      {"wei_cast_type", "-1"}, {"out_cast_type", "-1"}};
   for (auto [name, only] : onlyValues)
     if (flags.text(name, only) != only)
       throwBadInput("MIOpenDriver's --", name, " ", quote(flags.text(name)),
@@ -56,9 +56,23 @@ std::string_view typeOf(const std::string &command, const Flags &flags) {
     return "bf16";
   if (command == "convint8")
     return "i8";
-  throwBadInput(
-      "MIOpenDriver's ", quote(command),
-      " is not supported; conv, convfp16, convbfp16 and convint8 are");
+  if (command == "convfp8")
+    return "e4m3fnuz";
+  if (command == "convbfp8")
+    return "e5m2fnuz";
+  throwBadInput("MIOpenDriver's ", quote(command),
+                " is not supported; conv, convfp16, convbfp16, convint8, "
+                "convfp8 and convbfp8 are");
+}
+
+/// rocMLIR writes 01 for hw, and places a filter's g as it likes.
+std::string layoutOf(const Flags &flags, std::string_view name) {
+  std::string layout = toLower(flags.text(name, "nchw"));
+  if (size_t at = layout.find("01"); at != std::string::npos)
+    layout.replace(at, 2, "hw");
+  if (name == "fil_layout" && layout.find('g') != std::string::npos)
+    std::ranges::replace(layout, 'n', 'k');
+  return layout;
 }
 
 std::string directionsOf(const std::string &command, const Flags &flags) {
@@ -95,9 +109,13 @@ bool allOnes(const std::vector<int64_t> &values) {
 
 } // namespace
 
-Flags translateMiopen(std::span<const std::string> words) {
-  if (words.empty())
-    throwBadInput("MIOpenDriver needs a sub-command, such as convfp16");
+OwnCommands translateMiopen(Words words) {
+  if (words.size() > 1 && !words[1].starts_with('-'))
+    return {};
+  if (words.empty() ||
+      !(words[0].starts_with("conv") || words[0].starts_with("gemm") ||
+        words[0].starts_with("CBAInfer")))
+    return {};
   // An unknown sub-command has other flags, so it is the better complaint.
   typeOf(words[0], {});
   Flags flags = parseFlags(words.subspan(1), syntax, "MIOpenDriver");
@@ -127,6 +145,8 @@ Flags translateMiopen(std::span<const std::string> words) {
 
   Flags conv;
   conv.set("type", typeOf(words[0], flags));
+  if (words[0].ends_with("fp8"))
+    conv.set("out-type", conv.text("type"));
   conv.set("dir", directionsOf(words[0], flags));
   conv.set("n", concat(flags.integer("batchsize", 100)));
   conv.set("c", concat(flags.integer("in_channels", 3)));
@@ -138,15 +158,15 @@ Flags translateMiopen(std::span<const std::string> words) {
   conv.set("stride", joinNumbers(stride, "x"));
   conv.set("dilation", joinNumbers(dilation, "x"));
   conv.set("pad", joinNumbers(pad, "x"));
-  conv.set("in-layout", flags.text("in_layout", "nchw"));
-  conv.set("filter-layout", flags.text("fil_layout", "nchw"));
-  conv.set("out-layout", flags.text("out_layout", "nchw"));
+  conv.set("in-layout", layoutOf(flags, "in_layout"));
+  conv.set("filter-layout", layoutOf(flags, "fil_layout"));
+  conv.set("out-layout", layoutOf(flags, "out_layout"));
   if (mode == "trans") {
     conv.set("transposed");
     conv.set("output-pad",
              joinNumbers(perDimension(flags, "trans_output_pad_", 0, 0), "x"));
   }
-  return conv;
+  return {{"conv", conv}};
 }
 
 } // namespace gemcut

@@ -220,7 +220,7 @@ double workOf(const GemmProblem &gemm) {
         {std::reduce(gemm.raggedRows.begin(), gemm.raggedRows.end()), gemm.n,
          gemm.k});
   const auto &[m, n, k] = gemm.deviceSizes;
-  return workOf(
+  return volumeOf(
       {gemm.batch, m.value_or(gemm.m), n.value_or(gemm.n), k.value_or(gemm.k)});
 }
 

@@ -1,173 +1,229 @@
 #include "gemcut/Problems/Random.h"
 
-#include "gemcut/Problems/Layouts.h"
+#include "RandomShapes.h"
 #include "gemcut/Problems/Operands.h"
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 namespace gemcut {
 namespace {
 
+using enum ElementType;
+
 constexpr double mostMultiplyAdds = 16e6;
 constexpr int64_t mostElements = 400000;
 
-/// A size of a matrix or a count of channels.
-int64_t randomSize(Random &random, bool aligned) {
-  if (aligned)
-    return random.pick({8, 16, 32, 64}) * random.between(1, 5);
-  switch (random.between(0, 5)) {
-  case 0:
-    return random.oneIn(10) ? 0 : random.between(1, 4);
-  case 1:
-    return random.between(1, 17);
-  case 2: {
-    int64_t edge = random.pick({32, 64, 128, 256});
-    return edge + random.between(-1, 1);
-  }
-  case 3:
-    return 8 * random.between(1, 36);
-  case 4:
-    return 2 * random.between(1, 40);
-  default:
-    return random.between(1, 300);
-  }
-}
+enum class Kind {
+  Gemm,
+  Conv,
+  NarrowGemm,
+  NarrowConv,
+  PackedGemm,
+  DeviceSizes,
+  Ragged,
+  Grouped,
+  LayerNorm,
+  Amax,
+  KhatriRao
+};
 
-int64_t randomGap(Random &random, bool aligned) {
-  if (!random.oneIn(3))
-    return 0;
-  return aligned || random.oneIn(2) ? 16 * random.between(1, 2)
-                                    : random.between(1, 9);
-}
-
-GemmProblem randomGemm(Random &random, bool aligned) {
-  GemmProblem gemm;
-  gemm.batch = random.oneIn(100) ? 0 : random.pick({1, 1, 1, 1, 2, 3, 7});
-  gemm.m = randomSize(random, aligned && random.oneIn(2));
-  gemm.n = randomSize(random, aligned);
-  gemm.k = randomSize(random, aligned);
-  if (random.oneIn(6))
-    gemm.k *= random.pick({4, 7, 32, 100});
-  gemm.transA = random.oneIn(2);
-  gemm.transB = random.oneIn(2);
-  if (random.oneIn(3)) {
-    gemm.alpha = random.pick({1.0, 1.0, -1.0, 2.0, 0.5, -0.3, 0.0});
-    gemm.beta = random.pick({0.0, 1.0, 1.0, -2.0, 0.25, 1.7});
-    gemm.inPlace = random.oneIn(3);
-  }
-  for (const GemmMatrix &matrix : matricesOf(gemm)) {
-    MatrixLayout &layout = gemm.*matrix.layout;
-    layout.leading = matrix.shape.columns + randomGap(random, aligned);
-    layout.batchStride = matrix.packedBatchStride(layout.leading);
-    if (gemm.batch < 2)
-      continue;
-    layout.batchStride += randomGap(random, aligned);
-    if (matrix.letter != 'd' && random.oneIn(5))
-      layout.batchStride = 0;
-    else if (random.oneIn(8)) // The matrices lie side by side, as heads do.
-      layout = {layout.leading * gemm.batch, layout.leading};
-  }
-  if (gemm.inPlace || gemm.beta == 0)
-    gemm.c = gemm.d;
-  return gemm;
-}
-
-/// Nests the axes in a random order, with gaps. An input may repeat along one.
-ConvLayout randomStrides(Random &random, const Operand &operand, bool aligned) {
-  std::vector<size_t> order(operand.axes.size());
-  std::iota(order.rbegin(), order.rend(), 0);
-  if (random.oneIn(2)) // Channels last.
-    std::rotate(order.begin(), order.end() - 3, order.end() - 1);
-  else
-    for (size_t i = 1; i < order.size(); ++i)
-      std::swap(order[i], order[random.between(0, i)]);
-
-  std::vector<int64_t> strides(order.size());
-  int64_t next = random.oneIn(8) ? 2 : 1;
-  for (size_t axis : order) {
-    strides[axis] = !operand.isOutput && random.oneIn(20) ? 0 : next;
-    next *= std::max<int64_t>(operand.axes[axis].size, 1);
-    next += randomGap(random, aligned);
-  }
-  if (operand.name == "w")
-    std::swap(strides[0], strides[1]);
-  return {
-      strides[0], strides[1], strides[2], {strides.begin() + 3, strides.end()}};
-}
-
-void randomLayouts(Random &random, bool aligned, ConvProblem &conv) {
-  bool mixed = random.oneIn(3);
-  auto name = [&] {
-    return random.pick({"nhwc", "nhwc", "nhwc", "nchw", "nchw", "gnhwc"});
-  };
-  const char *common = name();
-  conv.x = parseConvLayout(conv, ConvTensor::X, mixed ? name() : common);
-  conv.w = parseConvLayout(conv, ConvTensor::W, mixed ? name() : common);
-  conv.y = parseConvLayout(conv, ConvTensor::Y, mixed ? name() : common);
-  for (const Operand &operand : operandsOf({.operation = conv}))
-    if (mixed && random.oneIn(3))
-      (operand.name == "x"   ? conv.x
-       : operand.name == "w" ? conv.w
-                             : conv.y) =
-          randomStrides(random, operand, aligned);
-}
-
-void addRandomDimension(Random &random, int64_t longest, bool pointwise,
-                        ConvProblem &conv) {
-  int64_t filter = pointwise ? 1 : random.pick({1, 2, 3, 3, 3, 4, 5, 7});
-  int64_t dilation = random.oneIn(4) ? random.between(2, 3) : 1;
-  int64_t window = (filter - 1) * dilation + 1;
-  auto pad = [&] {
-    return random.oneIn(4) ? random.between(-2, window + 1)
-                           : random.pick<int64_t>({0, window / 2});
-  };
-  int64_t padBegin = pad();
-  int64_t padEnd = random.oneIn(3) ? pad() : padBegin;
-  conv.input.push_back(
-      std::max(random.between(1, longest), window - padBegin - padEnd));
-  conv.filter.push_back(filter);
-  conv.stride.push_back(random.pick({1, 1, 1, 1, 1, 2, 2, 2, 3, 5}));
-  conv.dilation.push_back(dilation);
-  conv.padBegin.push_back(padBegin);
-  conv.padEnd.push_back(padEnd);
-}
-
-ConvProblem randomConv(Random &random, bool aligned) {
-  using enum ConvDirection;
-  ConvProblem conv;
-  conv.direction = random.pick({Forward, BackwardData, BackwardWeight});
-  conv.n = random.oneIn(100) ? 0 : random.pick({1, 1, 2, 3, 5, 8});
-  conv.c = randomSize(random, aligned);
-  conv.k = randomSize(random, aligned);
-  if (random.oneIn(3)) {
-    conv.groups = random.pick({2, 3, 4, 8, 16, 17, 32, 72});
-    if (random.oneIn(3)) {
-      conv.c = 1;
-      conv.k = random.pick({1, 1, 1, 2, 3});
-    } else if (random.oneIn(2)) {
-      conv.c = random.pick({2, 3, 4, 4, 8, 16});
-      conv.k = random.pick<int64_t>({conv.c, conv.c, 1, 5, 8});
-    }
-    conv.c *= conv.groups;
-    conv.k *= conv.groups;
-  }
-  int rank = random.pick({1, 2, 2, 2, 3});
-  int64_t longest = rank == 1 ? 200 : rank == 2 ? 24 : 8;
-  bool pointwise = random.oneIn(6);
-  for (int i = 0; i < rank; ++i)
-    addRandomDimension(random, longest, pointwise, conv);
-  conv.flip = random.oneIn(5);
-  randomLayouts(random, aligned, conv);
-  return conv;
+Kind randomKind(Random &random) {
+  // In the order of Kind.
+  constexpr int percents[] = {23, 45, 6, 4, 6, 3, 3, 4, 2, 2, 2};
+  int kind = 0;
+  for (int64_t left = random.between(0, 99); left >= percents[kind]; ++kind)
+    left -= percents[kind];
+  return static_cast<Kind>(kind);
 }
 
 bool isSmall(const Problem &problem) {
+  int64_t total = 0;
+  for (const Operand &operand : operandsOf(problem)) {
+    int64_t elements = std::max(operand.elements(), operand.span());
+    if (elements > mostElements)
+      return false;
+    total += elements;
+  }
   return multiplyAddsOf(problem) <= mostMultiplyAdds &&
-         std::ranges::all_of(operandsOf(problem), [](const Operand &operand) {
-           return std::max(operand.elements(), operand.span()) <= mostElements;
-         });
+         total <= 3 * mostElements;
+}
+
+ElementType randomFp8(Random &random) {
+  return random.pick({E4M3, E5M2, E4M3FNUZ, E5M2FNUZ});
+}
+
+/// fp8 in `fp8Tenths` of ten draws.
+ElementType randomFloat(Random &random, int fp8Tenths) {
+  return random.between(0, 9) < fp8Tenths
+             ? randomFp8(random)
+             : random.pick({F16, F16, F16, BF16, BF16, F32, F32, F64});
+}
+
+void setFactorTypes(Problem &problem, ElementType first, ElementType second) {
+  problem.type = first;
+  if (second != first)
+    problem.secondType = second;
+}
+
+void drawPlainTypes(Random &random, Problem &problem) {
+  problem.type = random.pick({F16, F16, F16, BF16, BF16, F32, TF32, F64, I8});
+  problem.outType = defaultOutType(problem.type);
+  if (random.oneIn(3))
+    problem.outType = problem.type == I8 && random.oneIn(2)
+                          ? I8
+                          : random.pick({F16, BF16, F32, F32, F64});
+}
+
+/// fp8, mixed factors and casts.
+void drawNarrowTypes(Random &random, Problem &problem) {
+  auto factor = [&] { return random.oneIn(12) ? I8 : randomFloat(random, 6); };
+  ElementType first = factor();
+  setFactorTypes(problem, first, random.oneIn(3) ? first : factor());
+  for (size_t i : {0, 1})
+    if (random.oneIn(isFp8(problem.storedType(i)) ? 8 : 2))
+      problem.prologues[i] = {.cast = random.oneIn(3)
+                                          ? random.pick({F16, BF16, F32})
+                                          : randomFp8(random),
+                              .prescale = random.oneIn(2)};
+  problem.outType =
+      random.oneIn(3) ? defaultOutType(problem) : randomFloat(random, 4);
+}
+
+/// Packed types and block scales.
+void drawPackedTypes(Random &random, Problem &problem) {
+  auto narrow = [&] {
+    return random.oneIn(4) ? randomFp8(random) : random.pick({FP4, FP6, BF6});
+  };
+  ElementType first = narrow(), second = first;
+  if (random.oneIn(2))
+    second = random.oneIn(3) ? randomFloat(random, 0) : narrow();
+  if (random.oneIn(2))
+    std::swap(first, second);
+  setFactorTypes(problem, first, second);
+  bool hasScales = !random.oneIn(3);
+  for (size_t i : {0, 1})
+    problem.prologues[i].blockScales =
+        hasScales && bitsOf(problem.storedType(i)) <= 8 && !random.oneIn(5);
+  problem.outType = randomFloat(random, 1);
+}
+
+void drawTypes(Random &random, Kind kind, Problem &problem) {
+  if (kind >= Kind::LayerNorm) {
+    problem.type = randomFloat(random, 2);
+    problem.outType =
+        random.oneIn(2) ? defaultOutType(problem) : randomFloat(random, 2);
+  } else if (kind == Kind::PackedGemm ||
+             (kind == Kind::Grouped && random.oneIn(8))) {
+    drawPackedTypes(random, problem);
+  } else if (kind == Kind::NarrowGemm || kind == Kind::NarrowConv ||
+             (kind >= Kind::DeviceSizes && random.oneIn(4))) {
+    drawNarrowTypes(random, problem);
+  } else {
+    drawPlainTypes(random, problem);
+  }
+}
+
+GroupedGemmProblem randomGroups(Random &random, bool aligned,
+                                const Problem &problem) {
+  bool mayBeOnDevice = random.oneIn(2);
+  for (size_t i : {0, 1})
+    mayBeOnDevice &=
+        !isPacked(problem.storedType(i)) && !problem.prologues[i].blockScales;
+  GroupedGemmProblem grouped;
+  grouped.groups.resize(random.pick({1, 2, 2, 3, 3, 4, 5, 8}));
+  for (GemmProblem &group : grouped.groups) {
+    group = randomGemm(random, aligned, problem,
+                       mayBeOnDevice && !random.oneIn(3) ? GemmSizes::OnDevice
+                                                         : GemmSizes::Static);
+    if (random.oneIn(8)) {
+      group.m = 0;
+      group.deviceSizes[0].reset();
+    }
+  }
+  return grouped;
+}
+
+/// Of a row that is reduced: at times longer than a workgroup's reach.
+int64_t randomLength(Random &random, bool aligned) {
+  int64_t size = randomSize(random, aligned);
+  return size * random.pick({1, 1, 1, 3, 16, 101});
+}
+
+KhatriRaoProblem randomKhatriRao(Random &random, bool aligned) {
+  KhatriRaoProblem product = {.cols = randomSize(random, aligned)};
+  product.rows.resize(random.pick({1, 2, 2, 2, 3, 3, 4, 7}));
+  for (int64_t &rows : product.rows)
+    rows = product.rows.size() < 3 ? randomSize(random, false)
+           : random.oneIn(40)      ? 0
+                                   : random.between(1, 6);
+  return product;
+}
+
+decltype(Problem::operation) randomOperation(Random &random, Kind kind,
+                                             bool aligned,
+                                             const Problem &problem) {
+  switch (kind) {
+  case Kind::Conv:
+  case Kind::NarrowConv:
+    return randomConv(random, aligned);
+  case Kind::DeviceSizes:
+    return randomGemm(random, aligned, problem, GemmSizes::OnDevice);
+  case Kind::Ragged:
+    return randomGemm(random, aligned, problem, GemmSizes::Ragged);
+  case Kind::Grouped:
+    return randomGroups(random, aligned, problem);
+  case Kind::LayerNorm:
+    return LayerNormProblem{randomSize(random, false),
+                            std::max<int64_t>(randomLength(random, aligned), 1),
+                            !random.oneIn(3), !random.oneIn(3),
+                            random.pick({1e-5, 1e-5, 1e-12, 0.25})};
+  case Kind::Amax:
+    return AmaxProblem{randomSize(random, false),
+                       randomLength(random, aligned)};
+  case Kind::KhatriRao:
+    return randomKhatriRao(random, aligned);
+  default:
+    return randomGemm(random, aligned, problem, GemmSizes::Static);
+  }
+}
+
+/// Which terms of an epilogue a problem admits.
+struct Terms {
+  bool rows = true, features = true, c = true, reductions = true;
+};
+
+std::optional<Terms> termsOf(const Problem &problem) {
+  if (const auto *conv = std::get_if<ConvProblem>(&problem.operation))
+    return Terms{.rows = false,
+                 .features = conv->direction != ConvDirection::BackwardWeight,
+                 .c = false};
+  Terms terms = {.reductions =
+                     std::holds_alternative<GemmProblem>(problem.operation)};
+  for (const Problem &member : membersOf(problem)) {
+    const auto *gemm = std::get_if<GemmProblem>(&member.operation);
+    if (!gemm)
+      return std::nullopt;
+    terms.c &= gemm->beta != 0;
+    terms.reductions &= !hasSizesOnDevice(*gemm);
+  }
+  return terms;
+}
+
+void drawFurtherOutputs(Random &random, const Problem &problem,
+                        const Terms &terms, Epilogue &epilogue) {
+  epilogue.auxOutput = !epilogue.gradient && random.oneIn(2);
+  epilogue.scaleAux = epilogue.auxOutput && random.oneIn(3);
+  if ((epilogue.auxOutput || epilogue.gradient) && random.oneIn(2))
+    epilogue.auxType = randomFloat(random, 3);
+  epilogue.amax = terms.reductions && random.oneIn(2);
+  if (!terms.reductions || !terms.features || random.oneIn(3))
+    return;
+  std::vector<BiasGradient> sources = {BiasGradient::D};
+  for (size_t i : {0, 1})
+    if (terms.rows && !isPacked(problem.storedType(i)))
+      sources.push_back(i == 0 ? BiasGradient::A : BiasGradient::B);
+  epilogue.biasGradient = random.pick(sources);
 }
 
 } // namespace
@@ -179,10 +235,10 @@ Random::Random(uint64_t seed, uint64_t stream) {
 
 Epilogue randomEpilogue(Random &random, const Problem &problem) {
   using enum Activation;
-  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  bool hasFeatures =
-      gemm || std::get<ConvProblem>(problem.operation).direction !=
-                  ConvDirection::BackwardWeight;
+  std::optional<Terms> admitted = termsOf(problem);
+  if (!admitted)
+    return {};
+  const Terms &terms = *admitted;
   auto scale = [&](bool mayBeVector) {
     if (!random.oneIn(4))
       return ScaleShape::None;
@@ -191,15 +247,14 @@ Epilogue randomEpilogue(Random &random, const Problem &problem) {
   };
   Epilogue epilogue;
   while (epilogue == Epilogue())
-    epilogue = {.bias = hasFeatures && random.oneIn(2),
-                .alphaVector = hasFeatures && random.oneIn(5),
-                .scaleA = scale(gemm != nullptr),
-                .scaleB = scale(hasFeatures),
-                .scaleC = gemm && gemm->beta != 0 && random.oneIn(2),
-                .scaleD =
-                    random.oneIn(problem.outType == ElementType::I8 ? 2 : 4),
+    epilogue = {.bias = terms.features && random.oneIn(2),
+                .alphaVector = terms.features && random.oneIn(5),
+                .scaleA = scale(terms.rows),
+                .scaleB = scale(terms.features),
+                .scaleC = terms.c && random.oneIn(2),
+                .scaleD = random.oneIn(problem.outType == I8 ? 2 : 4),
                 .residual = random.oneIn(3),
-                .activation = epilogueTypeOf(problem) == ElementType::F64
+                .activation = epilogueTypeOf(problem) == F64
                                   ? random.pick({None, Relu, Clamp})
                                   : random.pick({None, None, Relu, Relu, Gelu,
                                                  Gelu, GeluErf, Swish, Clamp})};
@@ -210,35 +265,31 @@ Epilogue randomEpilogue(Random &random, const Problem &problem) {
     epilogue.clampLow = random.pick({0.0, -1.0, -2.3, -100.0, -infinity});
     epilogue.clampHigh = random.pick({6.0, 1.0, 0.7, 50.0, infinity});
   }
+  if (random.oneIn(2))
+    drawFurtherOutputs(random, problem, terms, epilogue);
   return epilogue;
 }
 
 Request randomRequest(Random &random) {
-  using enum ElementType;
   Request request;
   Problem &problem = request.problem;
-  problem.type = random.pick({F16, F16, F16, BF16, BF16, F32, TF32, F64, I8});
-  problem.outType = defaultOutType(problem.type);
-  if (random.oneIn(3))
-    problem.outType = problem.type == I8 && random.oneIn(2)
-                          ? I8
-                          : random.pick({F16, BF16, F32, F32, F64});
-  bool aligned = random.oneIn(3), isGemm = random.oneIn(3);
+  Kind kind = randomKind(random);
+  drawTypes(random, kind, problem);
+  bool aligned = random.oneIn(3);
   if (!aligned && random.oneIn(3))
     problem.alignment = random.pick({1, 1, 4, 8, 256});
-  do {
-    if (isGemm)
-      problem.operation = randomGemm(random, aligned);
-    else
-      problem.operation = randomConv(random, aligned);
-  } while (!isSmall(problem));
-  if (Random branch = random.branch(); branch.oneIn(4))
-    problem.epilogue = randomEpilogue(branch, problem);
+  do
+    problem.operation = randomOperation(random, kind, aligned, problem);
+  while (!isSmall(problem));
+  if (random.oneIn(3))
+    problem.epilogue = randomEpilogue(random, problem);
   validate(problem);
 
-  if (random.oneIn(3))
+  if (kind < Kind::LayerNorm && random.oneIn(3))
     request.splitK = random.pick({1, 2, 2, 3, 4, 7, 16, 64});
-  if (random.oneIn(6))
+  bool needsWorkspace =
+      problem.epilogue.amax || problem.epilogue.biasGradient == BiasGradient::D;
+  if (!needsWorkspace && random.oneIn(6))
     request.maxWorkspaceBytes = random.pick({0, 4096, 100000, 1 << 20});
   return request;
 }

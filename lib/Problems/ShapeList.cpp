@@ -1,7 +1,10 @@
-// CSV shape lists. Each row becomes the flags of a gemm or a conv.
+// CSV shape lists. Each row becomes the flags of a gemm or a conv, or has a
+// command line in a cell.
 
+#include "OtherTools.h"
 #include "TextFile.h"
 #include "Validate.h"
+#include "gemcut/Problems/Names.h"
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Support/Text.h"
 
@@ -28,24 +31,6 @@ constexpr ColumnGroup columnGroups[] = {
     {"pad", {"pad-front", "pad-top", "pad-left"}, "0"},
     {"pad-end", {"pad-back", "pad-bottom", "pad-right"}, "0"}};
 
-bool isOneOf(std::string_view word, std::string_view words) {
-  std::vector<std::string_view> list = splitAt(words, " ");
-  return std::ranges::find(list, word) != list.end();
-}
-
-bool isGrouped(std::string_view column) {
-  return std::ranges::any_of(columnGroups, [&](const ColumnGroup &group) {
-    return std::ranges::count(group.columns, column);
-  });
-}
-
-const ProblemFlag *findFlag(std::string_view name, std::string_view operation) {
-  for (const ProblemFlag &flag : problemFlags())
-    if (flag.name == name && flag.appliesTo(operation))
-      return &flag;
-  return nullptr;
-}
-
 /// Empty for a column that is there for people.
 std::string columnName(std::string_view heading) {
   std::string name = toLower(heading);
@@ -61,7 +46,7 @@ std::string columnName(std::string_view heading) {
 }
 
 struct Header {
-  /// gemm or conv.
+  /// gemm or conv; empty where the column `problem` tells.
   std::string_view operation;
   std::vector<std::string> columns;
 
@@ -77,22 +62,40 @@ std::optional<Header> asHeader(const CsvRow &row) {
   while (!header.columns.empty() && header.columns.back().empty() &&
          row.cells[header.columns.size() - 1].empty())
     header.columns.pop_back();
-  if (!header.has("k") || (!header.has("m") && !header.has("c")))
+  if (header.has("k") && (header.has("m") || header.has("c")))
+    header.operation = header.has("m") ? "gemm" : "conv";
+  else if (!header.has("problem") ||
+           !(header.has("name") || header.columns.size() == 1))
     return std::nullopt;
-  header.operation = header.has("m") ? "gemm" : "conv";
   return header;
 }
 
+std::vector<std::string> columnsOf(std::string_view operation) {
+  std::vector<std::string> names = {"name", "count"};
+  if (operation.empty())
+    names.emplace_back("problem");
+  for (const ProblemFlag &flag : problemFlags())
+    if (!operation.empty() && flag.appliesTo(operation))
+      names.emplace_back(flag.name);
+  if (operation == "conv")
+    for (const ColumnGroup &group : columnGroups)
+      names.insert(names.end(), group.columns.begin(), group.columns.end());
+  return names;
+}
+
 void checkColumns(const Header &header) {
+  requireInRange("the number of columns", std::ssize(header.columns), 1, 1024);
+  std::vector<std::string> known = columnsOf(header.operation);
   for (const std::string &column : header.columns) {
     if (column.empty())
       continue;
     if (std::ranges::count(header.columns, column) > 1)
       throwBadInput("the column ", quote(column), " appears twice");
-    if (!isOneOf(column, "name count") && !findFlag(column, header.operation) &&
-        !(header.operation == "conv" && isGrouped(column)))
-      throwBadInput("a ", header.operation, " has no column ", quote(column),
-                    "; start its heading with # to leave it out");
+    if (!std::ranges::count(known, column))
+      throwBadInput(
+          "a ", header.operation.empty() ? "list of lines" : header.operation,
+          " has no column ", quote(column), suggestionFor(column, known),
+          "; start its heading with # to leave it out");
   }
 }
 
@@ -146,7 +149,7 @@ std::string flagValue(const Header &header, const std::string &column,
                       std::string cell) {
   const ProblemFlag *flag = findFlag(column, header.operation);
   if (!flag)
-    return column == "name" ? cell : wholeNumber(column, cell);
+    return isOneOf(column, "name problem") ? cell : wholeNumber(column, cell);
   if (flag->value.empty())
     return truthValue(column, cell);
   if (flag->value.size() > 1)
@@ -202,30 +205,47 @@ void joinDimensions(const Flags &cells, Flags &flags) {
 }
 
 /// More samples mean more images, more rows, or more of a batch's matrices.
-void scaleBatch(std::string_view operation, int64_t factor, Flags &flags) {
-  const char *name = operation == "conv"              ? "n"
-                     : flags.integer("batch", 1) == 1 ? "m"
-                                                      : "batch";
-  int64_t size =
-      operation == "conv" ? flags.integer(name, 1) : flags.integer(name);
-  requireInRange(name, size, 0);
-  flags.set(name, concat(saturatingProduct(size, factor)));
+void scaleBatch(int64_t factor, OwnCommand &command) {
+  Flags &flags = command.flags;
+  std::string_view names = "m device-m ragged";
+  if (command.operation == "conv") {
+    names = "n";
+    flags.set("n", flags.text("n", "1"));
+  } else if (flags.text("batch", "1") != "1" && !flags.has("ragged")) {
+    names = "batch";
+  }
+  for (std::string_view name : splitAt(names, " ")) {
+    std::vector<std::string> sizes = flags.list(name);
+    for (std::string &text : sizes)
+      if (std::optional<int64_t> size = parseInteger(text); size > 0)
+        text = concat(saturatingProduct(size.value_or(0), factor));
+    if (!sizes.empty())
+      flags.set(name, joinWords(sizes, ","));
+  }
 }
 
-std::vector<Request> readRow(const Header &header, const CsvRow &row,
-                             const Flags &overrides) {
-  Flags cells = cellsOf(header, row), flags;
+OwnCommand commandOf(const Header &header, const Flags &cells) {
+  if (header.operation.empty())
+    return parseOwnCommand(splitWords(cells.text("problem", "")));
+  Flags flags;
   for (const auto &[name, value] : cells.all())
     if (findFlag(name, header.operation))
       flags.set(name, value);
   if (header.operation == "conv")
     joinDimensions(cells, flags);
-  for (const auto &[name, value] : overrides.all())
-    if (name != "batch" && findFlag(name, header.operation))
-      flags.set(name, value);
-  scaleBatch(header.operation, overrides.integer("batch", 1), flags);
+  return {std::string(header.operation), flags};
+}
 
-  std::vector<Request> requests = readProblem(header.operation, flags);
+std::vector<Request> readRow(const Header &header, const CsvRow &row,
+                             const Flags &overrides) {
+  Flags cells = cellsOf(header, row);
+  OwnCommand command = commandOf(header, cells);
+  for (const auto &[name, value] : overrides.all())
+    if (name != "batch" && findFlag(name, command.operation))
+      command.flags.set(name, value);
+  scaleBatch(overrides.integer("batch", 1), command);
+
+  std::vector<Request> requests = readProblem(command.operation, command.flags);
   for (Request &request : requests) {
     request.problem.name = cells.text("name", concat("line_", row.line));
     request.problem.count = cells.integer("count", 1);
@@ -260,6 +280,7 @@ std::vector<Request> readRows(std::span<const CsvRow> rows,
       if (next)
         throwBadInput(requests.back().refusal);
     }
+    requireFewProblems(requests.size(), fileName);
   }
   if (requests.empty())
     throwBadInput(printable(fileName), " has a header but no rows");

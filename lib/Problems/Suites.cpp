@@ -1,5 +1,6 @@
 #include "gemcut/Problems/Reading.h"
 
+#include "gemcut/Problems/Names.h"
 #include "gemcut/Support/EmbeddedFile.h"
 #include "gemcut/Support/Text.h"
 
@@ -35,8 +36,7 @@ std::vector<Request> readSuite(std::string_view name, const Flags &flags) {
       for (Request &request : readShapeList(file.contents, file.name, flags))
         requests.push_back(std::move(request));
   if (requests.empty())
-    throwBadInput("unknown suite ", quote(name), "; the suites are ",
-                  joinWords(suiteNames(), ", "));
+    throwUnknown("suite", name, suiteNames());
   return requests;
 }
 

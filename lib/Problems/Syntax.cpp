@@ -1,7 +1,8 @@
-// Gemcut's own gemm and conv syntax.
+// Gemcut's own syntax, from flags to problems.
 
 #include "Validate.h"
 #include "gemcut/Problems/Layouts.h"
+#include "gemcut/Problems/Names.h"
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Problems/Reading.h"
 #include "gemcut/Support/Text.h"
@@ -11,68 +12,16 @@
 namespace gemcut {
 namespace {
 
-using enum ProblemFlag::Scope;
-
-constexpr ProblemFlag flagTable[] = {
-    {"n", "N", Both, "Columns of D; images of a convolution"},
-    {"k", "K", Both, "Length of the sum; output channels of all groups"},
-    {"type", "TYPE", Both, "f16 (default), bf16, f32, tf32, f64 or i8"},
-    {"out-type", "TYPE", Both, "Default: --type, but i32 for i8"},
-    {"align", "BYTES", Both, "Alignment of every pointer (16)"},
-    {"alpha-vec", "", Fused, "Multiply the sum by a value for each feature"},
-    {"scale-a", "SHAPE", Fused, "Multiply it by a scalar, or a vector by row"},
-    {"scale-b", "SHAPE", Fused, "By a scalar, or a vector by feature"},
-    {"bias", "", Fused, "Add a value for each feature"},
-    {"residual", "", Fused, "Add a tensor like the output"},
-    {"activation", "NAME", Fused, "relu, gelu, gelu-erf, swish or clamp"},
-    {"clamp", "LO,HI", Fused, "The bounds of --activation clamp"},
-    {"gradient", "", Fused, "Multiply by the slope of relu or gelu at aux"},
-    {"scale-d", "", Fused, "Multiply the result by a scalar"},
-    {"m", "M", Gemm, "Rows of D"},
-    {"batch", "N", Gemm, "Matrices; a factor for a suite or shape list"},
-    {"trans-a", "", Gemm, "A is stored as [k,m]"},
-    {"trans-b", "", Gemm, "B is stored as [n,k]"},
-    {"lda", "N", Gemm, "Elements from one stored row of A to the next"},
-    {"ldb", "N", Gemm, "The same for B"},
-    {"ldc", "N", Gemm, "The same for C"},
-    {"ldd", "N", Gemm, "The same for D"},
-    {"stride-a", "N", Gemm, "Elements from one A to the next; 0 broadcasts"},
-    {"stride-b", "N", Gemm, "The same for B"},
-    {"stride-c", "N", Gemm, "The same for C"},
-    {"stride-d", "N", Gemm, "The same for D"},
-    {"alpha", "X", Gemm, "D = alpha A B + beta C (1)"},
-    {"beta", "X", Gemm, "With 0, the default, C is not read"},
-    {"scale-c", "", Gemm, "Multiply C by a scalar too"},
-    {"in-place", "", Gemm, "D holds C on entry"},
-    {"c", "C", Conv, "Input channels of all groups"},
-    {"input", "HxW", Conv, "One to three sizes"},
-    {"filter", "HxW", Conv, "As many sizes as --input"},
-    {"stride", "HxW", Conv, "One for all dimensions, or one each (1)"},
-    {"dilation", "HxW", Conv, "Likewise (1)"},
-    {"pad", "HxW", Conv, "Likewise (0); a negative pad crops"},
-    {"pad-end", "HxW", Conv, "Default: --pad"},
-    {"groups", "G", Conv, "Divides --c and --k (1)"},
-    {"dir", "LIST", Conv, "Of fwd (default), bwd-data and bwd-weight"},
-    {"layout", "LAYOUT", Conv, "nhwc (default), nchw, gnhwc, nhwgc, ..."},
-    {"in-layout", "LAYOUT", Conv, "Of x alone: a name, or strides n,g,c,h,w"},
-    {"filter-layout", "LAYOUT", Conv, "Of w alone; strides are k,g,c,h,w"},
-    {"out-layout", "LAYOUT", Conv, "Of y alone; strides are n,g,k,h,w"},
-    {"flip", "", Conv, "Mirror the filter"},
-    {"transposed", "", Conv, "The sizes describe a transposed convolution"},
-    {"output-pad", "HxW", Conv, "Extra output of a transposed convolution"},
-    {"split-k", "N", Kernel, "Slices of the sum; 0 lets the compiler choose"},
-    {"max-workspace", "BYTES", Kernel, "A cap; takes KiB, MiB and GiB"},
-    {"schedule", "FIELDS", Kernel, "Override the cost model's choice"},
-};
-
-ElementType readType(const Flags &flags, std::string_view name,
-                     ElementType fallback) {
-  std::string text = flags.text(name, toString(fallback));
-  if (std::optional<ElementType> type = parseElementType(toLower(text)))
-    return *type;
-  throwBadInput("--", name, " ", quote(text),
-                " is not supported; the types are f16, bf16, f32, tf32, f64, "
-                "i8 and i32");
+std::optional<ElementType> readType(const Flags &flags, std::string_view name) {
+  if (!flags.has(name))
+    return std::nullopt;
+  std::string text = toLower(flags.text(name));
+  if (std::optional<ElementType> type = parseElementType(text))
+    return type;
+  std::vector<std::string> names;
+  for (ElementType type : allElementTypes())
+    names.emplace_back(toString(type));
+  throwUnknown("type", text, names);
 }
 
 int64_t readSize(const Flags &flags, std::string_view name,
@@ -85,10 +34,21 @@ int64_t readSize(const Flags &flags, std::string_view name,
 
 GemmProblem readGemm(const Flags &flags) {
   GemmProblem gemm;
-  gemm.batch = readSize(flags, "batch", 1);
-  gemm.m = readSize(flags, "m");
+  gemm.raggedRows = flags.integers("ragged");
+  std::optional<int64_t> allRows;
+  for (int64_t rows : gemm.raggedRows) {
+    requireInRange("a batch's ragged rows", rows, 0, INT32_MAX);
+    allRows = allRows.value_or(0) + rows;
+  }
+  gemm.batch =
+      readSize(flags, "batch", allRows ? std::ssize(gemm.raggedRows) : 1);
+  gemm.m = readSize(flags, "m", allRows);
   gemm.n = readSize(flags, "n");
   gemm.k = readSize(flags, "k");
+  for (size_t i = 0; i < gemm.deviceSizes.size(); ++i)
+    if (std::string name = concat("device-", "mnk"[i]);
+        flags.text(name, "none") != "none")
+      gemm.deviceSizes[i] = flags.integer(name);
   gemm.transA = flags.isOn("trans-a");
   gemm.transB = flags.isOn("trans-b");
   gemm.alpha = flags.real("alpha", 1);
@@ -109,6 +69,32 @@ GemmProblem readGemm(const Flags &flags) {
   if (gemm.inPlace || gemm.beta == 0)
     gemm.c = gemm.d;
   return gemm;
+}
+
+/// Each flag of a GEMM has one value for all groups, or one for each.
+GroupedGemmProblem readGroups(const Flags &flags) {
+  using enum ProblemFlag::Scope;
+  std::map<std::string_view, std::vector<std::string>> lists;
+  size_t count = 1;
+  for (const ProblemFlag &flag : problemFlags())
+    if ((flag.scope == Size || flag.scope == Gemm) && flags.has(flag.name))
+      count =
+          std::max(count, (lists[flag.name] = flags.list(flag.name)).size());
+  requireInRange("the number of groups", static_cast<int64_t>(count), 1,
+                 mostGroups);
+
+  GroupedGemmProblem grouped;
+  for (size_t i = 0; i < count; ++i) {
+    Flags group;
+    for (const auto &[name, values] : lists) {
+      if (values.size() != 1 && values.size() != count)
+        throwBadInput("--", name, " has ", values.size(),
+                      " values, but there are ", count, " groups");
+      group.set(name, values[i % values.size()]);
+    }
+    grouped.groups.push_back(readGemm(group));
+  }
+  return grouped;
 }
 
 /// A single number is repeated `rank` times.
@@ -194,6 +180,32 @@ ConvProblem readConv(const Flags &flags, ConvDirection direction) {
   return conv;
 }
 
+decltype(Problem::operation) readOperation(std::string_view operation,
+                                           const Flags &flags,
+                                           ConvDirection direction) {
+  if (operation == "gemm")
+    return readGemm(flags);
+  if (operation == "conv")
+    return readConv(flags, direction);
+  if (operation == "grouped-gemm")
+    return readGroups(flags);
+  if (operation == "layer-norm")
+    return LayerNormProblem{flags.integer("m"), flags.integer("n"),
+                            !flags.isOn("no-gamma"), !flags.isOn("no-beta"),
+                            flags.real("epsilon", LayerNormProblem().epsilon)};
+  if (operation == "amax")
+    return AmaxProblem{flags.integer("m"), flags.integer("n")};
+  if (!flags.has("rows"))
+    throwBadInput("--rows is required");
+  return KhatriRaoProblem{flags.integers("rows"), flags.integer("cols")};
+}
+
+Prologue readPrologue(const Flags &flags, char factor) {
+  return {.cast = readType(flags, concat("cast-", factor)),
+          .prescale = flags.isOn(concat("prescale-", factor)),
+          .blockScales = flags.isOn(concat("block-scale-", factor))};
+}
+
 /// One of an enumeration's values up to `last`, by name; by default the first.
 template <typename Enum>
 Enum readChoice(const Flags &flags, std::string_view name, Enum last) {
@@ -203,7 +215,7 @@ Enum readChoice(const Flags &flags, std::string_view name, Enum last) {
     if (names.emplace_back(toString(static_cast<Enum>(i))) == toLower(text))
       return static_cast<Enum>(i);
   throwBadInput("--", name, " takes one of ", joinWords(names, ", "), ", not ",
-                quote(text));
+                quote(text), suggestionFor(text, names));
 }
 
 Epilogue readEpilogue(const Flags &flags) {
@@ -216,7 +228,12 @@ Epilogue readEpilogue(const Flags &flags) {
       .scaleD = flags.isOn("scale-d"),
       .residual = flags.isOn("residual"),
       .activation = readChoice(flags, "activation", Activation::Clamp),
-      .gradient = flags.isOn("gradient")};
+      .gradient = flags.isOn("gradient"),
+      .auxOutput = flags.isOn("aux"),
+      .scaleAux = flags.isOn("scale-aux"),
+      .auxType = readType(flags, "aux-type"),
+      .amax = flags.isOn("amax"),
+      .biasGradient = readChoice(flags, "bias-grad", BiasGradient::D)};
   if (flags.has("clamp") != (epilogue.activation == Activation::Clamp))
     throwBadInput("--activation clamp and --clamp LO,HI need each other");
   if (!flags.has("clamp"))
@@ -246,24 +263,10 @@ uint64_t readBytes(const Flags &flags, std::string_view name) {
                 quote(text));
 }
 
-void refuseForeignFlags(std::string_view operation, const Flags &flags) {
-  for (const auto &entry : flags.all())
-    if (std::ranges::none_of(flagTable, [&](const ProblemFlag &flag) {
-          return flag.name == entry.first && flag.appliesTo(operation);
-        }))
-      throwBadInput(operation, " has no flag ", quote("--" + entry.first));
-}
-
 } // namespace
 
-bool ProblemFlag::appliesTo(std::string_view operation) const {
-  return scope != (operation == "gemm" ? Conv : Gemm);
-}
-
-std::span<const ProblemFlag> problemFlags() { return flagTable; }
-
 void applyKernelFlags(const Flags &flags, Request &request) {
-  if (request.splitK == 0)
+  if (request.splitK == 0 && findFlag("split-k", operationOf(request.problem)))
     request.splitK = readSize(flags, "split-k", 0);
   if (!request.maxWorkspaceBytes && flags.has("max-workspace"))
     request.maxWorkspaceBytes = readBytes(flags, "max-workspace");
@@ -273,23 +276,30 @@ void applyKernelFlags(const Flags &flags, Request &request) {
 
 std::vector<Request> readProblem(std::string_view operation,
                                  const Flags &flags) {
-  refuseForeignFlags(operation, flags);
+  for (const auto &entry : flags.all())
+    if (!findFlag(entry.first, operation))
+      throwBadInput(operation, " has no flag ", quote("--" + entry.first));
   Request request;
-  applyKernelFlags(flags, request);
   Problem &problem = request.problem;
-  problem.type = readType(flags, "type", ElementType::F16);
-  problem.outType = readType(flags, "out-type", defaultOutType(problem.type));
+  problem.type = readType(flags, "type").value_or(problem.type);
+  if (std::optional<ElementType> second = readType(flags, "type-b");
+      second != problem.type)
+    problem.secondType = second;
+  problem.prologues = {readPrologue(flags, 'a'), readPrologue(flags, 'b')};
+  problem.outType =
+      readType(flags, "out-type").value_or(defaultOutType(problem));
   problem.alignment = flags.integer("align", problem.alignment);
   problem.epilogue = readEpilogue(flags);
 
   std::vector<Request> requests;
   std::string directions = flags.text("dir", "fwd");
   for (std::string_view direction : splitAt(directions, ",")) {
-    if (operation == "gemm")
-      problem.operation = readGemm(flags);
-    else
-      problem.operation = readConv(flags, readDirection(direction));
+    problem.operation =
+        readOperation(operation, flags, readDirection(direction));
     validate(problem);
+    applyKernelFlags(flags, request);
+    if (std::ranges::count(requests, problem, &Request::problem))
+      throwBadInput("--dir lists ", quote(direction), " twice");
     requests.push_back(request);
   }
   return requests;

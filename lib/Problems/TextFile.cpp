@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <istream>
 
 namespace gemcut {
 namespace {
+
+constexpr auto isAscii = [](char byte) { return (byte & 0x80) == 0; };
 
 void appendUtf8(std::string &text, uint32_t code) {
   if (code < 0x80) {
@@ -45,10 +48,13 @@ std::string fromBytes(std::string_view bytes) {
   std::string text;
   while (!bytes.empty()) {
     size_t length = leadingOnes(bytes[0]);
-    if (length >= 2 && length <= 4 && length <= bytes.size() &&
-        std::ranges::all_of(bytes.substr(1, length - 1), [&](char byte) {
-          return leadingOnes(byte) == 1;
-        })) {
+    if (length == 0) {
+      length = std::ranges::find_if_not(bytes, isAscii) - bytes.begin();
+      text += bytes.substr(0, length);
+    } else if (length >= 2 && length <= 4 && length <= bytes.size() &&
+               std::ranges::all_of(bytes.substr(1, length - 1), [&](char byte) {
+                 return leadingOnes(byte) == 1;
+               })) {
       text += bytes.substr(0, length);
     } else {
       length = 1;
@@ -59,19 +65,24 @@ std::string fromBytes(std::string_view bytes) {
   return text;
 }
 
-std::string toUtf8(std::string_view bytes) {
-  if (bytes.size() >= 2) {
-    if (bytes.starts_with("\xff\xfe") || bytes[1] == 0)
-      return fromUtf16(bytes, false);
-    if (bytes.starts_with("\xfe\xff") || bytes[0] == 0)
-      return fromUtf16(bytes, true);
-  }
-  return fromBytes(bytes);
+Encoding encodingOf(std::string_view bytes) {
+  if (bytes.size() < 2)
+    return Encoding::Bytes;
+  if (bytes.starts_with("\xff\xfe") || bytes[1] == 0)
+    return Encoding::Utf16Little;
+  if (bytes.starts_with("\xfe\xff") || bytes[0] == 0)
+    return Encoding::Utf16Big;
+  return Encoding::Bytes;
 }
 
-} // namespace
+/// Leaves an encoding of bytes as it is.
+std::string narrow(std::string_view bytes, Encoding encoding) {
+  if (encoding == Encoding::Bytes)
+    return std::string(bytes);
+  return fromUtf16(bytes, encoding == Encoding::Utf16Big);
+}
 
-std::string decodeText(std::string_view bytes) {
+std::string normalise(std::string_view bytes) {
   constexpr std::pair<std::string_view, std::string_view> replacements[] = {
       {"\r\r\n", "\n"},      {"\r\n", "\n"},
       {"\r", "\n"},          {"\xef\xbb\xbf", ""}, // A byte-order mark.
@@ -79,17 +90,92 @@ std::string decodeText(std::string_view bytes) {
       {"\xe2\x80\xaf", " "}, // A narrow one.
       {"\xe2\x88\x92", "-"}, // A minus sign.
       {"\x1a", ""}};         // DOS's end of file.
-  std::string utf8 = toUtf8(bytes), text;
+  std::string utf8 = fromBytes(bytes), text;
   text.reserve(utf8.size());
   for (std::string_view rest = utf8; !rest.empty();) {
-    const auto *found = std::ranges::find_if(replacements, [&](auto &pair) {
-      return rest[0] == pair.first[0] && rest.starts_with(pair.first);
+    const auto *found = std::ranges::find_if(
+        replacements, [&](auto &pair) { return rest.starts_with(pair.first); });
+    if (found != std::end(replacements)) {
+      text += found->second;
+      rest.remove_prefix(found->first.size());
+      continue;
+    }
+    const auto *end = std::find_if(rest.begin() + 1, rest.end(), [](char byte) {
+      return !isAscii(byte) || byte == '\r' || byte == '\x1a';
     });
-    bool replaced = found != std::end(replacements);
-    text += replaced ? found->second : rest.substr(0, 1);
-    rest.remove_prefix(replaced ? found->first.size() : 1);
+    text.append(rest.begin(), end);
+    rest = {end, rest.end()};
   }
   return text;
+}
+
+} // namespace
+
+std::string decodeText(std::string_view bytes) {
+  return normalise(narrow(bytes, encodingOf(bytes)));
+}
+
+LineReader::LineReader(std::istream &stream, std::string_view fileName)
+    : stream(stream), fileName(printable(fileName)) {}
+
+void LineReader::readBlock() {
+  std::string block(size_t{1} << 16, 0);
+  stream.read(block.data(), std::ssize(block));
+  block.resize(stream.gcount());
+  if (stream.bad())
+    throwBadInput("cannot read ", fileName, ": ",
+                  std::generic_category().message(errno));
+  if (bytesRead == 0)
+    encoding = encodingOf(block);
+  bytesRead += block.size();
+  if (bytesRead > mostLogBytes)
+    throwBadInput(fileName, " is larger than the limit of ", mostLogBytes,
+                  " bytes");
+  // Keep the two halves of a surrogate pair together.
+  if (stream && encoding != Encoding::Bytes &&
+      (block[block.size() - 1 - (encoding == Encoding::Utf16Big)] & 0xfc) ==
+          0xd8)
+    for (char byte = 0; block.size() % 4 != 2 && stream.get(byte);)
+      block += byte;
+  undecoded += narrow(block, encoding);
+
+  size_t end = undecoded.size();
+  if (stream) {
+    end = undecoded.rfind('\n') + 1;
+    // A carriage return ends a line unless a line feed may yet follow it.
+    if (end == 0)
+      end = undecoded.rfind('\r', undecoded.size() - 3) + 1;
+  }
+  decoded = normalise(std::string_view(undecoded).substr(0, end));
+  undecoded.erase(0, end);
+  position = 0;
+}
+
+std::optional<std::string_view> LineReader::next() {
+  while (position >= decoded.size()) {
+    if (!stream)
+      return std::nullopt;
+    requireShort(undecoded, number + 1);
+    readBlock();
+  }
+  std::string_view rest = std::string_view(decoded).substr(position);
+  std::string_view line = rest.substr(0, rest.find('\n'));
+  position += line.size() + 1;
+  requireShort(line, ++number);
+  return line;
+}
+
+void LineReader::requireShort(std::string_view line, int64_t first) const {
+  if (line.size() > mostLineBytes)
+    throwBadInput(fileName, ":", first,
+                  ": the line is longer than the limit of ", mostLineBytes,
+                  " bytes");
+}
+
+void requireFewProblems(size_t count, std::string_view fileName) {
+  if (count > mostProblems)
+    throwBadInput(printable(fileName), " has more than the limit of ",
+                  mostProblems, " problems");
 }
 
 std::vector<CsvRow> splitCsv(std::string_view text, char separator) {

@@ -11,6 +11,33 @@ namespace gemcut {
 /// any line ends, to UTF-8 with line feeds.
 std::string decodeText(std::string_view bytes);
 
+enum class Encoding { Bytes, Utf16Little, Utf16Big };
+
+/// Decodes a stream as decodeText does, and holds only a little of it.
+class LineReader {
+public:
+  LineReader(std::istream &stream, std::string_view fileName);
+
+  /// Without its end; valid until the next call.
+  std::optional<std::string_view> next();
+  /// Of that line, from 1.
+  int64_t lineNumber() const { return number; }
+  /// Throws if `line`, which starts at the line `first`, is over the limit.
+  void requireShort(std::string_view line, int64_t first) const;
+
+private:
+  void readBlock();
+
+  std::istream &stream;
+  std::string fileName;
+  Encoding encoding = Encoding::Bytes;
+  /// Whole lines, and the start of the next.
+  std::string decoded, undecoded;
+  size_t position = 0;
+  uint64_t bytesRead = 0;
+  int64_t number = 0;
+};
+
 struct CsvRow {
   /// Where it starts, from 1.
   int64_t line = 0;
@@ -22,6 +49,8 @@ struct CsvRow {
 
 /// Leaves out rows whose cells are all empty.
 std::vector<CsvRow> splitCsv(std::string_view text, char separator);
+
+void requireFewProblems(size_t count, std::string_view fileName);
 
 Request refusedRow(std::string_view fileName, int64_t line,
                    std::string_view text, std::string_view cause);

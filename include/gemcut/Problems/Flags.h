@@ -29,6 +29,10 @@ public:
                   std::optional<int64_t> fallback = {}) const;
   double real(std::string_view name, double fallback) const;
   bool isOn(std::string_view name) const { return integer(name, 0) != 0; }
+  /// The entries of a list with commas; none if the flag is missing.
+  std::vector<std::string> list(std::string_view name) const;
+  /// Such entries as numbers.
+  std::vector<int64_t> integers(std::string_view name) const;
 
 private:
   Values values;
@@ -40,6 +44,8 @@ struct FlagSyntax {
   bool takesValue = true;
   /// The letter of its short form, if it has one.
   char letter = 0;
+  /// Its repeats make a list with commas.
+  bool collects = false;
 };
 
 /// Reads `--name value`, `--name=value` and `-l value`. A later repeat wins.

@@ -17,12 +17,6 @@ public:
   /// Each `stream` of one seed is a sequence of its own.
   Random(uint64_t seed, uint64_t stream);
 
-  /// A sequence of its own, which takes no number from this one.
-  Random branch() const {
-    std::mt19937_64 copy = engine;
-    return {copy(), 0};
-  }
-
   /// Both ends included.
   int64_t between(int64_t lowest, int64_t highest) {
     return lowest + static_cast<int64_t>(engine() % (highest - lowest + 1));
@@ -42,13 +36,13 @@ private:
   std::mt19937_64 engine;
 };
 
-/// A valid problem of any type, layout, rank and direction, at times with an
-/// epilogue, a split-K and a workspace cap. Sizes are odd, degenerate, aligned
-/// or next to a tile's edge, and small enough to simulate in tens of
-/// milliseconds.
+/// A valid problem of any operation, type, layout, rank and direction, at times
+/// with prologues, an epilogue, a split-K and a workspace cap. Sizes are odd,
+/// degenerate, aligned or next to a tile's edge, and small enough to simulate
+/// in tens of milliseconds.
 Request randomRequest(Random &random);
 
-/// An epilogue that is valid for `problem`, and not empty.
+/// An epilogue that is valid for `problem`, and empty only if it can have none.
 Epilogue randomEpilogue(Random &random, const Problem &problem);
 
 } // namespace gemcut

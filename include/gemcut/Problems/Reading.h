@@ -10,6 +10,8 @@
 #include "gemcut/Problems/Flags.h"
 #include "gemcut/Problems/Problem.h"
 
+#include <iosfwd>
+
 namespace gemcut {
 
 /// A valid problem with the user's wishes for its kernels, or a refused row.
@@ -31,32 +33,47 @@ std::string toString(const Request &request);
 
 /// A flag of Gemcut's own syntax.
 struct ProblemFlag {
-  enum class Scope { Gemm, Conv, Both, Fused, Kernel };
+  enum class Scope { Size, Type, Gemm, Conv, Other, Prologue, Fused, Kernel };
 
   std::string_view name;
   /// What its value is called in the help; empty for a switch.
   std::string_view value;
   Scope scope;
   std::string_view help;
+  /// The operations that take it, where its scope does not tell.
+  std::string_view operations;
 
-  /// `operation` is gemm or conv.
+  /// `operation` is one of operationNames.
   bool appliesTo(std::string_view operation) const;
 };
 
 std::span<const ProblemFlag> problemFlags();
+/// Null if `operation` has no such flag.
+const ProblemFlag *findFlag(std::string_view name, std::string_view operation);
 
-/// `operation` is gemm or conv. There is one request for each direction.
+bool isOperation(std::string_view word);
+
+/// `operation` is one of operationNames. There is one request for each
+/// direction.
 std::vector<Request> readProblem(std::string_view operation,
                                  const Flags &flags);
 
 /// Applies the flags of scope Kernel to the choices that `request` leaves open.
 void applyKernelFlags(const Flags &flags, Request &request);
 
-/// One line of Gemcut, MIOpenDriver or hipblaslt-bench.
+/// One line of Gemcut, MIOpenDriver, hipblaslt-bench, rocblas-bench,
+/// ckProfiler, cutlass_profiler or rocMLIR.
 std::vector<Request> readCommand(std::span<const std::string> words);
 
-/// Such lines among others, in any common encoding.
-std::vector<Request> readLog(std::string_view bytes, std::string_view fileName);
+/// The limits of one file.
+inline constexpr uint64_t mostLogBytes = uint64_t{4} << 30;
+inline constexpr size_t mostLineBytes = size_t{1} << 20;
+inline constexpr size_t mostShapeListBytes = size_t{16} << 20;
+inline constexpr size_t mostProblems = 100000;
+
+/// Such lines among others, in any common encoding. A problem that comes again
+/// adds to the count of its first.
+std::vector<Request> readLog(std::istream &stream, std::string_view fileName);
 
 /// A CSV file. `flags` override its columns, but `batch` multiplies them.
 std::vector<Request> readShapeList(std::string_view bytes,

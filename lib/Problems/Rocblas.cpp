@@ -1,0 +1,68 @@
+#include "BlasLine.h"
+#include "OtherTools.h"
+#include "gemcut/Problems/Names.h"
+#include "gemcut/Support/Text.h"
+
+#include <algorithm>
+
+namespace gemcut {
+namespace {
+
+constexpr BlasDialect strided = {"rocblas-bench", "f32_r", "transpose", 128,
+                                 16384,           "ab"};
+/// An array of pointers becomes matrices one behind the other.
+constexpr BlasDialect pointed = {"rocblas-bench", "f32_r", "transpose", 128};
+
+/// Before the flags are parsed, since other functions have other flags.
+bool namesGemm(Words words) {
+  return std::ranges::any_of(words, [](const std::string &word) {
+    return word.starts_with("gemm") || word.starts_with("--function=gemm");
+  });
+}
+
+/// Refuses all but the bits of --flags that only pick a kernel.
+void checkGemmFlags(const BlasLine &line) {
+  constexpr int64_t packedI8 = 1, savesUnits = 2, checksSolution = 8;
+  int64_t harmless = savesUnits | checksSolution |
+                     (isInteger(line.type("a_type")) ? 0 : packedI8);
+  if (line.flags.text("flags", "none") != "none" &&
+      (line.flags.integer("flags") & ~harmless))
+    line.refuse("flags");
+}
+
+} // namespace
+
+OwnCommands translateRocblas(Words words) {
+  if (!namesGemm(words) || !words[0].starts_with('-'))
+    return {};
+  std::vector<FlagSyntax> syntax = blasSyntax(
+      "outofplace atomics_not_allowed atomics_allowed log_function_name",
+      "transposeA transposeB algo flags math_mode flush_batch_count "
+      "flush_memory_size");
+  syntax.push_back({"verify", true, 'v'});
+  Flags flags = parseFlags(words, syntax, strided.tool);
+
+  std::string function = flags.text("function");
+  bool isExtended = function.ends_with("_ex");
+  if (isExtended)
+    function.resize(function.size() - 3);
+  BlasLine line = {function == "gemm_batched" ? pointed : strided, flags};
+  if (!isOneOf(function, "gemm gemm_batched gemm_strided_batched"))
+    line.refuse("function");
+  checkGemmFlags(line);
+
+  int64_t batch =
+      function == "gemm" ? 1 : line.size("batch_count", line.size("batch", 1));
+  Flags gemm = line.translate(batch, !isExtended || !flags.has("outofplace"));
+  if (flags.real("beta", 0) == 0)
+    gemm.set("in-place", "0");
+  if (flags.integer("math_mode", 0) != 1) {
+    line.requireZero("math_mode");
+  } else if (gemm.text("type") == "f32") {
+    gemm.set("type", "tf32");
+    gemm.set("type-b", "tf32");
+  }
+  return {{"gemm", gemm}};
+}
+
+} // namespace gemcut
