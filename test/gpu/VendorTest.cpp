@@ -2,8 +2,8 @@
 
 #include "gemcut/Vendor/Vendor.h"
 #include "CudaTest.h"
+#include "SmallIntegers.h"
 #include "TestSupport.h"
-#include "gemcut/Problems/Operands.h"
 #include "gemcut/Problems/Reading.h"
 #include "gemcut/Verify/Verifier.h"
 
@@ -12,12 +12,7 @@ namespace {
 
 void checkPeer(Gpu &gpu, Vendor &vendor, Verifier &verifier,
                const Problem &problem) {
-  using enum PlanBuffer::Role;
-  std::vector<PlanBuffer> buffers;
-  for (const Operand &operand : operandsOf(problem))
-    buffers.push_back(
-        {operand.name, operand.isOutput ? Output : Input, operand.type,
-         static_cast<uint64_t>(operand.span() * bytesOf(operand.type))});
+  std::vector<PlanBuffer> buffers = buffersOf(problem);
 
   // A peer may sum with atomics, so its bits need not repeat.
   Trial trial(verifier, problem, buffers, {.repeat = false});
@@ -43,6 +38,28 @@ void checkPeers(Gpu &gpu, std::initializer_list<std::string> lines) {
       SCOPED_TRACE(toString(request));
       EXPECT_NO_THROW(checkPeer(gpu, vendor, verifier, request.problem));
     }
+}
+
+/// `asGemm` is the same problem, with its operands in the same order.
+void checkOnIntegers(Gpu &gpu, Vendor &vendor, const std::string &line,
+                     const std::string &asGemm) {
+  Problem problem = problemOf(line);
+  SmallIntegers data(gpu, problem);
+  for (PeerRank rank : {PeerRank::First, PeerRank::Second}) {
+    if (rank == PeerRank::Second && !hasSecondPeer(problem))
+      continue;
+    SCOPED_TRACE(line + (rank == PeerRank::First ? "" : ", second peer"));
+    EXPECT_NO_THROW({
+      data.run(vendor.prepare(problem, data.sets(), rank).work);
+      data.expectResultOf(problemOf(asGemm));
+    });
+  }
+}
+
+void checkGemmsOnIntegers(Gpu &gpu, std::initializer_list<std::string> lines) {
+  Vendor vendor(gpu);
+  for (const std::string &line : lines)
+    checkOnIntegers(gpu, vendor, line, line);
 }
 
 using Peers = CudaTest;
@@ -75,12 +92,67 @@ TEST_F(Peers, CudnnComputesTheSameConvolution) {
        forward + "8x8 --filter 3x3 --stride 2 --type f32"});
 }
 
-TEST_F(Peers, RefuseAnEmptyProblem) {
-  Problem problem =
-      readCommand(splitWords("gemm --m 4 --n 4 --k 0"))[0].problem;
-  BufferSets sets(*gpu, {}, {});
-  expectError([&] { Vendor(*gpu).prepare(problem, sets); }, ErrorKind::NoDevice,
-              "a is empty");
+TEST_F(Peers, CublasLtFusesTheSameEpilogue) {
+  std::string gemm = "gemm --m 48 --n 80 --k 32 ";
+  checkGemmsOnIntegers(*gpu,
+                       {gemm + "--bias", gemm + "--activation relu --trans-a",
+                        gemm + "--bias --activation relu --type bf16 --trans-b",
+                        gemm + "--bias --activation gelu --type bf16 --trans-b",
+                        gemm + "--bias --residual --activation relu",
+                        gemm + "--bias --beta -1 --alpha 2 --type f32"});
+}
+
+TEST_F(Peers, CublasLtMultipliesTheSameFp8) {
+  std::string gemm = "gemm --m 48 --n 80 --k 32 --trans-b --type e4m3 ";
+  checkGemmsOnIntegers(
+      *gpu, {gemm + "--out-type bf16", gemm + "--type-b e5m2 --out-type f32",
+             gemm + "--out-type bf16 --scale-a scalar --scale-b scalar",
+             gemm + "--scale-a scalar --bias --activation relu",
+             gemm + "--out-type bf16 --scale-a vector --scale-b vector"});
+}
+
+TEST_F(Peers, ALoopOfCallsComputesTheSameGroups) {
+  std::string ragged = "gemm --m 64 --n 48 --k 32 --ragged 8,0,24,19 ";
+  checkGemmsOnIntegers(
+      *gpu,
+      {ragged + "--trans-b --type bf16", ragged + "--trans-a --beta 1 --ldc 56",
+       ragged + "--bias --residual --activation relu",
+       "gemm --m 40 --n 32 --k 32 --batch 2 --device-m 17 --device-k 24",
+       "grouped-gemm --m 24,0,9 --n 16,8,40 --k 32,8,16 --bias"});
+}
+
+TEST_F(Peers, BothCudnnPeersComputeTheSameEpilogue) {
+  Vendor vendor(*gpu);
+  for (std::string flags :
+       {"--bias --residual --activation relu",
+        "--bias --residual --activation relu --type bf16",
+        "--bias --activation relu", "--bias --residual --type tf32"})
+    checkOnIntegers(*gpu, vendor,
+                    "conv --n 2 --c 32 --k 64 --input 9x8 --filter 1x1 " +
+                        flags,
+                    "gemm --m 144 --n 64 --k 32 --trans-b " + flags);
+}
+
+TEST_F(Peers, CudnnAndATailMeetTheVerifiersBound) {
+  checkPeers(*gpu,
+             {"conv --n 2 --c 16 --k 32 --input 9x8 --filter 3x3 --pad 1 "
+              "--stride 2 --bias --residual --activation relu --type f32"});
+}
+
+TEST_F(Peers, RefuseWhatTheyWouldNotCompute) {
+  Vendor vendor(*gpu);
+  BufferSets none(*gpu, {}, {});
+  auto expectRefusal = [&](const std::string &flags, const char *reason) {
+    Problem problem = problemOf("gemm --n 16 " + flags);
+    expectError([&] { vendor.prepare(problem, none); }, ErrorKind::NoDevice,
+                reason);
+  };
+  expectRefusal("--m 4 --k 0", "a is empty");
+  expectRefusal("--m 4 --k 16 --ragged 0,0", "the output is empty");
+  expectRefusal("--m 4 --k 16 --cast-a e4m3 --cast-b e4m3", "no peer casts");
+  expectRefusal("--m 4 --k 16 --activation swish", "fuses only");
+  expectRefusal("--m 4 --k 16 --scale-a scalar", "fuses only");
+  expectRefusal("--m 4 --k 16 --residual --beta 1", "fuses only");
 }
 
 } // namespace

@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 ALL_DIRECTIONS = "--dir fwd,bwd-data,bwd-weight"
+RESIDUAL_BLOCK = "--bias --residual --activation relu"
 NO_DEVICE = 3
 # How much of a failed command's output is shown.
 TAIL_LINES = 30
@@ -25,6 +26,16 @@ SANITIZER_SAMPLE = [
     f"conv --n 3 --c 64 --k 72 --input 15x13 --filter 3x3 --pad 1 {ALL_DIRECTIONS}",
     "conv --n 2 --c 3 --k 24 --input 30x29 --filter 7x5 --stride 2 --pad 3 "
     + ALL_DIRECTIONS,
+    "conv --n 3 --c 64 --k 72 --input 15x13 --filter 3x3 --pad 1 " + RESIDUAL_BLOCK,
+    "gemm --m 131 --n 200 --k 136 --bias --activation gelu --aux --amax --bias-grad d",
+    "gemm --m 131 --n 200 --k 272 --trans-b --type e4m3 --out-type e4m3 "
+    "--scale-a vector --scale-b vector --scale-d",
+    "gemm --m 70 --n 72 --k 96 --trans-b --type fp4 --block-scale-a --block-scale-b",
+    "gemm --m 300 --n 136 --k 72 --trans-b --ragged 131,0,1,150 --bias",
+    "grouped-gemm --m 131,0,64 --n 77,8,136 --k 259,8,72",
+    "layer-norm --m 135 --n 345",
+    "amax --m 135 --n 345",
+    "khatri-rao --rows 7,5,3 --cols 41",
 ]
 
 
@@ -57,6 +68,7 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
             gemcut(f"run --suite ck-resnet50 --batch 256 {ALL_DIRECTIONS}"),
             gemcut("run --suite gemm-llm --type bf16"),
         ],
+        "samples": [gemcut("run --suite hipblaslt-samples")],
         "sanitizer": [sanitized(problems) for problems in SANITIZER_SAMPLE],
         "vendor": [
             gemcut(f"bench --vs vendor {problems}", required="vendor_us")
@@ -65,6 +77,18 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
                 "conv --n 32 --c 128 --k 128 --input 28x28 --filter 3x3 --pad 1 "
                 + ALL_DIRECTIONS,
             )
+        ],
+        "fusion": [
+            gemcut(
+                "bench --vs vendor,bare --time-budget 400",
+                str(ROOT / "bench/fusion.txt"),
+                required="vendor_us",
+            ),
+            gemcut(
+                "bench --vs vendor --suite resnet50-v1.5-conv --batch 64 "
+                + RESIDUAL_BLOCK,
+                required="vendor2_us",
+            ),
         ],
         "sweep": [
             gemcut(f"run {line}")
