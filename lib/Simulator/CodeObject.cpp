@@ -185,6 +185,8 @@ Kernel readKernel(Node &metadata, const Symbols &symbols,
   bool isWave32 = descriptor.kernel_code_properties &
                   KERNEL_CODE_PROPERTY_ENABLE_WAVEFRONT_SIZE32;
   info.waveSize = isWave32 ? 32 : 64;
+  info.usesWgpMode =
+      descriptor.compute_pgm_rsrc1 & COMPUTE_PGM_RSRC1_GFX10_PLUS_WGP_MODE;
 
   auto code = symbols.functions.find(symbol->second +
                                      descriptor.kernel_code_entry_byte_offset);

@@ -18,6 +18,7 @@ static bool translateBranch(Translator &t, Statement &statement) {
   else if (name != "s_branch")
     return false;
   int32_t target = t.branchTarget(t.nextAddress + 4 * int16_t(t.encoding));
+  t.info().target = target;
   bool ifNonZero = name == "1" || name == "nz";
   t.emitControl(ifNonZero ? Control::BranchIfNonZero : Control::BranchIfZero,
                 condition)

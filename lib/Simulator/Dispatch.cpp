@@ -238,7 +238,7 @@ void Dispatch::start(Wave &wave, Dim3 workgroup) const {
   }
 
   wave.next = program.entry;
-  wave.tainted = 0;
+  wave.tainted = wave.unfinishedLoads = 0;
   wave.ended = wave.signalled = false;
 }
 

@@ -3,9 +3,9 @@
 #ifndef GEMCUT_SIMULATOR_DISPATCH_H
 #define GEMCUT_SIMULATOR_DISPATCH_H
 
-#include "Chip.h"
 #include "CodeObject.h"
 #include "Memory.h"
+#include "gemcut/Simulator/Chip.h"
 
 namespace gemcut::sim {
 

@@ -1,7 +1,7 @@
 // Buffer, global, flat, scratch and scalar memory instructions.
 
-#include "Lds.h"
 #include "Memory.h"
+#include "Tracer.h"
 #include "Transfer.h"
 #include "gemcut/Support/Text.h"
 
@@ -34,7 +34,8 @@ void transferEach(Wave &wave, const Op &op, uint64_t active, Locate locate) {
 
 std::byte *resolveGlobal(Wave &wave, const Op &op, unsigned lane,
                          DeviceAddress address) {
-  checkAtomicAlignment(op, lane, address);
+  if (op.access == AccessKind::Atomic && address % op.bytes != 0)
+    trapMisaligned(lane, address, op.bytes);
   return wave.memory->resolve(wave, lane, address, op.bytes, op.access);
 }
 
@@ -45,6 +46,12 @@ GEMCUT_INLINE void transferGlobal(Wave &wave, const Op &op, DeviceAddress base,
                                   uint64_t active) {
   MemoryPort &memory = *wave.memory;
   memory.bytesMoved += std::popcount(active) * op.bytes;
+  if (wave.tracer) {
+    DeviceAddress whole[maxLanes];
+    for (unsigned lane = 0; lane < wave.lanes; ++lane)
+      whole[lane] = base + addresses[lane];
+    wave.tracer->noteGlobal(op, {whole, wave.lanes});
+  }
   Allocation *allocation = memory.space.find(base + spread.lowest, op.bytes);
   bool isPlain = allocation &&
                  allocation->contains(base + spread.highest, op.bytes) &&
@@ -93,16 +100,22 @@ GEMCUT_INLINE void runGlobal(Wave &wave, const Op &op) {
 }
 
 void runFlat(Wave &wave, const Op &op) {
+  const uint32_t *low = wave.row(op.sources[0]), *high = low + wave.lanes;
+  if (uint64_t inLds =
+          wave.mask(op.mask) & maskOf(wave.lanes, [=](size_t lane) {
+            return high[lane] == ldsAperture;
+          })) {
+    LdsAccess access;
+    recordLds(wave, op, access, LdsQueue, inLds,
+              [&](size_t lane) { return low[lane] + op.immediate; });
+  }
   transferEach(wave, op, wave.mask(op.mask), [&](unsigned lane) {
     auto base = loadLane<uint64_t>(wave.row(op.sources[0]), lane, wave.lanes);
     uint64_t address = base + op.immediate;
     if (base >> 32 == scratchAperture)
       return resolveScratch(wave, op, lane, address);
-    if (base >> 32 == ldsAperture) {
-      checkAtomicAlignment(op, lane, address);
-      wave.lds->record(wave, op, lane, address);
+    if (base >> 32 == ldsAperture)
       return wave.lds->data() + uint32_t(address);
-    }
     wave.memory->bytesMoved += op.bytes;
     return resolveGlobal(wave, op, lane, address);
   });

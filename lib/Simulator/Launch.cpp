@@ -1,5 +1,6 @@
 #include "Launch.h"
 
+#include "Tracer.h"
 #include "Workgroup.h"
 #include "gemcut/Support/Parallel.h"
 
@@ -20,7 +21,7 @@ public:
   void runSample(const Sampling &sampling);
   /// Tells the lazy allocations what happened to them.
   void publishStores();
-  void count(SimulatorCounters &counters) const;
+  void count(SimulatorCounters &counters);
 
 private:
   /// Runs `count` workgroups: those of `list`, or without one the first.
@@ -29,6 +30,7 @@ private:
   void runNew(std::vector<uint64_t> workgroups);
   std::vector<uint64_t> pick(uint64_t first, uint64_t last, uint64_t random,
                              uint64_t seed) const;
+  void runTraced(WorkgroupRunner &runner, uint64_t workgroup);
   void collectTraffic();
 
   const Dispatch &dispatch;
@@ -37,12 +39,26 @@ private:
   uint64_t finished = 0;
   std::vector<uint64_t> sampled;
   std::map<Allocation *, MemoryPort::LazyTraffic> traffic;
+  std::mutex mutex;
+  WorkgroupTrace longest;
 };
+
+constexpr uint64_t mostTracedWorkgroups = 16;
+
+void Launch::runTraced(WorkgroupRunner &runner, uint64_t workgroup) {
+  Tracer tracer(dispatch.chip, dispatch.loaded.program, workgroup,
+                dispatch.waves());
+  runner.run(workgroup, &tracer);
+  std::lock_guard lock(mutex);
+  // The lowest wins a tie, whichever thread comes first.
+  if (std::pair(tracer.trace.instructions, longest.workgroup) >
+      std::pair(longest.instructions, workgroup))
+    longest = std::move(tracer.trace);
+}
 
 void Launch::run(uint64_t count, const uint64_t *list) {
   // Workgroups start in order, so the lowest one that faults always runs.
   std::atomic<uint64_t> next = 0;
-  std::mutex mutex;
   uint64_t lowestFault = count;
   std::exception_ptr fault;
   parallelFor(std::min<uint64_t>(runners.size(), count), runners.size(),
@@ -52,7 +68,11 @@ void Launch::run(uint64_t count, const uint64_t *list) {
                   runner = std::make_unique<WorkgroupRunner>(dispatch, options);
                 for (uint64_t i = next++; i < count; i = next++) {
                   try {
-                    runner->run(list ? list[i] : i);
+                    uint64_t workgroup = list ? list[i] : i;
+                    if (options.onTrace && finished + i < mostTracedWorkgroups)
+                      runTraced(*runner, workgroup);
+                    else
+                      runner->run(workgroup);
                   } catch (...) {
                     next = count;
                     std::lock_guard lock(mutex);
@@ -179,7 +199,7 @@ double estimateMicroseconds(const Dispatch &dispatch, const Tally &tally,
          1000;
 }
 
-void Launch::count(SimulatorCounters &counters) const {
+void Launch::count(SimulatorCounters &counters) {
   Tally tally;
   uint64_t bytesMoved = 0;
   for (const auto &runner : runners) {
@@ -195,8 +215,12 @@ void Launch::count(SimulatorCounters &counters) const {
   counters.matrixInstructions += tally.matrixInstructions;
   counters.matrixCycles += tally.matrixCycles;
   counters.globalBytes += bytesMoved;
-  counters.estimatedMicroseconds +=
-      estimateMicroseconds(dispatch, tally, bytesMoved, finished);
+  double roofline = estimateMicroseconds(dispatch, tally, bytesMoved, finished);
+  counters.estimatedMicroseconds += roofline;
+  if (options.onTrace)
+    options.onTrace({std::move(longest),
+                     double(bytesMoved) * dispatch.workgroups() / finished,
+                     finished < dispatch.workgroups(), roofline});
 }
 
 } // namespace

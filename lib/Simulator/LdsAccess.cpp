@@ -1,6 +1,5 @@
 // The DS instructions that load, store and update LDS.
 
-#include "Lds.h"
 #include "Transfer.h"
 
 using llvm::StringRef;
@@ -8,58 +7,54 @@ using llvm::StringRef;
 namespace gemcut::sim {
 namespace {
 
-/// Sets the bits of `bytes` bytes at each address. `alignment` divides both.
-GEMCUT_INLINE void markAll(uint8_t *map, const uint32_t *addresses,
-                           size_t lanes, unsigned bytes, unsigned alignment) {
-  if (alignment == 16) {
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < lanes; ++lane)
-      std::memset(map + addresses[lane] / 8, 0xff, 2);
-    return;
-  }
-  uint8_t bits = (1U << alignment) - 1;
-  for (unsigned part = 0; part < bytes; part += alignment) {
-    if (alignment == 8) {
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < lanes; ++lane)
-        map[(addresses[lane] + part) / 8] = 0xff;
-    } else {
-#pragma GCC unroll 4
-      for (size_t lane = 0; lane < lanes; ++lane)
-        map[(addresses[lane] + part) / 8] |= bits
-                                             << (addresses[lane] + part) % 8;
-    }
-  }
-}
-
+/// `Joined` is the queue whose wait covers the access.
+template <Queue Joined>
 GEMCUT_INLINE void runLds(Wave &wave, const Op &op) {
   uint64_t exec = wave.mask(op.mask);
   if (!exec)
     return;
-  Lds &lds = *wave.lds;
-  alignas(64) uint32_t addresses[maxLanes];
   const uint32_t *base = wave.row(op.sources[0]);
   uint32_t offset = op.immediate;
-  AddressSpread spread =
-      gatherAddresses(addresses, wave.lanes, exec,
-                      [=](size_t lane) { return base[lane] + offset; });
-  if (uint64_t{spread.highest} + op.bytes <= lds.bytes &&
-      op.access != AccessKind::Atomic && lds.canRecordQuickly(wave)) {
-    markAll(lds.mapOf(op.access), addresses, wave.lanes, op.bytes,
-            1U << std::countr_zero(spread.bits | op.bytes));
-  } else {
-    forActiveLanes(exec, [&](unsigned lane) {
-      checkAtomicAlignment(op, lane, addresses[lane]);
-      lds.record(wave, op, lane, addresses[lane]);
-    });
+  alignas(64) LdsAccess access;
+  recordLds(wave, op, access, Joined, exec,
+            [=](size_t lane) { return base[lane] + offset; });
+  transferAt(wave, op, reinterpret_cast<uintptr_t>(wave.lds->data()),
+             access.addresses, exec);
+}
+
+/// Each 16 lanes have loaded the rows of a matrix that is 16 elements wide, one
+/// piece after another. Each lane gets one column. The sources are the pieces,
+/// and the addresses that they came from.
+template <typename Element>
+void runTranspose(Wave &wave, const Op &op) {
+  constexpr unsigned width = 16, rows = 8 / sizeof(Element);
+  if (wave.mask(op.mask) != wave.allLanes)
+    throw Trap("a transposing read needs every lane active");
+  const uint32_t *addresses = wave.row(op.sources[1]);
+  for (unsigned lane = 0; lane < maxLanes; ++lane)
+    if ((addresses[lane] + op.immediate) % 8 != 0)
+      trapMisaligned(lane, addresses[lane] + op.immediate, 8);
+  for (unsigned first = 0; first < maxLanes; first += width) {
+    uint64_t pieces[width];
+    for (unsigned i = 0; i < width; ++i)
+      pieces[i] =
+          loadLane<uint64_t>(wave.row(op.sources[0]), first + i, maxLanes);
+    Element matrix[rows][width];
+    std::memcpy(matrix, pieces, sizeof matrix);
+    for (unsigned i = 0; i < width; ++i) {
+      uint64_t column = 0;
+      for (unsigned row = 0; row < rows; ++row)
+        column |= uint64_t{matrix[row][i]} << 64 / rows * row;
+      storeLane(wave.row(op.result), first + i, maxLanes, column);
+    }
   }
-  transferAt(wave, op, reinterpret_cast<uintptr_t>(lds.data()), addresses,
-             exec);
+  wave.spreadTaint();
 }
 
 void emitLds(Translator &t, const AccessForm &form, Operand result,
              Operand data, Operand address, int32_t offset) {
-  emitAccess(t, clonesOf<runLds>[t.host], form, result, data, address, offset);
+  emitAccess(t, clonesOf<runLds<LdsQueue>>[t.host], form, result, data, address,
+             offset);
 }
 
 /// Two accesses at two offsets, which count in units of `stride` values.
@@ -78,6 +73,16 @@ void translatePair(Translator &t, Statement &statement, const AccessForm &form,
             loads ? Operand{} : t.vectorRegisters(statement.operand(1 + i)),
             address, offset * stride * form.bytes);
   }
+}
+
+void translateTranspose(Translator &t, Statement &statement, Handler run) {
+  Operand pieces = t.temporary(2);
+  Operand address = t.vectorRegisters(statement.operand(1));
+  int32_t offset = statement.takeNumber("offset").value_or(0);
+  emitLds(t, {AccessKind::Load, 8}, pieces, {}, address, offset);
+  t.emit(run, t.part(t.vectorRegisters(statement.operand(0)), 0, 2),
+         {pieces, address})
+      .immediate = offset;
 }
 
 void translateAtomic(Translator &t, Statement &statement, StringRef name) {
@@ -114,8 +119,10 @@ void emitDirectLdsStore(Translator &t, Operand data, int32_t offset) {
   Operand address =
       t.compute("v_lshl_add_u32",
                 {t.laneNumbers(), t.constant(data.dwords == 1 ? 2 : 4), m0});
-  emitLds(t, {AccessKind::Store, uint8_t(4 * data.dwords)}, {}, data, address,
-          offset);
+  emitAccess(
+      t, clonesOf<runLds<LoadQueue>>[t.host],
+      { AccessKind::Store, uint8_t(4 * data.dwords) }, {}, data, address,
+      offset);
 }
 
 bool translateLds(Translator &t, Statement &statement) {
@@ -133,6 +140,10 @@ bool translateLds(Translator &t, Statement &statement) {
     translatePair(t, statement, parseAccessForm(access, name), 64);
   } else if (name.consume_front("2_") || name.consume_front("_2addr_")) {
     translatePair(t, statement, parseAccessForm(access, name), 1);
+  } else if (name == "_b64_tr_b16") {
+    translateTranspose(t, statement, runTranspose<uint16_t>);
+  } else if (name == "_b64_tr_b8") {
+    translateTranspose(t, statement, runTranspose<uint8_t>);
   } else {
     AccessForm form = parseAccessForm(access, name.drop_front());
     Operand first = t.vectorRegisters(statement.operand(0));

@@ -150,6 +150,7 @@ bool translateMatrix(Translator &t, Statement &statement) {
   if (!table)
     table = t.keep(buildMatrixOp(t, *shape, signs, highHalves));
   t.emit(runMatrix, d, {a, b, c, scales}).table = table;
+  t.info().flops = 2 * shape->blocks * shape->size * shape->size * shape->depth;
   t.cost = {1, 1, cyclesOf(*shape, t.chip.family), 0};
   return true;
 }

@@ -7,7 +7,7 @@
 #ifndef GEMCUT_SIMULATOR_MATRIXLAYOUT_H
 #define GEMCUT_SIMULATOR_MATRIXLAYOUT_H
 
-#include "Chip.h"
+#include "gemcut/Simulator/Chip.h"
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 // A kernel in the form that the simulator runs.
 //
-// Each instruction becomes zero or more ops when the code object is loaded. A
-// wait becomes none. Modifiers become ops of their own on temporary registers,
+// Each instruction becomes zero or more ops when the code object is loaded.
+// Modifiers become ops of their own on temporary registers,
 // so no op has to look for them:
 //
 //   v_add_f32_sdwa v0, -v1, v2 src1_sel:WORD_1
@@ -9,6 +9,8 @@
 
 #ifndef GEMCUT_SIMULATOR_PROGRAM_H
 #define GEMCUT_SIMULATOR_PROGRAM_H
+
+#include "gemcut/Simulator/Trace.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -80,7 +82,7 @@ struct Op {
   uint32_t instruction = 0;
   Control control = Control::End;
   AccessKind access = AccessKind::Load;
-  /// Of memory, for each lane.
+  /// Of memory, for each lane; or the count that a wait allows.
   uint8_t bytes = 0;
 };
 
@@ -101,14 +103,11 @@ struct Tally {
   }
 };
 
-struct Instruction {
-  /// Within the code object's image.
-  uint64_t address = 0;
+struct Instruction : InstructionInfo {
   uint32_t firstOp = 0;
   /// Totals of the instructions before it and up to it, so that a straight run
   /// of any length is counted with one subtraction.
   Tally before, after;
-  std::string text;
 };
 
 struct Program {
@@ -117,6 +116,8 @@ struct Program {
   /// the temporaries.
   unsigned vectorRegisters = 0;
   static constexpr unsigned temporaryRegisters = 32;
+  /// A vector load may overwrite an earlier one's result with no wait.
+  bool loadsWriteInOrder = true;
   /// The scalar file's first contents.
   std::vector<uint32_t> scalars;
 

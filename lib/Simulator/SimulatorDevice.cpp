@@ -105,11 +105,13 @@ public:
   LoadedModule(Simulator &device, const CodeObject &object)
       : device(device), image(device.space, object.image.size()) {
     device.upload(image->base, std::as_bytes(std::span(object.image)));
-    for (const Kernel &kernel : object.kernels)
+    for (const Kernel &kernel : object.kernels) {
+      checkModes(kernel, device.chip);
       kernels.push_back({kernel,
                          translateKernel(object, kernel, image->base,
                                          device.options.widestVectors),
                          image->base});
+    }
   }
 
   void launch(const std::string &name, const LaunchShape &shape,
@@ -144,6 +146,20 @@ std::unique_ptr<Module> Simulator::load(std::string_view binary) {
 }
 
 } // namespace
+
+std::vector<InstructionInfo> listInstructions(std::string_view binary,
+                                              const std::string &kernel) {
+  CodeObject object = readCodeObject(binary);
+  for (const Kernel &candidate : object.kernels) {
+    if (candidate.info.name != kernel)
+      continue;
+    Program program =
+        translateKernel(object, candidate, 0, HostVectors::Baseline);
+    return {program.instructions.begin(), program.instructions.end()};
+  }
+  throwBadInput("the code object has no kernel ", quote(kernel));
+}
+
 } // namespace gemcut::sim
 
 namespace gemcut {

@@ -149,7 +149,7 @@ static Token parseToken(StringRef text) {
   token.absolute = unwrap(text, "|", "|");
   unwrap(text, "lit(", ")");
   token.highHalf = text.consume_back(".h");
-  text.consume_back(".l");
+  token.lowHalf = text.consume_back(".l");
   if (parseRegister(text, token))
     return token;
 

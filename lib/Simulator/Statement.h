@@ -6,7 +6,7 @@
 #ifndef GEMCUT_SIMULATOR_STATEMENT_H
 #define GEMCUT_SIMULATOR_STATEMENT_H
 
-#include "Chip.h"
+#include "gemcut/Simulator/Chip.h"
 
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
@@ -63,7 +63,8 @@ struct Token {
   uint32_t first = 0, count = 1;
   int64_t integer = 0;
   double real = 0;
-  bool negate = false, absolute = false, signExtend = false, highHalf = false;
+  bool negate = false, absolute = false, signExtend = false;
+  bool lowHalf = false, highHalf = false;
 
   bool isVector() const { return kind == Vgpr || kind == Agpr; }
   bool isConstant() const { return kind == Integer || kind == Float; }

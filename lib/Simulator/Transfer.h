@@ -3,6 +3,7 @@
 #ifndef GEMCUT_SIMULATOR_TRANSFER_H
 #define GEMCUT_SIMULATOR_TRANSFER_H
 
+#include "Lds.h"
 #include "Translator.h"
 
 namespace gemcut::sim {
@@ -12,12 +13,6 @@ constexpr unsigned dataSource = 3;
 
 [[noreturn]] void trapMisaligned(unsigned lane, uint64_t address,
                                  unsigned alignment);
-
-inline void checkAtomicAlignment(const Op &op, unsigned lane,
-                                 uint64_t address) {
-  if (op.access == AccessKind::Atomic && address % op.bytes != 0)
-    trapMisaligned(lane, address, op.bytes);
-}
 
 /// What the end of a mnemonic says, as in "dwordx4", "u8_d16_hi" or "add_f32".
 struct AccessForm {
@@ -68,6 +63,24 @@ GEMCUT_INLINE AddressSpread<T> gatherAddresses(T *addresses, size_t lanes,
     bits |= address;
   }
   return {lowest, highest, bits};
+}
+
+/// Fills in `access` with addressOf(lane), and has the LDS check it.
+template <typename AddressOf>
+GEMCUT_INLINE void recordLds(Wave &wave, const Op &op, LdsAccess &access,
+                             Queue queue, uint64_t active,
+                             AddressOf addressOf) {
+  AddressSpread spread =
+      gatherAddresses(access.addresses, wave.lanes, active, addressOf);
+  access.active = active;
+  access.lowest = spread.lowest;
+  access.highest = spread.highest;
+  access.instruction = op.instruction;
+  access.bytes = op.bytes;
+  access.alignment = 1U << std::countr_zero(spread.bits | op.bytes);
+  access.kind = op.access;
+  access.isUnfinished = false;
+  wave.lds->record(wave, access, queue);
 }
 
 /// Transfers at host + addresses[lane] for the lanes of `active`.

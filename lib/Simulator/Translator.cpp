@@ -232,7 +232,7 @@ void Translator::translateStatement(Statement &statement) {
   statement.finish();
 }
 
-/// Every op completes before the next starts, so these have nothing to do.
+/// Every op completes before the next starts, so these compute nothing.
 static bool onlyAffectsTiming(llvm::StringRef text) {
   static constexpr llvm::StringRef prefixes[] = {
       "s_wait",      "s_nop",        "s_delay_alu",
@@ -259,21 +259,25 @@ void Translator::translate(uint32_t index) {
         !secondText.empty()) {
       Statement first(firstText), second(secondText);
       translateDual(*this, first, second);
+      noteRegisters(first);
+      noteRegisters(second);
     } else if (!onlyAffectsTiming(text)) {
       Statement statement(text);
       translateStatement(statement);
+      noteRegisters(statement);
     }
   } catch (const Unsupported &reason) {
     program.ops.resize(instruction.firstOp);
     emitTrap(std::string("unknown instruction: ") + reason.what());
   }
+  noteUsage();
   if (index > 0)
     instruction.before = program.instructions[index - 1].after;
   instruction.after = instruction.before;
   instruction.after.add(cost, {});
 }
 
-static void checkModes(const Kernel &kernel, const Chip &chip) {
+void checkModes(const Kernel &kernel, const Chip &chip) {
   uint32_t modes = kernel.descriptor.compute_pgm_rsrc1;
   constexpr uint32_t keepSubnormals = COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_32 |
                                       COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_16_64;
@@ -295,10 +299,10 @@ Program translateKernel(const CodeObject &object, const Kernel &kernel,
                         uint64_t imageAddress, HostVectors host) {
   const Chip &chip = getChip(object.target);
   const kernel_descriptor_t &descriptor = kernel.descriptor;
-  checkModes(kernel, chip);
 
   Program program;
   program.lanes = kernel.info.waveSize;
+  program.loadsWriteInOrder = chip.family != Family::Rdna4;
   unsigned granule = chip.isRdna() && program.lanes == 64 ? 4 : 8;
   unsigned granules =
       1 + AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc1,
@@ -322,7 +326,7 @@ Program translateKernel(const CodeObject &object, const Kernel &kernel,
     for (at = std::max(at, function.begin); at + 4 <= function.end;) {
       Disassembler::Line line =
           disassembler.decode({&object.image[at], function.end - at});
-      program.instructions.push_back({at, 0, {}, {}, std::move(line.text)});
+      program.instructions.push_back({{at, std::move(line.text)}});
       ends.push_back(at += line.bytes);
     }
   }

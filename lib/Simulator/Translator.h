@@ -16,8 +16,10 @@ namespace gemcut::sim {
 struct CodeObject;
 struct Kernel;
 
-/// An instruction that is not simulated becomes an op that traps. Throws
-/// BadInput if the kernel's descriptor asks for what is not simulated.
+/// Throws BadInput if the kernel's descriptor asks for what is not simulated.
+void checkModes(const Kernel &kernel, const Chip &chip);
+
+/// An instruction that is not simulated becomes an op that traps.
 Program translateKernel(const CodeObject &object, const Kernel &kernel,
                         uint64_t imageAddress, HostVectors host);
 
@@ -91,11 +93,16 @@ public:
   /// Tables that many instructions share, by any text that identifies them.
   std::unordered_map<std::string, const void *> sharedTables;
 
+  InstructionInfo &info() { return program.instructions[current]; }
+
   /// The index of the instruction at a device address.
   int32_t branchTarget(uint64_t address) const;
 
 private:
   void translateStatement(Statement &statement);
+  /// These fill in the current instruction's InstructionInfo, from its ops.
+  void noteRegisters(const Statement &statement);
+  void noteUsage();
 
   Program &program;
   const unsigned firstAgpr;

@@ -13,6 +13,7 @@ namespace gemcut::sim {
 
 class Lds;
 class MemoryPort;
+class Tracer;
 
 /// The workgroup catches it, and adds where it happened.
 struct Trap : std::runtime_error {
@@ -34,6 +35,8 @@ struct Wave {
   uint64_t allLanes = 0;
   Lds *lds = nullptr;
   MemoryPort *memory = nullptr;
+  /// Null unless the workgroup is being traced.
+  Tracer *tracer = nullptr;
   /// Each lane's bytes, one lane after another.
   std::span<std::byte> scratch;
   /// Lanes whose values depend on a workgroup that sampling left out.
@@ -43,6 +46,8 @@ struct Wave {
   unsigned index = 0;
   /// The instruction that it runs next.
   uint32_t next = 0;
+  /// A WaitCheck's state.
+  uint32_t unfinishedLoads = 0;
   bool ended = false;
   /// Between the two halves of a split barrier.
   bool signalled = false;

@@ -1,8 +1,13 @@
 #include "Workgroup.h"
 
+#include "Tracer.h"
 #include "gemcut/Support/Text.h"
 
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVector.h"
+
 #include <numeric>
+#include <random>
 #include <utility>
 
 namespace gemcut::sim {
@@ -12,7 +17,9 @@ WorkgroupRunner::WorkgroupRunner(const Dispatch &dispatch,
     : memory(dispatch.space), dispatch(dispatch),
       program(dispatch.loaded.program),
       instructionLimit(options.instructionLimit),
-      lds(dispatch.ldsBytes(), options.widestVectors), waves(dispatch.waves()) {
+      waveOrderSeed(options.waveOrderSeed),
+      lds(dispatch.ldsBytes(), dispatch.waves(), options.widestVectors),
+      waitCheck(program), waves(dispatch.waves()) {
   constexpr size_t cacheLine = 64;
   size_t lanes = program.lanes;
   size_t fileDwords =
@@ -41,27 +48,40 @@ WorkgroupRunner::WorkgroupRunner(const Dispatch &dispatch,
   }
 }
 
-void WorkgroupRunner::run(uint64_t workgroup) {
+void WorkgroupRunner::run(uint64_t workgroup, Tracer *tracer) {
   id = dispatch.idOf(workgroup);
-  if (std::optional<Race> race = runToEnd())
-    reportRace(*race);
+  for (Wave &wave : waves)
+    wave.tracer = tracer;
+  if (std::optional<Suspect> suspect = runToEnd(workgroup))
+    report(*suspect, workgroup);
 }
 
-std::optional<WorkgroupRunner::Race> WorkgroupRunner::runToEnd() {
+std::optional<WorkgroupRunner::Suspect>
+WorkgroupRunner::runToEnd(uint64_t workgroup) {
   instructionsAtStart = tally.instructions;
   lds.reset();
+  waitCheck.reset();
+  auto order = llvm::to_vector<32>(llvm::make_pointer_range(waves));
+  std::optional<std::mt19937_64> shuffler;
+  if (waveOrderSeed)
+    shuffler.emplace(*waveOrderSeed + workgroup * 0x9e3779b97f4a7c15);
   for (bool starting = true;; starting = false) {
+    if (shuffler)
+      llvm::shuffle(order.begin(), order.end(), *shuffler);
     const Wave *waiting = nullptr, *ended = nullptr;
-    for (Wave &wave : waves) {
+    for (Wave &wave : llvm::make_pointee_range(order)) {
       if (starting)
         dispatch.start(wave, id);
       lds.beginTurn(wave);
       advance(wave);
       if (std::optional<uint32_t> address = lds.endTurn())
-        return Race{*address, &wave};
+        return Suspect{*address, true, &wave};
       const Wave *&first = wave.ended ? ended : waiting;
       first = first ? first : &wave;
     }
+    // Only now, since a wave that had yet to write the byte makes it a race.
+    if (std::optional<uint32_t> address = lds.unwrittenRead())
+      return Suspect{*address, false, order.back()};
     if (!waiting)
       return std::nullopt;
     if (ended)
@@ -80,9 +100,22 @@ void WorkgroupRunner::advance(Wave &wave) {
       for (op = &program.ops[first.firstOp]; op->run; ++op)
         op->run(wave, *op);
       tally.add(program.instructions[op->instruction].after, first.before);
+      wave.unfinishedLoads =
+          waitCheck.advance(wave.unfinishedLoads, wave.next, op->instruction);
+      if (wave.tracer)
+        wave.tracer->noteRun(wave, wave.next, op->instruction);
     } while (steer(wave, *op));
   } catch (const Trap &trap) {
     fault(wave.index, op->instruction, trap.what());
+  } catch (const MissingWait &missing) {
+    fault(wave.index, missing.user,
+          concat("missing wait: it uses a register that ",
+                 describe(missing.load), " may still be loading"));
+  } catch (const EarlyLdsAccess &early) {
+    fault(wave.index, op->instruction,
+          concat("missing wait: it ", verbOf(op->access), " LDS at ",
+                 early.address, ", which ", describe(early.load),
+                 " may still be loading"));
   }
 }
 
@@ -106,6 +139,7 @@ bool WorkgroupRunner::steer(Wave &wave, const Op &op) {
   case Control::BarrierSignal:
     if (std::exchange(wave.signalled, true))
       throw Trap("barrier deadlock: the wave signals twice without waiting");
+    lds.arrive(wave);
     break;
   case Control::BarrierWait:
     if (!std::exchange(wave.signalled, false) && waves.size() > 1)
@@ -113,6 +147,7 @@ bool WorkgroupRunner::steer(Wave &wave, const Op &op) {
     goesOn = false;
     break;
   case Control::Barrier:
+    lds.arrive(wave);
     goesOn = false;
     break;
   case Control::End:
@@ -129,24 +164,42 @@ bool WorkgroupRunner::steer(Wave &wave, const Op &op) {
   return goesOn;
 }
 
-void WorkgroupRunner::reportRace(Race race) {
-  unsigned wave = race.wave->index;
-  uint32_t stop = race.wave->next - 1;
-  lds.watch(race.address);
-  runToEnd();
-  if (auto accesses = lds.findWatchedRace()) {
-    auto [first, second] = *accesses;
-    fault(second.wave, second.instruction,
-          concat("LDS race: it ", verbOf(second.kind), " byte ", race.address,
-                 " with no barrier since wave ", first.wave, " ",
-                 verbOf(first.kind), " it at ", describe(first.instruction)));
+void WorkgroupRunner::report(Suspect suspect, uint64_t workgroup) {
+  unsigned wave = suspect.wave->index;
+  uint32_t stop = suspect.wave->next - 1, address = suspect.address;
+  lds.watch(address);
+  runToEnd(workgroup);
+  std::span<const Sighting> seen = lds.sightings();
+  for (auto [index, second] : llvm::enumerate(seen)) {
+    if (!suspect.isRace && second.kind != AccessKind::Store)
+      fault(second.wave, second.instruction,
+            concat("unwritten LDS: it ", verbOf(second.kind), " byte ", address,
+                   ", which nothing has written"));
+    for (const Sighting &first : seen.first(index))
+      if (first.wave != second.wave && conflict(first.kind, second.kind))
+        reportRace(address, first, second);
   }
   // The workgroup's own stores sent it another way the second time.
-  fault(
-      wave, stop,
-      concat(
-          "LDS race: since the last barrier, this wave and another used byte ",
-          race.address));
+  fault(wave, stop,
+        concat(
+            suspect.isRace
+                ? "LDS race: since the last barrier, this wave and another used"
+                : "unwritten LDS: since the last barrier, a wave read",
+            " byte ", address));
+}
+
+void WorkgroupRunner::reportRace(uint32_t address, Sighting first,
+                                 Sighting second) const {
+  if (second.isUnfinished)
+    std::swap(first, second);
+  std::string access = concat("it ", verbOf(second.kind), " byte ", address);
+  std::string other = concat("wave ", first.wave, " ", verbOf(first.kind),
+                             " it at ", describe(first.instruction));
+  fault(second.wave, second.instruction,
+        first.isUnfinished
+            ? concat("missing wait: ", access, " of LDS, and ", other,
+                     " with no wait before the barrier")
+            : concat("LDS race: ", access, " with no barrier since ", other));
 }
 
 std::string WorkgroupRunner::describe(uint32_t instruction) const {

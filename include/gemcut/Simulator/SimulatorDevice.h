@@ -5,6 +5,7 @@
 #define GEMCUT_SIMULATOR_SIMULATORDEVICE_H
 
 #include "gemcut/Runtime/Device.h"
+#include "gemcut/Simulator/Trace.h"
 
 #include <optional>
 
@@ -20,6 +21,11 @@ struct SimulatorOptions {
   uint64_t instructionLimit = uint64_t{1} << 31;
   /// Lowered to what the host has.
   HostVectors widestVectors = HostVectors::Avx512;
+  /// Draws a new order for the waves after each barrier. Without it they run in
+  /// the order of their numbers.
+  std::optional<uint64_t> waveOrderSeed;
+  /// If set, it is given a trace of each launch.
+  std::function<void(sim::LaunchTrace)> onTrace;
 };
 
 /// Totals since the last resetCounters(). Instructions count once a wave.
@@ -99,8 +105,8 @@ public:
 };
 
 /// Throws BadInput unless `target` is one of simulatedTargets().
-std::unique_ptr<SimulatorDevice>
-createSimulator(const std::string &target, const SimulatorOptions & = {});
+std::unique_ptr<SimulatorDevice> createSimulator(const std::string &target,
+                                                 const SimulatorOptions & = {});
 
 std::vector<std::string> simulatedTargets();
 
@@ -126,6 +132,8 @@ struct KernelInfo {
   uint32_t scratchBytes = 0;
   /// As the metadata counts them; on CDNA, `vgprs` includes `agprs`.
   uint32_t vgprs = 0, agprs = 0, sgprs = 0;
+  /// On RDNA: its workgroups spread over both compute units of a pair.
+  bool usesWgpMode = false;
 };
 
 struct CodeObjectInfo {

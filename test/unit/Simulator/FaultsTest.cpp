@@ -138,12 +138,36 @@ TEST_P(Faults, LdsRacesAreFoundToTheByte) {
   EXPECT_THAT(
       faultOf("writesBytes", line(1, 2 * lanes()), 1),
       HasSubstr("it writes byte 0 with no barrier since wave 0 writes it"));
-  EXPECT_EQ(
+  EXPECT_THAT(
       faultOf("racesWithWideAccesses", line(1, 2 * lanes()), out, 8 * lanes()),
-      "no error");
+      HasSubstr("unwritten LDS"));
   EXPECT_THAT(faultOf("racesWithWideAccesses", line(1, 2 * lanes()), out,
                       8 * lanes() - 1),
               HasSubstr("it reads byte " + std::to_string(16 * lanes() - 2)));
+}
+
+TEST_P(Faults, LdsRacesAreFoundInAnyOrderOfWaves) {
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    Bench seeded(compiled("Faults", GetParam()), {.waveOrderSeed = seed});
+    EXPECT_THAT(errorOf(ErrorKind::Fault,
+                        [&] {
+                          seeded.launch("exchanges", line(4, 256),
+                                        seeded.device->allocate(1024), 2, 0);
+                        }),
+                AllOf(at("exchanges", 2, "ds_"), HasSubstr("LDS race: it")));
+  }
+}
+
+TEST_P(Faults, UnwrittenLds) {
+  EXPECT_EQ(faultOf("readsAfterFilling", line(2, 128), out, 128, 31),
+            "no error");
+  EXPECT_THAT(faultOf("readsAfterFilling", line(2, 128), out, 127, 31),
+              AllOf(at("readsAfterFilling", 0, "ds_(read|load)"),
+                    HasSubstr("wave 1"),
+                    HasSubstr("unwritten LDS: it reads byte 127")));
+  EXPECT_EQ(faultOf("countsInLds", line(1, 1), 1), "no error");
+  EXPECT_THAT(faultOf("countsInLds", line(1, 1), 0),
+              HasSubstr("unwritten LDS: it updates byte 20"));
 }
 
 TEST_P(Faults, BarrierDeadlock) {

@@ -120,6 +120,66 @@ TEST(DirectLoads, LandInLdsInLaneOrder) {
   }
 }
 
+TEST(DirectLoads, WideOnesGiveEachLaneSixteenBytes) {
+  std::vector<uint32_t> in(256);
+  std::iota(in.begin(), in.end(), 100);
+  Bench bench(compiled("Features", "gfx950"));
+  for (unsigned bytes : {12, 16}) {
+    // The offset moves both addresses, which puts the last lane out of range.
+    std::vector<uint32_t> expected(256);
+    for (size_t i = 0; i < expected.size(); ++i)
+      expected[i] = i % 4 * 4 >= bytes ? 7 : i < 252 ? in[i + 4] : 0;
+    DeviceAddress out = bench.device->allocate(1024);
+    bench.launch("loadsStraightToLds" + std::to_string(bytes), line(1, 64),
+                 bench.put(in), out);
+    EXPECT_EQ(bench.get(out, 256), expected) << bytes;
+  }
+}
+
+template <typename T>
+void expectColumns(Bench &bench) {
+  constexpr size_t rows = 8 / sizeof(T);
+  std::vector<T> matrix(rows * 64), expected(matrix.size());
+  for (size_t i = 0; i < matrix.size(); ++i)
+    expected[i % 64 * rows + i / 64] = matrix[i] = T(i % 251 * 259);
+  DeviceAddress out = bench.device->allocate(512);
+  bench.launch("transposes" + std::to_string(sizeof(T)), line(1, 64),
+               bench.put(matrix), out, 0);
+  EXPECT_EQ(bench.get<T>(out, matrix.size()), expected);
+}
+
+TEST(TransposingReads, GiveEachLaneAColumn) {
+  Bench bench(compiled("Features", "gfx950"));
+  expectColumns<uint16_t>(bench);
+  expectColumns<uint8_t>(bench);
+  DeviceAddress data = bench.device->allocate(512);
+  auto faultOf = [&](uint32_t threads, uint32_t shift) {
+    return errorOf(ErrorKind::Fault, [&] {
+      bench.launch("transposes2", line(1, threads), data, data, shift);
+    });
+  };
+  EXPECT_THAT(faultOf(64, 4), testing::HasSubstr("misaligned"));
+  EXPECT_THAT(faultOf(48, 0), testing::HasSubstr("every lane active"));
+}
+
+TEST_P(Features, ASeedShufflesTheWavesAfterEachBarrier) {
+  auto ordersOf = [&](std::optional<uint64_t> seed) {
+    Bench seeded(compiled("Features", GetParam()), {.waveOrderSeed = seed});
+    DeviceAddress out = seeded.put(std::vector<uint32_t>(17));
+    seeded.launch("drawsTickets", line(1, 8 * lanes()), out);
+    return std::pair(seeded.get(out + 4, 8), seeded.get(out + 36, 8));
+  };
+  std::vector<uint32_t> plain = {0, 1, 2, 3, 4, 5, 6, 7};
+  EXPECT_EQ(ordersOf(std::nullopt), std::pair(plain, plain));
+  auto [before, after] = ordersOf(1);
+  EXPECT_THAT(before, testing::UnorderedElementsAreArray(plain));
+  EXPECT_THAT(after, testing::UnorderedElementsAreArray(plain));
+  EXPECT_NE(before, plain);
+  EXPECT_NE(before, after);
+  EXPECT_EQ(ordersOf(1), std::pair(before, after));
+  EXPECT_NE(ordersOf(2).first, before);
+}
+
 TEST_P(Features, AtomicsHoldAcrossThreads) {
   constexpr int count = 50 * 128;
   DeviceAddress integers = bench.device->allocate(4 * (3 + count));

@@ -43,7 +43,26 @@ KERNEL addsAtomically(uint32_t *data) {
 }
 
 KERNEL readsLdsAt(uint32_t *out, unsigned index) {
+  words[index + thread()] = 1;
   *out = words[index + thread()];
+}
+
+/// All waves fill `bytes` bytes. Then one reads a word, and writes it too late.
+KERNEL readsAfterFilling(uint32_t *out, unsigned bytes, unsigned index) {
+  if (thread() < bytes)
+    ((volatile LDS uint8_t *)words)[thread()] = 1;
+  barrier();
+  barrier();
+  if (thread() == lanes) {
+    *out = words[index];
+    words[index] = 0;
+  }
+}
+
+KERNEL countsInLds(unsigned clears) {
+  if (clears)
+    words[5] = 0;
+  __atomic_fetch_add(&words[5], 1, __ATOMIC_RELAXED);
 }
 
 KERNEL readsScratchAt(uint32_t *out, unsigned index) {
@@ -106,6 +125,7 @@ KERNEL waitsWithoutSignal() { __builtin_amdgcn_s_barrier_wait(-1); }
 KERNEL splitsBarrier(uint32_t *out, unsigned storesLate) {
   if (!storesLate)
     words[thread()] = 1;
+  asm volatile(WAIT_FOR_LDS(0));
   __builtin_amdgcn_s_barrier_signal(-1);
   if (storesLate)
     words[thread()] = 2;

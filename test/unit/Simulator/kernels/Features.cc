@@ -110,11 +110,6 @@ REVERSE(reverse16, Vector<uint32_t, 4>)
 
 /// Instructions that LLVM selects only on some chips, or seldom.
 KERNEL narrowAccesses(void *in, uint32_t *out) {
-#ifdef __GFX9__
-#define PICK(cdna, rdna) cdna
-#else
-#define PICK(cdna, rdna) rdna
-#endif
   uint32_t low = 0x11112222, high = low, wide = 0;
   asm volatile(PICK("global_load_sbyte_d16",
                     "global_load_d16_i8") " %0, %1, off offset:1"
@@ -124,8 +119,8 @@ KERNEL narrowAccesses(void *in, uint32_t *out) {
                     "global_load_d16_hi_b16") " %0, %1, off offset:2"
                : "+v"(high)
                : "v"(in));
-  asm volatile(PICK("global_load_sshort", "global_load_i16") " %0, %1, off"
-               : "=v"(wide)
+  asm volatile(PICK("global_load_sshort", "global_load_i16") " %0, %3, off\n" WAIT_FOR_LOADS(0)
+               : "=v"(wide), "+v"(low), "+v"(high)
                : "v"(in));
   out[0] = low;
   out[1] = high;
@@ -147,6 +142,53 @@ KERNEL loadsStraightToLds(uint32_t *in, uint32_t *out) {
   out[thread()] = staged[64 + thread()];
 }
 #endif
+
+#ifdef __gfx950__
+#define WIDE_DIRECT_LOAD(bytes) \
+  KERNEL loadsStraightToLds##bytes(uint32_t *in, Vector<uint32_t, 4> *out) { \
+    SHARED Vector<uint32_t, 4> staged[65]; \
+    staged[1 + thread()] = 7; \
+    barrier(); \
+    __builtin_amdgcn_s_setprio(1); \
+    __builtin_amdgcn_raw_ptr_buffer_load_lds(rawBuffer(in, 1024), staged, bytes, 16 * thread(), 0, 16, 0); \
+    __builtin_amdgcn_sched_barrier(0); \
+    barrier(); \
+    out[thread()] = staged[1 + thread()]; \
+  }
+WIDE_DIRECT_LOAD(12)
+WIDE_DIRECT_LOAD(16)
+
+/// Each 16 lanes read a block that is 16 elements wide, from the top of a
+/// matrix with 64 columns.
+template <typename T, typename Read>
+ALWAYS_INLINE void transpose(const uint64_t *in, uint64_t *out, unsigned shift, Read read) {
+  constexpr unsigned pieces = 2 * sizeof(T);
+  SHARED uint64_t staged[65];
+  staged[thread()] = in[thread()];
+  unsigned block = thread() / 16, row = thread() % 16 / pieces;
+  LDS uint64_t *piece = staged + (4 * row + block) * pieces + thread() % pieces;
+  out[thread()] = __builtin_bit_cast(uint64_t, read((LDS char *)piece + shift));
+}
+KERNEL transposes2(const uint64_t *in, uint64_t *out, unsigned shift) {
+  transpose<uint16_t>(in, out, shift, [](LDS char *at) {
+    return __builtin_amdgcn_ds_read_tr16_b64_v4i16((LDS Vector<short, 4> *)at);
+  });
+}
+KERNEL transposes1(const uint64_t *in, uint64_t *out, unsigned shift) {
+  transpose<uint8_t>(in, out, shift, [](LDS char *at) {
+    return __builtin_amdgcn_ds_read_tr8_b64_v2i32((LDS Vector<int, 2> *)at);
+  });
+}
+#endif
+
+/// Each wave takes a ticket, before and after a barrier.
+KERNEL drawsTickets(uint32_t *out) {
+  for (unsigned round = 0; round < 2; ++round) {
+    if (thread() % lanes == 0)
+      out[1 + __atomic_fetch_add(out, 1, __ATOMIC_RELAXED)] = thread() / lanes;
+    barrier();
+  }
+}
 
 KERNEL atomics(int32_t *integers, float *real, uint64_t *wide) {
   SHARED int32_t total;

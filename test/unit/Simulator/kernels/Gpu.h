@@ -19,9 +19,20 @@ using Vector [[clang::ext_vector_type(Count)]] = T;
 #ifdef __GFX9__
 constexpr unsigned lanes = 64;
 constexpr unsigned rawBufferFlags = 0x27000;
+#define PICK(cdna, rdna) cdna
 #else
 constexpr unsigned lanes = 32;
 constexpr unsigned rawBufferFlags = 0x31027000;
+#define PICK(cdna, rdna) rdna
+#endif
+
+/// Waits until at most `count` global loads, or LDS accesses, are unfinished.
+#ifdef __GFX12__
+#define WAIT_FOR_LOADS(count) "s_wait_loadcnt " #count "\n"
+#define WAIT_FOR_LDS(count) "s_wait_dscnt " #count "\n"
+#else
+#define WAIT_FOR_LOADS(count) "s_waitcnt vmcnt(" #count ")\n"
+#define WAIT_FOR_LDS(count) "s_waitcnt lgkmcnt(" #count ")\n"
 #endif
 
 ALWAYS_INLINE unsigned thread() { return __builtin_amdgcn_workitem_id_x(); }

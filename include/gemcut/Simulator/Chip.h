@@ -16,6 +16,8 @@ struct Chip {
   std::string_view name;
   Family family;
   uint32_t ldsBytes;
+  /// Of one SIMD, as wide as the chip's usual wave.
+  unsigned vectorRegisters;
   /// Peak figures of one product with this chip, for the time estimate.
   unsigned computeUnits;
   double gigahertz;
@@ -23,6 +25,7 @@ struct Chip {
 
   bool isRdna() const { return family >= Family::Rdna3; }
   unsigned simdsPerComputeUnit() const { return isRdna() ? 2 : 4; }
+  unsigned cacheLineBytes() const { return family == Family::Cdna2 ? 64 : 128; }
   unsigned lanesPerCycle() const { return isRdna() ? 32 : 16; }
 };
 
