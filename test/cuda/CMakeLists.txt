@@ -8,6 +8,16 @@ set_target_properties(CudaModel PROPERTIES
 target_link_libraries(CudaModel PRIVATE GemcutSupport)
 target_link_options(CudaModel PRIVATE -Wl,--exclude-libs,ALL)
 
+# For programs that open the model themselves.
+add_library(OnCudaModel INTERFACE)
+add_dependencies(OnCudaModel CudaModel)
+target_compile_definitions(OnCudaModel INTERFACE
+  GEMCUT_CUDA_MODEL="$<TARGET_FILE:CudaModel>")
+target_include_directories(OnCudaModel INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(OnCudaModel INTERFACE GemcutRuntime)
+
+gemcut_unit_test(CudaModel OnCudaModel Gemcut::LLVM)
+
 # model_test(NAME ARGUMENT...): runs gemcut on the model.
 function(model_test name)
   add_test(NAME cuda.${name} COMMAND gemcut ${ARGN} --device cuda)

@@ -14,6 +14,13 @@ double Type::decode(uint64_t value) const {
   if (bits == 64)
     return std::bit_cast<double>(value);
   auto word = static_cast<uint32_t>(value);
+  if (kind == E5M2)
+    return Type{Float, 16}.decode(word << 8);
+  if (kind == E4M3)
+    return (word & 0x7f) == 0x7f ? std::nan("")
+                                 : std::bit_cast<float>((word & 0x80) << 24 |
+                                                        (word & 0x7f) << 20) *
+                                       0x1p120;
   if (kind == BFloat)
     return std::bit_cast<float>(word << 16);
   if (bits == 32)
@@ -28,16 +35,19 @@ uint64_t Type::encode(double value) const {
     return std::bit_cast<uint64_t>(value);
   if (bits == 32)
     return std::bit_cast<uint32_t>(static_cast<float>(value));
+  uint32_t sign = 1U << (bits - 1);
   if (std::isnan(value))
-    return 0x7fff;
-  int fraction = kind == BFloat ? 7 : 10, least = kind == BFloat ? -126 : -14;
+    return sign - 1;
+  int fraction = kind == BFloat ? 7 : kind == E4M3 ? 3 : bits - 6;
+  int least = 2 - (1 << (bits - 2 - fraction));
   int exponent = std::clamp(std::ilogb(value), least, 2 - least);
   double magnitude =
       std::nearbyint(std::ldexp(std::abs(value), fraction - exponent)) +
       ((exponent - least) << fraction);
-  double infinity = 0x7fff >> fraction << fraction;
-  return (std::signbit(value) ? 0x8000 : 0) |
-         static_cast<uint64_t>(std::min(magnitude, infinity));
+  uint32_t infinity = (sign - 1) >> fraction << fraction;
+  double highest = kind == E4M3 ? 0x7e : infinity - (kind == E5M2);
+  return (std::signbit(value) ? sign : 0) |
+         static_cast<uint64_t>(std::min(magnitude, highest));
 }
 
 namespace {
@@ -90,6 +100,19 @@ U divide(Type type, U a, U b) {
   return b == 0 ? ~U{0} : static_cast<U>(widen(type, a) / widen(type, b));
 }
 
+Action insertField(const Instruction &op) {
+  return [&op](Warp &warp, Mask lanes) {
+    forLanes(lanes, [&](int lane) {
+      U at = std::min<U>(warp[op.reg(3)][lane] & 0xff, 32);
+      U length = std::min<U>(warp[op.reg(4)][lane] & 0xff, 32);
+      U mask = ((U{1} << length) - 1) << at;
+      warp[op.reg(0)][lane] = (warp[op.reg(1)][lane] << at & mask) |
+                              (warp[op.reg(2)][lane] & ~mask);
+    });
+    return true;
+  };
+}
+
 Action integerOperation(const Instruction &op, Type type) {
   // clang-format off
   if (op.has("sat") || op.has("cc")) return {};
@@ -120,6 +143,7 @@ Action integerOperation(const Instruction &op, Type type) {
     return INTEGER((c & 0xff) == 0 ? 0 :
                    (Type{type.kind, std::min<int>(c & 0xff, 64)})
                        .extend(shiftRight(type, a, count & 0xff)));
+  if (op.is("bfi") && type.bits == 32) return insertField(op);
   if (op.is("mapa"))
     return INTEGER((a & ((1 << rankShift) - 1)) | count << rankShift);
   // clang-format on
@@ -133,30 +157,85 @@ Action integerOperation(const Instruction &op, Type type) {
   return {};
 }
 
-#define REAL(expression)                                                       \
-  lanewise(op, [](U rawA, U rawB, U rawC) -> U {                               \
-    auto real = [](U raw) {                                                    \
-      return std::bit_cast<Real>(static_cast<Bits>(raw));                      \
-    };                                                                         \
-    [[maybe_unused]] Real a = real(rawA), b = real(rawB), c = real(rawC);      \
-    return std::bit_cast<Bits>(static_cast<Real>(expression));                 \
-  })
+/// Applies `function` to floats. Those of 16 bits, alone or in pairs, are
+/// computed in f64.
+template <typename Real, typename Function>
+Action realwise(const Instruction &op, Function function) {
+  using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, U>;
+  if (Type type = op.types[0]; type.bits == 16)
+    return lanewise(op, [=](U a, U b, U c) {
+      U result = 0;
+      for (int at = 0; at < 16 * type.count; at += 16)
+        result |=
+            type.encode(function(type.decode(a >> at), type.decode(b >> at),
+                                 type.decode(c >> at)))
+            << at;
+      return result;
+    });
+  return lanewise(op, [=](U a, U b, U c) -> U {
+    auto real = [](U raw) {
+      return std::bit_cast<Real>(static_cast<Bits>(raw));
+    };
+    return std::bit_cast<Bits>(function(real(a), real(b), real(c)));
+  });
+}
 
-template <typename Real, typename Bits>
+#define REAL(expression)                                                       \
+  realwise<Real>(op,                                                           \
+                 [](Real a, [[maybe_unused]] Real b,                           \
+                    [[maybe_unused]] Real c) -> Real { return expression; })
+
+/// The neighbour of `exact` that is further from it, so that nothing passes
+/// here which needs an approximation to be correctly rounded.
+float approximate(double exact) {
+  auto nearest = static_cast<float>(exact);
+  if (nearest == exact || !std::isnormal(nearest))
+    return nearest;
+  return std::nextafter(nearest, exact > nearest ? HUGE_VALF : -HUGE_VALF);
+}
+
+Action approximation(const Instruction &op) {
+  using Function = double (*)(double);
+  static const std::map<std::string, Function> functions = {
+      {"ex2", [](double x) { return std::exp2(x); }},
+      {"rcp", [](double x) { return 1 / x; }},
+      {"sqrt", [](double x) { return std::sqrt(x); }},
+      {"rsqrt", [](double x) { return 1 / std::sqrt(x); }}};
+  if (!functions.contains(op.name()))
+    return {};
+  auto flush = [flushes = op.has("ftz")](float x) {
+    return flushes && std::abs(x) < 0x1p-126F ? std::copysign(0.0F, x) : x;
+  };
+  return lanewise(op, [=, function = functions.at(op.name())](U a, U, U) {
+    float x = flush(std::bit_cast<float>(static_cast<uint32_t>(a)));
+    return std::bit_cast<uint32_t>(flush(approximate(function(x))));
+  });
+}
+
+/// The larger of two numbers, of which +0 is larger than -0.
+template <typename Real>
+Real larger(Real a, Real b) {
+  return a == b && std::signbit(a) ? b : a == b ? a : std::fmax(a, b);
+}
+
+template <typename Real>
 Action realOperation(const Instruction &op) {
   // clang-format off
   if (op.words.size() != (op.has("rn") || op.has("NaN") ? 3 : 2)) return {};
-  if (op.is("min.NaN")) return REAL(std::isunordered(a, b) ? a + b : std::fmin(a, b));
-  if (op.is("max.NaN")) return REAL(std::isunordered(a, b) ? a + b : std::fmax(a, b));
+  if (op.is("min.NaN")) return REAL(std::isunordered(a, b) ? a + b : -larger(-a, -b));
+  if (op.is("max.NaN")) return REAL(std::isunordered(a, b) ? a + b : larger(a, b));
   if (op.is("add")) return REAL(a + b);
   if (op.is("sub")) return REAL(a - b);
   if (op.is("mul")) return REAL(a * b);
   if (op.is("div")) return REAL(a / b);
+  if (op.is("rcp")) return REAL(1 / a);
+  if (op.is("sqrt")) return REAL(std::sqrt(a));
   if (op.is("fma")) return REAL(std::fma(a, b, c));
   if (op.is("neg")) return REAL(-a);
   if (op.is("abs")) return REAL(std::abs(a));
-  if (op.is("min")) return REAL(std::fmin(a, b));
-  if (op.is("max")) return REAL(std::fmax(a, b));
+  if (op.is("copysign")) return REAL(std::copysign(b, a));
+  if (op.is("min")) return REAL(-larger(-a, -b));
+  if (op.is("max")) return REAL(larger(a, b));
   // clang-format on
   return {};
 }
@@ -192,8 +271,9 @@ Action convert(const Instruction &op) {
   Type to = op.types.at(0), type = op.types.at(1);
   bool truncates = op.has("rzi"), floors = op.has("rmi");
   bool toWhole = truncates || floors || op.has("rni");
-  if (op.words.size() != (toWhole || op.has("rn") ? 4 : 3) ||
-      to.kind == Type::TFloat)
+  bool saturates = !to.isInteger() && to.bits == 8;
+  if (op.words.size() != (toWhole || op.has("rn") ? 4U : 3U) + saturates ||
+      saturates != op.has("satfinite") || to.kind == Type::TFloat)
     return {};
   if (to.isInteger() && type.isInteger())
     return INTEGER(to.extend(a));
@@ -203,8 +283,11 @@ Action convert(const Instruction &op) {
       value = truncates ? std::trunc(value)
               : floors  ? std::floor(value)
                         : std::nearbyint(value);
+    if (type.count == 2)
+      return to.encode(type.decode(a >> type.bits)) << to.bits |
+             to.encode(value);
     if (to.count == 2)
-      return to.encode(value) << 16 | to.encode(type.decode(b));
+      return to.encode(value) << to.bits | to.encode(type.decode(b));
     if (!to.isInteger())
       return to.encode(value);
     bool isSigned = to.kind == Type::Signed;
@@ -253,8 +336,8 @@ Action decodeArithmetic(Instruction &op) {
   if (type.bits == 16 && op.is("neg"))
     return lanewise(op, [](U a, U, U) { return a ^ 0x80008000; });
   if (type.bits == 32)
-    return realOperation<float, uint32_t>(op);
-  return type.bits == 64 ? realOperation<double, U>(op) : Action();
+    return op.has("approx") ? approximation(op) : realOperation<float>(op);
+  return realOperation<double>(op);
 }
 
 } // namespace gemcut::ptx

@@ -38,6 +38,7 @@ void start(Block &block) {
   block.shadows.assign(block.memory.size() / 4 + 1, {});
   block.memoryBarriers.clear();
   block.namedBarriers = {};
+  block.spareRegisters = 0;
   uint32_t threads = launch.block[0] * launch.block[1] * launch.block[2];
   block.warps.resize((threads + warpSize - 1) / warpSize);
   for (size_t i = 0; i < block.warps.size(); ++i) {

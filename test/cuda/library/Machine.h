@@ -97,6 +97,8 @@ struct Warp {
   std::vector<size_t> readyAt;
   bool productsFenced = false;
   uint32_t proxyFenceTime = 0;
+  /// Each thread's, once setmaxnreg has run.
+  std::optional<int64_t> registerLimit;
   std::optional<uint64_t> awaitedGeneration;
   std::array<uint32_t, warpSize> clusterArrivals = {};
 
@@ -133,6 +135,8 @@ struct Block {
   std::map<uint32_t, MemoryBarrier> memoryBarriers;
   std::array<NamedBarrier, 16> namedBarriers = {};
   uint32_t time = 0;
+  /// What setmaxnreg has given up, in registers for each lane of one warp.
+  int64_t spareRegisters = 0;
 
   uint32_t liveWarps() const;
   /// The offset of an address that must be this block's.

@@ -2,6 +2,9 @@
 
 #include "Machine.h"
 
+#include <cmath>
+#include <numeric>
+
 namespace gemcut::ptx {
 namespace {
 
@@ -84,11 +87,30 @@ Matrix fromShared(Warp &warp, int descriptorRegister, Type type, bool mnMajor,
   return matrix;
 }
 
+/// As Hopper's fp8 products are reported to sum (arXiv:2511.10909): each term
+/// is cut to 14 digits of the largest, and the result to 14 of its own.
+double sumIn14Digits(const double *row, const double *column, int depth,
+                     double scale, double addend) {
+  auto cut = [](double value, double largest) {
+    if (!std::isnormal(largest))
+      return value;
+    double unit = std::ldexp(1, std::ilogb(largest) - 13);
+    return std::trunc(value / unit) * unit;
+  };
+  double largest = std::abs(addend);
+  for (int k = 0; k < depth; ++k)
+    largest = std::max(largest, std::abs(row[k] * column[k]));
+  double sum = cut(addend, largest);
+  for (int k = 0; k < depth; ++k)
+    sum += cut(scale * row[k] * column[k], largest);
+  return cut(sum, sum);
+}
+
 /// d = scale * a * b + c, where a null `c` is zero. A lane holds two columns,
 /// then the same two eight rows down, then the next eight columns' share.
 void accumulate(Warp &warp, const Matrix &a, const Matrix &b, int depth,
                 Type type, const std::vector<int> &d, const std::vector<int> *c,
-                double scale) {
+                double scale, bool hasFewDigits = false) {
   require(d.size() * warpSize * depth * depth == a.size() * b.size(),
           "the accumulator has the wrong number of registers");
   for (int lane = 0; lane < warpSize; ++lane) {
@@ -96,10 +118,12 @@ void accumulate(Warp &warp, const Matrix &a, const Matrix &b, int depth,
     for (size_t i = 0; i < d.size(); ++i) {
       const double *row = &a[(i / 2 % 2 * 8 + lane / 4) * depth];
       const double *column = &b[(i / 4 * 8 + lane % 4 * 2 + i % 2) * depth];
-      double sum = 0;
-      for (int k = 0; k < depth; ++k)
-        sum += row[k] * column[k];
-      sum = scale * sum + (c ? type.decode(warp[(*c)[i]][lane]) : 0);
+      double addend = c ? type.decode(warp[(*c)[i]][lane]) : 0;
+      double sum =
+          hasFewDigits
+              ? sumIn14Digits(row, column, depth, scale, addend)
+              : scale * std::inner_product(row, row + depth, column, 0.0) +
+                    addend;
       results.at(i) =
           type.isInteger() ? static_cast<int64_t>(sum) : type.encode(sum);
     }
@@ -126,6 +150,10 @@ Action warpgroupProduct(const Instruction &op, Shape shape) {
   // operand in shared memory.
   const std::vector<Operand> &operands = op.operands;
   bool aShared = operands[1].list.size() == 1, flags = operands.size() > 6;
+  bool isFp8 = op.types[1].bits == 8 && !op.types[1].isInteger();
+  require(shape.k * op.types[1].bits == 256 &&
+              (op.types[1].bits == 16 || !flags),
+          "bad shape or transpose flags in ", op.text);
   bool aMnMajor = flags && aShared && operands[6].offset;
   bool bMnMajor = flags && operands.back().offset;
   double sign =
@@ -144,7 +172,8 @@ Action warpgroupProduct(const Instruction &op, Shape shape) {
                 : fromRegisters(warp, op.operands[1].list, op.types[1], 16,
                                 shape.k),
         fromShared(warp, op.reg(2), op.types[2], bMnMajor, 0, shape.n, shape.k),
-        shape.k, op.types[0], d, warp[op.reg(3)][0] & 1 ? &d : nullptr, sign);
+        shape.k, op.types[0], d, warp[op.reg(3)][0] & 1 ? &d : nullptr, sign,
+        isFp8);
     for (int reg : d)
       warp.readyAt[reg] = warp.products.issued();
     return true;

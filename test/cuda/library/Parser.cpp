@@ -19,6 +19,8 @@ std::optional<Type> parseType(std::string_view word) {
     return Type{Type::Unsigned, 1};
   int count = word.ends_with("x2") ? 2 : 1;
   word.remove_suffix(count == 2 ? 2 : 0);
+  if (word == "e4m3" || word == "e5m2")
+    return Type{word == "e4m3" ? Type::E4M3 : Type::E5M2, 8, count};
   for (auto [prefix, kind] : prefixes)
     if (word.starts_with(prefix))
       if (auto bits = parseInteger(word.substr(prefix.size())))
@@ -131,6 +133,10 @@ private:
         kernel->maxThreads = product();
       else if (directive == ".reqnctapercluster")
         kernel->clusterSize = product();
+      else if (directive == ".maxnreg")
+        kernel->maxRegisters = number();
+      else if (directive == ".minnctapersm")
+        kernel->residentBlocks = number();
     }
   }
 

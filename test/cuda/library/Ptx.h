@@ -29,9 +29,9 @@ void require(bool holds, const Parts &...parts) {
 }
 
 struct Type {
-  enum Kind { Unsigned, Signed, Float, BFloat, TFloat } kind;
+  enum Kind { Unsigned, Signed, Float, BFloat, TFloat, E4M3, E5M2 } kind;
   int bits;
-  /// 2 for f16x2 and bf16x2.
+  /// 2 for a pair, such as f16x2.
   int count = 1;
 
   bool isInteger() const { return kind == Unsigned || kind == Signed; }
@@ -43,6 +43,7 @@ struct Type {
   }
   double decode(uint64_t value) const;
   /// Rounds to the nearest value of a floating-point type, ties to even.
+  /// fp8 saturates.
   uint64_t encode(double value) const;
 };
 
@@ -98,6 +99,8 @@ struct Kernel {
   /// The registers that depend on the thread's place, such as %tid.x.
   std::map<std::string, int> specialRegisters;
   uint32_t maxThreads = 1024, clusterSize = 1;
+  /// From .maxnreg and .minnctapersm.
+  uint32_t maxRegisters = 256, residentBlocks = 1;
   uint32_t sharedLimit = 0, sharedAllowed = 48 * 1024;
 };
 

@@ -200,15 +200,44 @@ Action warpOperation(Instruction &op) {
       });
       return true;
     };
-  if ((!op.has("idx") && !op.has("bfly")) || op.operands.at(3).offset != 31 ||
-      op.operands[0].list.size() != 1)
+  if (!op.has("idx") && !op.has("bfly"))
     return {};
   return [&op, butterfly = op.has("bfly")](Warp &warp, Mask lanes) {
     std::array<uint64_t, warpSize> values = warp.registers[op.reg(1)];
     forLanes(lanes, [&](int lane) {
-      uint64_t from = warp[op.reg(2)][lane] ^ (butterfly ? lane : 0);
-      warp[op.reg(0)][lane] = values[from % warpSize];
+      // The fourth operand holds the last lane, and the lane bits that name a
+      // segment.
+      int choice = warp[op.reg(2)][lane] & 31;
+      int bounds = warp[op.reg(3)][lane] & 0x1f1f, segment = bounds >> 8;
+      int from =
+          butterfly ? lane ^ choice : (lane & segment) | (choice & ~segment);
+      bool valid = from <= ((lane & segment) | (bounds & 31 & ~segment));
+      warp[op.reg(0)][lane] = values[valid ? from : lane];
+      if (op.operands[0].list.size() > 1)
+        warp[op.operands[0].list[1]][lane] = valid;
     });
+    return true;
+  };
+}
+
+/// Warps start with all the registers that the launch bounds allow, so one can
+/// only gain what others of its block have given up.
+Action setRegisterLimit(Instruction &op) {
+  op.collective = true;
+  int64_t wanted = op.operands.at(0).offset;
+  require(wanted >= 24 && wanted <= 256 && wanted % 8 == 0,
+          "bad register count in ", op.text);
+  return [wanted, gains = op.has("inc")](Warp &warp, Mask) {
+    const Kernel &kernel = warp.block->cluster->launch.kernel;
+    int64_t current = warp.registerLimit.value_or(
+        std::min(kernel.maxRegisters,
+                 65536 / (kernel.maxThreads * kernel.residentBlocks) / 8 * 8));
+    require(gains ? wanted >= current : wanted <= current, "the warp has ",
+            current, " registers for each thread");
+    if (wanted - current > warp.block->spareRegisters)
+      return false;
+    warp.block->spareRegisters -= wanted - current;
+    warp.registerLimit = wanted;
     return true;
   };
 }
@@ -233,12 +262,13 @@ Action decodeSynchronization(Instruction &op) {
   if (op.is("fence.proxy.async"))
     return eachLane(
         [](Warp &warp, int) { warp.proxyFenceTime = ++warp.block->time; });
-  op.collective = op.is("wgmma.fence") || op.is("setmaxnreg");
+  if (op.is("setmaxnreg"))
+    return setRegisterLimit(op);
+  op.collective = op.is("wgmma.fence");
   if (op.is("wgmma.fence"))
     return eachLane([](Warp &warp, int) { warp.productsFenced = true; });
   // Launches run one after another, and memory is sequentially consistent.
-  if (op.is("fence") || op.is("prefetch") || op.is("setmaxnreg") ||
-      op.is("griddepcontrol"))
+  if (op.is("fence") || op.is("prefetch") || op.is("griddepcontrol"))
     return [](Warp &, Mask) { return true; };
   return {};
 }
