@@ -33,7 +33,7 @@ ElementType auxTypeOf(const Problem &problem) {
 /// fp8 results should, since hardware does not do that by itself.
 double typicalOutput(ElementType type) {
   if (isFp8(type))
-    return formatOf(type).highest / 2.5;
+    return formatOf(type).highest / 2;
   return type == I8 ? 40 : type == I32 ? 0x1p16 : 4;
 }
 

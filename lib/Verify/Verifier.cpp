@@ -100,6 +100,8 @@ void Trial::saveOperands(const std::string &folder) {
 }
 
 std::vector<DeviceAddress> Trial::prepareForTiming() {
+  if (!setup->buffers.front().allocation)
+    setup->allocate();
   for (Buffer &buffer : setup->buffers) {
     Region &region = buffer.region;
     Source &source = region.source;

@@ -77,7 +77,7 @@ public:
 
   /// Refills the inputs with every significand bit random, since a chip's speed
   /// depends on its data, and returns the buffers. Sizes on the device stay. No
-  /// check may follow.
+  /// check need come first, and none may follow.
   std::vector<DeviceAddress> prepareForTiming();
 
 private:

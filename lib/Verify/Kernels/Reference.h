@@ -65,17 +65,18 @@ GEMCUT_INLINE int64_t offsetOf(const Strides &strides, int64_t group,
 }
 
 /// The scales of one block of depths, in `Count` lines from `first` on.
-template <typename Real, int Count>
-GEMCUT_INLINE Lanes<Real, Count> scalesAt(const BlockScales &scales,
-                                          int64_t group, int64_t first,
-                                          int64_t block) {
-  Lanes<uint64_t, Count> offsets{};
+template <int Count>
+GEMCUT_INLINE Lanes<float, Count> scalesAt(const BlockScales &scales,
+                                           int64_t group, int64_t first,
+                                           int64_t block) {
+  uint64_t offset =
+      group * scales.groupStride + first * scales.lineStride + block;
+  uint64_t counter = scales.stream.key + offset * counterStep;
+  Lanes<uint64_t, Count> counters{};
 #pragma unroll
-  for (int i = 0; i < Count; ++i)
-    offsets[i] =
-        group * scales.groupStride + (first + i) * scales.lineStride + block;
-  return valuesAt<Real, Count>(scales.stream,
-                               offsets * counterStep + scales.stream.key, ~0U);
+  for (int i = 0; i < Count; ++i, counter += scales.lineStride * counterStep)
+    counters[i] = counter;
+  return valuesAt<float, Count>(scales.stream, counters, ~0U);
 }
 
 /// Sums one slice of one tile into job.run.sums. Rows and columns past the
@@ -139,23 +140,23 @@ GEMCUT_INLINE void sumItem(const Job &job, int64_t item) {
       continue;
     RowWords imageAt = imageOffsets * counterStep + problem.imageStream.key;
     auto otherAt = columnCounters + otherOffset * counterStep;
-    Lanes<Real, Rows> imageScales = 1;
-    Lanes<Real, Columns> otherScales = 1;
-    int64_t start = depth;
+    Lanes<float, Rows> imageScales = 1;
+    Lanes<float, Columns> otherScales = 1;
+    bool isFirst = true;
 #pragma nounroll
-    for (; count > 0; --count, ++depth) {
+    for (; count > 0; --count, ++depth, isFirst = false) {
       auto images = valuesAt<Real, Rows>(problem.imageStream, imageAt, mask);
       auto others = valuesAt<Real, Columns>(problem.otherStream, otherAt, ~0U);
       if (problem.hasBlockScales) {
-        if (depth == start || (depth & (scaledDepths - 1)) == 0) {
+        if (isFirst || (depth & (scaledDepths - 1)) == 0) {
           int64_t block = static_cast<uint64_t>(depth) / scaledDepths;
-          imageScales = scalesAt<Real, Rows>(problem.imageScales, corner.group,
-                                             corner.row, block);
-          otherScales = scalesAt<Real, Columns>(
-              problem.otherScales, corner.group, corner.column, block);
+          imageScales = scalesAt<Rows>(problem.imageScales, corner.group,
+                                       corner.row, block);
+          otherScales = scalesAt<Columns>(problem.otherScales, corner.group,
+                                          corner.column, block);
         }
-        images *= imageScales;
-        others *= otherScales;
+        images *= __builtin_convertvector(imageScales, Lanes<Real, Rows>);
+        others *= __builtin_convertvector(otherScales, Lanes<Real, Columns>);
       }
 #pragma unroll
       for (int i = 0; i < Rows; ++i)

@@ -1,4 +1,6 @@
-gemcut_unit_test(Verify GemcutVerify GemcutSimulator)
+gemcut_unit_test(Verify GemcutVerify GemcutSimulator OnCudaModel Gemcut::LLVM)
+target_include_directories(VerifyTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Verify)
 
-# It does the tests' arithmetic.
-set_source_files_properties(ModelKernel.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# These do the tests' arithmetic.
+set_source_files_properties(ModelKernel.cpp ModelMemory.cpp ModelProducts.cpp
+  PROPERTIES COMPILE_OPTIONS -O2)

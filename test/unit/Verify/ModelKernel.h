@@ -10,13 +10,30 @@
 
 namespace gemcut {
 
+struct Rounding {
+  bool truncates = false;
+  /// fp8 does not saturate.
+  bool overflows = false;
+};
+
 struct Habits {
   /// The last product of the output element at `victim` counts this often.
   int lastProductTimes = 1;
   int64_t victim = 0;
   /// Significand digits; zero means those of the problem's types.
   int inputDigits = 0, sumDigits = 0;
-  bool truncatesInputs = false, truncatesSums = false, truncatesResult = false;
+  bool truncatesInputs = false, truncatesSums = false;
+  /// After this many terms, a sum of `sumDigits` is added to a whole one.
+  int64_t promotesEvery = 0;
+  Rounding cast, result;
+  bool skipsCasts = false;
+  /// Stands in for each member of the problem, on the same buffers.
+  std::function<void(Problem &)> changeProblem;
+  /// The operand for the next three fields. `stores` also works without one.
+  std::string spoiled;
+  std::function<void(std::vector<double> &)> spoilInput;
+  /// Changes the element at `victim` before it is rounded.
+  std::function<double(double)> spoilOutput;
   /// Output elements outside these offsets are not stored.
   std::function<bool(int64_t)> stores;
   /// Stands in for the problem's epilogue, and may leave its operands unread.
@@ -26,6 +43,14 @@ struct Habits {
   bool forgetsGroups = false, reluPassesZero = false;
   /// The error of tanh, erf and exp, in units of the last place.
   float functionUlps = 0;
+  /// aux, amax and bias_grad take their values one step too late.
+  bool tapsLate = false;
+  enum class Variance { Population, Sample, FromSquares };
+  Variance variance = Variance::Population;
+  /// AMax's faults.
+  bool forgetsSigns = false, dropsNaN = false;
+  /// Khatri-Rao's.
+  bool roundsEachProduct = false, reversesRows = false;
 };
 
 /// One for each of operandsOf(problem), then a workspace.
