@@ -165,13 +165,14 @@ Kernel readKernel(Node &metadata, const Symbols &symbols,
   info.vgprs = numberField(metadata, ".vgpr_count");
   info.agprs = numberField(metadata, ".agpr_count");
   info.sgprs = numberField(metadata, ".sgpr_count");
+  info.spilledVgprs = numberField(metadata, ".vgpr_spill_count");
   readArguments(metadata, kernel);
 
   std::vector<Node> block = listField(metadata, ".reqd_workgroup_size");
   if (block.size() == 3 && llvm::all_of(block, [](Node &size) {
         return !size.isEmpty() && size.getKind() == NodeType::UInt;
       }))
-    kernel.requiredBlock =
+    info.requiredBlock =
         Dim3{uint32_t(block[0].getUInt()), uint32_t(block[1].getUInt()),
              uint32_t(block[2].getUInt())};
 

@@ -20,8 +20,6 @@ struct Kernel {
   KernelInfo info;
   std::vector<HiddenArgument> hiddenArguments;
   uint32_t argumentBytes = 0;
-  /// The block shape that the kernel was compiled for, if it names one.
-  std::optional<Dim3> requiredBlock;
   llvm::amdhsa::kernel_descriptor_t descriptor{};
   /// Within the image.
   ByteRange code;

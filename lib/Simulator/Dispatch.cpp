@@ -60,8 +60,8 @@ void Dispatch::checkShape() const {
       refuse("block ", spell(shape.block), " has more than its ", limit,
              " threads");
   }
-  if (kernel.requiredBlock && *kernel.requiredBlock != shape.block)
-    refuse("it needs block ", spell(*kernel.requiredBlock), ", not ",
+  if (kernel.info.requiredBlock && *kernel.info.requiredBlock != shape.block)
+    refuse("it needs block ", spell(*kernel.info.requiredBlock), ", not ",
            spell(shape.block));
   if (uint64_t{shape.grid[0]} * shape.block[0] > UINT32_MAX ||
       std::max(shape.grid[1], shape.grid[2]) > maxGridYZ)

@@ -1,8 +1,8 @@
 // A kernel in the form that the simulator runs.
 //
 // Each instruction becomes zero or more ops when the code object is loaded.
-// Modifiers become ops of their own on temporary registers,
-// so no op has to look for them:
+// Modifiers become ops of their own on temporary registers, so no op has to
+// look for them:
 //
 //   v_add_f32_sdwa v0, -v1, v2 src1_sel:WORD_1
 //     t0 = xor v1, 0x80000000;  t1 = bfe v2, 16, 16;  v0 = add t0, t1

@@ -33,6 +33,7 @@ static void *createContext(const Chip &chip, unsigned waveSize) {
       nullptr, 0, nullptr, nullptr);
   if (!context)
     throw Error(ErrorKind::NoDevice, "this LLVM has no AMDGPU disassembler");
+  LLVMSetDisasmOptions(context, LLVMDisassembler_Option_PrintLatency);
   return context;
 }
 
@@ -66,7 +67,10 @@ Disassembler::Line Disassembler::decode(std::span<const uint8_t> code) const {
     std::snprintf(text, sizeof text, ".long 0x%08x", word);
     bytes = sizeof word;
   }
-  return {StringRef(text).split('\n').first.trim().str(), bytes};
+  auto [statement, comment] = StringRef(text).split(';');
+  Line line = {statement.split('\n').first.trim().str(), bytes};
+  comment.split("Latency: ").second.consumeInteger(10, line.latency);
+  return line;
 }
 
 static std::string normalize(StringRef name) {

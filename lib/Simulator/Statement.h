@@ -23,6 +23,8 @@ public:
   struct Line {
     std::string text;
     unsigned bytes;
+    /// By LLVM's scheduling model.
+    unsigned latency = 1;
   };
   /// Bytes that are no instruction come back as ".long 0x...".
   Line decode(std::span<const uint8_t> code) const;

@@ -44,6 +44,7 @@ Tracer::Tracer(const Chip &chip, const Program &program, uint64_t workgroup,
 }
 
 void Tracer::noteLds(const LdsAccess &access) {
+  trace.ldsBytes = std::max(trace.ldsBytes, access.highest + access.bytes);
   Phasing phasing(chip.family, access.kind, access.bytes);
   llvm::SmallVector<uint32_t, mostBanks> phases[mostPhases];
   forActiveLanes(access.active, [&](unsigned lane) {

@@ -326,7 +326,9 @@ Program translateKernel(const CodeObject &object, const Kernel &kernel,
     for (at = std::max(at, function.begin); at + 4 <= function.end;) {
       Disassembler::Line line =
           disassembler.decode({&object.image[at], function.end - at});
-      program.instructions.push_back({{at, std::move(line.text)}});
+      program.instructions.push_back({{.address = at,
+                                       .text = std::move(line.text),
+                                       .latency = line.latency}});
       ends.push_back(at += line.bytes);
     }
   }

@@ -27,6 +27,8 @@ struct Chip {
   unsigned simdsPerComputeUnit() const { return isRdna() ? 2 : 4; }
   unsigned cacheLineBytes() const { return family == Family::Cdna2 ? 64 : 128; }
   unsigned lanesPerCycle() const { return isRdna() ? 32 : 16; }
+  /// A SIMD may issue once in this many cycles.
+  unsigned cyclesPerSlot() const { return isRdna() ? 1 : 4; }
 };
 
 std::span<const Chip> allChips();

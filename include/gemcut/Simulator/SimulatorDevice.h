@@ -127,11 +127,13 @@ struct KernelInfo {
   std::vector<KernelArgumentInfo> arguments;
   uint32_t waveSize = 64;
   uint32_t maxWorkgroupSize = 1024;
+  /// The block shape that the kernel was compiled for, if it names one.
+  std::optional<Dim3> requiredBlock;
   uint32_t staticSharedBytes = 0;
   /// For each lane.
   uint32_t scratchBytes = 0;
   /// As the metadata counts them; on CDNA, `vgprs` includes `agprs`.
-  uint32_t vgprs = 0, agprs = 0, sgprs = 0;
+  uint32_t vgprs = 0, agprs = 0, sgprs = 0, spilledVgprs = 0;
   /// On RDNA: its workgroups spread over both compute units of a pair.
   bool usesWgpMode = false;
 };

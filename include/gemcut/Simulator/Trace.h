@@ -60,6 +60,8 @@ struct InstructionInfo {
                                               longestQueue, longestQueue};
   /// The index of the instruction that a branch leads to.
   std::optional<uint32_t> target;
+  /// By LLVM's scheduling model, in issue slots: see Chip::cyclesPerSlot.
+  uint32_t latency = 1;
   /// Of a matrix instruction.
   uint32_t matrixCycles = 0, flops = 0;
 
@@ -92,6 +94,8 @@ struct WorkgroupTrace {
   std::vector<std::vector<TraceStep>> waves;
   /// Of all waves, with those beyond `longestWave`.
   uint64_t instructions = 0;
+  /// Just past the highest byte of LDS that it used.
+  uint32_t ldsBytes = 0;
 };
 
 struct LaunchTrace {

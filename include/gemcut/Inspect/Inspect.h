@@ -1,0 +1,39 @@
+// Counts what an AMDGPU kernel uses and issues, and estimates its time.
+//
+//   sim::LaunchTrace trace;
+//   auto device = createSimulator(target, {.onTrace = [&](auto t) { trace = t;
+//   }}); device->load(binary)->launch(name, shape, arguments); KernelReport
+//   report = inspectKernel(binary, name, knownShapeOf(shape), &trace);
+
+#ifndef GEMCUT_INSPECT_INSPECT_H
+#define GEMCUT_INSPECT_INSPECT_H
+
+#include "gemcut/Inspect/Report.h"
+#include "gemcut/Inspect/Timeline.h"
+
+namespace gemcut {
+
+/// What is known of a launch. Without a grid, the chip counts as full. Without
+/// the dynamic LDS, the kernel has what the trace shows it to use.
+struct KnownShape {
+  std::optional<Dim3> grid, block;
+  std::optional<uint32_t> dynamicSharedBytes;
+
+  /// Failing `block`, the one that the kernel requires, or else its largest.
+  Dim3 blockFor(const KernelInfo &kernel) const;
+};
+
+inline KnownShape knownShapeOf(const LaunchShape &shape) {
+  return {shape.grid, shape.block, shape.dynamicSharedBytes};
+}
+
+/// With the trace of a launch, the report has a profile, and `timeline` gets
+/// that of one compute unit. Throws BadInput.
+KernelReport inspectKernel(std::string_view binary, const std::string &kernel,
+                           const KnownShape &shape = {},
+                           const sim::LaunchTrace *trace = nullptr,
+                           Timeline *timeline = nullptr);
+
+} // namespace gemcut
+
+#endif // GEMCUT_INSPECT_INSPECT_H

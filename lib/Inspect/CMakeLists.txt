@@ -1,0 +1,2 @@
+gemcut_library(Inspect GemcutSimulator)
+target_link_libraries(GemcutInspect PRIVATE Gemcut::LLVM)

@@ -1,0 +1,368 @@
+#include "IssueModel.h"
+
+#include "gemcut/Support/Text.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <deque>
+
+using llvm::StringRef;
+
+namespace gemcut::inspect {
+namespace {
+
+using sim::InstructionInfo;
+using sim::Unit;
+using Cycle = uint64_t;
+
+constexpr Cycle never = UINT64_MAX;
+constexpr size_t unitCount = size_t(Unit::Sequencer) + 1;
+
+constexpr std::array<std::string_view, stallNames.size()> stallLabels = {
+    "waits for memory", "waits for LDS", "waits at a barrier",
+    "waits for an operand", "waits for a busy unit"};
+
+/// Serves requests one at a time, in order.
+struct Pipe {
+  Cycle free = 0, busy = 0;
+  size_t track = 0;
+
+  /// `now` is no earlier than the last request.
+  Cycle busyUntil(Cycle now) const {
+    return busy - (std::max(free, now) - now);
+  }
+};
+
+struct Simd {
+  /// When each kind of instruction may issue next.
+  std::array<Cycle, unitCount> ports = {};
+  Pipe matrix;
+};
+
+struct ComputeUnit {
+  Pipe lds, memory;
+};
+
+struct Barrier {
+  unsigned waves = 0, arrived = 0;
+  uint64_t releases = 0;
+};
+
+struct Wave {
+  /// Those that it has yet to issue.
+  std::span<const sim::TraceStep> steps;
+  Simd *simd = nullptr;
+  ComputeUnit *computeUnit = nullptr;
+  Barrier *barrier = nullptr;
+  size_t track = 0;
+
+  /// Its last instruction lets it go on at `free`. The next one has all that it
+  /// needs, except its unit, at `ready`.
+  Cycle free = 0, ready = 0;
+  Stall stall = Stall::Operand;
+  unsigned priority = 0;
+  uint64_t signals = 0, awaitedRelease = 0;
+  bool isInLoop = false;
+  /// When each unfinished memory instruction finishes.
+  std::array<std::deque<Cycle>, sim::queueCount> queues;
+  std::vector<Cycle> registers = std::vector<Cycle>(sim::RegisterUse::limit);
+
+  void delay(Cycle until, Stall why) {
+    if (until > ready) {
+      ready = until;
+      stall = why;
+    }
+  }
+};
+
+Unit portOf(Unit unit) {
+  return unit == Unit::Matrix         ? Unit::Vector
+         : unit == Unit::ScalarMemory ? Unit::Scalar
+                                      : unit;
+}
+
+unsigned immediateOf(const InstructionInfo &instruction) {
+  unsigned value = 0;
+  StringRef(instruction.text).split(' ').second.getAsInteger(0, value);
+  return value;
+}
+
+class IssueModel {
+public:
+  IssueModel(const Round &round, Timeline *timeline);
+  RoundTiming run();
+
+private:
+  /// Totals of all units at some moment, or over some time.
+  struct Activity {
+    int64_t cycles = 0, matrix = 0, lds = 0;
+  };
+
+  void addTracks();
+  const InstructionInfo &nextOf(const Wave &wave) const {
+    return round.code[wave.steps.front().instruction];
+  }
+  void findReady(Wave &wave) const;
+  Cycle startOf(const Wave &wave) const;
+  void issue(Wave &wave, Cycle now);
+  /// Each of these returns when the wave may go on.
+  Cycle execute(Wave &wave, Cycle now);
+  Cycle sequence(Wave &wave, Cycle now);
+  /// Returns when the access has finished.
+  Cycle access(Wave &wave, Cycle now);
+  /// Returns when the pipe has served the request.
+  Cycle hold(Pipe &pipe, Cycle now, Cycle cycles);
+  void releaseIfFull(Barrier &barrier, Cycle now);
+  void setInLoop(Wave &wave, bool isInLoop, Cycle now);
+  Activity activityUntil(Cycle now) const;
+
+  const Round &round;
+  Timeline *timeline;
+  const Cycle slot;
+  std::vector<Simd> simds;
+  std::vector<ComputeUnit> computeUnits;
+  std::vector<Barrier> barriers;
+  /// The oldest first.
+  std::vector<Wave> waves;
+  Cycle end = 0;
+
+  unsigned wavesInLoop = 0;
+  Activity inLoop;
+  Cycle waveCyclesInLoop = 0;
+  std::array<Cycle, stallNames.size()> stallsInLoop = {};
+};
+
+IssueModel::IssueModel(const Round &round, Timeline *timeline)
+    : round(round), timeline(timeline), slot(round.chip.cyclesPerSlot()),
+      simds(round.computeUnits * round.chip.simdsPerComputeUnit()),
+      computeUnits(round.computeUnits), barriers(round.workgroups) {
+  for (Barrier &barrier : barriers) {
+    for (const std::vector<sim::TraceStep> &steps : round.trace.waves) {
+      size_t simd = waves.size() % simds.size();
+      waves.push_back({steps, &simds[simd],
+                       &computeUnits[simd % computeUnits.size()], &barrier});
+      barrier.waves += !steps.empty();
+    }
+  }
+  if (timeline)
+    addTracks();
+}
+
+void IssueModel::addTracks() {
+  size_t perWorkgroup = round.trace.waves.size();
+  for (auto [number, simd] : llvm::enumerate(simds)) {
+    simd.matrix.track =
+        timeline->addTrack(concat("SIMD ", number, ": matrix unit"));
+    for (size_t i = number; i < waves.size(); i += simds.size())
+      waves[i].track = timeline->addTrack(
+          concat("SIMD ", number, ": workgroup ", i / perWorkgroup, ", wave ",
+                 i % perWorkgroup));
+  }
+  for (auto [number, unit] : llvm::enumerate(computeUnits)) {
+    unit.lds.track = timeline->addTrack(concat("CU ", number, ": LDS"));
+    unit.memory.track =
+        timeline->addTrack(concat("CU ", number, ": vector cache"));
+  }
+}
+
+void IssueModel::findReady(Wave &wave) const {
+  const InstructionInfo &instruction = nextOf(wave);
+  wave.ready = wave.free;
+  for (sim::RegisterUse use : instruction.registers)
+    for (unsigned half = use.begin; half < use.end; ++half)
+      wave.delay(wave.registers[half], Stall::Operand);
+  for (auto [queue, finishes] : llvm::enumerate(wave.queues)) {
+    size_t allowed = instruction.waitsFor[queue];
+    // An instruction also waits for room in its counter.
+    size_t capacity = queue == sim::LdsQueue && !round.chip.isRdna() ? 15 : 63;
+    if (instruction.joins(queue))
+      allowed = capacity - 1;
+    for (; finishes.size() > allowed; finishes.pop_front())
+      wave.delay(finishes.front(),
+                 queue == sim::LdsQueue ? Stall::Lds : Stall::Memory);
+  }
+}
+
+Cycle IssueModel::startOf(const Wave &wave) const {
+  if (wave.steps.empty() || wave.barrier->releases < wave.awaitedRelease)
+    return never;
+  Unit unit = nextOf(wave).unit;
+  return std::max({wave.ready, wave.simd->ports[size_t(portOf(unit))],
+                   unit == Unit::Matrix ? wave.simd->matrix.free : 0});
+}
+
+Cycle IssueModel::hold(Pipe &pipe, Cycle now, Cycle cycles) {
+  Cycle begin = std::max(now, pipe.free);
+  pipe.free = begin + cycles;
+  pipe.busy += cycles;
+  if (timeline)
+    timeline->addSlice(pipe.track, "busy", begin, pipe.free);
+  return pipe.free;
+}
+
+Cycle IssueModel::access(Wave &wave, Cycle now) {
+  const InstructionInfo &instruction = nextOf(wave);
+  const sim::TraceStep &step = wave.steps.front();
+  Cycle served = now;
+  if (instruction.unit == Unit::VectorMemory)
+    served = hold(wave.computeUnit->memory, now,
+                  std::max<Cycle>(step.cacheLines, 1));
+  if (instruction.unit == Unit::Lds || step.ldsCycles > 0)
+    served = std::max(served, hold(wave.computeUnit->lds, now,
+                                   std::max<Cycle>(step.ldsCycles, 1)));
+  return (served + slot - 1) / slot * slot + instruction.latency * slot;
+}
+
+void IssueModel::releaseIfFull(Barrier &barrier, Cycle now) {
+  if (barrier.arrived == 0 || barrier.arrived < barrier.waves)
+    return;
+  barrier.arrived = 0;
+  ++barrier.releases;
+  for (Wave &wave : waves)
+    if (wave.barrier == &barrier && wave.awaitedRelease == barrier.releases)
+      wave.delay(now + slot, Stall::Barrier);
+}
+
+Cycle IssueModel::sequence(Wave &wave, Cycle now) {
+  const InstructionInfo &instruction = nextOf(wave);
+  std::string_view name = instruction.mnemonic();
+  if (name == "s_barrier" || name == "s_barrier_signal") {
+    ++wave.signals;
+    ++wave.barrier->arrived;
+    releaseIfFull(*wave.barrier, now);
+  }
+  if (name == "s_barrier" || name == "s_barrier_wait")
+    wave.awaitedRelease = wave.signals;
+  if (name == "s_setprio")
+    wave.priority = immediateOf(instruction) % 4;
+  if (name == "s_nop")
+    return now + slot * (1 + immediateOf(instruction) % 16);
+  // The hint only asks for the stall that an unready operand causes anyway.
+  return name == "s_delay_alu" ? now : now + slot;
+}
+
+Cycle IssueModel::execute(Wave &wave, Cycle now) {
+  const InstructionInfo &instruction = nextOf(wave);
+  if (instruction.unit == Unit::Sequencer)
+    return sequence(wave, now);
+  Cycle &port = wave.simd->ports[size_t(portOf(instruction.unit))];
+  port = now + slot;
+  Cycle result = now + instruction.latency * slot;
+
+  if (instruction.unit == Unit::Branch) {
+    bool isTaken = wave.steps.size() > 1 &&
+                   wave.steps[1].instruction != wave.steps[0].instruction + 1;
+    return isTaken ? result : now + slot;
+  }
+  if (instruction.queues) {
+    Cycle finish = access(wave, now);
+    for (auto [queue, finishes] : llvm::enumerate(wave.queues))
+      if (instruction.joins(queue))
+        finishes.push_back(finish);
+    end = std::max(end, finish);
+    return now + slot;
+  }
+  if (instruction.unit == Unit::Matrix) {
+    result = hold(wave.simd->matrix, now, instruction.matrixCycles);
+    // RDNA multiplies matrices on its vector ALU.
+    if (round.chip.isRdna())
+      port = result;
+  } else if (instruction.unit == Unit::Vector) {
+    // Beyond a plain instruction's latency, LLVM's figure is a lower rate.
+    Cycle pipelined = round.chip.isRdna() ? 4 : 0;
+    port = std::max(port + pipelined, result) - pipelined;
+  }
+  for (sim::RegisterUse use : instruction.registers)
+    if (use.isWritten)
+      std::fill(wave.registers.data() + use.begin,
+                wave.registers.data() + use.end, result);
+  return now + slot;
+}
+
+IssueModel::Activity IssueModel::activityUntil(Cycle now) const {
+  Activity total = {int64_t(now)};
+  for (const Simd &simd : simds)
+    total.matrix += simd.matrix.busyUntil(now);
+  for (const ComputeUnit &unit : computeUnits)
+    total.lds += unit.lds.busyUntil(now);
+  return total;
+}
+
+void IssueModel::setInLoop(Wave &wave, bool isInLoop, Cycle now) {
+  if (std::exchange(wave.isInLoop, isInLoop) == isInLoop ||
+      (isInLoop ? wavesInLoop++ : --wavesInLoop) > 0)
+    return;
+  Activity total = activityUntil(now);
+  int sign = isInLoop ? -1 : 1;
+  inLoop.cycles += sign * total.cycles;
+  inLoop.matrix += sign * total.matrix;
+  inLoop.lds += sign * total.lds;
+}
+
+void IssueModel::issue(Wave &wave, Cycle now) {
+  setInLoop(wave, round.mainLoop.contains(wave.steps.front().instruction), now);
+  Cycle next = execute(wave, now);
+  if (wave.isInLoop) {
+    waveCyclesInLoop += next - wave.free;
+    stallsInLoop[size_t(wave.stall)] += wave.ready - wave.free;
+    stallsInLoop[size_t(Stall::BusyUnit)] += now - wave.ready;
+  }
+  if (timeline) {
+    timeline->addSlice(wave.track, stallLabels[size_t(wave.stall)], wave.free,
+                       wave.ready);
+    timeline->addSlice(wave.track, stallLabels[size_t(Stall::BusyUnit)],
+                       wave.ready, now);
+    timeline->addSlice(wave.track, nextOf(wave).mnemonic(), now, next);
+  }
+  wave.free = next;
+  end = std::max(end, next);
+  wave.steps = wave.steps.subspan(1);
+  if (!wave.steps.empty())
+    return findReady(wave);
+  setInLoop(wave, false, now);
+  --wave.barrier->waves;
+  releaseIfFull(*wave.barrier, now);
+}
+
+RoundTiming IssueModel::run() {
+  while (true) {
+    Wave *first = nullptr;
+    Cycle now = never;
+    for (Wave &wave : waves) {
+      if (wave.ready > now)
+        continue;
+      Cycle start = startOf(wave);
+      if (start < now ||
+          (start == now && first && wave.priority > first->priority)) {
+        first = &wave;
+        now = start;
+      }
+    }
+    if (!first)
+      break;
+    issue(*first, now);
+  }
+
+  auto share = [](double part, double whole) {
+    return whole > 0 ? part / whole : 0;
+  };
+  RoundTiming timing = {end,
+                        share(activityUntil(end).matrix, end * simds.size())};
+  if (inLoop.cycles > 0) {
+    timing.mainLoop = {share(inLoop.matrix, inLoop.cycles * simds.size()),
+                       share(inLoop.lds, inLoop.cycles * computeUnits.size())};
+    for (auto [stall, cycles] :
+         llvm::zip(timing.mainLoop->stalls, stallsInLoop))
+      stall = share(cycles, waveCyclesInLoop);
+  }
+  return timing;
+}
+
+} // namespace
+
+RoundTiming modelRound(const Round &round, Timeline *timeline) {
+  return IssueModel(round, timeline).run();
+}
+
+} // namespace gemcut::inspect
