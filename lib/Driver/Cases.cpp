@@ -3,10 +3,12 @@
 #include "gemcut/Problems/Names.h"
 #include "gemcut/Problems/Random.h"
 #include "gemcut/Support/Files.h"
+#include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
 #include <fstream>
+#include <iostream>
 
 namespace gemcut::driver {
 namespace {
@@ -36,6 +38,7 @@ void allowListFlags(const Flags &flags) {
 
 std::vector<Request> readMlir(const std::string &text,
                               const std::string &path) {
+  requireShallow(text, path);
   std::vector<Request> requests;
   for (const Problem &problem : readMlirProblems(text, path)) {
     validate(problem);
@@ -44,22 +47,35 @@ std::vector<Request> readMlir(const std::string &text,
   return requests;
 }
 
-std::vector<Request> readPath(const std::string &path, const Flags &flags) {
-  std::string name = toLower(path);
-  if (name.ends_with(".csv") || name.ends_with(".tsv")) {
-    allowListFlags(flags);
-    return readShapeList(readFile(path, mostShapeListBytes), path, flags);
-  }
-  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+ProblemFile readByEnding(const std::string &path, const Flags &flags) {
+  std::string ending = toLower(splitAt(path, ".").back());
+  if (isOneOf(ending, "csv tsv xlsx xls ods"))
+    return {.requests =
+                readShapeList(readFile(path, mostShapeListBytes), path, flags),
+            .isShapeList = true};
+  if (ending == "mlir")
+    return {readMlir(readFile(path, mostMlirBytes), path)};
+  if (path == "-")
+    return readLog(std::cin, "standard input", flags);
+  std::ifstream file(path, std::ios::binary);
   if (!file) {
     std::string cause = std::generic_category().message(errno);
     throwBadInput(
         "cannot read ", printable(path), ": ", cause,
         suggestionFor(path, {operationNames.begin(), operationNames.end()}));
   }
-  allowOnly(flags, {}, printable(path));
-  return name.ends_with(".mlir") ? readMlir(readFile(path, mostMlirBytes), path)
-                                 : readLog(file, path);
+  return readLog(file, path, flags);
+}
+
+std::vector<Request> readPath(const std::string &path, const Flags &flags) {
+  ProblemFile file = readByEnding(path, flags);
+  if (file.isShapeList)
+    allowListFlags(flags);
+  else
+    allowOnly(flags, {}, printable(path));
+  for (Request &request : file.requests)
+    request.model = path == "-" ? "" : path;
+  return std::move(file.requests);
 }
 
 std::vector<Request> readSources(const Options &options) {

@@ -13,6 +13,13 @@ int runSweep(const Options &options, CompileFunction compiler);
 
 int runLaunch(const Options &options);
 
+int runInspect(const Options &options, CompileFunction compiler);
+int runRead(const Options &options);
+int runCompare(const Options &options);
+int runReport(const Options &options);
+int runList(const Options &options);
+int runCompletion(const Options &options);
+
 } // namespace gemcut::driver
 
 #endif // GEMCUT_LIB_DRIVER_COMMANDS_H

@@ -1,26 +1,50 @@
 #include "gemcut/Driver/Driver.h"
 
+#include "CkProfiler.h"
 #include "Commands.h"
 #include "Console.h"
 #include "gemcut/Support/Text.h"
 
 namespace gemcut {
 
+using namespace driver;
+
+static int runCommand(const Options &options, CompileFunction compiler) {
+  switch (options.command) {
+  case Command::Inspect:
+    return runInspect(options, compiler);
+  case Command::Launch:
+    return runLaunch(options);
+  case Command::Read:
+    return runRead(options);
+  case Command::Compare:
+    return runCompare(options);
+  case Command::Report:
+    return runReport(options);
+  case Command::List:
+    return runList(options);
+  case Command::Completion:
+    return runCompletion(options);
+  default:
+    return runSweep(options, compiler);
+  }
+}
+
 int runDriver(int argc, char **argv, CompileFunction compiler) {
-  using namespace driver;
   auto complain = [](std::string_view message, ErrorKind kind) {
     Console().remark(concat("gemcut: ", message, "\n"));
     return static_cast<int>(kind);
   };
   try {
-    if (splitAt(argv[0], "/").back() == "gemcut-opt")
+    std::string program = toLower(splitAt(argv[0], "/").back());
+    if (program == "gemcut-opt")
       return runOptTool(argc, argv);
-    std::variant<Options, int> parsed = parseCommandLine(argc, argv);
+    std::variant<Options, int> parsed =
+        (program.ends_with("ckprofiler")
+             ? parseCkProfilerLine
+             : parseCommandLine)({argv + 1, argv + argc});
     const auto *options = std::get_if<Options>(&parsed);
-    if (!options)
-      return std::get<int>(parsed);
-    return options->command == Command::Launch ? runLaunch(*options)
-                                               : runSweep(*options, compiler);
+    return options ? runCommand(*options, compiler) : std::get<int>(parsed);
   } catch (const Error &error) {
     return complain(error.what(), error.kind());
   } catch (const std::bad_alloc &) {

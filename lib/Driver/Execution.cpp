@@ -1,12 +1,16 @@
 #include "Execution.h"
 
 #include "Cases.h"
+#include "HostMemory.h"
+#include "Inspection.h"
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/Text.h"
+#include "gemcut/Vendor/RocmTools.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace gemcut::driver {
 namespace {
@@ -29,6 +33,23 @@ uint64_t sampleSize(const Plan &plan, double work) {
   return std::clamp(std::min(share, 0.25) * tiles, 2.0, 14.0);
 }
 
+/// Roughly the memory that simulating `plan` touches. A sampled tile reads both
+/// factors along the whole sum, and the least of them if it is square.
+double touchedBytes(const Plan &plan, const Problem &problem,
+                    std::optional<uint64_t> sampledTiles) {
+  double all = 0;
+  for (const PlanBuffer &buffer : plan.buffers)
+    all += static_cast<double>(buffer.bytes);
+  if (!sampledTiles || plan.launches.empty())
+    return sampledTiles ? 0 : all;
+  double outputs = std::max<int64_t>(operandsOf(problem).back().elements(), 1);
+  const Dim3 &grid = plan.launches.front().grid;
+  double side = std::sqrt(outputs / grid[0] / grid[2]);
+  double depth = multiplyAddsOf(problem) / outputs;
+  return std::min(all,
+                  *sampledTiles * 2 * side * depth * bitsOf(problem.type) / 8);
+}
+
 /// Returns whether the result is right.
 bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
   Verdict verdict =
@@ -41,6 +62,17 @@ bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
   if (!result.folder.empty())
     trial.saveOperands(result.folder);
   return verdict.failure.empty();
+}
+
+void timeRocmPeer(Gpu &gpu, const Problem &problem, Rival &rival) {
+  // The tool must have the GPU to itself.
+  gpu.synchronize();
+  try {
+    ToolTime time = timeWithRocmTool(problem);
+    rival = {time.description, Measurement{time.microseconds}};
+  } catch (const PeerUnavailable &reason) {
+    rival.description = reason.what();
+  }
 }
 
 /// `plan` on those of `sets` that have its buffers' names, with a workspace of
@@ -85,10 +117,20 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
     result.sampled = true;
   }
 
+  requireHostMemory(touchedBytes(plan, subject.request.problem,
+                                 trialOptions.sampledWorkgroups));
+
   // Small cases share the cores better by running side by side.
   unsigned threads = work < 0.1 ? 1 : options.jobs;
+  SimulatorOptions simulatorOptions = {
+      .threads = threads, .waveOrderSeed = waveOrderOf(subject.seed)};
+  std::vector<sim::LaunchTrace> traces;
+  if (options.command == Command::Bench || options.command == Command::Inspect)
+    simulatorOptions.onTrace = [&](sim::LaunchTrace trace) {
+      traces.push_back(std::move(trace));
+    };
   std::unique_ptr<SimulatorDevice> simulator =
-      createSimulator(subject.target, {.threads = threads});
+      createSimulator(subject.target, simulatorOptions);
   Verifier verifier(*simulator, {.threads = threads});
   LoadedPlan loaded(*simulator, plan);
   Trial trial(verifier, subject.request.problem, plan.buffers, trialOptions);
@@ -97,6 +139,8 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
   SimulatorCounters counters = simulator->counters();
   result.estimatedUs = counters.estimatedMicroseconds;
   result.matrixInstructions = counters.matrixInstructions;
+  if (simulatorOptions.onTrace)
+    addReports(plan, traces, options.timeline, result);
 }
 
 /// What takes turns on one problem's buffers, and where each time goes.
@@ -130,6 +174,8 @@ GpuBench::GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler)
 
 void GpuBench::enterPeers(Contest &contest, Result &result) {
   const Problem &problem = result.subject.request.problem;
+  if (gpu.kind() == Device::Kind::Hip)
+    return timeRocmPeer(gpu, problem, result.vendor);
   auto enter = [&](PeerRank rank, Rival &rival) {
     try {
       Peer peer = vendor->prepare(problem, contest.sets, rank);

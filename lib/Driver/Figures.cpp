@@ -1,6 +1,7 @@
 #include "Figures.h"
 
 #include "gemcut/Problems/Operands.h"
+#include "gemcut/Support/Text.h"
 
 #include "llvm/Support/Format.h"
 #include "llvm/Support/raw_ostream.h"
@@ -51,6 +52,10 @@ std::optional<double> speedUpOver(const Rival &rival, const Result &result) {
   return rival.time->microseconds / result.time->microseconds;
 }
 
+std::string GeometricMean::describe(int decimals) const {
+  return concat(fixed(value(), decimals), "x (geometric mean of ", count, ")");
+}
+
 void RivalTotals::add(const Rival &rival, const Result &result) {
   std::optional<double> ratio = speedUpOver(rival, result);
   if (!ratio)
@@ -59,6 +64,23 @@ void RivalTotals::add(const Rival &rival, const Result &result) {
   oursUs += count * result.time->microseconds;
   theirsUs += count * rival.time->microseconds;
   speedUp.add(*ratio);
+}
+
+bool countsInTotals(const Result &result) {
+  return result.status == Result::Status::Pass &&
+         result.subject.rank.value_or(0) == 0;
+}
+
+void Totals::add(const Result &result) {
+  const Problem &problem = result.subject.request.problem;
+  auto count = static_cast<double>(problem.count);
+  ++problems;
+  estimatedUs += count * result.estimatedUs.value_or(0);
+  measuredUs += result.time ? count * result.time->microseconds : 0;
+  flops += count * 2 * multiplyAddsOf(problem);
+  vendor.add(result.vendor, result);
+  secondVendor.add(result.secondVendor, result);
+  bare.add(result.bare, result);
 }
 
 } // namespace gemcut::driver

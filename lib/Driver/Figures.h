@@ -39,6 +39,9 @@ struct GeometricMean {
     ++count;
   }
   double value() const { return std::exp(logs / count); }
+  GeometricMean inverse() const { return {-logs, count}; }
+  /// Such as "1.25x (geometric mean of 3)".
+  std::string describe(int decimals) const;
 };
 
 /// Our times and a rival's, over the problems that have both.
@@ -48,6 +51,18 @@ struct RivalTotals {
   GeometricMean speedUp;
 
   void add(const Rival &rival, const Result &result);
+};
+
+/// Whether totals count it: it passed, and with its problem's first schedule.
+bool countsInTotals(const Result &result);
+
+struct Totals {
+  int problems = 0;
+  /// Weighted by count.
+  double estimatedUs = 0, measuredUs = 0, flops = 0;
+  RivalTotals vendor, secondVendor, bare;
+
+  void add(const Result &result);
 };
 
 } // namespace gemcut::driver

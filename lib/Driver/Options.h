@@ -9,13 +9,25 @@
 
 namespace gemcut::driver {
 
-enum class Command { Compile, Run, Bench, Fuzz, Launch };
+enum class Command {
+  Compile,
+  Run,
+  Bench,
+  Fuzz,
+  Inspect,
+  Launch,
+  Read,
+  Compare,
+  Report,
+  List,
+  Completion
+};
 
 struct Options {
   Command command = Command::Run;
   /// All words behind the program's name.
   std::vector<std::string> words;
-  /// gemm or conv, or files; for launch, the code object and its arguments.
+  /// An operation, or files; for launch, the code object and its arguments.
   std::vector<std::string> positionals;
   /// The words behind `--`.
   std::vector<std::string> foreignLine;
@@ -26,7 +38,13 @@ struct Options {
   int64_t from = 1;
 
   std::string targets, device = "auto";
-  bool json = false, verifyEachPass = false;
+  bool json = false, csv = false, verifyEachPass = false;
+  /// Results are printed as ckProfiler prints them.
+  bool posesAsCkProfiler = false;
+  /// The page to write.
+  std::string report;
+  /// A file with the results of the process that this one goes on for.
+  std::string earlierResults;
   unsigned jobs = 0;
   /// -o or --save.
   std::string folder;
@@ -42,12 +60,31 @@ struct Options {
 
   int64_t cases = 100;
 
+  double noisePercent = 3;
+
   std::string kernel, grid, block;
   uint32_t lds = 0;
+  std::string timeline;
 };
 
-/// The options, or the exit status if the help or a complaint was printed.
-std::variant<Options, int> parseCommandLine(int argc, char **argv);
+/// The default seed leaves the simulator's waves in the order of their numbers.
+inline std::optional<uint64_t> waveOrderOf(uint64_t seed) {
+  return seed ? std::optional(seed) : std::nullopt;
+}
+
+/// Takes the words behind the program's name. Returns the options, or the exit
+/// status if the help or a complaint was printed.
+std::variant<Options, int> parseCommandLine(std::vector<std::string> words);
+
+struct FlagOutline {
+  /// With its dashes; empty for the words that follow no flag.
+  std::string name;
+  /// What the help calls its value; empty for a switch.
+  std::string value;
+};
+
+/// Each command's flags, as the help lists them.
+std::map<std::string, std::vector<FlagOutline>> outlineCommands();
 
 } // namespace gemcut::driver
 

@@ -7,6 +7,10 @@
 #include "Console.h"
 #include "Devices.h"
 #include "Execution.h"
+#include "Interruption.h"
+#include "Listing.h"
+#include "gemcut/Driver/Records.h"
+#include "gemcut/Problems/Names.h"
 #include "gemcut/Runtime/PlanFile.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/Parallel.h"
@@ -37,8 +41,7 @@ std::vector<std::string> readTargets(const Options &options, Devices &devices) {
   }
   for (std::string_view target : splitAt(options.targets, ",")) {
     if (!std::ranges::count(known, target))
-      throwBadInput("unknown target ", quote(target), "; the targets are ",
-                    joinWords(known, ", "));
+      throwUnknown("target", target, known);
     targets.emplace_back(target);
   }
   return targets;
@@ -82,8 +85,9 @@ private:
   void runCase(size_t index);
   void process(size_t index, Result &result);
   void finish(size_t index, Result result);
-  void report(const Result &result);
-  void resumeInNewProcess();
+  void runCases();
+  void concludeEarly();
+  int resumeInNewProcess();
 
   const Options &options;
   CompileFunction compiler;
@@ -96,27 +100,24 @@ private:
   std::map<std::string, Gpu *> gpus;
   std::map<Gpu *, GpuBench> benches;
   Table table;
-  bool printsTable;
 
   std::mutex mutex;
   std::condition_variable progressed;
-  /// Those of the cases from `first` on, in order; then any that came early.
-  std::vector<Result> results;
+  /// The first case that is not yet listed, and those behind it that are done.
+  size_t next = 0;
   std::map<size_t, Result> early;
   /// A case that cost us the GPU moves this up to just behind itself.
   std::atomic<size_t> end = 0;
   std::atomic<size_t> finished = 0;
   std::optional<Console> console;
+  std::optional<Listing> listing;
 };
 
 Sweep::Sweep(const Options &options, CompileFunction compiler)
-    : options(options), compiler(compiler), devices(options.device),
-      printsTable(!options.json && options.emit.empty() &&
-                  options.command != Command::Fuzz) {
+    : options(options), compiler(compiler), devices(options.device) {
   std::vector<std::string> stages = stageNames();
   if (!options.emit.empty() && !std::ranges::count(stages, options.emit))
-    throwBadInput("unknown stage ", quote(options.emit), "; the stages are ",
-                  joinWords(stages, ", "));
+    throwUnknown("stage", options.emit, stages);
   if (options.check == "sampled" && !options.folder.empty())
     throwBadInput("--save needs whole operands, so not --check sampled");
 
@@ -127,9 +128,11 @@ Sweep::Sweep(const Options &options, CompileFunction compiler)
   targets = readTargets(options, devices);
   cases = listCases(options, requests, targets);
   end = count = isFuzz ? options.cases : cases.size();
+  if (count > 1 && !options.timeline.empty())
+    throwBadInput("--timeline takes one case, not ", count);
   if (options.from < 1)
     throwBadInput("--from counts from 1");
-  first = std::min<size_t>(options.from - 1, count);
+  next = first = std::min<size_t>(options.from - 1, count);
 
   for (const Case &subject : cases)
     table.makeRoomFor(subject.request.problem);
@@ -140,6 +143,7 @@ Sweep::Sweep(const Options &options, CompileFunction compiler)
       [this] { return concat(first + finished, " of ", count, " done"); });
   if (options.command != Command::Compile)
     chooseDevices();
+  listing.emplace(options, table, count, *console);
 }
 
 void Sweep::chooseDevices() {
@@ -198,8 +202,7 @@ void Sweep::process(size_t index, Result &result) {
 
   {
     std::unique_lock lock(mutex);
-    progressed.wait(
-        lock, [&] { return first + results.size() == index || index >= end; });
+    progressed.wait(lock, [&] { return next == index || index >= end; });
   }
   if (index >= end)
     return;
@@ -244,60 +247,24 @@ void Sweep::finish(size_t index, Result result) {
   progressed.notify_all();
   ++finished;
   early.emplace(index, std::move(result));
-  while (first + results.size() < end) {
-    auto next = early.extract(first + results.size());
-    if (!next)
-      break;
-    results.push_back(std::move(next.mapped()));
-    report(results.back());
-    results.back().emitted = std::string();
-  }
+  for (; next < end && early.contains(next); ++next)
+    listing->add(std::move(early.extract(next).mapped()));
 }
 
-void Sweep::report(const Result &result) {
-  const Request &request = result.subject.request;
-  if (options.json)
-    console->print(toJson(result));
-  else if (printsTable)
-    console->print(table.row(result));
-  else if (!result.emitted.empty())
-    console->print(
-        concat(count > 1 ? concat("// ----- ", toString(request), " --target ",
-                                  result.subject.target, "\n")
-                         : "",
-               result.emitted, result.emitted.ends_with('\n') ? "" : "\n"));
-
-  std::string lead = "gemcut: ";
-  if (!request.problem.name.empty() && request.refusal.empty())
-    lead += printable(request.problem.name) + ": ";
-  if (result.status != Pass)
-    console->remark(concat(lead, result.message, "\n"));
-  if (result.status == Fail)
-    console->remark(concat("  ", reproducerOf(result), "\n"));
-  for (auto [name, member] : rivalFields)
-    if (const Rival &rival = result.*member;
-        !rival.description.empty() && !rival.time)
-      console->remark(
-          concat(lead, "no ", name, " time: ", rival.description, "\n"));
+/// The lock is kept, since the process ends while workers are still busy.
+void Sweep::concludeEarly() {
+  mutex.lock();
+  for (auto &[index, result] : early)
+    if (index < end)
+      listing->add(std::move(result));
+  listing->conclude();
+  console->remark(concat(
+      "gemcut: interrupted after ", first + finished, " of ", count, " cases",
+      next < count ? concat("; --from ", next + 1, " goes on") : "", "\n"));
 }
 
-void Sweep::resumeInNewProcess() {
-  std::string from = concat(end + 1);
-  console->remark(
-      concat("gemcut: the fault left the GPU unusable; a new process "
-             "goes on from case ",
-             from, "\n"));
-  console.reset();
-  std::string self = llvm::sys::fs::getMainExecutable("gemcut", nullptr);
-  std::vector<llvm::StringRef> words = {self};
-  words.insert(words.end(), options.words.begin(), options.words.end());
-  words.insert(std::ranges::find(words, "--"), {"--from", from});
-  llvm::sys::ExecuteAndWait(self, words);
-}
-
-int Sweep::run() {
-  if (printsTable)
-    console->print(table.header());
+void Sweep::runCases() {
+  InterruptionWatch watch([this] { concludeEarly(); });
   parallelFor(count - first, options.jobs, [&](uint64_t i) {
     try {
       runCase(first + i);
@@ -308,15 +275,42 @@ int Sweep::run() {
       throw;
     }
   });
-  std::string summary =
-      options.command == Command::Fuzz ? tallyOf(results) : summaryOf(results);
-  if (options.json)
-    console->remark(summary);
-  else if (options.emit.empty())
-    console->print(concat(printsTable ? "\n" : "", summary));
+}
+
+/// That process gets the results so far, and concludes for both.
+int Sweep::resumeInNewProcess() {
+  std::string from = concat(end + 1);
+  console->remark(
+      concat("gemcut: the fault left the GPU unusable; a new process "
+             "goes on from case ",
+             from, "\n"));
+  std::unique_ptr<FILE, int (*)(FILE *)> earlier(std::tmpfile(), std::fclose);
+  bool isWritten = earlier != nullptr;
+  for (const Result &result : listing->results())
+    isWritten = isWritten && std::fputs(toJson(result).c_str(), &*earlier) >= 0;
+  if (!isWritten || std::fflush(earlier.get()) != 0) {
+    listing->conclude();
+    throw Error(ErrorKind::Fault, "cannot hand the results to a new process");
+  }
+  listing.reset();
+  console.reset();
+
+  std::string self = llvm::sys::fs::getMainExecutable("gemcut", nullptr);
+  std::string path = concat("/dev/fd/", fileno(earlier.get()));
+  std::vector<llvm::StringRef> words = {self};
+  words.insert(words.end(), options.words.begin(), options.words.end());
+  words.insert(std::ranges::find(words, "--"),
+               {"--from", from, "--earlier-results", path});
+  llvm::sys::ExecuteAndWait(self, words);
+  return static_cast<int>(ErrorKind::Fault);
+}
+
+int Sweep::run() {
+  runCases();
   if (end < count)
-    resumeInNewProcess();
-  return exitStatusOf(results);
+    return resumeInNewProcess();
+  listing->conclude();
+  return exitStatusOf(listing->results());
 }
 
 } // namespace

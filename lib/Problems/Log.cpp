@@ -82,7 +82,8 @@ private:
 
 } // namespace
 
-std::vector<Request> readLog(std::istream &stream, std::string_view fileName) {
+ProblemFile readLog(std::istream &stream, std::string_view fileName,
+                    const Flags &flags) {
   LineReader reader(stream, fileName);
   Tally tally(fileName);
   while (std::optional<std::string_view> next = reader.next()) {
@@ -98,10 +99,11 @@ std::vector<Request> readLog(std::istream &stream, std::string_view fileName) {
     if (std::string_view command = findCommand(line); !command.empty())
       tally.add(std::string(command), first);
   }
-  std::vector<Request> requests = tally.take();
-  if (requests.empty())
-    throwBadInput(printable(fileName), " has no ", knownCommands);
-  return requests;
+  if (std::vector<Request> requests = tally.take(); !requests.empty())
+    return {std::move(requests)};
+  if (auto rows = findShapeList(reader.keptBytes(), fileName, flags))
+    return {.requests = std::move(*rows), .isShapeList = true};
+  throwBadInput(printable(fileName), " has no shape list, no ", knownCommands);
 }
 
 } // namespace gemcut

@@ -15,6 +15,8 @@
 namespace gemcut {
 namespace {
 
+constexpr int mostRowsAboveHeader = 1000;
+
 /// Columns that give one conv flag, a dimension each.
 struct ColumnGroup {
   std::string_view flag;
@@ -224,28 +226,34 @@ void scaleBatch(int64_t factor, OwnCommand &command) {
   }
 }
 
-OwnCommand commandOf(const Header &header, const Flags &cells) {
-  if (header.operation.empty())
-    return parseOwnCommand(splitWords(cells.text("problem", "")));
+OwnCommands commandsOf(const Header &header, const Flags &cells) {
+  if (header.operation.empty()) {
+    std::string line = cells.text("problem", "");
+    OwnCommands commands = translateCommand(findCommand(line));
+    return commands.empty() ? OwnCommands{parseOwnCommand(splitWords(line))}
+                            : commands;
+  }
   Flags flags;
   for (const auto &[name, value] : cells.all())
     if (findFlag(name, header.operation))
       flags.set(name, value);
   if (header.operation == "conv")
     joinDimensions(cells, flags);
-  return {std::string(header.operation), flags};
+  return {{std::string(header.operation), flags}};
 }
 
 std::vector<Request> readRow(const Header &header, const CsvRow &row,
                              const Flags &overrides) {
   Flags cells = cellsOf(header, row);
-  OwnCommand command = commandOf(header, cells);
-  for (const auto &[name, value] : overrides.all())
-    if (name != "batch" && findFlag(name, command.operation))
-      command.flags.set(name, value);
-  scaleBatch(overrides.integer("batch", 1), command);
+  OwnCommands commands = commandsOf(header, cells);
+  for (OwnCommand &command : commands) {
+    for (const auto &[name, value] : overrides.all())
+      if (name != "batch" && findFlag(name, command.operation))
+        command.flags.set(name, value);
+    scaleBatch(overrides.integer("batch", 1), command);
+  }
 
-  std::vector<Request> requests = readProblem(command.operation, command.flags);
+  std::vector<Request> requests = readCommands(commands);
   for (Request &request : requests) {
     request.problem.name = cells.text("name", concat("line_", row.line));
     request.problem.count = cells.integer("count", 1);
@@ -260,12 +268,13 @@ bool isRemark(const CsvRow &row) {
          isOneOf(toLower(row.cells[0]), "total totals total:");
 }
 
-/// `rows` starts with a header. A later header starts another table.
-std::vector<Request> readRows(std::span<const CsvRow> rows,
+/// `row` is a header, and `reader` has the rest. A later header starts another
+/// table.
+std::vector<Request> readRows(CsvRow row, CsvReader &reader,
                               std::string_view fileName, const Flags &flags) {
   std::vector<Request> requests;
   Header header;
-  for (const CsvRow &row : rows) {
+  do {
     std::optional<Header> next = asHeader(row);
     try {
       if (next) {
@@ -281,7 +290,7 @@ std::vector<Request> readRows(std::span<const CsvRow> rows,
         throwBadInput(requests.back().refusal);
     }
     requireFewProblems(requests.size(), fileName);
-  }
+  } while (reader.read(row));
   if (requests.empty())
     throwBadInput(printable(fileName), " has a header but no rows");
   return requests;
@@ -289,21 +298,33 @@ std::vector<Request> readRows(std::span<const CsvRow> rows,
 
 } // namespace
 
-std::vector<Request> readShapeList(std::string_view bytes,
-                                   std::string_view fileName,
-                                   const Flags &flags) {
+std::optional<std::vector<Request>> findShapeList(std::string_view bytes,
+                                                  std::string_view fileName,
+                                                  const Flags &flags) {
   requireInRange("--batch", flags.integer("batch", 1), 0);
   std::string text = decodeText(bytes);
   for (char separator : {',', ';', '\t', '|'}) {
-    std::vector<CsvRow> rows = splitCsv(text, separator);
-    auto header = std::ranges::find_if(
-        rows, [](const CsvRow &row) { return asHeader(row).has_value(); });
-    if (header != rows.end())
-      return readRows({header, rows.end()}, fileName, flags);
+    CsvReader reader(text, separator);
+    CsvRow row;
+    for (int above = 0; above <= mostRowsAboveHeader && reader.read(row);
+         ++above)
+      if (asHeader(row))
+        return readRows(row, reader, fileName, flags);
   }
+  return std::nullopt;
+}
+
+std::vector<Request> readShapeList(std::string_view bytes,
+                                   std::string_view fileName,
+                                   const Flags &flags) {
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xd0\xcf\x11\xe0"))
+    throwBadInput(printable(fileName), " is a workbook; save its sheet as CSV");
+  if (auto requests = findShapeList(bytes, fileName, flags))
+    return std::move(*requests);
   throwBadInput(printable(fileName),
                 " has no header row: a GEMM list needs the columns m, n and k, "
-                "and a convolution list c, h, w, k, r and s");
+                "a convolution list c, h, w, k, r and s, and a list of command "
+                "lines name and problem");
 }
 
 } // namespace gemcut

@@ -34,7 +34,7 @@ std::vector<Request> readSuite(std::string_view name, const Flags &flags) {
   for (const EmbeddedFile &file : suiteFiles())
     if (file.name == name || modelOf(file.name) == name)
       for (Request &request : readShapeList(file.contents, file.name, flags))
-        requests.push_back(std::move(request));
+        requests.emplace_back(std::move(request)).model = modelOf(file.name);
   if (requests.empty())
     throwUnknown("suite", name, suiteNames());
   return requests;

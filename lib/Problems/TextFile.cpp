@@ -138,6 +138,10 @@ void LineReader::readBlock() {
     for (char byte = 0; block.size() % 4 != 2 && stream.get(byte);)
       block += byte;
   undecoded += narrow(block, encoding);
+  if (bytesRead <= mostShapeListBytes)
+    kept += block;
+  else
+    kept = std::string();
 
   size_t end = undecoded.size();
   if (stream) {
@@ -178,50 +182,12 @@ void requireFewProblems(size_t count, std::string_view fileName) {
                   mostProblems, " problems");
 }
 
-std::vector<CsvRow> splitCsv(std::string_view text, char separator) {
-  std::vector<CsvRow> rows;
-  CsvRow row{1};
-  std::string cell;
-  int64_t line = 1;
-  auto endCell = [&] {
-    row.cells.emplace_back(trimSpace(cell));
-    cell.clear();
-  };
-  auto endRow = [&] {
-    endCell();
-    if (std::ranges::count(row.cells, "") != std::ssize(row.cells))
-      rows.push_back(std::move(row));
-    row = {line};
-  };
-  for (size_t at = 0; at < text.size(); ++at) {
-    char letter = text[at];
-    line += letter == '\n';
-    if (row.hasOpenQuote) {
-      if (letter != '"')
-        cell += letter;
-      else if (text.substr(at).starts_with("\"\""))
-        cell += text[++at];
-      else
-        row.hasOpenQuote = false;
-    } else if (letter == separator) {
-      endCell();
-    } else if (letter == '\n') {
-      endRow();
-    } else if (letter == '"' && cell.empty()) {
-      row.hasOpenQuote = true;
-    } else if (letter != ' ' || !cell.empty()) {
-      cell += letter;
-    }
-  }
-  endRow();
-  return rows;
-}
-
 Request refusedRow(std::string_view fileName, int64_t line,
                    std::string_view text, std::string_view cause) {
   Request request;
   request.refusal = concat(printable(fileName), ":", line, ": ", cause);
-  request.refusedText = text;
+  constexpr size_t mostShown = 1000;
+  request.refusedText = text.substr(0, mostShown);
   return request;
 }
 

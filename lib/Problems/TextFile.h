@@ -1,15 +1,12 @@
-// Text files as editors and spreadsheets save them.
+// What the readers of logs and of shape lists share.
 
 #ifndef GEMCUT_LIB_PROBLEMS_TEXTFILE_H
 #define GEMCUT_LIB_PROBLEMS_TEXTFILE_H
 
+#include "gemcut/Problems/Csv.h"
 #include "gemcut/Problems/Reading.h"
 
 namespace gemcut {
-
-/// From UTF-8, UTF-16 or Latin-1, with or without a byte-order mark and with
-/// any line ends, to UTF-8 with line feeds.
-std::string decodeText(std::string_view bytes);
 
 enum class Encoding { Bytes, Utf16Little, Utf16Big };
 
@@ -24,6 +21,8 @@ public:
   int64_t lineNumber() const { return number; }
   /// Throws if `line`, which starts at the line `first`, is over the limit.
   void requireShort(std::string_view line, int64_t first) const;
+  /// All bytes so far, or none once they are too many for a shape list.
+  const std::string &keptBytes() const { return kept; }
 
 private:
   void readBlock();
@@ -33,22 +32,16 @@ private:
   Encoding encoding = Encoding::Bytes;
   /// Whole lines, and the start of the next.
   std::string decoded, undecoded;
+  std::string kept;
   size_t position = 0;
   uint64_t bytesRead = 0;
   int64_t number = 0;
 };
 
-struct CsvRow {
-  /// Where it starts, from 1.
-  int64_t line = 0;
-  /// Without quotes and surrounding space.
-  std::vector<std::string> cells;
-  /// The text ended inside a quoted cell.
-  bool hasOpenQuote = false;
-};
-
-/// Leaves out rows whose cells are all empty.
-std::vector<CsvRow> splitCsv(std::string_view text, char separator);
+/// Nothing if `bytes` have no header row.
+std::optional<std::vector<Request>> findShapeList(std::string_view bytes,
+                                                  std::string_view fileName,
+                                                  const Flags &flags);
 
 void requireFewProblems(size_t count, std::string_view fileName);
 

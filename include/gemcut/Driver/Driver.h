@@ -9,8 +9,9 @@ namespace gemcut {
 
 using CompileFunction = Plan (*)(const Problem &, const CompileOptions &);
 
-/// Returns the exit status. Under the name gemcut-opt it is that tool, so that
-/// one copy of LLVM can serve both. Tests plant faults through `compiler`.
+/// Returns the exit status. Under the name gemcut-opt or gemcut-ckprofiler it
+/// is that tool, so that one copy of LLVM can serve all. Tests plant faults
+/// through `compiler`.
 int runDriver(int argc, char **argv, CompileFunction compiler = compile);
 
 } // namespace gemcut

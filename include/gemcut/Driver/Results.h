@@ -3,6 +3,7 @@
 #ifndef GEMCUT_DRIVER_RESULTS_H
 #define GEMCUT_DRIVER_RESULTS_H
 
+#include "gemcut/Inspect/Report.h"
 #include "gemcut/Problems/Reading.h"
 
 namespace gemcut {
@@ -60,6 +61,10 @@ struct Result {
   /// From the simulator.
   std::optional<double> estimatedUs;
   uint64_t matrixInstructions = 0;
+  /// One for each launch, from inspect and from bench on the simulator.
+  std::vector<KernelReport> reports;
+  /// The operands' bytes, which those launches move at best.
+  std::optional<double> minimumBytes;
   std::optional<Measurement> time;
   /// The two peers, and our own kernels without the epilogue.
   Rival vendor, secondVendor, bare;
@@ -79,14 +84,12 @@ inline constexpr std::array<RivalField, 3> rivalFields = {
 /// A command that runs the case again.
 std::string reproducerOf(const Result &result);
 
-/// One line.
-std::string toJson(const Result &result);
-
 /// Rows can be printed as they come, since the widths are fixed beforehand.
 struct Table {
   size_t nameWidth = 4;
   bool hasEstimates = false, hasTimes = false, hasVendor = false;
   bool hasBare = false, hasSecondVendor = false, hasBandwidth = false;
+  bool hasCounts = false;
   /// Each problem has a row for each of several schedules.
   bool listsSchedules = false;
 
@@ -100,8 +103,9 @@ struct Table {
 /// One line: how many passed, and the median compile time.
 std::string tallyOf(std::span<const Result> results);
 
-/// The tally, then each target's totals weighted by count and geometric
-/// means. Where several schedules were timed, totals count the first.
+/// The tally, then each target's and each model's totals weighted by count,
+/// and geometric means. Where several schedules were timed, totals count the
+/// first.
 std::string summaryOf(std::span<const Result> results);
 
 /// 1 if any failed, else 2 if any was refused, else 0.

@@ -21,6 +21,8 @@ struct Request {
   int64_t splitK = 0;
   std::optional<uint64_t> maxWorkspaceBytes;
   std::string schedule;
+  /// The model, suite or file that it comes from, if any.
+  std::string model;
 
   /// Why the row is no problem, with its file and line. If so, only
   /// `problem.name` and `refusedText` have a meaning.
@@ -71,9 +73,16 @@ inline constexpr size_t mostLineBytes = size_t{1} << 20;
 inline constexpr size_t mostShapeListBytes = size_t{16} << 20;
 inline constexpr size_t mostProblems = 100000;
 
+struct ProblemFile {
+  std::vector<Request> requests;
+  bool isShapeList = false;
+};
+
 /// Such lines among others, in any common encoding. A problem that comes again
-/// adds to the count of its first.
-std::vector<Request> readLog(std::istream &stream, std::string_view fileName);
+/// adds to the count of its first. A text with no such line may be a shape
+/// list, to which `flags` apply.
+ProblemFile readLog(std::istream &stream, std::string_view fileName,
+                    const Flags &flags = {});
 
 /// A CSV file. `flags` override its columns, but `batch` multiplies them.
 std::vector<Request> readShapeList(std::string_view bytes,

@@ -1,4 +1,5 @@
-#include "gemcut/Driver/Results.h"
+#include "Samples.h"
+#include "gemcut/Driver/Records.h"
 
 #include <gmock/gmock.h>
 
@@ -8,21 +9,6 @@ using testing::HasSubstr;
 namespace {
 
 using enum Result::Status;
-
-Result timed(const std::string &line, int64_t count, double ours,
-             double vendor) {
-  Result result = {{readCommand(splitWords(line))[0], "sm_90"}, "cuda"};
-  result.subject.request.problem.count = count;
-  result.compileMs = 10 * ours;
-  result.kernels = 2;
-  result.time = Measurement{ours, 0.01};
-  if (vendor > 0)
-    result.vendor.time = Measurement{vendor, 0.02};
-  return result;
-}
-
-const std::string gemm = "gemm --m 1000 --n 1000 --k 100";
-const std::string conv = "conv --c 1 --k 1 --input 1 --filter 1";
 
 TEST(Summary, WeighsTotalsAndTakesGeometricMeans) {
   std::vector<Result> results = {timed(gemm, 3, 10, 80), timed(conv, 1, 4, 2),
@@ -48,6 +34,17 @@ TEST(Summary, GivesTheSecondPeerAndTheBareKernelMeansOfTheirOwn) {
       "sm_90: vendor2 over ours: 1.50x (geometric mean of 2); weighted by "
       "count 46.0 us over 28.0 us\n"
       "sm_90: ours over bare: 1.250x (geometric mean of 1)\n"));
+}
+
+TEST(Summary, TotalsEachOfSeveralModels) {
+  std::vector<Result> results = {timed(gemm, 3, 10, 0), timed(gemm, 1, 4, 0),
+                                 timed(gemm, 2, 1, 0), timed(gemm, 1, 5, 0)};
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i].subject.request.model = i % 2 ? "bert" : "resnet";
+  EXPECT_TRUE(summaryOf(results).ends_with(
+      "sm_90: total of 4 weighted by count: 41.0 us\n"
+      "sm_90: bert: total of 2 weighted by count: 9.0 us\n"
+      "sm_90: resnet: total of 2 weighted by count: 32.0 us\n"));
 }
 
 TEST(Summary, ComparesEachFirstScheduleWithTheBest) {

@@ -1,5 +1,7 @@
 #include "Outcomes.h"
 
+#include "gemcut/Problems/Csv.h"
+
 #include <sstream>
 
 using namespace gemcut;
@@ -8,7 +10,7 @@ namespace {
 
 std::vector<Request> readText(const std::string &log) {
   std::istringstream stream(log);
-  return readLog(stream, "f");
+  return readLog(stream, "f").requests;
 }
 
 /// Name, count and problem of each request.
@@ -137,6 +139,39 @@ TEST(ShapeList, ACellMayHoldAWholeLine) {
             "amax --m 6 --n 4 --type bf16\n"
             "khatri-rao --rows 3 --cols 2 --type bf16\n"
             "grouped-gemm --m 2,4 --n 1 --k 1 --bias --type bf16");
+}
+
+TEST(ShapeList, ACellMayHoldAnotherToolsLine) {
+  EXPECT_EQ(listed("name,problem\na,hipblaslt-bench -m 2 -n 1 -k 3\nb,gem"),
+            "gemm --m 1 --n 2 --k 3 --type f16\n"
+            "f:3: unknown operation 'gem' (did you mean 'gemm'?); the "
+            "operations are gemm, conv, grouped-gemm, layer-norm, amax, "
+            "khatri-rao");
+}
+
+TEST(ShapeList, IsFoundInAFileWithoutCommands) {
+  EXPECT_EQ(logged(toUtf16("Layers\r\nm\tn\tk\r\n1\t2\t3\r\n", false)),
+            "line_3 x1 gemm --m 1 --n 2 --k 3 --type f16\n");
+  EXPECT_EQ(logged("m,n,k\n1,2,3\namax --m 1 --n 2\n"),
+            "line_3 x1 amax --m 1 --n 2 --type f16\n");
+}
+
+TEST(ShapeList, AWorkbookIsNamed) {
+  EXPECT_EQ(listed("PK\3\4xl"),
+            "error: f is a workbook; save its sheet as CSV");
+}
+
+TEST(Csv, CellsStayTextAndReadBack) {
+  std::vector<std::string> cells = {"=1+1",    "@x",  "-2",
+                                    "a,\"b\"", "c;d", "it's"};
+  std::string line = csvLine(cells);
+  EXPECT_EQ(line, R"('=1+1,'@x,'-2,"a,""b""","c;d",it's)"
+                  "\n");
+  CsvRow row;
+  ASSERT_TRUE(CsvReader(line, ',').read(row));
+  EXPECT_EQ(row.cells, cells);
+  EXPECT_EQ(csvLine(std::array<std::string, 2>{"\t +x", "a\nb"}),
+            "'+x,a\\x0ab\n");
 }
 
 TEST(Suites, TheSamplesUseEveryFusedTermAndOperation) {

@@ -1,0 +1,57 @@
+// read, compare and report: the commands that run nothing.
+
+#include "Cases.h"
+#include "Commands.h"
+#include "Console.h"
+#include "gemcut/Driver/Comparison.h"
+#include "gemcut/Driver/Records.h"
+#include "gemcut/Driver/Report.h"
+#include "gemcut/Problems/Csv.h"
+#include "gemcut/Support/Files.h"
+#include "gemcut/Support/Text.h"
+
+#include <algorithm>
+
+namespace gemcut::driver {
+
+static std::vector<Result> readResultFile(const std::string &path) {
+  return readResults(readFile(path, mostResultBytes), path);
+}
+
+int runRead(const Options &options) {
+  std::vector<Request> requests = readRequests(options);
+  Console console;
+  console.print("name,count,problem\n");
+  int status = 0;
+  for (const Request &request : requests) {
+    const Problem &problem = request.problem;
+    if (request.refusal.empty()) {
+      console.print(csvLine(
+          std::array{problem.name, concat(problem.count), toString(request)}));
+    } else {
+      console.remark(concat("gemcut: ", request.refusal, "\n"));
+      status = static_cast<int>(ErrorKind::BadInput);
+    }
+  }
+  return status;
+}
+
+int runCompare(const Options &options) {
+  std::vector<Result> before = readResultFile(options.positionals.at(0));
+  std::vector<Result> after = readResultFile(options.positionals.at(1));
+  Comparison comparison =
+      compareResults(before, after, options.noisePercent / 100);
+  Console().print(comparison.text);
+  return comparison.broken ? static_cast<int>(ErrorKind::Fault) : 0;
+}
+
+int runReport(const Options &options) {
+  std::vector<Result> results;
+  for (const std::string &path : options.positionals)
+    std::ranges::move(readResultFile(path), std::back_inserter(results));
+  writeFile(options.report,
+            toHtml(results, joinWords(options.positionals, ", ")));
+  return 0;
+}
+
+} // namespace gemcut::driver

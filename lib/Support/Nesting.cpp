@@ -1,0 +1,45 @@
+#include "gemcut/Support/Nesting.h"
+
+#include "gemcut/Support/Text.h"
+
+#include <algorithm>
+
+namespace gemcut {
+namespace {
+
+/// The last position of the string or comment that starts at `at`, or `at`.
+size_t skipProse(std::string_view text, size_t at) {
+  if (text.substr(at).starts_with("//"))
+    return std::min(text.find_first_of("\r\n", at), text.size());
+  if (text[at] == '"')
+    for (++at; at < text.size() && text[at] != '"'; ++at)
+      at += text[at] == '\\';
+  return at;
+}
+
+} // namespace
+
+void requireShallow(std::string_view text, std::string_view fileName) {
+  constexpr std::string_view openers = "([{<", closers = ")]}>";
+  // The closers that are due. The > of -> and >= closes nothing.
+  std::string due;
+  size_t signs = 0;
+  for (size_t at = 0; at < text.size(); at = skipProse(text, at) + 1) {
+    char letter = text[at];
+    if (size_t kind = openers.find(letter); kind != std::string_view::npos)
+      due += closers[kind];
+    else if (due.ends_with(letter) && (letter != '>' || text[at - 1] != '-'))
+      due.pop_back();
+    else if (letter == '=' && at > 0 && text[at - 1] == '<')
+      due.resize(due.size() - due.ends_with('>'));
+    if (letter == '-')
+      ++signs;
+    else if (std::isalnum(static_cast<unsigned char>(letter)))
+      signs = 0;
+    if (due.size() + signs > mostNesting)
+      throwBadInput(printable(fileName), " nests deeper than the limit of ",
+                    mostNesting, " levels at byte ", at + 1);
+  }
+}
+
+} // namespace gemcut
