@@ -16,12 +16,14 @@ if(CMAKE_SCRIPT_MODE_FILE)
     file(SIZE ${file} size)
     file(READ ${file} digits HEX)
     string(REGEX REPLACE "(..)" "\\\\x\\1" escapes "${digits}")
-    string(APPEND entries "{\"${name}\", {\"${escapes}\", ${size}}},\n")
+    string(APPEND entries "EmbeddedFile{\"${name}\", {\"${escapes}\", ${size}}},\n")
   endforeach()
+  list(LENGTH FILES count)
   file(WRITE ${SOURCE} "#include \"gemcut/Support/EmbeddedFile.h\"
+#include <array>
 namespace gemcut {
 std::span<const EmbeddedFile> ${FUNCTION}() {
-static constexpr EmbeddedFile files[] = {
+static constexpr std::array<EmbeddedFile, ${count}> files = {
 ${entries}};
 return files;
 }

@@ -264,6 +264,7 @@ private:
 } // namespace
 
 Module parseModule(std::string_view text, std::string_view dropped) {
+  require(!text.starts_with("\177ELF"), "the model runs only PTX");
   return Parser(text, dropped).parse();
 }
 

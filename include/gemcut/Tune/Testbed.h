@@ -1,0 +1,69 @@
+// Where the tuner's candidates are timed and verified.
+
+#ifndef GEMCUT_TUNE_TESTBED_H
+#define GEMCUT_TUNE_TESTBED_H
+
+#include "gemcut/Problems/Problem.h"
+#include "gemcut/Runtime/Gpu.h"
+
+namespace gemcut {
+
+struct Candidate {
+  /// A value of CompileOptions::schedule, or defaultSchedule.
+  std::string schedule;
+  Plan plan;
+  /// What Testbed::assemble made of each of the plan's binaries, if anything.
+  std::vector<std::string> machineCode;
+};
+
+/// Some candidates for one problem, on one set of buffers. Each function throws
+/// an Error if the device faults.
+class Arena {
+public:
+  enum class Pace { Quick, Careful };
+
+  virtual ~Arena() = default;
+
+  /// Loads a candidate and runs it once, so that a fault has a known culprit.
+  /// This comes before any other use of it.
+  virtual void admit(const Candidate &candidate) = 0;
+  /// Microseconds for each, timed in turns.
+  virtual std::vector<double> time(std::span<const Candidate *const> candidates,
+                                   Pace pace) = 0;
+  /// What is wrong with its results, or nothing.
+  virtual std::string verify(const Candidate &candidate) = 0;
+};
+
+class Testbed {
+public:
+  virtual ~Testbed() = default;
+
+  virtual std::string name() const = 0;
+  /// Does that part of loading which needs no device. Several threads may call
+  /// this at once, and while an arena is in use.
+  virtual void assemble(Candidate &candidate) = 0;
+  /// With buffers that suit each of `candidates`, which must outlive it.
+  virtual std::unique_ptr<Arena>
+  open(const Problem &problem,
+       std::span<const Candidate *const> candidates) = 0;
+  /// After some faults, a GPU refuses all further work from this process.
+  virtual bool isLost() = 0;
+};
+
+struct GpuTestbedOptions {
+  uint64_t seed = 0;
+  /// The path of NVIDIA's assembler. Without it the driver translates PTX, one
+  /// candidate after the other.
+  std::string ptxas;
+};
+
+/// It must not outlive `gpu`.
+std::unique_ptr<Testbed> createGpuTestbed(Gpu &gpu,
+                                          const GpuTestbedOptions &options);
+
+/// On the PATH or in CUDA's usual folder; empty if there is none.
+std::string findPtxas();
+
+} // namespace gemcut
+
+#endif // GEMCUT_TUNE_TESTBED_H

@@ -1,0 +1,6 @@
+include(Embed)
+
+gemcut_library(Tune GemcutProblems GemcutRuntime GemcutVerify Gemcut::LLVM)
+
+file(GLOB tables CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/tuning/*.txt)
+gemcut_embed(GemcutTune tuningFiles ${tables})
