@@ -44,34 +44,33 @@ LdsCycles countLdsCycles(Code code, const sim::WorkgroupTrace &trace,
   return cycles;
 }
 
-/// Workgroups are dealt evenly, and the busiest compute unit runs its share in
-/// rounds that are as full as `round` allows.
-Estimate estimateLaunch(Round round, const sim::LaunchTrace &trace,
+/// Workgroups are dealt evenly. The busiest compute unit's first ones are
+/// modelled, and the rest of its share go at their pace.
+Estimate estimateLaunch(Workload workload, const sim::LaunchTrace &trace,
                         std::optional<Dim3> grid, Timeline *timeline) {
-  const sim::Chip &chip = round.chip;
-  uint64_t places = chip.computeUnits / round.computeUnits;
+  const sim::Chip &chip = workload.chip;
+  uint64_t places = chip.computeUnits / workload.occupancy.computeUnits;
   uint64_t share =
-      grid ? llvm::divideCeil(volumeOf(*grid), places) : round.workgroups;
-  round.workgroups = std::min<uint64_t>(round.workgroups, share);
-  RoundTiming full = modelRound(round, timeline);
-  double stretch = stretchOf(round.trace);
-  Estimate estimate = {uint64_t(full.cycles * stretch), std::nullopt,
-                       full.matrixUtilisation, full.mainLoop};
+      grid ? llvm::divideCeil(volumeOf(*grid), places) : UINT64_MAX;
+  // The last workgroup runs alone, so several must come before it.
+  unsigned resident = workload.occupancy.workgroups;
+  workload.workgroups =
+      std::min<uint64_t>(share, resident > 1 ? 4 * resident : 1);
+  Timing timing = modelIssue(workload, timeline);
+  double cyclesEach =
+      timing.cycles * stretchOf(workload.trace) / workload.workgroups;
+  Estimate estimate = {uint64_t(cyclesEach), std::nullopt,
+                       timing.matrixUtilisation, timing.mainLoop};
   if (!grid)
     return estimate;
 
-  double matrixCyclesEach =
-      full.matrixUtilisation * estimate.roundCycles / round.workgroups;
-  uint64_t fullRounds = share / round.workgroups;
-  double cycles = double(fullRounds) * estimate.roundCycles;
-  round.workgroups = share % round.workgroups;
-  cycles += modelRound(round, nullptr).cycles * stretch;
   // The model has no memory bandwidth, and the roofline has.
   double cyclesPerMicrosecond = 1000 * chip.gigahertz;
-  cycles = std::max(cycles, trace.rooflineMicroseconds * cyclesPerMicrosecond);
+  double cycles = std::max(share * cyclesEach,
+                           trace.rooflineMicroseconds * cyclesPerMicrosecond);
   estimate.microseconds = cycles / cyclesPerMicrosecond;
-  estimate.matrixUtilisation =
-      matrixCyclesEach * volumeOf(*grid) / (cycles * places);
+  estimate.matrixUtilisation *=
+      cyclesEach * volumeOf(*grid) / (cycles * places);
   return estimate;
 }
 
@@ -112,17 +111,12 @@ KernelReport inspectKernel(std::string_view binary, const std::string &kernel,
                   chip.name, ", which has too few ", report.occupancy.limit);
   if (timeline)
     timeline->beginLaunch(concat(kernel, " on ", chip.name));
-  Round round = {chip,
-                 code,
-                 loop,
-                 *workgroup,
-                 report.occupancy.workgroups,
-                 report.occupancy.computeUnits};
+  Workload workload = {chip, code, loop, *workgroup, report.occupancy};
   report.profile = {
       countLdsCycles(code, *workgroup, {0, uint32_t(code.size())}),
       countLdsCycles(code, *workgroup, loop),
       shape.grid ? std::optional(trace->globalBytes) : std::nullopt,
-      trace->isSampled, estimateLaunch(round, *trace, shape.grid, timeline)};
+      trace->isSampled, estimateLaunch(workload, *trace, shape.grid, timeline)};
   return report;
 }
 

@@ -44,9 +44,14 @@ struct ComputeUnit {
   Pipe lds, memory;
 };
 
-struct Barrier {
+/// The room for one workgroup, with its barrier.
+struct Workgroup {
+  /// How many started before it.
+  unsigned seniors = 0;
   unsigned waves = 0, arrived = 0;
   uint64_t releases = 0;
+  /// When its last instruction has finished.
+  Cycle end = 0;
 };
 
 struct Wave {
@@ -54,7 +59,7 @@ struct Wave {
   std::span<const sim::TraceStep> steps;
   Simd *simd = nullptr;
   ComputeUnit *computeUnit = nullptr;
-  Barrier *barrier = nullptr;
+  Workgroup *workgroup = nullptr;
   size_t track = 0;
 
   /// Its last instruction lets it go on at `free`. The next one has all that it
@@ -68,6 +73,11 @@ struct Wave {
   std::array<std::deque<Cycle>, sim::queueCount> queues;
   std::vector<Cycle> registers = std::vector<Cycle>(sim::RegisterUse::limit);
 
+  bool goesBefore(const Wave &other) const {
+    return priority != other.priority
+               ? priority > other.priority
+               : workgroup->seniors < other.workgroup->seniors;
+  }
   void delay(Cycle until, Stall why) {
     if (until > ready) {
       ready = until;
@@ -90,8 +100,8 @@ unsigned immediateOf(const InstructionInfo &instruction) {
 
 class IssueModel {
 public:
-  IssueModel(const Round &round, Timeline *timeline);
-  RoundTiming run();
+  IssueModel(const Workload &workload, Timeline *timeline);
+  Timing run();
 
 private:
   /// Totals of all units at some moment, or over some time.
@@ -100,8 +110,9 @@ private:
   };
 
   void addTracks();
+  void start(Workgroup &workgroup, Cycle now);
   const InstructionInfo &nextOf(const Wave &wave) const {
-    return round.code[wave.steps.front().instruction];
+    return workload.code[wave.steps.front().instruction];
   }
   void findReady(Wave &wave) const;
   Cycle startOf(const Wave &wave) const;
@@ -113,18 +124,18 @@ private:
   Cycle access(Wave &wave, Cycle now);
   /// Returns when the pipe has served the request.
   Cycle hold(Pipe &pipe, Cycle now, Cycle cycles);
-  void releaseIfFull(Barrier &barrier, Cycle now);
+  void releaseIfFull(Workgroup &workgroup, Cycle now);
   void setInLoop(Wave &wave, bool isInLoop, Cycle now);
   Activity activityUntil(Cycle now) const;
 
-  const Round &round;
+  const Workload &workload;
   Timeline *timeline;
   const Cycle slot;
   std::vector<Simd> simds;
   std::vector<ComputeUnit> computeUnits;
-  std::vector<Barrier> barriers;
-  /// The oldest first.
+  std::vector<Workgroup> workgroups;
   std::vector<Wave> waves;
+  unsigned started = 0;
   Cycle end = 0;
 
   unsigned wavesInLoop = 0;
@@ -133,24 +144,39 @@ private:
   std::array<Cycle, stallNames.size()> stallsInLoop = {};
 };
 
-IssueModel::IssueModel(const Round &round, Timeline *timeline)
-    : round(round), timeline(timeline), slot(round.chip.cyclesPerSlot()),
-      simds(round.computeUnits * round.chip.simdsPerComputeUnit()),
-      computeUnits(round.computeUnits), barriers(round.workgroups) {
-  for (Barrier &barrier : barriers) {
-    for (const std::vector<sim::TraceStep> &steps : round.trace.waves) {
-      size_t simd = waves.size() % simds.size();
-      waves.push_back({steps, &simds[simd],
-                       &computeUnits[simd % computeUnits.size()], &barrier});
-      barrier.waves += !steps.empty();
-    }
+IssueModel::IssueModel(const Workload &workload, Timeline *timeline)
+    : workload(workload), timeline(timeline),
+      slot(workload.chip.cyclesPerSlot()),
+      simds(workload.occupancy.computeUnits *
+            workload.chip.simdsPerComputeUnit()),
+      computeUnits(workload.occupancy.computeUnits),
+      workgroups(std::min(workload.workgroups, workload.occupancy.workgroups)),
+      waves(workgroups.size() * workload.trace.waves.size()) {
+  for (auto [number, wave] : llvm::enumerate(waves)) {
+    wave.simd = &simds[number % simds.size()];
+    wave.computeUnit = &computeUnits[number % computeUnits.size()];
+    wave.workgroup = &workgroups[number / workload.trace.waves.size()];
   }
+  for (Workgroup &workgroup : workgroups)
+    start(workgroup, 0);
   if (timeline)
     addTracks();
 }
 
+void IssueModel::start(Workgroup &workgroup, Cycle now) {
+  workgroup = {started++};
+  Wave *wave =
+      &waves[(&workgroup - workgroups.data()) * workload.trace.waves.size()];
+  for (const std::vector<sim::TraceStep> &steps : workload.trace.waves) {
+    *wave = {steps, wave->simd, wave->computeUnit, &workgroup, wave->track,
+             now,   now};
+    workgroup.waves += !steps.empty();
+    ++wave;
+  }
+}
+
 void IssueModel::addTracks() {
-  size_t perWorkgroup = round.trace.waves.size();
+  size_t perWorkgroup = workload.trace.waves.size();
   for (auto [number, simd] : llvm::enumerate(simds)) {
     simd.matrix.track =
         timeline->addTrack(concat("SIMD ", number, ": matrix unit"));
@@ -175,7 +201,8 @@ void IssueModel::findReady(Wave &wave) const {
   for (auto [queue, finishes] : llvm::enumerate(wave.queues)) {
     size_t allowed = instruction.waitsFor[queue];
     // An instruction also waits for room in its counter.
-    size_t capacity = queue == sim::LdsQueue && !round.chip.isRdna() ? 15 : 63;
+    size_t capacity =
+        queue == sim::LdsQueue && !workload.chip.isRdna() ? 15 : 63;
     if (instruction.joins(queue))
       allowed = capacity - 1;
     for (; finishes.size() > allowed; finishes.pop_front())
@@ -185,7 +212,7 @@ void IssueModel::findReady(Wave &wave) const {
 }
 
 Cycle IssueModel::startOf(const Wave &wave) const {
-  if (wave.steps.empty() || wave.barrier->releases < wave.awaitedRelease)
+  if (wave.steps.empty() || wave.workgroup->releases < wave.awaitedRelease)
     return never;
   Unit unit = nextOf(wave).unit;
   return std::max({wave.ready, wave.simd->ports[size_t(portOf(unit))],
@@ -214,13 +241,14 @@ Cycle IssueModel::access(Wave &wave, Cycle now) {
   return (served + slot - 1) / slot * slot + instruction.latency * slot;
 }
 
-void IssueModel::releaseIfFull(Barrier &barrier, Cycle now) {
-  if (barrier.arrived == 0 || barrier.arrived < barrier.waves)
+void IssueModel::releaseIfFull(Workgroup &workgroup, Cycle now) {
+  if (workgroup.arrived == 0 || workgroup.arrived < workgroup.waves)
     return;
-  barrier.arrived = 0;
-  ++barrier.releases;
+  workgroup.arrived = 0;
+  ++workgroup.releases;
   for (Wave &wave : waves)
-    if (wave.barrier == &barrier && wave.awaitedRelease == barrier.releases)
+    if (wave.workgroup == &workgroup &&
+        wave.awaitedRelease == workgroup.releases)
       wave.delay(now + slot, Stall::Barrier);
 }
 
@@ -229,8 +257,8 @@ Cycle IssueModel::sequence(Wave &wave, Cycle now) {
   std::string_view name = instruction.mnemonic();
   if (name == "s_barrier" || name == "s_barrier_signal") {
     ++wave.signals;
-    ++wave.barrier->arrived;
-    releaseIfFull(*wave.barrier, now);
+    ++wave.workgroup->arrived;
+    releaseIfFull(*wave.workgroup, now);
   }
   if (name == "s_barrier" || name == "s_barrier_wait")
     wave.awaitedRelease = wave.signals;
@@ -260,17 +288,17 @@ Cycle IssueModel::execute(Wave &wave, Cycle now) {
     for (auto [queue, finishes] : llvm::enumerate(wave.queues))
       if (instruction.joins(queue))
         finishes.push_back(finish);
-    end = std::max(end, finish);
+    wave.workgroup->end = std::max(wave.workgroup->end, finish);
     return now + slot;
   }
   if (instruction.unit == Unit::Matrix) {
     result = hold(wave.simd->matrix, now, instruction.matrixCycles);
     // RDNA multiplies matrices on its vector ALU.
-    if (round.chip.isRdna())
+    if (workload.chip.isRdna())
       port = result;
   } else if (instruction.unit == Unit::Vector) {
     // Beyond a plain instruction's latency, LLVM's figure is a lower rate.
-    Cycle pipelined = round.chip.isRdna() ? 4 : 0;
+    Cycle pipelined = workload.chip.isRdna() ? 4 : 0;
     port = std::max(port + pipelined, result) - pipelined;
   }
   for (sim::RegisterUse use : instruction.registers)
@@ -301,7 +329,8 @@ void IssueModel::setInLoop(Wave &wave, bool isInLoop, Cycle now) {
 }
 
 void IssueModel::issue(Wave &wave, Cycle now) {
-  setInLoop(wave, round.mainLoop.contains(wave.steps.front().instruction), now);
+  setInLoop(wave, workload.mainLoop.contains(wave.steps.front().instruction),
+            now);
   Cycle next = execute(wave, now);
   if (wave.isInLoop) {
     waveCyclesInLoop += next - wave.free;
@@ -316,27 +345,31 @@ void IssueModel::issue(Wave &wave, Cycle now) {
     timeline->addSlice(wave.track, nextOf(wave).mnemonic(), now, next);
   }
   wave.free = next;
-  end = std::max(end, next);
+  Workgroup &workgroup = *wave.workgroup;
+  workgroup.end = std::max(workgroup.end, next);
   wave.steps = wave.steps.subspan(1);
   if (!wave.steps.empty())
     return findReady(wave);
   setInLoop(wave, false, now);
-  --wave.barrier->waves;
-  releaseIfFull(*wave.barrier, now);
+  --workgroup.waves;
+  releaseIfFull(workgroup, now);
+  end = std::max(end, workgroup.end);
+  if (workgroup.waves == 0 && started < workload.workgroups)
+    start(workgroup, workgroup.end);
 }
 
-RoundTiming IssueModel::run() {
+Timing IssueModel::run() {
   while (true) {
     Wave *first = nullptr;
     Cycle now = never;
     for (Wave &wave : waves) {
       if (wave.ready > now)
         continue;
-      Cycle start = startOf(wave);
-      if (start < now ||
-          (start == now && first && wave.priority > first->priority)) {
+      Cycle earliest = startOf(wave);
+      if (earliest < now ||
+          (earliest == now && first && wave.goesBefore(*first))) {
         first = &wave;
-        now = start;
+        now = earliest;
       }
     }
     if (!first)
@@ -347,8 +380,7 @@ RoundTiming IssueModel::run() {
   auto share = [](double part, double whole) {
     return whole > 0 ? part / whole : 0;
   };
-  RoundTiming timing = {end,
-                        share(activityUntil(end).matrix, end * simds.size())};
+  Timing timing = {end, share(activityUntil(end).matrix, end * simds.size())};
   if (inLoop.cycles > 0) {
     timing.mainLoop = {share(inLoop.matrix, inLoop.cycles * simds.size()),
                        share(inLoop.lds, inLoop.cycles * computeUnits.size())};
@@ -361,8 +393,8 @@ RoundTiming IssueModel::run() {
 
 } // namespace
 
-RoundTiming modelRound(const Round &round, Timeline *timeline) {
-  return IssueModel(round, timeline).run();
+Timing modelIssue(const Workload &workload, Timeline *timeline) {
+  return IssueModel(workload, timeline).run();
 }
 
 } // namespace gemcut::inspect

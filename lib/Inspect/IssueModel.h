@@ -9,25 +9,24 @@
 
 namespace gemcut::inspect {
 
-/// Copies of one workgroup that start together.
-struct Round {
+/// Copies of one workgroup. Each starts as soon as there is room for it.
+struct Workload {
   const sim::Chip &chip;
   Code code;
   CodeRange mainLoop;
   const sim::WorkgroupTrace &trace;
-  unsigned workgroups;
-  /// Two in RDNA's WGP mode.
-  unsigned computeUnits;
+  Occupancy occupancy;
+  unsigned workgroups = 0;
 };
 
-struct RoundTiming {
+struct Timing {
   uint64_t cycles = 0;
   double matrixUtilisation = 0;
   std::optional<LoopEstimate> mainLoop;
 };
 
 /// `timeline` may be null.
-RoundTiming modelRound(const Round &round, Timeline *timeline);
+Timing modelIssue(const Workload &workload, Timeline *timeline);
 
 } // namespace gemcut::inspect
 

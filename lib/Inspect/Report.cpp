@@ -81,7 +81,7 @@ std::string describeEstimate(const Estimate &estimate) {
            concat(estimate.microseconds
                       ? formatv("{0:F1} us; ", *estimate.microseconds).str()
                       : "",
-                  estimate.roundCycles, " cycles a round of workgroups"));
+                  estimate.workgroupCycles, " cycles a workgroup"));
   std::string use =
       formatv("matrix units {0:P1} overall", estimate.matrixUtilisation);
   if (!estimate.mainLoop)
@@ -212,7 +212,8 @@ void writeJson(llvm::json::OStream &json, const KernelReport &report) {
       json.attribute("global_bytes", uint64_t(*profile->globalBytes));
       json.attribute("sampled", profile->isSampled);
     }
-    json.attribute("estimated_round_cycles", profile->estimate.roundCycles);
+    json.attribute("estimated_workgroup_cycles",
+                   profile->estimate.workgroupCycles);
     writeReal(json, "estimated_us", profile->estimate.microseconds);
     writeReal(json, "estimated_matrix_utilisation",
               profile->estimate.matrixUtilisation);

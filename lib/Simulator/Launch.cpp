@@ -187,12 +187,16 @@ double estimateMicroseconds(const Dispatch &dispatch, const Tally &tally,
                             uint64_t bytesMoved, uint64_t finished) {
   const Chip &chip = dispatch.chip;
   uint64_t total = dispatch.workgroups();
-  uint64_t rounds = (total + chip.computeUnits - 1) / chip.computeUnits;
+  unsigned pooled =
+      chip.isRdna() && dispatch.loaded.kernel.info.usesWgpMode ? 2 : 1;
+  uint64_t rounds =
+      (total * pooled + chip.computeUnits - 1) / chip.computeUnits;
   uint64_t waves = rounds * dispatch.waves();
   double cyclesPerWorkgroup =
       double(std::max(tally.matrixCycles, tally.vectorCycles)) / finished;
-  double cycles = cyclesPerWorkgroup * rounds /
-                  std::min<uint64_t>(waves, chip.simdsPerComputeUnit());
+  double cycles =
+      cyclesPerWorkgroup * rounds /
+      std::min<uint64_t>(waves, pooled * chip.simdsPerComputeUnit());
   double bytes = std::min<double>(double(bytesMoved) * total / finished,
                                   dispatch.reachableBytes());
   return std::max(cycles / chip.gigahertz, bytes / chip.gigabytesPerSecond) /

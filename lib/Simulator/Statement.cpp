@@ -1,77 +1,10 @@
 #include "Statement.h"
 
-#include "gemcut/Support/Error.h"
-
-#include "llvm-c/Disassembler.h"
-#include "llvm-c/Target.h"
 #include "llvm/ADT/STLExtras.h"
-
-#include <cstring>
-#include <mutex>
 
 using llvm::StringRef;
 
 namespace gemcut::sim {
-
-static void *createContext(const Chip &chip, unsigned waveSize) {
-  static std::once_flag initialized;
-  std::call_once(initialized, [] {
-    LLVMInitializeAMDGPUTargetInfo();
-    LLVMInitializeAMDGPUTargetMC();
-    LLVMInitializeAMDGPUDisassembler();
-  });
-  std::string features = "+wavefrontsize" + std::to_string(waveSize);
-  // Without it, the high half of v0 is printed as v128.
-  if (chip.isRdna())
-    features += ",+real-true16";
-  // CDNA has no literal behind an 8-byte instruction, and LLVM crashes on bytes
-  // that claim one. This lets it read them, for decode() to refuse.
-  if (!chip.isRdna())
-    features += ",+vop3-literal";
-  void *context = LLVMCreateDisasmCPUFeatures(
-      "amdgcn-amd-amdhsa", std::string(chip.name).c_str(), features.c_str(),
-      nullptr, 0, nullptr, nullptr);
-  if (!context)
-    throw Error(ErrorKind::NoDevice, "this LLVM has no AMDGPU disassembler");
-  LLVMSetDisasmOptions(context, LLVMDisassembler_Option_PrintLatency);
-  return context;
-}
-
-Disassembler::Disassembler(const Chip &chip, unsigned waveSize)
-    : context(createContext(chip, waveSize), LLVMDisasmDispose),
-      isRdna(chip.isRdna()) {}
-
-/// Whether these are an SDWA instruction with a reserved selector, which LLVM
-/// decodes and then crashes printing.
-static bool hasReservedSelector(const uint8_t *bytes) {
-  bool isSdwa = bytes[0] == 0xf9 && bytes[3] < 0x80;
-  bool isComparison = bytes[3] >> 1 == 0x3e;
-  auto isReserved = [](uint8_t field) { return (field & 7) == 7; };
-  bool badResult = isReserved(bytes[5]) || (bytes[5] >> 3 & 3) == 3;
-  return isSdwa && (isReserved(bytes[6]) || isReserved(bytes[7]) ||
-                    (badResult && !isComparison));
-}
-
-Disassembler::Line Disassembler::decode(std::span<const uint8_t> code) const {
-  // LLVM crashes on an instruction whose literal is cut off.
-  uint8_t padded[32] = {};
-  std::memcpy(padded, code.data(), std::min(code.size(), sizeof padded));
-  char text[256];
-  unsigned bytes = 0;
-  if (isRdna || !hasReservedSelector(padded))
-    bytes = LLVMDisasmInstruction(context.get(), padded, sizeof padded, 0, text,
-                                  sizeof text);
-  if (bytes == 0 || bytes > code.size() || (bytes == 12 && !isRdna)) {
-    uint32_t word = 0;
-    std::memcpy(&word, padded, sizeof word);
-    std::snprintf(text, sizeof text, ".long 0x%08x", word);
-    bytes = sizeof word;
-  }
-  auto [statement, comment] = StringRef(text).split(';');
-  Line line = {statement.split('\n').first.trim().str(), bytes};
-  comment.split("Latency: ").second.consumeInteger(10, line.latency);
-  return line;
-}
 
 static std::string normalize(StringRef name) {
   for (StringRef suffix : {"_dpp", "_sdwa", "_e32", "_e64"})

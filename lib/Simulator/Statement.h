@@ -11,28 +11,10 @@
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 
-#include <memory>
+#include <optional>
 #include <stdexcept>
 
 namespace gemcut::sim {
-
-class Disassembler {
-public:
-  Disassembler(const Chip &chip, unsigned waveSize);
-
-  struct Line {
-    std::string text;
-    unsigned bytes;
-    /// By LLVM's scheduling model.
-    unsigned latency = 1;
-  };
-  /// Bytes that are no instruction come back as ".long 0x...".
-  Line decode(std::span<const uint8_t> code) const;
-
-private:
-  std::unique_ptr<void, void (*)(void *)> context;
-  bool isRdna;
-};
 
 /// The simulator does not model this instruction, or this form of it.
 struct Unsupported : std::runtime_error {

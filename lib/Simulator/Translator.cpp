@@ -1,6 +1,7 @@
 #include "Translator.h"
 
 #include "CodeObject.h"
+#include "Disassembler.h"
 #include "gemcut/Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"

@@ -137,13 +137,7 @@ TEST_P(Hip, NamesWhatItRefuses) {
   expectError([&] { gpu->encodeTensorMap({}, 0); }, ErrorKind::BadInput,
               "needs TMA");
   expectError([&] { Vendor(*gpu).prepare({}, BufferSets(*gpu, {}, {})); },
-              ErrorKind::NoDevice, "cuDNN do not run on Simulator");
-  expectError(
-      [&] {
-        Vendor(*gpu).prepare({.epilogue = {.bias = true}},
-                             BufferSets(*gpu, {}, {}));
-      },
-      ErrorKind::NoDevice, "a problem with an epilogue");
+              ErrorKind::NoDevice, "no peer runs on Simulator");
 }
 
 TEST(RealHip, SaysThatThereIsNoDevice) {

@@ -54,11 +54,11 @@ struct LoopEstimate {
 
 /// From the issue model; never a measurement.
 struct Estimate {
-  /// For the workgroups that share a compute unit at once.
-  uint64_t roundCycles = 0;
+  /// A compute unit's time over the workgroups that it finishes in that time.
+  uint64_t workgroupCycles = 0;
   /// Of the whole launch, if its grid is known.
   std::optional<double> microseconds;
-  /// Of the whole chip over that time, or else of one round.
+  /// Of the whole chip over that time, or else of one compute unit.
   double matrixUtilisation = 0;
   std::optional<LoopEstimate> mainLoop;
 };

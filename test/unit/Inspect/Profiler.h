@@ -1,0 +1,34 @@
+// A simulator that reports on each launch.
+
+#ifndef GEMCUT_TEST_INSPECT_PROFILER_H
+#define GEMCUT_TEST_INSPECT_PROFILER_H
+
+#include "Bench.h"
+#include "gemcut/Inspect/Inspect.h"
+
+namespace gemcut::test {
+
+class Profiler {
+public:
+  Profiler(const std::string &source, const std::string &chip)
+      : binary(compiled(source, chip)),
+        bench(binary, {.threads = 1, .onTrace = [this](sim::LaunchTrace given) {
+                         trace = std::move(given);
+                       }}) {}
+
+  template <typename... Values>
+  KernelReport run(const std::string &kernel, const LaunchShape &shape,
+                   Values... values) {
+    bench.launch(kernel, shape, values...);
+    return inspectKernel(binary, kernel, knownShapeOf(shape), &trace, timeline);
+  }
+
+  std::string binary;
+  sim::LaunchTrace trace;
+  Bench bench;
+  Timeline *timeline = nullptr;
+};
+
+} // namespace gemcut::test
+
+#endif // GEMCUT_TEST_INSPECT_PROFILER_H
