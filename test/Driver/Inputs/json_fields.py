@@ -1,0 +1,15 @@
+"""Prints fields such as launches.0.vgprs of each object on standard input."""
+
+import json
+import sys
+from typing import Any
+
+
+def field(value: Any, path: str) -> str:
+    for key in path.split("."):
+        value = value[int(key)] if key.isdigit() else value.get(key)
+    return str(value)
+
+
+for line in sys.stdin:
+    print(" | ".join(field(json.loads(line), path) for path in sys.argv[1:]))
