@@ -2,7 +2,8 @@ include(Embed)
 find_package(CLI11 REQUIRED CONFIG)
 
 gemcut_library(Driver GemcutCompiler GemcutInspect GemcutProblems
-  GemcutRuntime GemcutSimulator GemcutVendor GemcutVerify Gemcut::LLVM)
+  GemcutRuntime GemcutSimulator GemcutTune GemcutVendor GemcutVerify
+  Gemcut::LLVM)
 target_link_libraries(GemcutDriver PRIVATE CLI11::CLI11)
 gemcut_embed(GemcutDriver reportFiles ${CMAKE_CURRENT_SOURCE_DIR}/Report/page.css
   ${CMAKE_CURRENT_SOURCE_DIR}/Report/sorting.js)

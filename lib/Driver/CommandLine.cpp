@@ -86,6 +86,11 @@ void addSweepFlags(CLI::App &app, Options &options) {
   app.add_option("--earlier-results", options.earlierResults)->group("");
 }
 
+void addShardFlag(CLI::App &app, Options &options) {
+  app.add_option("--shard", options.shard, "Keep every Nth case, from the Ith")
+      ->type_name("I/N");
+}
+
 void addDeviceFlags(CLI::App &app, Options &options) {
   addChoice(app, "--device", options.device, {"auto", "sim", "hip", "cuda"},
             "auto prefers a GPU that fits");
@@ -169,9 +174,11 @@ void addKernelCommands(CLI::App &app, Options &options) {
       addCheckFlags(*sub, options);
     if (command != Command::Launch && command != Command::Fuzz) {
       addProblemFlags(*sub, options);
-      sub->add_option("--shard", options.shard,
-                      "Keep every Nth case, from the Ith")
-          ->type_name("I/N");
+      addShardFlag(*sub, options);
+      sub->add_option("--table", options.table, "Take schedules from `tune`")
+          ->type_name("FILE");
+      sub->add_flag("--no-built-in-tables", options.ignoresBuiltInTables,
+                    "Leave other schedules to the cost model");
     }
     return sub;
   };
@@ -220,6 +227,39 @@ void addKernelCommands(CLI::App &app, Options &options) {
   fuzz->add_option("--cases", options.cases, "How many (100)")
       ->check(CLI::Range(1, 10000000).description(""))
       ->type_name("N");
+}
+
+void addTuningCommands(CLI::App &app, Options &options) {
+  CLI::App &tune = *addCommand(app, options, "tune", Command::Tune,
+                               "Find the fastest schedules on a GPU");
+  auto add = [&](const char *name, auto &value, const char *type,
+                 const char *help) {
+    return tune.add_option(name, value, help)->type_name(type);
+  };
+  tune.add_flag("--json", options.json, "Print one object a line");
+  add("--target", options.targets, "NAME", "One of `list targets`");
+  add("--table", options.table, "FILE", "Gains the results (tuning.txt)");
+  add("--budget", options.budget, "SECONDS", "For all problems together")
+      ->check(CLI::Range(0.0, 1e9).description(""));
+  add("--candidates", options.candidates, "N",
+      "For each problem (32, or all with a budget)")
+      ->check(CLI::Range(1, 1000000).description(""));
+  add("-j,--jobs", options.jobs, "N",
+      "Threads that compile (all cores but one)")
+      ->check(CLI::Range(0, 1024).description(""));
+  add("--ptxas", options.ptxas, "PATH", "Assembles on those threads; or none");
+  add("--seed", options.seed, "N", "Of the data (0)");
+  add("--shown-rows", options.shownRows, "N", "")->group("");
+  addDeviceFlags(tune, options);
+  addProblemFlags(tune, options);
+  addShardFlag(tune, options);
+
+  CLI::App &merge = *addCommand(app, options, "merge", Command::Merge,
+                                "Join the tables of several tuners");
+  addPositionals(merge, options, "FILE", "Tables from `tune`")->required();
+  merge.add_option("-o,--output", options.table, "Gains their entries")
+      ->type_name("FILE")
+      ->required();
 }
 
 void addOtherCommands(CLI::App &app, Options &options) {
@@ -272,6 +312,7 @@ void describeProgram(CLI::App &app, Options &options) {
     return concat("gemcut: ", printable(error.what()), "\nSee --help.\n");
   });
   addKernelCommands(app, options);
+  addTuningCommands(app, options);
   addOtherCommands(app, options);
   app.footer(helpFooter("", true));
   for (CLI::App *command : commandsOf(app))

@@ -14,6 +14,8 @@ int runSweep(const Options &options, CompileFunction compiler);
 int runLaunch(const Options &options);
 
 int runInspect(const Options &options, CompileFunction compiler);
+int runTune(const Options &options, CompileFunction compiler);
+int runMerge(const Options &options);
 int runRead(const Options &options);
 int runCompare(const Options &options);
 int runReport(const Options &options);

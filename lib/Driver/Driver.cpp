@@ -13,6 +13,10 @@ static int runCommand(const Options &options, CompileFunction compiler) {
   switch (options.command) {
   case Command::Inspect:
     return runInspect(options, compiler);
+  case Command::Tune:
+    return runTune(options, compiler);
+  case Command::Merge:
+    return runMerge(options);
   case Command::Launch:
     return runLaunch(options);
   case Command::Read:

@@ -38,6 +38,11 @@ constexpr std::pair<std::string_view, std::string_view> examples[] = {
   gemcut bench --suite resnet50-v1.5 --batch 16 --vs vendor --report page.html
   gemcut bench gemm --m 4096 --n 4096 --k 4096 --schedules 10
   gemcut bench shapes.csv --csv > results.csv)"},
+    {"tune", R"(
+  gemcut tune --suite gemm-llm --budget 60 --table llm.txt
+  gemcut bench --suite gemm-llm --table llm.txt)"},
+    {"merge", R"(
+  gemcut merge part1.txt part2.txt -o tuning.txt)"},
     {"read", R"(
   gemcut read -- MIOpenDriver convbfp16 -n 2 -c 64 -H 28 -W 28 -k 64 -F 4
   gemcut read training.log > shapes.csv)"},

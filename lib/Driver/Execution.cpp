@@ -166,8 +166,10 @@ private:
   std::vector<std::optional<Measurement> *> times;
 };
 
-GpuBench::GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler)
-    : gpu(gpu), options(options), compiler(compiler), verifier(gpu) {
+GpuBench::GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler,
+                   const TuningTable &tunings)
+    : gpu(gpu), options(options), compiler(compiler), tunings(tunings),
+      verifier(gpu) {
   if (options.vsVendor)
     vendor = std::make_unique<Vendor>(gpu);
 }
@@ -193,7 +195,13 @@ void GpuBench::enterPeers(Contest &contest, Result &result) {
 void GpuBench::enterBare(Contest &contest, Result &result) {
   Problem problem = withoutEpilogue(result.subject.request.problem);
   try {
-    Plan plan = compiler(problem, compileOptionsOf(result.subject));
+    Plan plan;
+    withTunedSchedule(
+        tunings, problem, compileOptionsOf(result.subject),
+        [&](const CompileOptions &chosen) { plan = compiler(problem, chosen); },
+        [&](const std::string &warning) {
+          result.bare.description = warning + "; ";
+        });
     LoadedPlan loaded(gpu, plan);
     Verdict verdict =
         Trial(verifier, problem, plan.buffers, {.seed = result.subject.seed})
@@ -203,7 +211,7 @@ void GpuBench::enterBare(Contest &contest, Result &result) {
     if (plan.launches.empty())
       return;
     contest.enter(workOn(gpu, plan, contest.sets), result.bare.time);
-    result.bare.description = plan.launches.front().schedule;
+    result.bare.description += plan.launches.front().schedule;
   } catch (const Error &error) {
     if (error.kind() != ErrorKind::BadInput)
       throw Error(error.kind(), concat("without its epilogue: ", error.what()));

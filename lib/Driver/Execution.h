@@ -6,6 +6,7 @@
 #include "Options.h"
 #include "gemcut/Driver/Driver.h"
 #include "gemcut/Driver/Results.h"
+#include "gemcut/Tune/Table.h"
 #include "gemcut/Vendor/Vendor.h"
 #include "gemcut/Verify/Verifier.h"
 
@@ -17,7 +18,8 @@ void simulate(const Options &options, const Plan &plan, Result &result);
 /// A GPU with what its cases share. One thread at a time may use it.
 class GpuBench {
 public:
-  GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler);
+  GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler,
+           const TuningTable &tunings);
 
   void execute(const Plan &plan, Result &result);
 
@@ -33,6 +35,7 @@ private:
   Gpu &gpu;
   const Options &options;
   CompileFunction compiler;
+  const TuningTable &tunings;
   Verifier verifier;
   std::unique_ptr<Vendor> vendor;
 };

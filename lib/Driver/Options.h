@@ -13,6 +13,8 @@ enum class Command {
   Compile,
   Run,
   Bench,
+  Tune,
+  Merge,
   Fuzz,
   Inspect,
   Launch,
@@ -57,6 +59,15 @@ struct Options {
   bool vsVendor = false, vsBare = false;
   int schedules = 0;
   double timeBudgetMs = 60;
+
+  /// --table, or merge's output.
+  std::string table;
+  bool ignoresBuiltInTables = false;
+  std::optional<double> budget;
+  std::optional<int64_t> candidates;
+  std::string ptxas;
+  /// Of the process that this one goes on tuning for.
+  std::optional<size_t> shownRows;
 
   int64_t cases = 100;
 

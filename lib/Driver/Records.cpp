@@ -61,6 +61,7 @@ std::vector<Field> fieldsOf(const Result &result) {
   add("compile_ms", Literal, true, fixed(result.compileMs, 3));
   add("kernels", Literal, true, result.kernels);
   add("schedules", Words, true, joinWords(result.schedules, " "));
+  addText("tuned_schedule", result.tunedSchedule);
   add("rank", Literal, subject.rank.has_value(), subject.rank.value_or(0));
   add("workspace_bytes", Literal, true, result.workspaceBytes);
   addText("folder", result.folder);
@@ -156,6 +157,7 @@ Result resultOf(const Record &record) {
                    .compileMs = record.number<double>("compile_ms"),
                    .kernels = record.number<int>("kernels"),
                    .schedules = splitWords(record.text("schedules")),
+                   .tunedSchedule = record.text("tuned_schedule"),
                    .workspaceBytes = record.number<uint64_t>("workspace_bytes"),
                    .folder = record.text("folder"),
                    .sampled = toLower(record.text("sampled")) == "true",

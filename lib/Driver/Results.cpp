@@ -76,8 +76,12 @@ std::vector<Cell> cellsOf(const Table &table, const Result &result) {
 std::string reproducerOf(const Result &result) {
   const Case &subject = result.subject;
   bool runs = result.device != "none";
-  return concat("gemcut ", runs ? "run " : "compile ",
-                toString(subject.request), " --target ", subject.target,
+  Request request = subject.request;
+  if (!result.tunedSchedule.empty())
+    request.schedule = result.tunedSchedule;
+  return concat("gemcut ", runs ? "run " : "compile ", toString(request),
+                " --target ", subject.target,
+                result.ignoresBuiltInTables ? " --no-built-in-tables" : "",
                 runs ? " --device " + result.device : "",
                 result.sampled ? " --check sampled" : "",
                 runs && subject.seed ? concat(" --seed ", subject.seed) : "");

@@ -9,6 +9,7 @@
 #include "Execution.h"
 #include "Interruption.h"
 #include "Listing.h"
+#include "Tune.h"
 #include "gemcut/Driver/Records.h"
 #include "gemcut/Problems/Names.h"
 #include "gemcut/Runtime/PlanFile.h"
@@ -83,6 +84,7 @@ public:
 private:
   void chooseDevices();
   void runCase(size_t index);
+  Plan compileCase(Result &result);
   void process(size_t index, Result &result);
   void finish(size_t index, Result result);
   void runCases();
@@ -91,6 +93,7 @@ private:
 
   const Options &options;
   CompileFunction compiler;
+  TuningTable tunings;
   Devices devices;
   std::vector<std::string> targets;
   /// Empty for fuzz, whose workers draw their own.
@@ -114,7 +117,8 @@ private:
 };
 
 Sweep::Sweep(const Options &options, CompileFunction compiler)
-    : options(options), compiler(compiler), devices(options.device) {
+    : options(options), compiler(compiler), tunings(tuningsOf(options)),
+      devices(options.device) {
   std::vector<std::string> stages = stageNames();
   if (!options.emit.empty() && !std::ranges::count(stages, options.emit))
     throwUnknown("stage", options.emit, stages);
@@ -158,7 +162,7 @@ void Sweep::chooseDevices() {
                          " needs a GPU, and ", target,
                          " would run on the simulator"));
     if (gpu)
-      benches.try_emplace(gpu, *gpu, options, compiler);
+      benches.try_emplace(gpu, *gpu, options, compiler, tunings);
     (gpu ? table.hasTimes : table.hasEstimates) = true;
     targetsByDevice[gpu ? concat(gpu->name(), " (", deviceWord(gpu), ")")
                         : "the simulator"]
@@ -169,24 +173,41 @@ void Sweep::chooseDevices() {
                            device, "\n"));
 }
 
+/// With --emit, the plan is empty.
+Plan Sweep::compileCase(Result &result) {
+  const Problem &problem = result.subject.request.problem;
+  CompileOptions wishes = compileOptionsOf(result.subject);
+  wishes.verifyEachPass = options.verifyEachPass;
+  result.ignoresBuiltInTables = options.ignoresBuiltInTables;
+  Plan plan;
+  auto compileWith = [&](const CompileOptions &chosen) {
+    result.tunedSchedule =
+        chosen.schedule != wishes.schedule ? chosen.schedule : "";
+    CrashNote note(reproducerOf(result));
+    if (options.emit.empty())
+      plan = compiler(problem, chosen);
+    else
+      result.emitted = emitStage(problem, chosen, options.emit);
+  };
+  withTunedSchedule(tunings, problem, wishes, compileWith,
+                    [&](const std::string &text) {
+                      console->remark(concat("gemcut: warning: ", text, "\n"));
+                    });
+  return plan;
+}
+
 void Sweep::process(size_t index, Result &result) {
   const Case &subject = result.subject;
   if (!subject.request.refusal.empty())
     throwBadInput(subject.request.refusal);
-  CrashNote note(reproducerOf(result));
-  CompileOptions compileOptions = compileOptionsOf(subject);
-  compileOptions.verifyEachPass = options.verifyEachPass;
-  if (!options.emit.empty()) {
-    result.emitted =
-        emitStage(subject.request.problem, compileOptions, options.emit);
-    return;
-  }
-
   auto start = std::chrono::steady_clock::now();
-  Plan plan = compiler(subject.request.problem, compileOptions);
+  Plan plan = compileCase(result);
+  if (!options.emit.empty())
+    return;
   result.compileMs = std::chrono::duration<double, std::milli>(
                          std::chrono::steady_clock::now() - start)
                          .count();
+  CrashNote note(reproducerOf(result));
   describePlan(plan, result);
   if (!options.folder.empty()) {
     result.folder =

@@ -114,19 +114,17 @@ std::string toString(const TuningTable &table) {
   return text;
 }
 
-std::optional<std::string>
-withTunedSchedule(const TuningTable &table, const Problem &problem,
-                  const CompileOptions &options,
-                  const std::function<void(const CompileOptions &)> &use,
-                  const std::function<void(const std::string &)> &warn) {
+void withTunedSchedule(const TuningTable &table, const Problem &problem,
+                       const CompileOptions &options,
+                       const std::function<void(const CompileOptions &)> &use,
+                       const std::function<void(const std::string &)> &warn) {
   auto entry = table.entries.find(tuningKeyOf(problem, options));
   if (entry != table.entries.end() && entry->second.hasWinner() &&
       entry->second.schedule != defaultSchedule) {
     CompileOptions tuned = options;
     tuned.schedule = entry->second.schedule;
     try {
-      use(tuned);
-      return tuned.schedule;
+      return use(tuned);
     } catch (const Error &error) {
       if (error.kind() != ErrorKind::BadInput)
         throw;
@@ -136,7 +134,6 @@ withTunedSchedule(const TuningTable &table, const Problem &problem,
     }
   }
   use(options);
-  return std::nullopt;
 }
 
 } // namespace gemcut

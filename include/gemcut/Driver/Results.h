@@ -47,6 +47,9 @@ struct Result {
   int kernels = 0;
   /// Of each launch.
   std::vector<std::string> schedules;
+  /// The schedule that a tuning table gave, if any.
+  std::string tunedSchedule;
+  bool ignoresBuiltInTables = false;
   uint64_t workspaceBytes = 0;
   /// Where its files went.
   std::string folder;

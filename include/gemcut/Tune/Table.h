@@ -65,14 +65,13 @@ TuningTable updateTuningFile(const std::string &path,
 /// The files of bench/tuning, merged.
 TuningTable builtInTunings();
 
-/// Calls `use` with `options` and the table's schedule, and returns that. Where
-/// there is none, or `use` refuses it as bad input, which `warn` is told, calls
-/// it with `options` alone and returns nothing.
-std::optional<std::string>
-withTunedSchedule(const TuningTable &table, const Problem &problem,
-                  const CompileOptions &options,
-                  const std::function<void(const CompileOptions &)> &use,
-                  const std::function<void(const std::string &)> &warn);
+/// Calls `use` with `options` and the table's schedule. Where there is none, or
+/// `use` refuses it as bad input, which `warn` is told, calls it with `options`
+/// alone.
+void withTunedSchedule(const TuningTable &table, const Problem &problem,
+                       const CompileOptions &options,
+                       const std::function<void(const CompileOptions &)> &use,
+                       const std::function<void(const std::string &)> &warn);
 
 } // namespace gemcut
 

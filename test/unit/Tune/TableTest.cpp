@@ -76,7 +76,7 @@ struct Lookup : testing::Test {
                                  const CompileOptions &options) {
     std::vector<std::string> schedules;
     TuningTable table = {{{tuningKeyOf(problem, {"sm_90"}), tuning}}};
-    used = withTunedSchedule(
+    withTunedSchedule(
         table, problem, options,
         [&](const CompileOptions &given) {
           schedules.push_back(given.schedule);
@@ -89,14 +89,12 @@ struct Lookup : testing::Test {
 
   Problem problem =
       readCommand(splitWords("gemm --m 1 --n 2 --k 3"))[0].problem;
-  std::optional<std::string> used;
   std::string warnings;
 };
 
 TEST_F(Lookup, NeedsTheSameTargetAndWishes) {
   Tuning tuning = {"best", 1, 2, 3};
   EXPECT_THAT(calls(tuning, {"sm_90"}), ElementsAre("best"));
-  EXPECT_EQ(used, "best");
   EXPECT_THAT(calls(tuning, {"sm_80"}), ElementsAre(""));
   EXPECT_THAT(calls(tuning, {"sm_90", "mine"}), ElementsAre("mine"));
   EXPECT_THAT(calls(tuning, {.target = "sm_90", .splitK = 2}), ElementsAre(""));
@@ -112,7 +110,6 @@ TEST_F(Lookup, NeverGivesARejectedSchedule) {
 
 TEST_F(Lookup, FallsBackToTheModelWithAWarning) {
   EXPECT_THAT(calls({"stale", 1, 2, 3}, {"sm_90"}), ElementsAre("stale", ""));
-  EXPECT_EQ(used, std::nullopt);
   EXPECT_THAT(warnings, HasSubstr("the cost model chooses: no such tile"));
 }
 

@@ -25,7 +25,7 @@ TEST(SizesOnTheDevice, MustBeKeptExactly) {
   std::string gemm =
       "gemm --m 9 --n 8 --k 7 --device-m 5 --device-n 4 --device-k 3";
   EXPECT_EQ(bench.check(problemOf(gemm)).checked, 20U);
-  for (auto [sizes, message] :
+  for (const auto &[sizes, message] :
        {std::pair(Values{6, 4, 3}, "outside the sizes of d"),
         {{5, 5, 3}, "outside the sizes of d"},
         {{4, 4, 3}, "(the poison)"},

@@ -1,0 +1,331 @@
+// The commands tune and merge.
+
+#include "Tune.h"
+
+#include "Cases.h"
+#include "Columns.h"
+#include "Commands.h"
+#include "Console.h"
+#include "Devices.h"
+#include "Figures.h"
+#include "gemcut/Problems/Names.h"
+#include "gemcut/Support/Text.h"
+#include "gemcut/Tune/Tuner.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/Program.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+namespace gemcut::driver {
+namespace {
+
+using enum Result::Status;
+
+std::string readTarget(const Options &options, Devices &devices) {
+  if (options.targets.empty())
+    return devices.defaultTarget();
+  if (options.targets.find(',') != std::string::npos)
+    throwBadInput("tune takes one target, not ", quote(options.targets));
+  if (!std::ranges::count(targetNames(), options.targets))
+    throwUnknown("target", options.targets, targetNames());
+  return options.targets;
+}
+
+std::string readPtxas(const std::string &wish) {
+  if (wish.empty() || wish == "none")
+    return wish.empty() ? findPtxas() : "";
+  if (!llvm::sys::fs::can_execute(wish))
+    throwBadInput("--ptxas takes a program's path or none, not ", quote(wish));
+  return wish;
+}
+
+/// One problem's line of output.
+struct Row {
+  const Case &subject;
+  const TuningOutcome &outcome;
+
+  /// Why it does not pass, or nothing.
+  std::string message() const {
+    if (!outcome.refusal.empty())
+      return outcome.refusal;
+    if (!outcome.failures.empty())
+      return concat(outcome.failures.begin()->first, ": ",
+                    outcome.failures.begin()->second);
+    return outcome.tuning.tried > 0 && !outcome.tuning.hasWinner()
+               ? "the table has no schedule that is right"
+               : "";
+  }
+  Result::Status status() const {
+    return !outcome.refusal.empty() ? Refused : message().empty() ? Pass : Fail;
+  }
+  std::optional<double> gain() const {
+    const Tuning &tuning = outcome.tuning;
+    if (!tuning.hasWinner() || tuning.defaultUs == 0)
+      return std::nullopt;
+    return tuning.defaultUs / tuning.tunedUs;
+  }
+
+  static std::string line(size_t nameWidth,
+                          const std::array<std::string, 7> &cells) {
+    const size_t widths[] = {nameWidth, 7, 10, 10, 13, 5};
+    std::string text;
+    for (size_t i = 0; i < std::size(widths); ++i)
+      text += padded(cells[i], widths[i], i > 1);
+    return text + cells.back() + "\n";
+  }
+
+  std::string text(size_t nameWidth) const {
+    const Tuning &tuning = outcome.tuning;
+    const std::string &name = subject.request.problem.name;
+    auto time = [&](double us) {
+      return tuning.hasWinner() && us > 0 ? fixed(us, 2) : "-";
+    };
+    return line(nameWidth,
+                {name.empty() ? "-" : printable(name),
+                 std::string(toString(status())), time(tuning.defaultUs),
+                 time(tuning.tunedUs), gain() ? fixed(*gain(), 2) + "x" : "-",
+                 concat(tuning.tried), printable(toString(subject.request))});
+  }
+
+  std::string json(const std::string &device) const {
+    std::string line;
+    llvm::raw_string_ostream stream(line);
+    llvm::json::OStream json(stream);
+    auto text = [&](const char *key, const std::string &value) {
+      if (!value.empty())
+        json.attribute(key, llvm::json::isUTF8(value)
+                                ? value
+                                : llvm::json::fixUTF8(value));
+    };
+    auto real = [&](const char *key, double value) {
+      json.attributeBegin(key);
+      json.rawValue(fixed(value, 3));
+      json.attributeEnd();
+    };
+    const Tuning &tuning = outcome.tuning;
+    json.object([&] {
+      json.attribute("version", 1);
+      text("name", subject.request.problem.name);
+      text("problem", toString(subject.request));
+      json.attribute("count", subject.request.problem.count);
+      text("target", subject.target);
+      text("device", device);
+      text("status", std::string(toString(status())));
+      text("message", message());
+      real("compile_ms", outcome.compileMs);
+      json.attribute("tried", tuning.tried);
+      json.attribute("newly_tried", outcome.newlyTried);
+      if (!tuning.hasWinner())
+        return;
+      text("tuned_schedule", tuning.schedule);
+      real("time_us", tuning.tunedUs);
+      if (gain())
+        real("default_us", tuning.defaultUs);
+    });
+    return line + "\n";
+  }
+};
+
+class TuneCommand {
+public:
+  TuneCommand(const Options &options, CompileFunction compiler)
+      : options(options), compiler(compiler), devices(options.device),
+        ptxas(readPtxas(options.ptxas)) {
+    if (options.budget && std::isnan(*options.budget))
+      throwBadInput("--budget takes a number of seconds, not NaN");
+    std::vector<Request> requests = readRequests(options);
+    std::string target = readTarget(options, devices);
+    cases = listCases(options, requests, {target});
+    gpu = devices.choose(target);
+    if (!gpu)
+      throw Error(ErrorKind::NoDevice,
+                  concat("tune needs a GPU to time on, and ", target,
+                         " would run on the simulator"));
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const Request &request = cases[i].request;
+      nameWidth =
+          std::clamp<size_t>(request.problem.name.size(), nameWidth, 32);
+      if (!request.refusal.empty())
+        continue;
+      tasks.push_back({request.problem, compileOptionsOf(cases[i])});
+      caseOfTask.push_back(i);
+    }
+    updateTuningFile(path, {});
+    console.emplace([this] {
+      return concat(compiled.load(), " candidates compiled, ",
+                    fixed(seconds(), 0), " s");
+    });
+  }
+
+  int run() {
+    console->remark(concat("gemcut: tuning on ", gpu->name(), " (",
+                           deviceWord(gpu), ")\n"));
+    if (!options.json && !options.shownRows)
+      console->print(
+          Row::line(nameWidth, {"name", "status", "default us", "tuned us",
+                                "default/tuned", "tried", "problem"}));
+    std::unique_ptr<Testbed> testbed =
+        createGpuTestbed(*gpu, {static_cast<uint64_t>(options.seed), ptxas});
+    if (!tune(tasks, *testbed, tunerOptions()))
+      return resumeInNewProcess();
+    showRefusalsUpTo(cases.size());
+    conclude();
+    return static_cast<int>(counts[Fail]      ? ErrorKind::Fault
+                            : counts[Refused] ? ErrorKind::BadInput
+                                              : ErrorKind());
+  }
+
+private:
+  double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() -
+                                         start)
+        .count();
+  }
+
+  std::string reproducer(const Problem &problem,
+                         const CompileOptions &wishes) const {
+    return concat("gemcut run ", tuningKeyOf(problem, wishes).problem,
+                  " --target ", wishes.target, " --device ", deviceWord(gpu),
+                  " --no-built-in-tables",
+                  options.seed ? concat(" --seed ", options.seed) : "");
+  }
+
+  TunerOptions tunerOptions() {
+    TunerOptions tuner = {
+        .tablePath = path, .threads = options.jobs, .rank = legalSchedules};
+    if (options.budget) {
+      tuner.isOverBudget = [this] { return seconds() >= *options.budget; };
+      tuner.candidates = INT64_MAX;
+    }
+    tuner.candidates = options.candidates.value_or(tuner.candidates);
+    tuner.compile = [this](const Problem &problem,
+                           const CompileOptions &wishes) {
+      CrashNote note(reproducer(problem, wishes));
+      ++compiled;
+      return compiler(problem, wishes);
+    };
+    tuner.report = [this](size_t task, const TuningOutcome &outcome) {
+      showRefusalsUpTo(caseOfTask[task]);
+      showNext(outcome);
+    };
+    tuner.complain = [this](TuningTask task, const std::string &schedule,
+                            const std::string &failure) {
+      if (schedule != defaultSchedule)
+        task.options.schedule = schedule;
+      console->remark(concat("gemcut: ", failure, "\n  ",
+                             reproducer(task.problem, task.options), "\n"));
+    };
+    return tuner;
+  }
+
+  void showRefusalsUpTo(size_t end) {
+    while (next < end)
+      showNext({.refusal = cases[next].request.refusal});
+  }
+
+  void showNext(const TuningOutcome &outcome) {
+    Row row = {cases[next++], outcome};
+    if (row.status() == Pass && !outcome.isComplete &&
+        outcome.tuning.tried == 0) {
+      ++unreached;
+      return;
+    }
+    ++counts[row.status()];
+    if (row.gain())
+      gains.add(*row.gain());
+    // An earlier process has shown the first rows.
+    if (next <= options.shownRows.value_or(0))
+      return;
+    console->print(options.json ? row.json(deviceWord(gpu))
+                                : row.text(nameWidth));
+    if (row.status() != Pass && outcome.failures.empty())
+      console->remark(concat("gemcut: ", row.message(), "\n"));
+  }
+
+  void conclude() {
+    std::string text = concat(
+        counts[Pass], " passed, ", counts[Fail], " failed, ", counts[Refused],
+        " refused",
+        unreached ? concat(", ", unreached, " not reached within the budget")
+                  : "",
+        "; ", compiled.load(), " candidates in ", fixed(seconds(), 1),
+        " s; the table is ", printable(path), "\n");
+    if (gains.count)
+      text += concat("default over tuned: ", fixed(gains.value(), 3),
+                     "x (geometric mean of ", gains.count, ")\n");
+    options.json ? console->remark(text) : console->print("\n" + text);
+  }
+
+  int resumeInNewProcess() {
+    console->remark("gemcut: the fault left the GPU unusable; a new process "
+                    "goes on without that schedule\n");
+    console.reset();
+    std::vector<std::string> words = options.words,
+                             more = {"--shown-rows",
+                                     concat(std::max(
+                                         next, options.shownRows.value_or(0)))};
+    if (options.budget)
+      more.insert(
+          more.end(),
+          {"--budget", fixed(std::max(*options.budget - seconds(), 0.0), 3)});
+    words.insert(std::ranges::find(words, "--"), more.begin(), more.end());
+    words.insert(words.begin(),
+                 llvm::sys::fs::getMainExecutable("gemcut", nullptr));
+    llvm::sys::ExecuteAndWait(
+        words[0], std::vector<llvm::StringRef>(words.begin(), words.end()));
+    return static_cast<int>(ErrorKind::Fault);
+  }
+
+  const std::chrono::steady_clock::time_point start =
+      std::chrono::steady_clock::now();
+  const Options &options;
+  CompileFunction compiler;
+  const std::string path = options.table.empty() ? "tuning.txt" : options.table;
+  Devices devices;
+  const std::string ptxas;
+  Gpu *gpu = nullptr;
+  std::vector<Case> cases;
+  /// The cases that are not refused rows.
+  std::vector<TuningTask> tasks;
+  std::vector<size_t> caseOfTask;
+  size_t nameWidth = 4;
+
+  /// The first case that is not yet shown.
+  size_t next = 0;
+  std::map<Result::Status, int> counts;
+  int unreached = 0;
+  GeometricMean gains;
+  std::atomic<int64_t> compiled = 0;
+  std::optional<Console> console;
+};
+
+} // namespace
+
+TuningTable tuningsOf(const Options &options) {
+  TuningTable table;
+  if (!options.table.empty())
+    table = readTuningTable(options.table);
+  if (!options.ignoresBuiltInTables)
+    table.entries.merge(builtInTunings().entries);
+  return table;
+}
+
+int runTune(const Options &options, CompileFunction compiler) {
+  return TuneCommand(options, compiler).run();
+}
+
+int runMerge(const Options &options) {
+  TuningTable all;
+  for (const std::string &path : options.positionals)
+    all.merge(readTuningTable(path));
+  size_t entries = updateTuningFile(options.table, all).entries.size();
+  Console().print(concat(printable(options.table), " has ", entries,
+                         entries == 1 ? " entry\n" : " entries\n"));
+  return 0;
+}
+
+} // namespace gemcut::driver

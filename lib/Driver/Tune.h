@@ -1,0 +1,16 @@
+// The tuning tables that a command consults.
+
+#ifndef GEMCUT_LIB_DRIVER_TUNE_H
+#define GEMCUT_LIB_DRIVER_TUNE_H
+
+#include "Options.h"
+#include "gemcut/Tune/Table.h"
+
+namespace gemcut::driver {
+
+/// The entries of --table, and the built-in ones for other problems.
+TuningTable tuningsOf(const Options &options);
+
+} // namespace gemcut::driver
+
+#endif // GEMCUT_LIB_DRIVER_TUNE_H
