@@ -174,9 +174,9 @@ public:
       return resumeInNewProcess();
     showRefusalsUpTo(cases.size());
     conclude();
-    return static_cast<int>(counts[Fail]      ? ErrorKind::Fault
-                            : counts[Refused] ? ErrorKind::BadInput
-                                              : ErrorKind());
+    if (counts[Fail])
+      return static_cast<int>(ErrorKind::Fault);
+    return counts[Refused] ? static_cast<int>(ErrorKind::BadInput) : 0;
   }
 
 private:
