@@ -83,7 +83,8 @@ std::vector<ArgumentBytes> readArguments(std::span<const std::string> words,
       }
       if (kernel.arguments[i].bytes != sizeof(DeviceAddress))
         throwBadInput("the kernel takes a number here");
-      buffers.push_back({i, parseNpy(readFile(words[i]))});
+      constexpr size_t mostArrayBytes = size_t{8} << 30;
+      buffers.push_back({i, parseNpy(readFile(words[i], mostArrayBytes))});
       Buffer &buffer = buffers.back();
       buffer.memory = DeviceBuffer(device, buffer.array.data.size());
       device.upload(buffer.memory.address(), buffer.bytes());

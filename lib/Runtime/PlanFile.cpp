@@ -1,6 +1,7 @@
 #include "gemcut/Runtime/PlanFile.h"
 
 #include "gemcut/Support/Files.h"
+#include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
 
 #include <filesystem>
@@ -177,6 +178,7 @@ void read(const Node &node, T &value) {
 }
 
 Plan parsePlan(const std::string &text) {
+  requireShallow(text, "the plan");
   Json json;
   try {
     json = Json::parse(text);

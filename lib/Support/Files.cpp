@@ -29,11 +29,17 @@ std::error_code writeInPlace(const std::string &path, std::string_view text) {
 std::string readFile(const std::string &path, size_t mostBytes) {
   File file(std::fopen(path.c_str(), "rb"), std::fclose);
   std::string contents, block(size_t{1} << 16, 0);
-  while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
-    size_t count = std::fread(block.data(), 1, block.size(), file.get());
-    if (count > mostBytes - contents.size())
+  auto requireWithinLimit = [&](uint64_t bytes) {
+    if (bytes > mostBytes)
       throwBadInput(printable(path), " is larger than the limit of ", mostBytes,
                     " bytes");
+  };
+  std::error_code hasNoSize;
+  if (uint64_t bytes = std::filesystem::file_size(path, hasNoSize); !hasNoSize)
+    requireWithinLimit(bytes);
+  while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
+    size_t count = std::fread(block.data(), 1, block.size(), file.get());
+    requireWithinLimit(contents.size() + count);
     contents.append(block, 0, count);
   }
   if (!file || std::ferror(file.get())) {

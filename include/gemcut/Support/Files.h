@@ -10,7 +10,8 @@
 namespace gemcut {
 
 /// Also reads a pipe. Refuses more than `mostBytes`.
-std::string readFile(const std::string &path, size_t mostBytes = SIZE_MAX);
+std::string readFile(const std::string &path,
+                     size_t mostBytes = size_t{1} << 30);
 
 /// Creates the folders above `path`. The file appears whole or not at all.
 void writeFile(const std::string &path, std::string_view contents);

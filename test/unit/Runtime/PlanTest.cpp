@@ -113,6 +113,12 @@ TEST_F(PlanFile, NamesWhatIsWrongWithTheText) {
   }
 }
 
+TEST_F(PlanFile, RefusesNestingThatWouldOverflowTheStack) {
+  writeFile(file, R"({"a": )" + std::string(300000, '[') +
+                      std::string(300000, ']') + R"(, "b": 1, "c": 2})");
+  expectError([&] { loadPlan(folder); }, ErrorKind::BadInput, "nests deeper");
+}
+
 TEST_F(PlanFile, KeepsTheOldPlanWhenTheNewOneIsInvalid) {
   Plan plan = examplePlan();
   plan.binaries[0].contents = "other";
