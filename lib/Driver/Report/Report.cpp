@@ -25,6 +25,8 @@ struct Cell {
   std::string text;
   /// A class of page.css.
   std::string style;
+  /// A further line.
+  std::string note;
 };
 
 using Row = std::vector<Cell>;
@@ -54,7 +56,11 @@ Markup drawTable(const std::vector<Row> &rows) {
   for (const Row &row : rows) {
     Markup cells;
     for (size_t i : columns)
-      cells += {"td", {{"class", row[i].style}}, row[i].text};
+      cells += {"td",
+                {{"class", row[i].style}},
+                Markup(row[i].text) + (row[i].note.empty()
+                                           ? Markup()
+                                           : Markup("em", {}, row[i].note))};
     body += {"tr", {}, cells};
   }
   return {
@@ -129,8 +135,7 @@ Row describeCase(const Result &result) {
                  speedUpOver(result.secondVendor, result).value_or(0), 2, "x"),
           number("ours/bare", overBare > 0 ? 1 / overBare : 0, 3, "x"),
           number("compile ms", result.compileMs, 0),
-          {"problem", toString(request), "problem"},
-          {"message", result.message, "message"}};
+          {"problem", toString(request), "problem", result.message}};
 }
 
 std::vector<Row> listWorstFirst(std::span<const Result> results) {
