@@ -262,9 +262,10 @@ std::vector<Request> readRow(const Header &header, const CsvRow &row,
   return requests;
 }
 
-/// A comment, or a row of column sums, which could pass for a problem.
+/// A comment, a Markdown fence, or a row of column sums, which could pass for a
+/// problem.
 bool isRemark(const CsvRow &row) {
-  return row.cells[0].starts_with("# ") ||
+  return row.cells[0].starts_with("# ") || row.cells[0].starts_with("```") ||
          isOneOf(toLower(row.cells[0]), "total totals total:");
 }
 

@@ -87,6 +87,7 @@ TEST(ShapeList, ReadsWhatSpreadsheetsSave) {
            "name,m,n,k,trans_b\nx,1024,2,3,1\nTotal,1024,2,3,1", utf16,
            "\xef\xbb\xbfK;Trans B; N ;M\r3;TRUE;2,0;1.024\r",
            "Our shapes\n,,,\nm,n,k,trans_b,,\n\n\"1,024\",2.0,3E+00,yes,,\n",
+           "```csv\nm,n,k,trans_b\n1024,2,3,1\n```\n",
            "sep=;\nm;n;k;transB;notes\n1 024;2;3;1;\"a;\n\"\"b\"\"\"\n"})
     EXPECT_EQ(listed(csv), "gemm --m 1024 --n 2 --k 3 --trans-b --type f16")
         << csv;
