@@ -1,5 +1,5 @@
-// Problems from flags, shape lists, suites and logs. docs/driver.md has the
-// syntax.
+// Problems from flags, shape lists, suites and logs. docs/problems.md and
+// docs/reading.md have the syntax.
 //
 // Readers of one problem throw an Error. Readers of many throw only if they can
 // make nothing of the whole text, and otherwise return a bad row as a refusal.
