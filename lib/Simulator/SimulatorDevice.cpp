@@ -106,7 +106,7 @@ public:
       : device(device), image(device.space, object.image.size()) {
     device.upload(image->base, std::as_bytes(std::span(object.image)));
     for (const Kernel &kernel : object.kernels) {
-      checkModes(kernel, device.chip);
+      checkFloatModes(kernel);
       kernels.push_back({kernel,
                          translateKernel(object, kernel, image->base,
                                          device.options.widestVectors),

@@ -2,7 +2,7 @@
 
 #include "CodeObject.h"
 #include "Disassembler.h"
-#include "gemcut/Support/Error.h"
+#include "gemcut/Support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -278,7 +278,7 @@ void Translator::translate(uint32_t index) {
   instruction.after.add(cost, {});
 }
 
-void checkModes(const Kernel &kernel, const Chip &chip) {
+void checkFloatModes(const Kernel &kernel) {
   uint32_t modes = kernel.descriptor.compute_pgm_rsrc1;
   constexpr uint32_t keepSubnormals = COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_32 |
                                       COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_16_64;
@@ -290,16 +290,16 @@ void checkModes(const Kernel &kernel, const Chip &chip) {
     throw Error(ErrorKind::BadInput,
                 subject + "asks for a float mode that is not simulated; only "
                           "rounding to nearest with subnormals kept is");
-  if (kernel.info.waveSize == 32 && !chip.isRdna())
-    throw Error(ErrorKind::BadInput,
-                subject + "asks for waves of 32 lanes, which " +
-                    std::string(chip.name) + " does not have");
 }
 
 Program translateKernel(const CodeObject &object, const Kernel &kernel,
                         uint64_t imageAddress, HostVectors host) {
   const Chip &chip = getChip(object.target);
   const kernel_descriptor_t &descriptor = kernel.descriptor;
+  if (kernel.info.waveSize == 32 && !chip.isRdna())
+    throwBadInput("kernel ", quote(kernel.info.name),
+                  " asks for waves of 32 lanes, which ", chip.name,
+                  " does not have");
 
   Program program;
   program.lanes = kernel.info.waveSize;

@@ -17,9 +17,10 @@ struct CodeObject;
 struct Kernel;
 
 /// Throws BadInput if the kernel's descriptor asks for what is not simulated.
-void checkModes(const Kernel &kernel, const Chip &chip);
+void checkFloatModes(const Kernel &kernel);
 
-/// An instruction that is not simulated becomes an op that traps.
+/// An instruction that is not simulated becomes an op that traps. Throws
+/// BadInput for a wave size that the chip lacks.
 Program translateKernel(const CodeObject &object, const Kernel &kernel,
                         uint64_t imageAddress, HostVectors host);
 

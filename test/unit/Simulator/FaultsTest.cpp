@@ -2,6 +2,8 @@
 
 #include "Bench.h"
 
+#include "llvm/Object/ELFObjectFile.h"
+
 #include <random>
 
 namespace gemcut::test {
@@ -245,6 +247,20 @@ TEST(BadInput, MetadataKeysMustBeStrings) {
     binary[binary.find(key)] = char(key[0] - 0x10);
   EXPECT_THAT(errorOf(ErrorKind::BadInput, [&] { describeCodeObject(binary); }),
               HasSubstr("a key that is no string"));
+}
+
+TEST(Descriptors, CdnaHasNoNarrowWaves) {
+  std::string binary = compiled("Faults", "gfx942");
+  auto file =
+      llvm::cantFail(llvm::object::ELF64LEObjectFile::create({binary, ""}));
+  // Descriptors lie at their addresses in the file, and this bit asks for 32
+  // lanes.
+  for (const llvm::object::ELFSymbolRef &symbol : file.symbols())
+    if (llvm::cantFail(symbol.getName()) == "exchanges.kd")
+      binary[llvm::cantFail(symbol.getAddress()) + 57] |= 4;
+  EXPECT_THAT(errorOf(ErrorKind::BadInput,
+                      [&] { sim::listInstructions(binary, "exchanges"); }),
+              HasSubstr("waves of 32 lanes"));
 }
 
 TEST_P(Faults, DamagedCodeObjectsGiveErrorsAndNeverCrash) {
