@@ -182,8 +182,8 @@ void IssueModel::addTracks() {
         timeline->addTrack(concat("SIMD ", number, ": matrix unit"));
     for (size_t i = number; i < waves.size(); i += simds.size())
       waves[i].track = timeline->addTrack(
-          concat("SIMD ", number, ": workgroup ", i / perWorkgroup, ", wave ",
-                 i % perWorkgroup));
+          concat("SIMD ", number, " (workgroup ", i / perWorkgroup, ", wave ",
+                 i % perWorkgroup, ")"));
   }
   for (auto [number, unit] : llvm::enumerate(computeUnits)) {
     unit.lds.track = timeline->addTrack(concat("CU ", number, ": LDS"));
@@ -318,8 +318,9 @@ IssueModel::Activity IssueModel::activityUntil(Cycle now) const {
 }
 
 void IssueModel::setInLoop(Wave &wave, bool isInLoop, Cycle now) {
-  if (std::exchange(wave.isInLoop, isInLoop) == isInLoop ||
-      (isInLoop ? wavesInLoop++ : --wavesInLoop) > 0)
+  bool wasAnyInLoop = wavesInLoop > 0;
+  wavesInLoop += isInLoop - std::exchange(wave.isInLoop, isInLoop);
+  if (wasAnyInLoop == (wavesInLoop > 0))
     return;
   Activity total = activityUntil(now);
   int sign = isInLoop ? -1 : 1;

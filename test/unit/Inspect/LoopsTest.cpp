@@ -123,8 +123,8 @@ TEST_P(Loops, ABarrierWaitsForTheLastWave) {
 
 TEST_P(Loops, PriorityGoesBeforeAge) {
   const char *matrix = isRdna() ? "v_wmma" : "v_mfma";
-  const char *old = "SIMD 0: workgroup 0, wave 0",
-             *young = "SIMD 0: workgroup 0, wave 4";
+  const char *old = "SIMD 0 (workgroup 0, wave 0)",
+             *young = "SIMD 0 (workgroup 0, wave 4)";
   auto plain = firstSlices("favoursOld", matrix),
        raised = firstSlices("favoursYoung", matrix);
   EXPECT_EQ(plain.size(), 8U);
