@@ -23,6 +23,7 @@
 #include <algorithm>
 #include <atomic>
 #include <set>
+#include <unistd.h>
 
 namespace gemcut::driver {
 namespace {
@@ -89,7 +90,7 @@ private:
   void finish(size_t index, Result result);
   void runCases();
   void concludeEarly();
-  int resumeInNewProcess();
+  bool resumeInNewProcess();
 
   const Options &options;
   CompileFunction compiler;
@@ -298,8 +299,8 @@ void Sweep::runCases() {
   });
 }
 
-/// That process gets the results so far, and concludes for both.
-int Sweep::resumeInNewProcess() {
+/// That process gets the results so far. Returns whether it concluded for both.
+bool Sweep::resumeInNewProcess() {
   std::string from = concat(end + 1);
   console->remark(
       concat("gemcut: the fault left the GPU unusable; a new process "
@@ -310,11 +311,13 @@ int Sweep::resumeInNewProcess() {
   for (const Result &result : listing->results())
     isWritten = isWritten && std::fputs(toJson(result).c_str(), &*earlier) >= 0;
   if (!isWritten || std::fflush(earlier.get()) != 0) {
-    listing->conclude();
-    throw Error(ErrorKind::Fault, "cannot hand the results to a new process");
+    console->remark("gemcut: cannot write a temporary file for it\n");
+    return false;
   }
-  listing.reset();
-  console.reset();
+  // It shows the progress from here on, and reads the problems again.
+  console.emplace();
+  if (std::ranges::count(options.positionals, "-"))
+    lseek(STDIN_FILENO, 0, SEEK_SET);
 
   std::string self = llvm::sys::fs::getMainExecutable("gemcut", nullptr);
   std::string path = concat("/dev/fd/", fileno(earlier.get()));
@@ -322,15 +325,14 @@ int Sweep::resumeInNewProcess() {
   words.insert(words.end(), options.words.begin(), options.words.end());
   words.insert(std::ranges::find(words, "--"),
                {"--from", from, "--earlier-results", path});
-  llvm::sys::ExecuteAndWait(self, words);
-  return static_cast<int>(ErrorKind::Fault);
+  return llvm::sys::ExecuteAndWait(self, words) ==
+         static_cast<int>(ErrorKind::Fault);
 }
 
 int Sweep::run() {
   runCases();
-  if (end < count)
-    return resumeInNewProcess();
-  listing->conclude();
+  if (end == count || !resumeInNewProcess())
+    listing->conclude();
   return exitStatusOf(listing->results());
 }
 
