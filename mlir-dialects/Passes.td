@@ -4,30 +4,42 @@
 include "mlir/Pass/PassBase.td"
 
 def ToContraction : Pass<"gemcut-to-contraction", "::mlir::ModuleOp"> {
-  let summary = "Turns each GEMM and convolution into contractions over views";
+  let summary = "Turns each problem into contractions over views";
   let description = [{
     A convolution becomes an implicit GEMM: im2col is a view, never a buffer.
     Strided backward-data becomes one contraction for each class of stride
     phases that meet the same number of filter taps. Small groups are packed
     side by side. The factors are ordered so that the result is contiguous along
     n, and alpha, beta and the output's type become the epilogue.
+
+    AMax reduces one factor. Khatri-Rao and LayerNorm are epilogues with no
+    factor; LayerNorm takes three contractions for a row of more than 128 KiB in
+    its arithmetic's type.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
 }
 
-def FuseEpilogue : Pass<"gemcut-fuse-epilogue", "::mlir::ModuleOp"> {
-  let summary = "Moves the elementwise ops behind a contraction into its epilogue";
+def Fuse : Pass<"gemcut-fuse", "::mlir::ModuleOp"> {
+  let summary = "Moves elementwise ops and reductions into contractions";
   let description = [{
-    Takes any chain of `arith` and `math` ops on tensors and of `linalg` ops with
-    only parallel loops. Their other inputs may be full-size, permuted, broadcast
-    or uniform constants. Each op keeps its own rounding, so a tail that should
-    see unrounded sums takes an f32 result. A last op that reads the function
-    argument in its `outs` updates that argument in place.
+    Takes `arith` and `math` ops on tensors, and `linalg` ops whose operands are
+    full-size, permuted, broadcast or uniform constants.
 
-    Math functions on f32 and narrower types become polynomials, which need no
-    device library. A tail with a reduction, with several outputs, or with no
-    contraction before it gets an error at the op.
+    - Ops behind a contraction join its epilogue. Each of their values that is
+      needed elsewhere becomes a result.
+    - A reduction by one sum, product, maximum or minimum becomes a fold, and a
+      small contraction that finishes it.
+    - Ops before a factor become its `gemcut.prologue`.
+    - The rest become contractions of their own.
+
+    Each op keeps its own rounding, so a tail that should see unrounded sums
+    takes an f32 result; reductions run in at least 32 bits. An op that reads
+    the function argument in its `outs` updates that argument in place.
+
+    Math functions on f32 and narrower types need no device library. With the
+    `afn` flag, `math.exp2` and `arith.divf` become bare instructions that flush
+    denormals. An op that cannot be fused gets an error that says why.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
@@ -37,7 +49,8 @@ def SelectSchedule : Pass<"gemcut-select-schedule", "::mlir::ModuleOp"> {
   let summary = "Gives each contraction the schedule that the cost model likes best";
   let description = [{
     Records the target on the module as `gemcut.target`. A contraction that has
-    a schedule keeps it, if the target can run it.
+    a schedule keeps it, if the target can run it. The `grouped` contractions of
+    one launch get one schedule.
   }];
   let options = [
     Option<"target", "target", "std::string", [{"gfx942"}], "The chip">,
@@ -57,6 +70,14 @@ def SplitK : Pass<"gemcut-split-k", "::mlir::ModuleOp"> {
   let description = [{
     The first contraction writes unrounded partial sums. The second adds them in
     a fixed order and applies the epilogue, so results repeat bit for bit.
+  }];
+}
+
+def SplitFolds : Pass<"gemcut-split-folds", "::mlir::ModuleOp"> {
+  let summary = "Cuts each fold into the parts that single waves hold";
+  let description = [{
+    The contraction that finishes the fold then joins those parts in a fixed
+    order, so a fused reduction needs no atomics and repeats bit for bit.
   }];
 }
 

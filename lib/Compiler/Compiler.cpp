@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -115,6 +116,12 @@ Plan compile(const Problem &problem, const CompileOptions &options) {
   Plan plan =
       exportPlan(*bench.compileWithoutSpills(problem, options).first, chip);
   plan.problem = toString(problem);
+  for (const PlanBuffer &buffer : plan.buffers)
+    if (buffer.role == PlanBuffer::Role::Workspace &&
+        buffer.bytes > options.maxWorkspaceBytes.value_or(buffer.bytes))
+      throwBadInput("the parts of the problem's reductions need ", buffer.bytes,
+                    " bytes of workspace, and the limit is ",
+                    options.maxWorkspaceBytes.value_or(0));
   return plan;
 }
 
@@ -149,28 +156,46 @@ std::vector<std::string> legalSchedules(const Problem &problem,
   Workbench bench;
   OwningOpRef<ModuleOp> module =
       bench.lower(problem, options, Stage::Contraction);
-  SmallVector<schedule::Contraction, 1> contractions;
+  SmallVector<ir::ContractOp> ops;
   module->walk([&](ir::ContractOp op) {
-    if (op.getFactors().size() == 2)
-      contractions.emplace_back(op);
+    if (schedule::followsConstraints(op) && !ir::isEmpty(op))
+      ops.push_back(op);
   });
-  // With nothing to multiply there is nothing to choose.
-  if (contractions.empty())
+  // With nothing to read there is nothing to choose.
+  if (ops.empty() ||
+      (ops[0].getFactors().empty() && ops[0].getExtras().empty()))
     return {""};
 
   // The first stride phase is the longest. The others must accept its schedule.
+  SmallVector<schedule::Contraction, 1> all(ops.begin(), ops.end());
+  size_t together = ir::launchFrom(ops[0]).size();
   std::vector<std::string> schedules;
-  for (const ir::Schedule &candidate : orThrow(schedule::rankSchedules(
-           contractions[0], chip, Workbench::constraintsOf(options)))) {
+  for (const ir::Schedule &candidate :
+       orThrow(schedule::rankSchedules(ArrayRef(all).take_front(together), chip,
+                                       Workbench::constraintsOf(options)))) {
     auto accepts = [&](const schedule::Contraction &phase) {
       return llvm::expectedToOptional(
                  schedule::planTiling(phase, candidate, chip))
           .has_value();
     };
-    if (llvm::all_of(ArrayRef(contractions).drop_front(), accepts))
+    if (llvm::all_of(ArrayRef(all).drop_front(together), accepts))
       schedules.push_back(candidate.str());
   }
   return schedules;
+}
+
+/// The problem of a function that returns one op of its arguments, in order.
+static std::optional<Problem> problemOf(func::FuncOp function) {
+  Operation *op =
+      function.isDeclaration() ? nullptr : &function.front().front();
+  if (!op || !isa_and_present<func::ReturnOp>(op->getNextNode()) ||
+      !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
+      !llvm::equal(op->getOperands(), function.getArguments()))
+    return std::nullopt;
+  return TypeSwitch<Operation *, std::optional<Problem>>(op)
+      .Case<ir::GemmOp, ir::ConvOp, ir::LayerNormOp, ir::AmaxOp,
+            ir::KhatriRaoOp>([](auto known) { return known.describe(); })
+      .Default(std::nullopt);
 }
 
 std::vector<Problem> readMlirProblems(std::string_view source,
@@ -179,20 +204,13 @@ std::vector<Problem> readMlirProblems(std::string_view source,
   OwningOpRef<ModuleOp> module = bench.parse(source, fileName);
   std::vector<Problem> problems;
   for (auto function : module->getOps<func::FuncOp>()) {
-    std::string where = concat(fileName, ": @", function.getName().str());
-    Operation *op =
-        function.isDeclaration() ? nullptr : &function.front().front();
-    if (!isa_and_present<ir::GemmOp, ir::ConvOp>(op) ||
-        !isa<func::ReturnOp>(op->getNextNode()) ||
-        !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
-        !llvm::equal(op->getOperands(), function.getArguments()))
-      throwBadInput(where,
-                    " must return one gemcut.gemm or gemcut.conv of its "
-                    "arguments, in order; gemcut-opt --gemcut-compile takes "
-                    "longer functions");
-    problems.push_back(isa<ir::GemmOp>(op) ? cast<ir::GemmOp>(op).describe()
-                                           : cast<ir::ConvOp>(op).describe());
-    problems.back().name = function.getName().str();
+    std::optional<Problem> problem = problemOf(function);
+    if (!problem)
+      throwBadInput(fileName, ": @", function.getName().str(),
+                    " must return one gemcut op of its arguments, in order; "
+                    "gemcut-opt --gemcut-compile takes longer functions");
+    problem->name = function.getName().str();
+    problems.push_back(*problem);
   }
   if (problems.empty())
     throwBadInput(fileName, " has no function");

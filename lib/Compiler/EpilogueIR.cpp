@@ -1,14 +1,9 @@
 #include "EpilogueIR.h"
 
-#include "gemcut/Conversion/Scalars.h"
-#include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Problems/Operands.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/TypeUtilities.h"
 
 #include <numbers>
 
@@ -17,34 +12,23 @@ using namespace mlir;
 namespace gemcut {
 namespace {
 
-/// A number in the epilogue's body, so that formulas read as formulas.
-struct Real {
-  ImplicitLocOpBuilder &builder;
-  Value value;
-
-  Real constant(double number) const {
-    return {builder, createReal(builder, value.getType(), number)};
-  }
-  template <typename Op, typename... Others>
-  Real apply(const Others &...others) const {
-    return {builder, Op::create(builder, value, others.value...)};
-  }
-  Real operator+(const Real &other) const {
-    return apply<arith::AddFOp>(other);
-  }
-  Real operator*(const Real &other) const {
-    return apply<arith::MulFOp>(other);
-  }
-  Real operator+(double number) const { return *this + constant(number); }
-  Real operator*(double number) const {
-    return number == 1 ? *this : *this * constant(number);
-  }
-};
-
 constexpr double geluScale = 0.7978845608028654, geluCubic = 0.044715;
 
-Real geluTanh(const Real &x) {
-  return ((x * x * geluCubic + 1) * x * geluScale).apply<math::TanhOp>();
+/// 1 / (1 + 2^x), in two of a GPU's own instructions.
+Real logisticOfPower(const Real &x) {
+  constexpr auto approximate = arith::FastMathFlags::afn;
+  Real power{x.builder, math::Exp2Op::create(x.builder, x.value, approximate)};
+  Value divisor = (power + 1).value;
+  return {x.builder, arith::DivFOp::create(x.builder, x.constant(1).value,
+                                           divisor, approximate)};
+}
+
+/// GELU's (1 + tanh(u)) / 2, which is the logistic function of 2u.
+Real geluGate(const Real &x) {
+  constexpr double scale = -2 * geluScale * std::numbers::log2e;
+  Real square = x * x, cubic = x.constant(scale * geluCubic);
+  return logisticOfPower(square.apply<math::FmaOp>(cubic, x.constant(scale)) *
+                         x);
 }
 
 Real activate(const Real &x, const Epilogue &epilogue) {
@@ -54,12 +38,11 @@ Real activate(const Real &x, const Epilogue &epilogue) {
   case Activation::Relu:
     return x.apply<arith::MaximumFOp>(x.constant(0));
   case Activation::Gelu:
-    return (geluTanh(x) + 1) * 0.5 * x;
+    return geluGate(x) * x;
   case Activation::GeluErf:
     return ((x * (1 / std::numbers::sqrt2)).apply<math::ErfOp>() + 1) * 0.5 * x;
   case Activation::Swish:
-    return x.apply<arith::DivFOp>(
-        x.apply<arith::NegFOp>().apply<math::ExpOp>() + 1);
+    return logisticOfPower(x * -std::numbers::log2e) * x;
   case Activation::Clamp:
     Real raised = x.apply<arith::MaximumFOp>(x.constant(epilogue.clampLow));
     return raised.apply<arith::MinimumFOp>(x.constant(epilogue.clampHigh));
@@ -75,147 +58,128 @@ Real slopeAt(const Real &x, Activation activation) {
                                         x.value, zero);
     return {builder, arith::SelectOp::create(builder, rises, one, zero)};
   }
-  Real tanh = geluTanh(x);
-  Real inner = (x * x * (3 * geluCubic) + 1) * geluScale;
-  Real bend = (tanh * tanh * -1 + 1) * inner * x;
-  return (bend + tanh + 1) * 0.5;
+  Real gate = geluGate(x);
+  Real inner = (x * x * (3 * geluCubic) + 1) * (2 * geluScale);
+  return (gate.constant(1) - gate) * gate * inner * x + gate;
 }
 
 class EpilogueWriter {
 public:
-  EpilogueWriter(ImplicitLocOpBuilder &builder, const Problem &problem,
+  EpilogueWriter(FunctionWriter &writer, const Problem &problem,
                  const EpilogueSite &site)
-      : builder(builder), problem(problem), site(site),
-        function(cast<func::FuncOp>(builder.getBlock()->getParentOp())),
-        all(llvm::to_vector(llvm::seq<unsigned>(site.output.getRank()))),
-        type(problem.type == ElementType::F64 ||
-                     problem.outType == ElementType::F64
-                 ? Type(builder.getF64Type())
-                 : builder.getF32Type()) {}
+      : writer(writer), epilogue(problem.epilogue), site(site),
+        gemm(std::get_if<GemmProblem>(&problem.operation)),
+        type(writer.typeOf(epilogueTypeOf(problem))),
+        auxType(this->site.output.clone(
+            writer.typeOf(epilogue.auxType.value_or(problem.outType)))),
+        generic(writer.builder, site.output.getRank()) {}
 
-  Value write();
+  void write();
 
 private:
-  AffineMap mapTo(ArrayRef<unsigned> dimensions) const {
-    return AffineMap::getMultiDimMapWithTargets(all.size(), dimensions,
-                                                builder.getContext());
-  }
-  Real read(Value tensor, ArrayRef<unsigned> dimensions);
-  Value addArgument(StringRef name, Type tensor);
   Real readVector(StringRef name, ArrayRef<unsigned> dimensions);
-  Real readMatrix(StringRef name) {
-    return read(addArgument(name, site.output), all);
+  Real scaled(const Real &term, bool isScaled, StringRef name,
+              ArrayRef<unsigned> dimensions = {}) {
+    return isScaled ? term * readVector(name, dimensions) : term;
   }
-  Value writeFormula(const GemmProblem *gemm, Value c);
+  Real beforeActivation();
+  void writeBiasGradient(Value results);
 
-  ImplicitLocOpBuilder &builder;
-  const Problem &problem;
-  const EpilogueSite &site;
-  func::FuncOp function;
-  SmallVector<unsigned> all;
+  FunctionWriter &writer;
+  const Epilogue &epilogue;
+  EpilogueSite site;
+  const GemmProblem *gemm;
   Type type;
-  SmallVector<Value> inputs;
-  SmallVector<AffineMap> maps;
+  RankedTensorType auxType;
+  Generic generic;
 };
-
-Real EpilogueWriter::read(Value tensor, ArrayRef<unsigned> dimensions) {
-  Value element = builder.getBlock()->insertArgument(
-      inputs.size(), getElementTypeOrSelf(tensor), builder.getLoc());
-  inputs.push_back(tensor);
-  maps.push_back(mapTo(dimensions));
-  return {builder, convertScalar(builder, element, type)};
-}
-
-Value EpilogueWriter::addArgument(StringRef name, Type tensor) {
-  unsigned position = function.getNumArguments();
-  (void)function.insertArgument(
-      position, tensor,
-      builder.getDictionaryAttr(
-          {{ir::nameAttrName, builder.getStringAttr(name)}}),
-      builder.getLoc());
-  return function.getArgument(position);
-}
 
 Real EpilogueWriter::readVector(StringRef name, ArrayRef<unsigned> dimensions) {
   SmallVector<int64_t> shape;
   for (unsigned dimension : dimensions)
     shape.push_back(site.output.getDimSize(dimension));
-  return read(addArgument(name, RankedTensorType::get(shape, type)),
-              dimensions);
+  return generic.read(writer.addInput(name, RankedTensorType::get(shape, type)),
+                      type, dimensions);
 }
 
-/// `c` is the element of the tensor that is updated in place, if any is.
-Value EpilogueWriter::writeFormula(const GemmProblem *gemm, Value c) {
-  const Epilogue &epilogue = problem.epilogue;
+Real EpilogueWriter::beforeActivation() {
   // The factors meet first, so that one may make up for the size of another.
-  Real sum = read(site.sums, all), t = sum.constant(gemm ? gemm->alpha : 1);
-  auto scaleBy = [&](Real &term, StringRef name, ScaleShape shape,
-                     ArrayRef<unsigned> dimensions = {}) {
-    if (shape != ScaleShape::None)
-      term.value = (term * readVector(name, shape == ScaleShape::Vector
-                                                ? dimensions
-                                                : ArrayRef<unsigned>()))
-                       .value;
-  };
-  if (epilogue.alphaVector)
-    scaleBy(t, "alpha_vec", ScaleShape::Vector, site.features);
-  scaleBy(t, "scale_a", epilogue.scaleA, site.rows);
-  scaleBy(t, "scale_b", epilogue.scaleB, site.features);
+  Real sum = generic.read(site.sums, type);
+  Real t = sum.constant(gemm ? gemm->alpha : 1);
+  t.value = scaled(t, epilogue.alphaVector, "alpha_vec", site.features).value;
+  for (auto [shape, name, dimensions] :
+       {std::tuple(epilogue.scaleA, "scale_a", ArrayRef(site.rows)),
+        {epilogue.scaleB, "scale_b", site.features}})
+    t.value =
+        scaled(t, shape != ScaleShape::None, name,
+               shape == ScaleShape::Vector ? dimensions : ArrayRef<unsigned>())
+            .value;
   t.value = (t * sum).value;
   if (gemm && site.c) {
-    Real addend = (c ? Real{builder, convertScalar(builder, c, type)}
-                     : read(site.c, all)) *
+    Real addend = (gemm->inPlace ? generic.update(site.c, type)
+                                 : generic.read(site.c, type)) *
                   gemm->beta;
-    if (epilogue.scaleC)
-      scaleBy(addend, "scale_c", ScaleShape::Scalar);
-    t.value = (t + addend).value;
+    t.value = (t + scaled(addend, epilogue.scaleC, "scale_c")).value;
   }
   if (epilogue.bias)
     t.value = (t + readVector("bias", site.features)).value;
   if (epilogue.residual)
-    t.value = (t + readMatrix("residual")).value;
-  t.value =
-      (epilogue.gradient ? t * slopeAt(readMatrix("aux"), epilogue.activation)
-                         : activate(t, epilogue))
-          .value;
-  if (epilogue.scaleD)
-    scaleBy(t, "scale_d", ScaleShape::Scalar);
-  return convertScalar(builder, t.value, site.output.getElementType());
+    t.value = (t + generic.read(writer.addInput("residual", site.output), type))
+                  .value;
+  return t;
 }
 
-Value EpilogueWriter::write() {
-  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  bool inPlace = gemm && gemm->inPlace && site.c;
-  Region body;
-  {
-    OpBuilder::InsertionGuard guard(builder);
-    Value old = builder
-                    .createBlock(&body, {}, site.output.getElementType(),
-                                 builder.getLoc())
-                    ->getArgument(0);
-    linalg::YieldOp::create(builder,
-                            writeFormula(gemm, inPlace ? old : Value()));
+void EpilogueWriter::writeBiasGradient(Value results) {
+  Value source = results;
+  SmallVector<unsigned, 2> kept = site.features;
+  if (epilogue.biasGradient == BiasGradient::A) {
+    source = site.factors[0];
+    kept = gemm->transA ? site.features : site.rows;
+  } else if (epilogue.biasGradient == BiasGradient::B) {
+    source = site.factors[1];
+    kept = gemm->transB ? site.rows : site.features;
   }
-  Value init =
-      inPlace ? site.c
-              : tensor::EmptyOp::create(builder, site.output, ValueRange());
-  maps.push_back(mapTo(all));
-  auto generic =
-      linalg::GenericOp::create(builder, site.output, inputs, init, maps,
-                                SmallVector<utils::IteratorType>(
-                                    all.size(), utils::IteratorType::parallel));
-  generic.getRegion().takeBody(body);
-  return generic.getResult(0);
+  if (gemm && site.output.getRank() == 3)
+    kept.insert(kept.begin(), 0);
+  writer.addOutput("bias_grad", writeReduction(writer.builder, source, type,
+                                               ir::Combiner::Add, kept));
+}
+
+void EpilogueWriter::write() {
+  Real t = beforeActivation();
+  Real u =
+      epilogue.gradient
+          ? t * slopeAt(generic.read(writer.addInput("aux", auxType), type),
+                        epilogue.activation)
+          : activate(t, epilogue);
+  Real d = scaled(u, epilogue.scaleD, "scale_d");
+  generic.write(d.as(site.output.getElementType()), site.output);
+  if (epilogue.auxOutput)
+    generic.write(
+        scaled(t, epilogue.scaleAux, "scale_aux").as(auxType.getElementType()),
+        auxType);
+  if (epilogue.amax)
+    generic.write(u.apply<math::AbsFOp>().value, site.output.clone(type));
+  if (epilogue.biasGradient == BiasGradient::D)
+    generic.write(d.value, site.output.clone(type));
+
+  ValueRange results = generic.finish();
+  writer.addOutput(site.outputName, results[0]);
+  if (epilogue.auxOutput)
+    writer.addOutput("aux", results[1]);
+  if (epilogue.amax)
+    writer.addOutput("amax", writeReduction(writer.builder,
+                                            results[epilogue.auxOutput ? 2 : 1],
+                                            type, ir::Combiner::Max, {}));
+  if (epilogue.biasGradient != BiasGradient::None)
+    writeBiasGradient(results.back());
 }
 
 } // namespace
 
-Value buildEpilogue(ImplicitLocOpBuilder &builder, const Problem &problem,
-                    const EpilogueSite &site) {
-  builder.getContext()
-      ->loadDialect<linalg::LinalgDialect, math::MathDialect,
-                    tensor::TensorDialect>();
-  return EpilogueWriter(builder, problem, site).write();
+void writeEpilogue(FunctionWriter &writer, const Problem &problem,
+                   const EpilogueSite &site) {
+  EpilogueWriter(writer, problem, site).write();
 }
 
 } // namespace gemcut

@@ -1,16 +1,15 @@
-// Writes a problem's epilogue as a linalg.generic, for the compiler to fuse
+// Writes a problem's epilogue as linalg ops, for the compiler to fuse
 // like any other tail.
 
 #ifndef GEMCUT_LIB_COMPILER_EPILOGUEIR_H
 #define GEMCUT_LIB_COMPILER_EPILOGUEIR_H
 
-#include "gemcut/Problems/Problem.h"
-
-#include "mlir/IR/Builders.h"
+#include "Writers.h"
 
 namespace gemcut {
 
 struct EpilogueSite {
+  llvm::StringRef outputName;
   /// The unrounded result of the GEMM or the convolution.
   mlir::Value sums;
   /// Null where beta is zero.
@@ -18,11 +17,13 @@ struct EpilogueSite {
   mlir::RankedTensorType output;
   /// The output's dimensions that count its rows, and its features.
   llvm::SmallVector<unsigned, 2> rows, features;
+  /// Of a GEMM, as they are stored.
+  std::array<mlir::Value, 2> factors;
 };
 
-/// Adds the epilogue's operands to the function that `builder` is in.
-mlir::Value buildEpilogue(mlir::ImplicitLocOpBuilder &builder,
-                          const Problem &problem, const EpilogueSite &site);
+/// Adds the epilogue's inputs, and all of the problem's outputs.
+void writeEpilogue(FunctionWriter &writer, const Problem &problem,
+                   const EpilogueSite &site);
 
 } // namespace gemcut
 

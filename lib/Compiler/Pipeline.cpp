@@ -11,9 +11,13 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
                    Stage last) {
   if (last >= Stage::Contraction) {
     passes.addPass(createToContraction());
-    passes.addPass(createFuseEpilogue());
+    passes.addPass(createFuse());
   }
   if (last >= Stage::Scheduled) {
+    passes.addPass(createSelectSchedule(options));
+    passes.addPass(createSplitK());
+    passes.addPass(createSplitFolds());
+    // For the contractions that finish the folds.
     passes.addPass(createSelectSchedule(options));
     passes.addPass(createSplitK());
   }

@@ -40,9 +40,9 @@ static PlanBuffer exportBuffer(func::FuncOp function, unsigned number) {
       role == Role::Workspace
           ? 16
           : std::clamp<int64_t>(ir::alignmentOf(function), elementBytes, 16);
-  return {text(ir::nameAttrName).str(), role,
-          ir::elementTypeOf(type.getElementType()),
-          static_cast<uint64_t>(type.getNumElements() * elementBytes),
+  ElementType element = ir::elementTypeOf(type);
+  return {text(ir::nameAttrName).str(), role, element,
+          static_cast<uint64_t>(bytesFor(element, type.getNumElements())),
           static_cast<uint32_t>(alignment)};
 }
 

@@ -2,10 +2,14 @@
 
 #include "EpilogueIR.h"
 
-#include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Conversion/Scalars.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Problems/Operands.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
@@ -15,7 +19,7 @@ namespace {
 struct NamedTensor {
   StringRef name;
   RankedTensorType type;
-  /// Of a convolution: one letter for each dimension.
+  /// One letter for each dimension.
   std::string layout;
 };
 
@@ -24,85 +28,176 @@ struct Dimension {
   int64_t size, stride;
 };
 
-/// Starts the function, and returns it with the builder inside.
-func::FuncOp startFunction(ImplicitLocOpBuilder &builder, StringRef name,
-                           const Problem &problem, ArrayRef<NamedTensor> inputs,
-                           const NamedTensor &output) {
-  SmallVector<Type> types;
-  for (const NamedTensor &input : inputs)
-    types.push_back(input.type);
-  auto function = func::FuncOp::create(
-      builder, name, builder.getFunctionType(types, output.type));
-  for (auto [number, input] : llvm::enumerate(inputs))
-    function.setArgAttr(number, ir::nameAttrName,
-                        builder.getStringAttr(input.name));
-  function.setResultAttr(0, ir::nameAttrName,
-                         builder.getStringAttr(output.name));
-  if (problem.alignment != ir::alignmentOf(function))
-    function->setAttr(ir::GemcutDialect::AlignmentAttrHelper::getNameStr(),
-                      builder.getI64IntegerAttr(problem.alignment));
-  builder.setInsertionPointToStart(function.addEntryBlock());
-  return function;
-}
-
 bool hasEpilogue(const Problem &problem) {
   return problem.epilogue != Epilogue();
+}
+
+bool multipliesTf32(const Problem &problem) {
+  return problem.multipliedType(0) == ElementType::TF32;
 }
 
 /// An epilogue takes the sums unrounded.
 RankedTensorType resultTypeOf(const Problem &problem, RankedTensorType output) {
   if (!hasEpilogue(problem))
     return output;
-  return RankedTensorType::get(
-      output.getShape(),
-      ir::getElementType(output.getContext(), sumTypeOf(problem.type)),
-      output.getEncoding());
+  return output.clone(ir::getElementType(
+      output.getContext(),
+      sumTypeOf(problem.multipliedType(0), problem.multipliedType(1))));
 }
 
-Value buildGemm(ImplicitLocOpBuilder &builder, const Problem &problem,
-                const GemmProblem &gemm) {
-  auto matrix = [&](StringRef name, int64_t rows, int64_t cols, bool transposed,
-                    const MatrixLayout &layout, ElementType type) {
+/// Factor 0 or 1 as it is multiplied.
+Value castFactor(FunctionWriter &writer, const Problem &problem, size_t factor,
+                 Value stored) {
+  const Prologue &prologue = problem.prologues[factor];
+  if (!prologue.cast)
+    return stored;
+  Type single = writer.builder.getF32Type(),
+       narrow = writer.typeOf(*prologue.cast);
+  auto type = cast<RankedTensorType>(stored.getType());
+  Generic generic(writer.builder, type.getRank());
+  Real x = generic.read(stored, single);
+  if (prologue.prescale)
+    x.value =
+        (x *
+         generic.read(writer.addInput(factor == 0 ? "prescale_a" : "prescale_b",
+                                      RankedTensorType::get({}, single)),
+                      single, {}))
+            .value;
+  generic.write(x.as(narrow), type.clone(narrow));
+  return generic.finish()[0];
+}
+
+void write(FunctionWriter &writer, const Problem &problem,
+           const GemmProblem &gemm, bool grouped = false) {
+  ImplicitLocOpBuilder &builder = writer.builder;
+  bool ragged = !gemm.raggedRows.empty();
+  auto matrix = [&](int64_t rows, int64_t cols, bool transposed,
+                    const MatrixLayout &layout, ElementType type,
+                    bool isSecond = false) {
     if (transposed)
       std::swap(rows, cols);
-    size_t skipped = gemm.batch == 1 ? 1 : 0;
-    return NamedTensor{
-        name,
-        ir::getTensorType(
-            ArrayRef<int64_t>{gemm.batch, rows, cols}.drop_front(skipped),
-            ArrayRef<int64_t>{layout.batchStride, layout.leading, 1}.drop_front(
-                skipped),
-            ir::getElementType(builder.getContext(), type))};
+    size_t skipped = (ragged ? isSecond : gemm.batch != 1) ? 0 : 1;
+    return ir::getTensorType(
+        ArrayRef<int64_t>{gemm.batch, rows, cols}.drop_front(skipped),
+        ArrayRef<int64_t>{layout.batchStride, layout.leading, 1}.drop_front(
+            skipped),
+        writer.typeOf(type));
   };
-  SmallVector<NamedTensor> inputs = {
-      matrix("a", gemm.m, gemm.k, gemm.transA, gemm.a, problem.type),
-      matrix("b", gemm.k, gemm.n, gemm.transB, gemm.b, problem.type)};
-  NamedTensor d = matrix("d", gemm.m, gemm.n, false, gemm.d, problem.outType);
-  bool readsC = gemm.beta != 0;
-  if (readsC)
-    inputs.push_back(gemm.inPlace ? d
-                                  : matrix("c", gemm.m, gemm.n, false, gemm.c,
-                                           problem.outType));
+  std::array<Value, 2> stored = {
+      writer.addInput(
+          "a", matrix(gemm.m, gemm.k, gemm.transA, gemm.a, problem.type)),
+      writer.addInput("b", matrix(gemm.k, gemm.n, gemm.transB, gemm.b,
+                                  problem.storedType(1), /*isSecond=*/true))};
+  RankedTensorType d = matrix(gemm.m, gemm.n, false, gemm.d, problem.outType);
+  Value c;
+  if (gemm.beta != 0)
+    c = gemm.inPlace ? writer.addInput("d", d)
+                     : writer.addInput("c", matrix(gemm.m, gemm.n, false,
+                                                   gemm.c, problem.outType));
 
-  func::FuncOp function = startFunction(builder, "gemm", problem, inputs, d);
-  auto op = ir::GemmOp::create(builder, resultTypeOf(problem, d.type),
-                               function.getArgument(0), function.getArgument(1),
-                               /*c=*/Value(), gemm.transA, gemm.transB,
-                               APFloat(1.0), APFloat(1.0), /*in_place=*/false,
-                               problem.type == ElementType::TF32);
-  Value c = readsC ? function.getArgument(2) : Value();
+  std::array<Value, 2> factors, scales;
+  for (size_t factor : {0, 1}) {
+    factors[factor] = castFactor(writer, problem, factor, stored[factor]);
+    int64_t rows = factor == 0 ? gemm.m : gemm.n, blocks = gemm.k / scaleBlock;
+    if (problem.prologues[factor].blockScales)
+      scales[factor] = writer.addInput(
+          factor == 0 ? "block_scale_a" : "block_scale_b",
+          RankedTensorType::get(
+              ArrayRef<int64_t>{gemm.batch, rows, blocks}.take_back(
+                  d.getRank()),
+              writer.typeOf(ElementType::E8M0)));
+  }
+  ir::Limits limits = ragged ? ir::Limits::Ragged : ir::Limits::None;
+  for (auto [size, bit] :
+       llvm::zip(gemm.deviceSizes,
+                 std::array{ir::Limits::M, ir::Limits::N, ir::Limits::K}))
+    limits = size ? limits | bit : limits;
+  Value sizes;
+  if (hasSizesOnDevice(gemm))
+    sizes = writer.addInput(
+        "sizes",
+        RankedTensorType::get({ragged ? gemm.batch : 3}, builder.getI32Type()));
+
+  auto op = ir::GemmOp::create(builder, resultTypeOf(problem, d), factors[0],
+                               factors[1], /*c=*/Value(), scales[0], scales[1],
+                               sizes, gemm.transA, gemm.transB, APFloat(1.0),
+                               APFloat(1.0), /*in_place=*/false,
+                               multipliesTf32(problem), limits, grouped);
   if (hasEpilogue(problem)) {
-    auto rank = static_cast<unsigned>(d.type.getRank());
-    return buildEpilogue(builder, problem,
-                         {op, c, d.type, {rank - 2}, {rank - 1}});
+    auto rank = static_cast<unsigned>(d.getRank());
+    return writeEpilogue(writer, problem,
+                         {"d", op, c, d, {rank - 2}, {rank - 1}, stored});
   }
   op.setAlpha(APFloat(gemm.alpha));
-  if (readsC) {
+  if (c) {
     op.getCMutable().assign(c);
     op.setBeta(APFloat(gemm.beta));
     op.setInPlace(gemm.inPlace);
   }
-  return op;
+  writer.addOutput("d", op);
+}
+
+void write(FunctionWriter &writer, const Problem &problem,
+           const GroupedGemmProblem &grouped) {
+  // Groups with nothing to multiply come last, so as not to part the others.
+  std::vector<Problem> members = membersOf(problem);
+  for (bool multiplies : {true, false}) {
+    for (auto [number, gemm] : llvm::enumerate(grouped.groups)) {
+      if ((std::min({gemm.batch, gemm.m, gemm.n, gemm.k}) > 0) != multiplies)
+        continue;
+      writer.suffix = std::to_string(number);
+      write(writer, members[number], gemm, multiplies);
+    }
+  }
+}
+
+/// For operations whose operands are all packed.
+template <typename Create>
+void writePacked(FunctionWriter &writer, const Problem &problem,
+                 Create create) {
+  SmallVector<Value> inputs;
+  SmallVector<Type> results;
+  SmallVector<std::string> names;
+  for (const Operand &operand : operandsOf(problem)) {
+    auto type = RankedTensorType::get(
+        llvm::map_to_vector(operand.axes, std::mem_fn(&Axis::size)),
+        writer.typeOf(operand.type));
+    if (!operand.isOutput) {
+      inputs.push_back(writer.addInput(operand.name, type));
+      continue;
+    }
+    results.push_back(type);
+    names.push_back(operand.name);
+  }
+  // The ops give their main output first.
+  std::rotate(results.begin(), results.end() - 1, results.end());
+  std::rotate(names.begin(), names.end() - 1, names.end());
+  Operation *op = create(results, inputs);
+  for (auto [name, result] : llvm::zip(names, op->getResults()))
+    writer.addOutput(name, result);
+}
+
+void write(FunctionWriter &writer, const Problem &problem,
+           const LayerNormProblem &norm) {
+  writePacked(writer, problem, [&](TypeRange results, ArrayRef<Value> inputs) {
+    return ir::LayerNormOp::create(
+        writer.builder, results, inputs[0], norm.gamma ? inputs[1] : Value(),
+        norm.beta ? inputs.back() : Value(), APFloat(norm.epsilon));
+  });
+}
+
+void write(FunctionWriter &writer, const Problem &problem,
+           const AmaxProblem &) {
+  writePacked(writer, problem, [&](TypeRange results, ValueRange inputs) {
+    return ir::AmaxOp::create(writer.builder, results, inputs);
+  });
+}
+
+void write(FunctionWriter &writer, const Problem &problem,
+           const KhatriRaoProblem &) {
+  writePacked(writer, problem, [&](TypeRange results, ValueRange inputs) {
+    return ir::KhatriRaoOp::create(writer.builder, results[0], inputs);
+  });
 }
 
 /// `outer` and `channel` are sized per group, and the groups divide `grouped`.
@@ -139,12 +234,17 @@ NamedTensor convTensor(StringRef name, Type elementType,
   return {name, ir::getTensorType(shape, strides, elementType), letters};
 }
 
-Value buildConv(ImplicitLocOpBuilder &builder, const Problem &problem,
-                const ConvProblem &conv) {
+void write(FunctionWriter &writer, const Problem &problem,
+           const ConvProblem &conv) {
+  ImplicitLocOpBuilder &builder = writer.builder;
+  // Backward-weight's first factor is x, and the op's is y.
+  bool swaps = conv.direction == ConvDirection::BackwardWeight;
   auto typeOf = [&](ConvDirection computedIn) {
-    return ir::getElementType(builder.getContext(), conv.direction == computedIn
-                                                        ? problem.outType
-                                                        : problem.type);
+    bool isSecond = computedIn == (swaps ? ConvDirection::Forward
+                                         : ConvDirection::BackwardWeight);
+    return writer.typeOf(conv.direction == computedIn
+                             ? problem.outType
+                             : problem.storedType(isSecond ? 1 : 0));
   };
   std::pair<char, int64_t> n = {'n', conv.n}, c = {'c', conv.c / conv.groups},
                            k = {'k', conv.k / conv.groups};
@@ -164,9 +264,11 @@ Value buildConv(ImplicitLocOpBuilder &builder, const Problem &problem,
     direction = ir::Direction::BackwardWeight;
     tensors = {y, x, w};
   }
-  func::FuncOp function =
-      startFunction(builder, ("conv_" + stringifyDirection(direction)).str(),
-                    problem, ArrayRef(tensors).drop_back(), tensors[2]);
+  std::array<Value, 2> factors;
+  for (size_t i : {0, 1})
+    factors[i] = writer.addInput(tensors[i].name, tensors[i].type);
+  for (size_t i : {0, 1})
+    factors[i] = castFactor(writer, problem, swaps ? 1 - i : i, factors[i]);
 
   auto unless = [&](const std::vector<int64_t> &values,
                     const std::vector<int64_t> &otherwise) {
@@ -175,19 +277,27 @@ Value buildConv(ImplicitLocOpBuilder &builder, const Problem &problem,
   std::vector<int64_t> ones(conv.input.size(), 1), zeros(conv.input.size(), 0);
   const NamedTensor &output = tensors[2];
   Value sums = ir::ConvOp::create(
-      builder, resultTypeOf(problem, output.type), direction,
-      function.getArgument(0), function.getArgument(1), x.layout, w.layout,
-      y.layout, unless(conv.stride, ones), unless(conv.dilation, ones),
-      unless(conv.padBegin, zeros), unless(conv.padEnd, conv.padBegin),
-      conv.groups, conv.flip, problem.type == ElementType::TF32);
+      builder, resultTypeOf(problem, output.type), direction, factors[0],
+      factors[1], x.layout, w.layout, y.layout, unless(conv.stride, ones),
+      unless(conv.dilation, ones), unless(conv.padBegin, zeros),
+      unless(conv.padEnd, conv.padBegin), conv.groups, conv.flip,
+      multipliesTf32(problem));
   if (!hasEpilogue(problem))
-    return sums;
-  EpilogueSite site{sums, /*c=*/nullptr, output.type};
+    return writer.addOutput(output.name, sums);
+  EpilogueSite site{output.name, sums, /*c=*/nullptr, output.type};
   for (char letter : {'g', direction == ir::Direction::Forward ? 'k' : 'c'})
     if (size_t dimension = output.layout.find(letter);
         dimension != std::string::npos)
       site.features.push_back(dimension);
-  return buildEpilogue(builder, problem, site);
+  writeEpilogue(writer, problem, site);
+}
+
+std::string nameOf(const Problem &problem) {
+  std::string name(operationOf(problem));
+  if (const auto *conv = std::get_if<ConvProblem>(&problem.operation))
+    name += "_" + std::string(toString(conv->direction));
+  std::ranges::replace(name, '-', '_');
+  return name;
 }
 
 } // namespace
@@ -196,14 +306,14 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context,
                                   const Problem &problem) {
   validate(problem);
   context.loadDialect<ir::GemcutDialect, func::FuncDialect>();
+  if (hasEpilogue(problem) || problem.prologues != Problem().prologues)
+    context.loadDialect<linalg::LinalgDialect, math::MathDialect,
+                        tensor::TensorDialect>();
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
-  auto builder =
-      ImplicitLocOpBuilder::atBlockEnd(module->getLoc(), module->getBody());
-  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  func::ReturnOp::create(
-      builder, gemm ? buildGemm(builder, problem, *gemm)
-                    : buildConv(builder, problem,
-                                std::get<ConvProblem>(problem.operation)));
+  FunctionWriter writer(*module, nameOf(problem), problem.alignment);
+  std::visit([&](const auto &operation) { write(writer, problem, operation); },
+             problem.operation);
+  writer.finish();
   return module;
 }
 

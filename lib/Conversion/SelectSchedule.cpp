@@ -11,24 +11,52 @@ using namespace mlir;
 
 namespace {
 
+using ir::ContractOp;
+
+/// Whether gemcut-split-folds has yet to tell the length of its k.
+bool awaitsFold(ContractOp op) {
+  return llvm::any_of(op.getFactors(), [](Value factor) {
+    auto folding = factor.getDefiningOp<ContractOp>();
+    if (!folding)
+      return false;
+    ir::FoldAttr fold = ir::ContractionParts(folding)
+                            .outputs[cast<OpResult>(factor).getResultNumber()]
+                            .fold;
+    return fold && llvm::is_contained(fold.getGrain(), 0);
+  });
+}
+
 struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
   using Base::Base;
 
-  LogicalResult select(ir::ContractOp op, const target::Chip &chip) {
-    schedule::Contraction contraction(op);
-    if (contraction.output.footprintBytes() == 0)
+  LogicalResult select(ContractOp op, const target::Chip &chip) {
+    if (ir::isEmpty(op) || awaitsFold(op))
       return success();
     if (ir::ScheduleAttr given = op.getScheduleAttr())
-      return orReport(
-          op, schedule::planTiling(contraction, given.getValue(), chip));
-    FailureOr<std::vector<ir::Schedule>> ranked = orReport(
-        op, schedule::rankSchedules(
-                contraction, chip,
-                {schedule, contraction.slices > 1 ? contraction.slices : splitK,
-                 maxWorkspace, registerPercent}));
-    if (succeeded(ranked))
-      op.setScheduleAttr(ir::ScheduleAttr::get(&getContext(), ranked->front()));
-    return ranked;
+      return orReport(op, schedule::planTiling(schedule::Contraction(op),
+                                               given.getValue(), chip));
+
+    SmallVector<ContractOp> launch = ir::launchFrom(op);
+    SmallVector<schedule::Contraction, 1> members(launch.begin(), launch.end());
+    schedule::Constraints wanted{"", 0, maxWorkspace, registerPercent};
+    if (schedule::followsConstraints(op)) {
+      wanted.fields = schedule;
+      wanted.splitK = splitK;
+    }
+    if (members[0].slices > 1)
+      wanted.splitK = members[0].slices;
+    // What finishes a fold, or follows a product, leaves the cap to that.
+    else if (!schedule::followsConstraints(op) && maxWorkspace >= 0)
+      wanted.splitK = 1;
+    FailureOr<std::vector<ir::Schedule>> ranked =
+        orReport(op, schedule::rankSchedules(members, chip, wanted));
+    if (failed(ranked))
+      return failure();
+    for (ContractOp member : launch)
+      if (!member.getScheduleAttr())
+        member.setScheduleAttr(
+            ir::ScheduleAttr::get(&getContext(), ranked->front()));
+    return success();
   }
 
   void runOnOperation() override {
@@ -36,7 +64,7 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
     module->setAttr(targetAttrName, StringAttr::get(&getContext(), target));
     const target::Chip *chip = targetOf(module);
     if (!chip || module
-                     .walk([&](ir::ContractOp op) -> WalkResult {
+                     .walk([&](ContractOp op) -> WalkResult {
                        return select(op, *chip);
                      })
                      .wasInterrupted())

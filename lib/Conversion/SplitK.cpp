@@ -1,6 +1,7 @@
 #include "ModuleTarget.h"
 
 #include "gemcut/Conversion/Passes.h"
+#include "gemcut/Conversion/Scalars.h"
 #include "gemcut/Schedule/Search.h"
 
 namespace gemcut {
@@ -13,31 +14,53 @@ using namespace gemcut::ir;
 
 namespace {
 
-/// Adds the contraction that writes `op`'s sums, slice by slice.
-Value createPartialSums(ContractOp op,
-                        const gemcut::schedule::Contraction &contraction,
-                        int64_t slices) {
+using gemcut::schedule::Contraction;
+
+/// Adds a contraction whose one result is its unrounded sums.
+ContractOp createSums(ContractOp before, const ContractionParts &parts) {
+  ImplicitLocOpBuilder builder(before.getLoc(), before);
+  ContractOp op = parts.create(builder, before.getLoc());
+  YieldOp::create(builder, gemcut::startBody(builder, op.getEpilogue(),
+                                             op.getResultTypes()));
+  return op;
+}
+
+/// Adds the contraction that writes `op`'s sums slice by slice, and returns
+/// them as a factor with every output in its batch.
+ContractionParts::Input createPartialSums(ContractOp op, int64_t slices) {
+  Contraction contraction(op);
   Shape shape = contraction.shape();
-  OpBuilder builder(op);
-  View view = contraction.partialSums(slices).output.view;
-  auto partial = ContractOp::create(
-      builder, op.getLoc(),
-      RankedTensorType::get({slices, shape[B], shape[M], shape[N]},
-                            contraction.sumType),
-      op.getFactors(), op.getFactorViews(), /*extras=*/ValueRange(), nullptr,
-      /*into=*/nullptr, ViewAttr::get(op.getContext(), view), slices,
-      op.getTf32(), op.getScheduleAttr());
-  Block *body = builder.createBlock(&partial.getEpilogue());
-  YieldOp::create(builder, op.getLoc(),
-                  body->addArgument(contraction.sumType, op.getLoc()));
-  return partial;
+  ContractionParts parts(op);
+  parts.extras.clear();
+  parts.slices = slices;
+  parts.outputs = {
+      {RankedTensorType::get({slices, shape[B], shape[M], shape[N]},
+                             contraction.sumType),
+       contraction.partialSums(slices).output().view}};
+
+  int64_t outputs = shape[B] * shape[M] * shape[N];
+  View view = View::packed({Integers{outputs}, {}, {slices}});
+  view.axes[0].stride = 1;
+  view.axes[1].stride = outputs;
+  return {createSums(op, parts).getResult(0), view};
+}
+
+LogicalResult scheduleUnsplit(ContractOp op, const gemcut::target::Chip &chip) {
+  FailureOr<std::vector<Schedule>> ranked = gemcut::orReport(
+      op, gemcut::schedule::rankSchedules(Contraction(op), chip, {"", 1}));
+  if (succeeded(ranked))
+    op.setScheduleAttr(ScheduleAttr::get(op.getContext(), ranked->front()));
+  return ranked;
 }
 
 LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
   ScheduleAttr attribute = op.getScheduleAttr();
   if (!attribute || attribute.getValue().split == 1 || op.getSlices() > 1)
     return success();
-  gemcut::schedule::Contraction contraction(op);
+  Contraction contraction(op);
+  if (contraction.sizes || contraction.grouped)
+    return op.emitOpError("cannot split k in a group, or with sizes that are "
+                          "read on the device");
   Shape shape = contraction.shape();
   int64_t slices = attribute.getValue().split;
   int64_t steps =
@@ -46,28 +69,32 @@ LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
     return op.emitOpError("cannot cut ")
            << steps << " steps along k into " << slices << " equal slices";
 
-  // What is left of `op` sums over the slices, with every output in its batch.
-  MLIRContext *context = op.getContext();
-  op.getFactorsMutable().assign(createPartialSums(op, contraction, slices));
-  int64_t outputs = shape[B] * shape[M] * shape[N];
-  View summed = View::packed({Integers{outputs}, {}, {slices}});
-  summed.axes[0].stride = 1;
-  summed.axes[1].stride = outputs;
-  op.setFactorViewsAttr(getViewsAttr(context, summed));
-  op.setViewAttr(ViewAttr::get(context, op.getView().getValue().asBatch()));
-  SmallVector<View, 2> extras = viewsIn(op.getExtraViewsAttr());
-  for (View &view : extras)
-    view = view.asBatch();
-  if (!extras.empty())
-    op.setExtraViewsAttr(getViewsAttr(context, extras));
-  op.setTf32(false);
-
-  FailureOr<std::vector<Schedule>> ranked =
-      gemcut::orReport(op, gemcut::schedule::rankSchedules(
-                               gemcut::schedule::Contraction(op), chip, {}));
-  if (succeeded(ranked))
-    op.setScheduleAttr(ScheduleAttr::get(context, ranked->front()));
-  return ranked;
+  ContractionParts rest(op);
+  rest.factors = {createPartialSums(op, slices)};
+  rest.tf32 = false;
+  if (op.getFoldsAttr()) {
+    // Folds need rows and columns, so the sums are first stored whole.
+    View whole = View::packed({Integers{shape[B]}, {shape[M]}, {shape[N]}});
+    ContractionParts adder;
+    adder.factors = std::exchange(rest.factors, {});
+    adder.combiner = rest.combiner;
+    adder.outputs = {{RankedTensorType::get(ArrayRef(shape).drop_back(),
+                                            contraction.sumType),
+                      whole.asBatch()}};
+    ContractOp sums = createSums(op, adder);
+    if (failed(scheduleUnsplit(sums, chip)))
+      return failure();
+    rest.extras.push_back({sums.getResult(0), whole});
+    Region &body = op.getEpilogue();
+    Value sum = body.addArgument(contraction.sumType, op.getLoc());
+    body.getArgument(0).replaceAllUsesWith(sum);
+  } else {
+    for (ContractionParts::Input &extra : rest.extras)
+      extra.view = extra.view.asBatch();
+    for (ContractionParts::Output &output : rest.outputs)
+      output.view = output.view.asBatch();
+  }
+  return scheduleUnsplit(rest.replace(op), chip);
 }
 
 struct SplitKPass : gemcut::impl::SplitKBase<SplitKPass> {

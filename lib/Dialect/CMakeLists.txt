@@ -2,6 +2,8 @@ gemcut_library(Dialect GemcutProblems Gemcut::MLIR)
 target_include_directories(GemcutDialect SYSTEM PUBLIC
   ${PROJECT_BINARY_DIR}/include)
 add_dependencies(GemcutDialect GemcutGenerated)
+# With libstdc++ 12, Clang warns about the insides of every std::stable_sort.
+target_compile_options(GemcutDialect PUBLIC -Wno-deprecated-declarations)
 
 # The libraries above this one reuse these, which saves most of their build time.
 target_precompile_headers(GemcutDialect PRIVATE

@@ -34,7 +34,7 @@ static void addRegisterStaged(const Contraction &contraction, const Chip &chip,
                               std::vector<Schedule> &candidates) {
   Shape shape = contraction.shape();
   Triple smallest = smallestWaveTile(instruction);
-  int64_t elementBytes = bytesOf(contraction.type);
+  int64_t elementBytes = bytesOf(instruction.type());
   Integers depths;
   for (int64_t bytes : {32, 64, 128, 256})
     if (bytes / elementBytes >= smallest[2])
@@ -46,7 +46,7 @@ static void addRegisterStaged(const Contraction &contraction, const Chip &chip,
       // Halve the longer side of the wave's tile until each SIMD has a wave,
       // and its sums fit in half of its registers.
       Schedule schedule{instruction.name.str(), {m, n, 0}, {1, 1}};
-      int64_t mostSums = 512 / bytesOf(sumTypeOf(contraction.type));
+      int64_t mostSums = 512 / bytesOf(sumTypeOf(instruction.type()));
       for (int64_t waves = 1;
            waves < chip.simds || m * n > mostSums * waves * chip.waveSize;
            waves *= 2) {
@@ -80,7 +80,7 @@ static void addWithStages(const Contraction &contraction, const Chip &chip,
   if (!tiling)
     return;
   int64_t stageBytes = (schedule.tile[0] + schedule.tile[1]) *
-                       schedule.tile[2] * bytesOf(contraction.type);
+                       schedule.tile[2] * bytesOf(tiling->instruction->type());
   int64_t reserved = chip.sharedBytesPerUnit - chip.sharedBytesPerWorkgroup;
   for (int64_t occupancy = 1;
        occupancy <= std::min<int64_t>(tiling->occupancy, 2); ++occupancy) {
@@ -95,10 +95,11 @@ static void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
                                const MatrixInstruction &instruction,
                                std::vector<Schedule> &candidates) {
   Shape shape = contraction.shape();
+  int64_t depth = instruction.k;
   for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M])) {
     for (int64_t n : upToCovering({16, 32, 64, 96, 128, 192, 256}, shape[N])) {
-      for (int64_t k : upToCovering({16, 32, 64}, shape[K])) {
-        if (k < 32 && shape[K] > k)
+      for (int64_t k : upToCovering({depth, 2 * depth, 4 * depth}, shape[K])) {
+        if (k == depth && shape[K] > k)
           continue;
         for (int64_t cluster : upToCovering({1, 2}, ceilDiv(shape[M], m))) {
           int64_t warpGroups = m == 256 ? 2 : m / instruction.m;
@@ -112,16 +113,25 @@ static void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
   }
 }
 
+/// What the threads of a direct schedule may spread over.
+static Shape shapeToShare(const Contraction &contraction) {
+  Shape shape = contraction.shape();
+  if (contraction.isRagged())
+    shape[B] = 1;
+  return shape;
+}
+
 /// A block that makes 16-byte loads along the most contiguous dimension, and
 /// uses each loaded element up to `reuse` times.
 static Shape chooseBlock(const Contraction &contraction, int64_t reuse) {
-  Shape shape = contraction.shape(), block = {1, 1, 1, 1};
+  Shape shape = shapeToShare(contraction), block = {1, 1, 1, 1};
   std::array<Dim, 4> order = contraction.contiguityOrder();
   int64_t elementBytes = contraction.factors.empty()
-                             ? contraction.output.elementBytes
+                             ? contraction.output().elementBytes
                              : contraction.factors[0].elementBytes;
-  block[order[0]] = std::min(
-      {16 / elementBytes, powerOfTwoAbove(shape[order[0]]), int64_t{8}});
+  block[order[0]] =
+      std::min({16 / elementBytes, powerOfTwoAbove(shape[order[0]]),
+                int64_t{contraction.factors.size() == 2 ? 8 : 16}});
 
   if (order[0] != K && !contraction.factors.empty()) {
     // Whole rows of a filter keep the coordinates the same for every thread.
@@ -139,13 +149,36 @@ static Shape chooseBlock(const Contraction &contraction, int64_t reuse) {
       reuse /= block[dim];
     }
   }
+  // With nothing to reuse, a larger block keeps more loads in flight.
+  if (contraction.factors.size() == 1 && order[0] == K)
+    block[K] *= std::min(ceilDiv(shape[K], 256 * block[K]), ceilDiv(reuse, 2));
+  if (contraction.factors.empty() && !contraction.extras.empty()) {
+    Dim dim = order[1] != K && shape[order[1]] > 1 ? order[1] : order[0];
+    if (dim != K)
+      block[dim] *=
+          std::min(ceilDiv(shape[dim], block[dim]), ceilDiv(reuse, 2));
+  }
   return block;
+}
+
+/// One workgroup, or a part of one, holds each row.
+static void addWholeRows(const Contraction &contraction,
+                         std::vector<Schedule> &candidates) {
+  Shape shape = contraction.shape();
+  int64_t width = outputRun(contraction, {1, 1, 8}).second;
+  for (int64_t elements : {8, 16, 32, 64}) {
+    Schedule schedule;
+    int64_t along = powerOfTwoAbove(ceilDiv(shape[N], elements));
+    schedule.threads = {1, std::max<int64_t>(1, 128 / along), along, 1};
+    schedule.block = {1, 1, ceilDiv(shape[N], along * width) * width, 1};
+    candidates.push_back(schedule);
+  }
 }
 
 static void addDirect(const Contraction &contraction,
                       std::vector<Schedule> &candidates) {
   constexpr int64_t workgroupSize = 256;
-  Shape shape = contraction.shape();
+  Shape shape = shapeToShare(contraction);
   for (int64_t reuse : {1, 4, 8}) {
     Schedule schedule;
     schedule.block = chooseBlock(contraction, reuse);
@@ -155,7 +188,7 @@ static void addDirect(const Contraction &contraction,
       int64_t left = workgroupSize / alongK;
       Dim last = B;
       for (Dim dim : contraction.contiguityOrder()) {
-        if (dim == K)
+        if (dim == K || (dim == B && contraction.isRagged()))
           continue;
         schedule.threads[dim] = std::min(
             left, powerOfTwoAbove(ceilDiv(shape[dim], schedule.block[dim])));
@@ -172,7 +205,11 @@ static void addDirect(const Contraction &contraction,
 std::vector<Schedule> listCandidates(const Contraction &contraction,
                                      const Chip &chip) {
   std::vector<Schedule> candidates;
-  const MatrixInstruction *instruction = chip.instructionFor(contraction.type);
+  if (contraction.rowFolds > 0) {
+    addWholeRows(contraction, candidates);
+    return candidates;
+  }
+  const MatrixInstruction *instruction = chooseInstruction(contraction, chip);
   if (instruction && contraction.factors.size() == 2) {
     if (instruction->kind == target::MatrixUnit::Wgmma)
       addWarpSpecialized(contraction, chip, *instruction, candidates);

@@ -2,6 +2,7 @@
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -9,13 +10,16 @@ using namespace gemcut::ir;
 
 namespace gemcut::schedule {
 
-Operand::Operand(const View &view, Type buffer)
+Operand::Operand(const View &view, Type type)
     : view(view), flat(view.flattened()),
-      elementType(getElementTypeOrSelf(buffer)),
-      elementBytes(elementBytesOf(buffer)) {}
+      elementType(getElementTypeOrSelf(type)),
+      elementBytes(elementBytesOf(type)),
+      contiguous(flat.innerDistance(Rows) < flat.innerDistance(Cols) ? Rows
+                                                                     : Cols) {}
 
-Group Operand::contiguousGroup() const {
-  return flat.innerDistance(Rows) < flat.innerDistance(Cols) ? Rows : Cols;
+Operand::Operand(const View &view, Value buffer)
+    : Operand(view, buffer.getType()) {
+  this->buffer = buffer;
 }
 
 double Operand::footprintBytes() const {
@@ -25,42 +29,127 @@ double Operand::footprintBytes() const {
   return std::min(elements, static_cast<double>(view.span() * elementBytes));
 }
 
+static Value sourceOf(Value factor) {
+  auto prologue = factor.getDefiningOp<PrologueOp>();
+  return prologue ? prologue.getSource() : factor;
+}
+
+Factor::Factor(const View &elements, Value factor, bool tf32)
+    : Operand(elements, sourceOf(factor)),
+      sizes{flat.size(Batch), flat.size(Rows), flat.size(Cols)},
+      storedType(elementTypeOf(elementType, tf32)),
+      type(elementTypeOf(factor.getType(), tf32)) {
+  if (auto op = factor.getDefiningOp<PrologueOp>()) {
+    prologue = &op.getBody().front();
+    for (auto [extra, extraView] :
+         llvm::zip(op.getExtras(), viewsIn(op.getExtraViewsAttr())))
+      extras.emplace_back(extraView, extra);
+  }
+  if (int pack = packOf(storedType); pack > 1) {
+    contiguous = flat.strideOf(Cols) == 1 ? Cols : Rows;
+    view = flat = flat.inPacks(pack, bytesFor(storedType, pack)).value();
+    elementType = IntegerType::get(factor.getContext(), 8);
+  }
+}
+
+bool Factor::isBlockScaled() const {
+  if (extras.size() != 1 || prologue->getOperations().size() != 2)
+    return false;
+  Operation &step = prologue->front();
+  return isa<arith::ScalingExtFOp>(step) &&
+         llvm::equal(step.getOperands(), prologue->getArguments()) &&
+         llvm::equal(prologue->back().getOperands(), step.getResults()) &&
+         isa<Float8E8M0FNUType>(extras[0].elementType) &&
+         extras[0].flat.repeatsAlong(Cols) == scaleBlock;
+}
+
+bool Factor::keepsZero() const {
+  if (!prologue || isBlockScaled())
+    return true;
+  return extras.empty() &&
+         llvm::all_of(prologue->without_terminator(), [](Operation &step) {
+           return isa<arith::ExtFOp, arith::TruncFOp, arith::ExtSIOp,
+                      arith::SIToFPOp>(step);
+         });
+}
+
 Contraction::Contraction(ContractOp op)
-    : output(op.getView().getValue(), op.getType()),
-      sumType(op.getEpilogue().getArgument(0).getType()),
-      slices(static_cast<int64_t>(op.getSlices())) {
-  for (auto [factor, view] :
-       llvm::zip(op.getFactors(), viewsIn(op.getFactorViews())))
-    factors.emplace_back(view, factor.getType());
-  for (auto [extra, view] :
-       llvm::zip(op.getExtras(), viewsIn(op.getExtraViewsAttr())))
-    extras.emplace_back(view, extra.getType());
-  type = elementTypeOf(factors.empty() ? sumType : factors[0].elementType,
-                       op.getTf32());
+    : combiner(op.getCombiner()), slices(static_cast<int64_t>(op.getSlices())),
+      grouped(op.getGrouped()) {
+  addFactors(op.getFactors(), op.getFactorViews(), op.getTf32());
+  addEpilogue(op.getEpilogue().front(), op.getExtras(), op.getExtraViewsAttr(),
+              op.getOutputs(), op.getViews(), op.getFoldsAttr());
+  setLimits(op.getSizes(), op.getLimits());
+}
+
+void Contraction::addFactors(ValueRange values, ArrayAttr views, bool tf32) {
+  for (auto [factor, view] : llvm::zip(values, viewsIn(views)))
+    factors.emplace_back(view, factor, tf32);
+}
+
+void Contraction::addEpilogue(Block &body, ValueRange inputs,
+                              ArrayAttr inputViews, ValueRange targets,
+                              ArrayAttr views, ArrayAttr folds) {
+  sumType = body.getArgument(0).getType();
+  rowFolds = llvm::count_if(body, llvm::IsaPred<FoldRowOp>);
+  for (auto [extra, view] : llvm::zip(inputs, viewsIn(inputViews)))
+    extras.emplace_back(view, extra);
+  for (auto [target, view] : llvm::zip(targets, viewsIn(views)))
+    outputs.emplace_back(view, target);
+  if (folds)
+    for (auto [output, fold] :
+         llvm::zip(llvm::reverse(outputs), llvm::reverse(folds)))
+      output.fold = cast<FoldAttr>(fold);
+}
+
+void Contraction::setLimits(Value buffer, Limits which) {
+  sizes = buffer;
+  limits = which;
+  // Spare rows of a factor may be read, since their sums are never stored.
+  for (Factor &factor : factors)
+    factor.limited[Cols] = limitsSize(limits, K);
+  for (Output &output : outputs)
+    output.limited = {false, isRagged() || limitsSize(limits, M),
+                      limitsSize(limits, N)};
+}
+
+int64_t Contraction::raggedAlignment() const {
+  if (factors.empty())
+    return 1;
+  auto runsAlongRows = [](const Operand &operand) {
+    return operand.flat.innerDistance(Rows) == 1;
+  };
+  return runsAlongRows(factors[0]) ||
+                 llvm::any_of(factors[0].extras, runsAlongRows)
+             ? 16
+             : 1;
 }
 
 Contraction Contraction::partialSums(int64_t count) const {
-  Shape sizes = shape();
+  Shape all = shape();
   Contraction partial = *this;
   partial.extras.clear();
   partial.slices = count;
-  partial.output =
-      Operand(View::packed({Integers{count, sizes[B]}, {sizes[M]}, {sizes[N]}}),
-              sumType);
+  partial.outputs = {Output(
+      View::packed({Integers{count, all[B]}, {all[M]}, {all[N]}}), sumType)};
   return partial;
 }
 
 Shape Contraction::shape() const {
-  return {output.flat.size(Batch) / slices, output.flat.size(Rows),
-          output.flat.size(Cols),
-          factors.empty() ? 0 : factors[0].flat.size(Cols)};
+  const View &flat = output().flat;
+  return {flat.size(Batch) / slices, flat.size(Rows), flat.size(Cols),
+          factors.empty() ? 0 : factors[0].sizes[Cols]};
 }
 
 std::array<Dim, 4> Contraction::contiguityOrder() const {
   SmallVector<std::pair<const Operand *, std::array<Dim, 3>>, 3> operands;
   for (auto [number, factor] : llvm::enumerate(factors))
     operands.emplace_back(&factor, dimsOfFactor(number));
-  operands.emplace_back(&output, dimsOfOutput);
+  for (const Output &result : outputs)
+    operands.emplace_back(&result, dimsOfOutput);
+  for (const Operand &extra : extras)
+    if (extra.isFullSize())
+      operands.emplace_back(&extra, dimsOfOutput);
   llvm::stable_sort(operands, [](const auto &left, const auto &right) {
     return left.first->footprintBytes() > right.first->footprintBytes();
   });

@@ -48,6 +48,9 @@ public:
         chip(chip), shape(contraction.shape()) {}
 
   double microseconds() const;
+  /// For a whole tile.
+  Cost tileCost() const;
+  double memoryMicroseconds() const;
 
 private:
   Cost matrixStep() const;
@@ -64,7 +67,8 @@ private:
   double filledShare(const std::array<Dim, 3> &dims) const {
     double share = 1;
     for (Dim dim : dims)
-      share *= real(shape[dim]) / real(tiling.counts[dim] * tiling.tile[dim]);
+      share *= std::min(1.0, real(shape[dim]) /
+                                 real(tiling.counts[dim] * tiling.tile[dim]));
     return share;
   }
 
@@ -91,7 +95,8 @@ Cost Model::matrixStep() const {
                  real(instruction.lanes() / chip.waveSize);
   double matrix = issue / real(chip.simds);
 
-  double elementBytes = bytesOf(contraction.type);
+  double elementBytes =
+      real(tiling.staging[0].bytesFor(2) + tiling.staging[1].bytesFor(2)) / 4;
   // Each wgmma reads its whole right operand again.
   int64_t rightReads =
       tiling.usesWgmma() ? m / instruction.m : schedule.waves[0];
@@ -102,9 +107,10 @@ Cost Model::matrixStep() const {
   bool waitsForLoads = !tiling.usesWgmma();
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     std::array<Dim, 3> dims = dimsOfFactor(number);
-    Group along = factor.contiguousGroup();
-    double runBytes = real(tiling.tile[dims[along]]) * elementBytes;
-    double bytes = elementsOf(dims) * elementBytes * filledShare(dims);
+    Group along = factor.contiguous;
+    double storedBytes = bitsOf(factor.storedType) / 8.0;
+    double runBytes = real(tiling.tile[dims[along]]) * storedBytes;
+    double bytes = elementsOf(dims) * storedBytes * filledShare(dims);
     // Short runs use a part of each cache line that they move.
     bytes *= std::sqrt(std::max(1.0, cacheLineBytes / runBytes));
     cache += bytes / real(chip.cacheBytesPerCycle) /
@@ -118,9 +124,17 @@ Cost Model::matrixStep() const {
     }
     copying +=
         threadCopyCycles(factor, elementsOf(dims), factor.vectorWidth(along));
-    waitsForLoads |= !suitsAsyncCopy(factor);
+    // About six instructions convert an element.
+    if (staging.converts)
+      copying += 6 * elementsOf(dims) / 32 / real(chip.simds);
+    waitsForLoads |= staging.viaRegisters;
   }
 
+  // A lone warp group leaves its matrix units idle while it widens its sums.
+  if (instruction.mostTerms != 0)
+    matrix *= schedule.waves[0] * schedule.waves[1] * tiling.occupancy > 1
+                  ? std::max(1.0, 96.0 / real(k))
+                  : 1 + 96.0 / real(k);
   double busy = overlapped({matrix, shared, cache, copying}) + barrierCycles;
   if (tiling.usesWgmma()) {
     double latency = waitsForLoads ? memoryLatency + copying
@@ -156,42 +170,69 @@ Cost Model::directStep() const {
 }
 
 Cost Model::epilogue() const {
-  const Operand &output = contraction.output;
-  bool partial = schedule.split > 1;
-  double elements = elementsOf(dimsOfOutput);
-  double bytes = elements * filledShare(dimsOfOutput) *
-                 (partial ? sumBytes() : real(output.elementBytes));
-  int64_t width = widestRun(output, select(tiling.tile, dimsOfOutput)).second;
-  double busy = overlapped({bytes / real(chip.cacheBytesPerCycle),
-                            threadCopyCycles(output, elements, width)});
+  double elements = elementsOf(dimsOfOutput), bytes = 0, cycles = 0;
+  auto add = [&](const Operand &operand, double elementBytes) {
+    bytes += elements * filledShare(dimsOfOutput) * elementBytes;
+    cycles += threadCopyCycles(
+        operand, elements,
+        widestRun(operand, select(tiling.tile, dimsOfOutput)).second);
+  };
+  bool partial = schedule.split > 1, waits = false;
+  for (const Output &output : contraction.outputs)
+    if (&output == &contraction.output() || (!partial && output.isFullSize()))
+      add(output, partial ? sumBytes() : real(output.elementBytes));
+  for (const Operand &extra : contraction.extras) {
+    if (partial || !extra.isFullSize())
+      continue;
+    add(extra, real(extra.elementBytes));
+    waits = !tiling.prefetchesExtras;
+  }
+  double busy = overlapped({bytes / real(chip.cacheBytesPerCycle), cycles});
   if (schedule.isDirect())
     busy += std::log2(real(schedule.threads[K])) *
             (barrierCycles + elements * sumBytes() / sharedBytesPerCycle);
-  // A loader has fetched the next tile's first steps in the meantime.
-  return {busy, busy + (tiling.usesWgmma() ? 0.3 : 1) * memoryLatency};
+  busy += real(contraction.rowFolds) * std::log2(real(schedule.threads[N])) *
+          real(tiling.threads) / 32;
+  // A resident loader has fetched the next tile's first steps in the meantime.
+  double latencies = !tiling.usesWgmma() ? 1 : contraction.grouped ? 2 : 0.3;
+  if (waits)
+    latencies += tiling.usesWgmma() ? real(tiling.tile[N]) / 64 : 1;
+  return {busy, busy + latencies * memoryLatency};
 }
 
-double Model::microseconds() const {
+Cost Model::tileCost() const {
   Cost step = schedule.isDirect() ? directStep() : matrixStep();
   Cost finish = epilogue();
   double steps = real(ceilDiv(tiling.counts[K], schedule.split));
+  return {steps * step.busy + finish.busy, steps * step.alone + finish.alone};
+}
+
+double Model::memoryMicroseconds() const {
+  double traffic = 0;
+  for (const Operand &output : contraction.outputs)
+    traffic += output.footprintBytes();
+  for (const Operand &extra : contraction.extras)
+    traffic += extra.footprintBytes();
+  for (const Operand &factor : contraction.factors)
+    traffic += factor.footprintBytes();
+  return traffic / (real(chip.memoryGigabytesPerSecond) * 1e3);
+}
+
+double Model::microseconds() const {
+  Cost tile = tileCost();
   int64_t tiles = tiling.tileCount() * schedule.split;
   int64_t perUnit = ceilDiv(tiles, chip.computeUnits);
-  double busy = real(perUnit) * (steps * step.busy + finish.busy);
-  double alone = real(ceilDiv(perUnit, tiling.occupancy)) *
-                 (steps * step.alone + finish.alone);
+  double busy = real(perUnit) * tile.busy;
+  double alone = real(ceilDiv(perUnit, tiling.occupancy)) * tile.alone;
   double compute = std::max(busy, alone) + 0.1 * std::min(busy, alone);
 
   double outputs = real(shape[B]) * real(shape[M]) * real(shape[N]);
   double partials =
       schedule.split > 1 ? outputs * real(schedule.split) * sumBytes() : 0;
-  double traffic = contraction.output.footprintBytes();
-  for (const Operand &factor : contraction.factors)
-    traffic += factor.footprintBytes();
   double bytesPerMicrosecond = real(chip.memoryGigabytesPerSecond) * 1e3;
 
-  double time = overlapped(
-      {compute / real(chip.megahertz), traffic / bytesPerMicrosecond});
+  double time =
+      overlapped({compute / real(chip.megahertz), memoryMicroseconds()});
   // Partial sums are written at the end and read back, with nothing to overlap.
   if (partials > 0)
     time += launchMicroseconds + 2 * partials / bytesPerMicrosecond;
@@ -200,10 +241,27 @@ double Model::microseconds() const {
 
 } // namespace
 
-double estimateMicroseconds(const Contraction &contraction,
-                            const Schedule &schedule, const Tiling &tiling,
+double estimateMicroseconds(ArrayRef<Contraction> members,
+                            const Schedule &schedule, ArrayRef<Tiling> tilings,
                             const Chip &chip) {
-  return Model(contraction, schedule, tiling, chip).microseconds();
+  if (members.size() == 1)
+    return Model(members[0], schedule, tilings[0], chip).microseconds();
+
+  // Units take tiles as they come free, the longest first.
+  double work = 0, longest = 0, tiles = 0, memory = 0;
+  for (auto [member, tiling] : llvm::zip(members, tilings)) {
+    Model model(member, schedule, tiling, chip);
+    Cost tile = model.tileCost();
+    work += real(tiling.tileCount()) *
+            std::max(tile.busy, tile.alone / real(tiling.occupancy));
+    tiles += real(tiling.tileCount());
+    longest = std::max(longest, tile.alone);
+    memory += model.memoryMicroseconds();
+  }
+  double cycles =
+      std::max(longest, work / real(chip.computeUnits) + 0.5 * work / tiles);
+  return launchMicroseconds +
+         overlapped({cycles / real(chip.megahertz), memory});
 }
 
 } // namespace gemcut::schedule

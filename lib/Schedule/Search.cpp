@@ -8,6 +8,8 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace gemcut::ir;
 using gemcut::target::Chip;
@@ -18,6 +20,14 @@ int64_t usableSlices(int64_t steps, int64_t wanted) {
   return steps == 0 ? 1 : ceilDiv(steps, ceilDiv(steps, wanted));
 }
 
+bool followsConstraints(ContractOp op) {
+  auto all = op->getBlock()->getOps<ContractOp>();
+  auto isProduct = [](ContractOp other) {
+    return other.getFactors().size() == 2;
+  };
+  return llvm::any_of(all, isProduct) ? isProduct(op) : op == *all.begin();
+}
+
 /// The numbers of slices to try: the one asked for, or those that fill the
 /// chip.
 static llvm::SmallSetVector<int64_t, 8>
@@ -25,11 +35,18 @@ listSplits(const Contraction &contraction, const Tiling &tiling,
            const Chip &chip, int64_t asked, int64_t maxWorkspaceBytes) {
   Shape shape = contraction.shape();
   // The slices are one dimension of the grid.
-  int64_t most = contraction.factors.size() == 2 ? 65535 : 1;
+  int64_t most =
+      contraction.factors.empty() || contraction.sizes || contraction.grouped
+          ? 1
+          : 65535;
+  // After a split, a fold may need as much room as two slices.
+  int64_t folds = llvm::count_if(contraction.outputs,
+                                 [](const Output &x) { return bool(x.fold); });
   if (maxWorkspaceBytes >= 0)
-    most = std::min(most,
-                    maxWorkspaceBytes / elementBytesOf(contraction.sumType) /
-                        std::max<int64_t>(1, shape[B] * shape[M] * shape[N]));
+    most = std::min(
+        most, maxWorkspaceBytes / elementBytesOf(contraction.sumType) /
+                      std::max<int64_t>(1, shape[B] * shape[M] * shape[N]) -
+                  2 * folds);
 
   llvm::SmallSetVector<int64_t, 8> splits;
   auto add = [&](int64_t wanted) {
@@ -59,14 +76,53 @@ static bool isThin(const Contraction &contraction) {
   return contraction.factors.size() < 2 || std::min(shape[M], shape[N]) < 8;
 }
 
+static int64_t foldBytes(const Contraction &contraction, const Tiling &tiling) {
+  int64_t bytes = 0;
+  for (const Output &output : contraction.outputs) {
+    if (!output.fold)
+      continue;
+    int64_t boxes = 1;
+    for (Group group : allGroups) {
+      int64_t grain = output.fold.getGrain()[group];
+      boxes *= ceilDiv(output.flat.size(group),
+                       grain ? grain : tiling.waveGrain[group]);
+    }
+    bytes += boxes * output.elementBytes;
+  }
+  return bytes;
+}
+
+static llvm::Expected<SmallVector<Tiling, 1>>
+planLaunch(ArrayRef<Contraction> members, const Schedule &schedule,
+           const Chip &chip) {
+  SmallVector<Tiling, 1> tilings;
+  for (const Contraction &member : members) {
+    if (llvm::Error error =
+            planTiling(member, schedule, chip).moveInto(tilings.emplace_back()))
+      return error;
+    if (tilings.back().movesRegisters != tilings[0].movesRegisters)
+      return llvm::createStringError(
+          "the members of a group would share out registers differently");
+  }
+  return tilings;
+}
+
+static bool hasLessWork(const Contraction &left, const Contraction &right) {
+  auto work = [](const Shape &shape) {
+    return std::accumulate(shape.begin(), shape.end(), 1.0,
+                           std::multiplies<>());
+  };
+  return work(left.shape()) < work(right.shape());
+}
+
 llvm::Expected<std::vector<Schedule>>
-rankSchedules(const Contraction &contraction, const Chip &chip,
+rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
               const Constraints &constraints) {
+  const Contraction &contraction = *llvm::max_element(members, hasLessWork);
   Schedule given;
   if (llvm::Error error = given.update(constraints.fields))
     return error;
-  StringRef fields =
-      contraction.factors.size() == 2 ? StringRef(constraints.fields) : "";
+  StringRef fields = constraints.fields;
   int64_t askedSplit = sets(fields, "split") ? given.split : constraints.splitK;
   auto setsAny = [&](ArrayRef<StringRef> names) {
     return llvm::any_of(names,
@@ -80,10 +136,14 @@ rankSchedules(const Contraction &contraction, const Chip &chip,
     return llvm::createStringError("threads and block belong to mma=none; "
                                    "tile, waves, stages, cluster and "
                                    "group belong to a matrix instruction");
+  if (wantsMatrix && contraction.factors.size() < 2) {
+    fields = "";
+    wantsMatrix = false;
+  }
 
-  // By the registers that they are expected to lack, and then by their
-  // estimate.
-  std::vector<std::tuple<int64_t, double, Schedule>> ranked;
+  // By the workspace and the registers that they are expected to lack, and then
+  // by their estimate.
+  std::vector<std::pair<std::tuple<int64_t, int64_t, double>, Schedule>> ranked;
   llvm::StringSet<> seen;
   std::string lastReason;
   for (Schedule schedule : listCandidates(contraction, chip)) {
@@ -109,16 +169,23 @@ rankSchedules(const Contraction &contraction, const Chip &chip,
     for (int64_t split : listSplits(contraction, *tiling, chip, askedSplit,
                                     constraints.maxWorkspaceBytes)) {
       schedule.split = split;
-      llvm::Expected<Tiling> sliced = planTiling(contraction, schedule, chip);
-      if (!sliced) {
-        lastReason = llvm::toString(sliced.takeError());
+      auto tilings = planLaunch(members, schedule, chip);
+      if (!tilings) {
+        lastReason = llvm::toString(tilings.takeError());
         continue;
       }
-      int64_t allowed =
-          sliced->registerLimit * constraints.registerPercent / 100;
-      ranked.emplace_back(
-          std::max<int64_t>(0, sliced->registers - allowed),
-          estimateMicroseconds(contraction, schedule, *sliced, chip), schedule);
+      int64_t lacking = 0, excess = 0;
+      for (const Tiling &each : *tilings)
+        lacking = std::max(lacking, each.registers -
+                                        each.registerLimit *
+                                            constraints.registerPercent / 100);
+      if (constraints.maxWorkspaceBytes >= 0 && split == 1)
+        excess = std::max<int64_t>(0, foldBytes(contraction, *tiling) -
+                                          constraints.maxWorkspaceBytes);
+      ranked.push_back(
+          {{excess, lacking,
+            estimateMicroseconds(members, schedule, *tilings, chip)},
+           schedule});
     }
   }
   if (ranked.empty())
@@ -126,14 +193,11 @@ rankSchedules(const Contraction &contraction, const Chip &chip,
         "no legal schedule on " + chip.name +
         (fields.empty() ? "" : " has " + fields.str()) + ": " + lastReason);
 
-  llvm::stable_sort(ranked, [](const auto &left, const auto &right) {
-    return std::pair(std::get<0>(left), std::get<1>(left)) <
-           std::pair(std::get<0>(right), std::get<1>(right));
-  });
+  llvm::stable_sort(ranked, llvm::less_first());
   std::vector<Schedule> schedules;
-  for (auto &entry : ranked)
-    if (schedules.empty() || schedules.back() != std::get<2>(entry))
-      schedules.push_back(std::move(std::get<2>(entry)));
+  for (Schedule &schedule : llvm::make_second_range(ranked))
+    if (schedules.empty() || schedules.back() != schedule)
+      schedules.push_back(std::move(schedule));
   return schedules;
 }
 

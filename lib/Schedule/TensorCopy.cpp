@@ -169,6 +169,8 @@ static std::optional<TensorCopy> planIm2col(const Operand &operand,
 
 std::optional<TensorCopy> planTensorLoad(const Operand &operand,
                                          const Triple &tile, const Box &box) {
+  if (operand.isLimited())
+    return std::nullopt;
   if (std::optional<TensorCopy> copy = planTiled(operand, tile, box))
     return copy;
   return planIm2col(operand, box);
@@ -176,7 +178,8 @@ std::optional<TensorCopy> planTensorLoad(const Operand &operand,
 
 std::optional<TensorCopy> planTensorStore(const Operand &operand,
                                           const Triple &tile, const Box &box) {
-  if (operand.vectorWidth(box.contiguous) * operand.elementBytes != 16)
+  if (operand.isLimited() ||
+      operand.vectorWidth(box.contiguous) * operand.elementBytes != 16)
     return std::nullopt;
   std::optional<TensorCopy> copy = planTiled(operand, tile, box);
   // Stores may not start at a negative coordinate.

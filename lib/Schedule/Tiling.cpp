@@ -1,5 +1,7 @@
 #include "gemcut/Schedule/Tiling.h"
 
+#include "Planners.h"
+
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
 #include <numeric>
@@ -11,15 +13,9 @@ using gemcut::target::MatrixInstruction;
 
 namespace gemcut::schedule {
 
-static constexpr int64_t mostThreads = 1024, mostRegisters = 256;
-
-static llvm::Error illegal(const Twine &why) {
-  return llvm::createStringError(why);
-}
-
 int64_t depthPerRead(const MatrixInstruction &instruction) {
   return std::max<int64_t>(instruction.b.valueCount(),
-                           16 / bytesOf(instruction.type));
+                           16 / bytesOf(instruction.type()));
 }
 
 bool swapsOperands(const MatrixInstruction &instruction) {
@@ -33,165 +29,50 @@ Triple smallestWaveTile(const MatrixInstruction &instruction) {
     return {instruction.m, 2 * instruction.n, instruction.k};
   int64_t laneGroups = instruction.k / instruction.b.valueCount();
   int64_t depth = std::max<int64_t>(laneGroups * depthPerRead(instruction),
-                                    32 / bytesOf(instruction.type));
+                                    32 / bytesOf(instruction.type()));
   if (swapsOperands(instruction))
     return {instruction.n, instruction.m, depth};
   return {instruction.m, instruction.n, depth};
 }
 
-Box loadBox(const Staging &staging, const Triple &tile, int64_t elementBytes,
-            int64_t sharers) {
-  Box box{staging.kMajor ? Cols : Rows, staging.swizzleBytes / elementBytes};
-  box.lines = tile[box.stepped()] / sharers;
-  return box;
-}
-
-bool suitsAsyncCopy(const Operand &factor) {
-  return factor.vectorWidth(factor.contiguousGroup()) * factor.elementBytes >=
-         4;
-}
-
-std::optional<Box> storeBox(const Operand &output, int64_t waveColumns) {
-  if (output.elementBytes != 2 || output.vectorWidth(Cols) != 8)
-    return std::nullopt;
-  return Box{Cols, std::gcd(waveColumns, 64), 16};
-}
-
-std::pair<Group, int64_t> widestRun(const Operand &operand,
-                                    const Triple &block) {
-  std::pair<Group, int64_t> widest = {Cols, 1};
-  for (Group group : allGroups) {
-    int64_t width = std::gcd(operand.vectorWidth(group), block[group]);
-    if (width > widest.second)
-      widest = {group, width};
-  }
-  return widest;
-}
-
-static int64_t registersFor(int64_t elements, int64_t elementBytes) {
-  return ceilDiv(elements * elementBytes, 4);
-}
-
-static llvm::Error planDirect(const Contraction &contraction,
-                              const Schedule &schedule, const Chip &chip,
-                              Tiling &tiling) {
-  auto product = [](const Shape &shape) {
-    return std::min(shape[B] * shape[M], int64_t{1} << 20) * shape[N] *
-           shape[K];
-  };
-  tiling.threads = product(schedule.threads);
-  if (!llvm::isPowerOf2_64(tiling.threads) || tiling.threads < chip.waveSize ||
-      tiling.threads > mostThreads)
-    return illegal("the threads must multiply to a power of two from " +
-                   Twine(chip.waveSize) + " to " + Twine(mostThreads));
-  if (product(schedule.block) > 1024)
-    return illegal("a thread's block may have at most 1024 products");
-
-  int64_t sums = product(schedule.block) / schedule.block[K];
-  int64_t sumBytes = elementBytesOf(contraction.sumType);
-  tiling.registers = 32 + registersFor(sums, sumBytes);
-  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
-    Triple block = select(schedule.block, dimsOfFactor(number));
-    int64_t width = widestRun(factor, block).second;
-    tiling.registers += llvm::product_of(block) / width *
-                        registersFor(width, factor.elementBytes) * 3 / 4;
-  }
-  if (schedule.threads[K] > 1)
-    tiling.sharedBytes = tiling.threads * sums * sumBytes;
-  return llvm::Error::success();
-}
-
-/// Registers for a thread's share of a tile on its way to shared memory: the
-/// data, and the addresses of its pieces.
-static int64_t registersInFlight(const Operand &factor, const Triple &tile,
-                                 int64_t threads) {
-  int64_t width = factor.vectorWidth(factor.contiguousGroup());
-  int64_t pieces = ceilDiv(tile[Rows] * tile[Cols], threads * width);
+int64_t registersInFlight(const Factor &factor, const Triple &tile,
+                          int64_t threads) {
+  Group along = factor.contiguous;
+  int64_t width = factor.vectorWidth(along);
+  int64_t elements = tile[Rows] * tile[Cols];
+  int64_t pieces = ceilDiv(factor.toStored(along, elements), threads * width);
   int64_t masks = factor.flat.axes.size() - factor.flat.numDigits();
-  return pieces * registersFor(width, factor.elementBytes) +
-         std::min<int64_t>(pieces, 16) * (1 + masks);
+  int64_t registers = pieces * registersFor(width, factor.elementBytes) +
+                      std::min<int64_t>(pieces, 16) * (1 + masks);
+  for (const Operand &extra : factor.extras) {
+    if (extra.view.span() == 1)
+      continue;
+    int64_t run = std::max(extra.vectorWidth(along),
+                           std::gcd(extra.flat.repeatsAlong(along), 8));
+    registers +=
+        ceilDiv(elements, threads * run) *
+        (1 + registersFor(extra.vectorWidth(along), extra.elementBytes));
+  }
+  return registers;
 }
 
 static void planRegisterStaging(const Contraction &contraction,
                                 const Schedule &schedule, Tiling &tiling) {
   const MatrixInstruction &instruction = *tiling.instruction;
   Triple smallest = smallestWaveTile(instruction);
+  tiling.waveGrain = {1, tiling.tile[M] / schedule.waves[0],
+                      tiling.tile[N] / schedule.waves[1]};
   tiling.registers += 20;
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     Triple tile = select(tiling.tile, dimsOfFactor(number));
-    tiling.staging[number].swizzleBytes =
-        std::gcd(tile[Cols] * factor.elementBytes, 128);
+    Staging &staging = tiling.staging[number];
+    staging.swizzleBytes = std::gcd(staging.bytesFor(tile[Cols]), 128);
     int64_t fragments = tile[Rows] / schedule.waves[number] / smallest[number];
-    tiling.registers += registersInFlight(factor, tile, tiling.threads) +
-                        fragments * registersFor(depthPerRead(instruction),
-                                                 factor.elementBytes);
+    tiling.registers +=
+        registersInFlight(factor, tile, tiling.threads) +
+        fragments * staging.bytesFor(depthPerRead(instruction)) / 4 +
+        (staging.converts ? 8 : 0);
   }
-}
-
-/// Takes the widest swizzle with which TMA can load the factor, and failing
-/// that the widest of all.
-static Staging planHopperStaging(const Operand &factor, const Triple &tile,
-                                 int64_t waveRows, int64_t sharers) {
-  bool kMajor = factor.contiguousGroup() == Cols;
-  int64_t widest =
-      std::gcd((kMajor ? tile[Cols] : waveRows) * factor.elementBytes, 128);
-  for (int64_t bytes = widest; bytes >= 32; bytes /= 2) {
-    Staging staging{kMajor, bytes, true};
-    Box box = loadBox(staging, tile, factor.elementBytes, sharers);
-    if (box.lines % 8 == 0 && planTensorLoad(factor, tile, box))
-      return staging;
-  }
-  return {kMajor, widest, false};
-}
-
-static llvm::Error planWarpRoles(const Contraction &contraction,
-                                 const Schedule &schedule, const Chip &chip,
-                                 Tiling &tiling) {
-  int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
-  if (waveColumns > 256)
-    return illegal("one wgmma covers at most 256 columns");
-  if (schedule.stages < 2 || schedule.stages > 16 || schedule.cluster > 2)
-    return illegal("wgmma takes 2 to 16 stages, and a cluster of 1 or 2");
-
-  bool gathers = false;
-  int64_t throughRegisters = 0;
-  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
-    Triple tile = select(tiling.tile, dimsOfFactor(number));
-    tiling.staging[number] =
-        planHopperStaging(factor, tile, tile[Rows] / schedule.waves[number],
-                          number == 1 ? schedule.cluster : 1);
-    gathers |= !tiling.staging[number].tma;
-    if (!tiling.staging[number].tma && !suitsAsyncCopy(factor))
-      throughRegisters += tile[Rows] * tile[Cols];
-  }
-  if (schedule.cluster > 1 && !tiling.staging[1].tma)
-    return illegal("a cluster needs a right factor that TMA can load");
-
-  int64_t consumers = tiling.threads / chip.waveSize;
-  if (std::optional<Box> box = storeBox(contraction.output, waveColumns)) {
-    tiling.sharedBytes += consumers * storeBoxesPerWarp * box->width *
-                          box->lines * contraction.output.elementBytes;
-    Triple tile = select(tiling.tile, dimsOfOutput);
-    tile[Rows] *= schedule.cluster;
-    tiling.tmaStore =
-        planTensorStore(contraction.output, tile, *box).has_value();
-  }
-  // The barriers, and room to align the rings.
-  tiling.sharedBytes += 2048;
-
-  tiling.registers += tiling.tmaStore ? 28 : 36;
-  // Gathering is bound by latency, so it takes as many warps as fit.
-  auto fits = [&](int64_t loaders) {
-    return tiling.registers * ceilDiv(consumers + loaders, chip.simds) <=
-           chip.registersPerSimd;
-  };
-  tiling.loaders = !gathers ? 1 : fits(8) ? 8 : 4;
-  if (gathers)
-    tiling.registers = std::max<int64_t>(
-        tiling.registers,
-        64 + throughRegisters / (tiling.loaders * chip.waveSize));
-  tiling.threads += tiling.loaders * chip.waveSize;
-  return llvm::Error::success();
 }
 
 static llvm::Error planMatrix(const Contraction &contraction,
@@ -203,11 +84,11 @@ static llvm::Error planMatrix(const Contraction &contraction,
   if (!instruction)
     return illegal(chip.name + " has no matrix instruction '" + schedule.mma +
                    "'");
-  if (instruction->type != contraction.type &&
-      (instruction->type != ElementType::F32 ||
-       contraction.type != ElementType::TF32))
+  if (!canMultiply(contraction, *instruction))
     return illegal(schedule.mma + " does not multiply " +
-                   Twine(toString(contraction.type)));
+                   Twine(toString(contraction.factors[0].type)) + " by " +
+                   Twine(toString(contraction.factors[1].type)) +
+                   " as they lie");
   tiling.instruction = instruction;
 
   Triple smallest = smallestWaveTile(*instruction);
@@ -222,8 +103,20 @@ static llvm::Error planMatrix(const Contraction &contraction,
                    Twine(smallest[2]));
 
   tiling.threads = waves * instruction->lanes();
-  tiling.sharedBytes =
-      schedule.stages * (m + n) * k * bytesOf(contraction.type);
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    Staging &staging = tiling.staging[number];
+    staging.type = stagedTypeOf(factor, *instruction).value();
+    staging.converts =
+        !appliesScales(factor, *instruction) &&
+        (factor.prologue || bitsOf(staging.type) != bitsOf(factor.storedType));
+    Triple tile = select(tiling.tile, dimsOfFactor(number));
+    if (tile[factor.contiguous] % packOf(factor.storedType) != 0)
+      return illegal("the tile must hold whole packs of " +
+                     Twine(toString(factor.storedType)));
+    tiling.sharedBytes += schedule.stages * staging.bytesFor(tile[Rows] * k);
+  }
+  if (contraction.isRagged() && m % contraction.raggedAlignment() != 0)
+    return illegal("ragged rows need a tile's m that is a multiple of 16");
   tiling.registers =
       registersFor(m * n / tiling.threads, elementBytesOf(contraction.sumType));
   if (tiling.usesWgmma())
@@ -252,7 +145,8 @@ static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
         chip.registersPerSimd / ceilDiv(workgroups * waves, chip.simds);
     return std::min(mostRegisters, share / 8 * 8);
   };
-  tiling.registerLimit = limitWith(1);
+  tiling.registerLimit =
+      tiling.movesRegisters ? consumerRegisters : limitWith(1);
   // Others spill what does not fit, which is slow but right; wgmma cannot.
   int64_t tolerated = tiling.registerLimit * (tiling.usesWgmma() ? 1 : 2);
   if (tiling.registers > tolerated)
@@ -267,7 +161,7 @@ static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
                chip.sharedBytesPerUnit &&
            tiling.registers <= limitWith(workgroups);
   };
-  while (fits(tiling.occupancy + 1))
+  while (!tiling.movesRegisters && fits(tiling.occupancy + 1))
     ++tiling.occupancy;
   return llvm::Error::success();
 }
@@ -276,7 +170,7 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
                                   const Schedule &schedule, const Chip &chip) {
   // What runs with a split schedule is a kernel that writes partial sums.
   if (schedule.split > 1 && contraction.slices == 1 &&
-      contraction.factors.size() == 2)
+      !contraction.factors.empty())
     return planTiling(contraction.partialSums(schedule.split), schedule, chip);
 
   Tiling tiling;
@@ -294,6 +188,13 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
   if (!schedule.isDirect())
     tiling.counts[M] =
         ceilDiv(tiling.counts[M], schedule.cluster) * schedule.cluster;
+  if (contraction.isRagged()) {
+    int64_t overhang = tiling.tile[M] + contraction.raggedAlignment() - 2;
+    tiling.counts[M] = (shape[M] + shape[B] * overhang) / tiling.tile[M];
+    tiling.counts[B] = 1;
+  }
+  if (contraction.sizes && *llvm::max_element(shape) > int64_t{1} << 29)
+    return illegal("with sizes on the device, no size may pass 2^29");
   constexpr int64_t mostTiles = int64_t{1} << 30;
   if (tiling.tileCount() > mostTiles / schedule.split ||
       tiling.counts[K] > mostTiles)

@@ -31,18 +31,15 @@ int64_t Layout::indexOf(int64_t lane, int64_t value) const {
 
 int64_t MatrixInstruction::lanes() const { return countOf(d.lanes); }
 
+bool MatrixInstruction::takes(ElementType operand) const {
+  return llvm::is_contained(types, operand);
+}
+
 const MatrixInstruction *Chip::findInstruction(llvm::StringRef wanted) const {
   for (const MatrixInstruction &instruction : instructions)
     if (instruction.name == wanted)
       return &instruction;
   return nullptr;
-}
-
-const MatrixInstruction *Chip::instructionFor(ElementType type) const {
-  for (const MatrixInstruction &instruction : instructions)
-    if (instruction.type == type)
-      return &instruction;
-  return type == ElementType::TF32 ? instructionFor(ElementType::F32) : nullptr;
 }
 
 llvm::ArrayRef<Chip> allChips() {

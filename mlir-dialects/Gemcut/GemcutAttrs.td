@@ -8,13 +8,14 @@ include "mlir/IR/OpBase.td"
 def Gemcut_Dialect : Dialect {
   let name = "gemcut";
   let cppNamespace = "::gemcut::ir";
-  let summary = "GEMM and convolution on tensors";
+  let summary = "GEMM, convolution and their neighbours on tensors";
   let description = [{
     The problems that Gemcut compiles, and the one contraction that they all
     become.
 
     Tensors have static shapes. They are packed in row-major order unless their
-    encoding is a `#gemcut.strides`. A function may state the alignment of
+    encoding is a `#gemcut.strides`. Elements of four and six bits are packed
+    too, from the lowest bit of a byte. A function may state the alignment of
     its buffers in bytes with `gemcut.alignment` (default 16), and name its
     arguments and results for the launch plan with `gemcut.name`.
   }];
@@ -91,5 +92,49 @@ def Gemcut_Direction : I32EnumAttr<"Direction", "which tensor is computed", [
     I32EnumAttrCase<"BackwardWeight", 2, "bwd_weight">]> {
   let cppNamespace = "::gemcut::ir";
 }
+
+def Gemcut_Combiner : I32EnumAttr<"Combiner", "how a reduction joins two values", [
+    I32EnumAttrCase<"Add", 0, "add">, I32EnumAttrCase<"Mul", 1, "mul">,
+    I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">,
+    I32EnumAttrCase<"MaxNum", 4, "maxnum">,
+    I32EnumAttrCase<"MinNum", 5, "minnum">]> {
+  let cppNamespace = "::gemcut::ir";
+}
+def Gemcut_CombinerOrAdd
+    : DefaultValuedAttr<Gemcut_Combiner, "::gemcut::ir::Combiner::Add">;
+
+def Gemcut_FoldAttr : AttrDef<Gemcut_Dialect, "Fold"> {
+  let mnemonic = "fold";
+  let summary = "A reduction of an epilogue's values";
+  let description = [{
+    Joins the values in each box of `grain` (batches, rows, columns), where 0
+    stands for all. The result is packed, with one element for each box. `max`
+    and `min` give NaN if they meet one, and `maxnum` and `minnum` skip it.
+
+    ```mlir
+    #gemcut.fold<add, [1, 0, 1]>
+    ```
+  }];
+  let parameters = (ins EnumParameter<Gemcut_Combiner>:$combiner,
+                        ArrayRefParameter<"int64_t">:$grain);
+  let assemblyFormat = "`<` $combiner `,` ` ` `[` $grain `]` `>`";
+  let genVerifyDecl = 1;
+}
+
+def Gemcut_FoldArrayAttr : TypedArrayAttrBase<Gemcut_FoldAttr, "folds">;
+
+def Gemcut_Limits : I32BitEnumAttr<"Limits", "sizes that are read on the device", [
+    I32BitEnumAttrCaseNone<"None", "none">,
+    I32BitEnumAttrCaseBit<"M", 0, "m">, I32BitEnumAttrCaseBit<"N", 1, "n">,
+    I32BitEnumAttrCaseBit<"K", 2, "k">,
+    I32BitEnumAttrCaseBit<"Ragged", 3, "ragged">]> {
+  let cppNamespace = "::gemcut::ir";
+}
+def Gemcut_LimitsOrNone
+    : DefaultValuedAttr<Gemcut_Limits, "::gemcut::ir::Limits::None">;
+
+defvar Gemcut_Elements = [
+  F16, BF16, F32, F64, I8, I32, F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ,
+  F6E2M3FN, F6E3M2FN, F4E2M1FN, F8E8M0FNU];
 
 #endif // GEMCUT_ATTRS_TD

@@ -7,15 +7,31 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 class Gemcut_Op<string mnemonic, list<Trait> traits = []>
     : Op<Gemcut_Dialect, mnemonic, traits>;
 
-def Gemcut_Tensor : StaticShapeTensorOf<[F16, BF16, F32, F64, I8, I32]>;
+def Gemcut_Tensor : ConfinedType<RankedTensorOf<Gemcut_Elements>,
+    [HasStaticShapePred], "static tensor of a known element type",
+    "::mlir::RankedTensorType">;
+def Gemcut_Sizes : ConfinedType<RankedTensorOf<[I32]>,
+    [HasStaticShapePred, HasAnyRankOfPred<[1]>], "static vector of i32",
+    "::mlir::RankedTensorType">;
 
-def Gemcut_GemmOp : Gemcut_Op<"gemm", [Pure]> {
+// An op that states a whole problem.
+class Gemcut_ProblemOp<string mnemonic, list<Trait> traits = []>
+    : Gemcut_Op<mnemonic, traits # [Pure]> {
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The op as a problem. Throws Error where the op is not valid.
+    ::gemcut::Problem describe();
+  }];
+}
+
+def Gemcut_GemmOp : Gemcut_ProblemOp<"gemm", [AttrSizedOperandSegments]> {
   let summary = "Matrix product";
   let description = [{
     Computes `alpha * a b + beta * c` on matrices, or on batches of them. A
     `transposed` operand has its last two dimensions swapped. `c` is not read
     where `beta` is zero, and with `in_place` the result takes its storage.
-    `tf32` lets f32 operands be multiplied with a 10-bit mantissa.
+    `tf32` lets f32 operands be multiplied with a 10-bit mantissa. The factors'
+    types may differ. Integer and fp8 results saturate.
 
     ```mlir
     %d = gemcut.gemm %a, %b transposed
@@ -24,28 +40,50 @@ def Gemcut_GemmOp : Gemcut_Op<"gemm", [Pure]> {
         : tensor<512x64xf16>, tensor<256x64xf16>, tensor<512x256xf32>
         -> tensor<512x256xf32>
     ```
+
+    A `scaled` factor has one E8M0 scale for each 32 elements along k, as
+    [m, k/32] or [n, k/32] whatever its transpose.
+
+    ```mlir
+    %d = gemcut.gemm %a scaled(%s : tensor<512x2xf8E8M0FNU>), %b transposed
+        : tensor<512x64xf4E2M1FN>, tensor<256x64xf8E4M3FN> -> tensor<512x256xf16>
+    ```
+
+    `sizes` are read when the kernel runs, and clamped to the static ones. What
+    they leave out of the result is not written. With `limits` of m, n and k
+    they have those three entries. With `ragged` they have one for each matrix
+    of b, which multiplies that many of the next rows of a.
+
+    ```mlir
+    %d = gemcut.gemm %a, %b sizes(%rows : tensor<8xi32>) limits ragged
+        : tensor<512x64xf16>, tensor<8x64x256xf16> -> tensor<512x256xf16>
+    ```
+
+    `grouped` ops that follow each other share one launch, and so must not
+    depend on each other.
   }];
   let arguments = (ins
     Gemcut_Tensor:$a, Gemcut_Tensor:$b, Optional<Gemcut_Tensor>:$c,
+    Optional<Gemcut_Tensor>:$a_scales, Optional<Gemcut_Tensor>:$b_scales,
+    Optional<Gemcut_Sizes>:$sizes,
     UnitAttr:$trans_a, UnitAttr:$trans_b,
     DefaultValuedAttr<F64Attr, "1.0">:$alpha,
     DefaultValuedAttr<F64Attr, "1.0">:$beta,
-    UnitAttr:$in_place, UnitAttr:$tf32
+    UnitAttr:$in_place, UnitAttr:$tf32, Gemcut_LimitsOrNone:$limits,
+    UnitAttr:$grouped
   );
   let results = (outs Gemcut_Tensor:$result);
   let assemblyFormat = [{
-    $a (`transposed` $trans_a^)? `,` $b (`transposed` $trans_b^)? (`plus` $c^)?
-    oilist(`alpha` $alpha | `beta` $beta | `in_place` $in_place | `tf32` $tf32)
+    $a (`transposed` $trans_a^)? (`scaled` `(` $a_scales^ `:` type($a_scales) `)`)? `,`
+    $b (`transposed` $trans_b^)? (`scaled` `(` $b_scales^ `:` type($b_scales) `)`)?
+    (`plus` $c^)? (`sizes` `(` $sizes^ `:` type($sizes) `)`)?
+    oilist(`limits` $limits | `alpha` $alpha | `beta` $beta |
+           `in_place` $in_place | `tf32` $tf32 | `grouped` $grouped)
     attr-dict `:` type($a) `,` type($b) (`,` type($c)^)? `->` type($result)
-  }];
-  let hasVerifier = 1;
-  let extraClassDeclaration = [{
-    /// The op as a problem. Throws Error where the op is not valid.
-    ::gemcut::Problem describe();
   }];
 }
 
-def Gemcut_ConvOp : Gemcut_Op<"conv", [Pure]> {
+def Gemcut_ConvOp : Gemcut_ProblemOp<"conv"> {
   let summary = "Convolution, or one of its gradients";
   let description = [{
     Cross-correlates images `x` with filters `w` to give `y`, in one to three
@@ -88,32 +126,89 @@ def Gemcut_ConvOp : Gemcut_Op<"conv", [Pure]> {
     (`pad_end` $pad_end^)? oilist(`groups` $groups | `flip` $flip | `tf32` $tf32)
     attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
-  let hasVerifier = 1;
-  let extraClassDeclaration = [{
-    /// The op as a problem. Throws Error where the op is not valid.
-    ::gemcut::Problem describe();
+}
+
+def Gemcut_LayerNormOp
+    : Gemcut_ProblemOp<"layer_norm", [AttrSizedOperandSegments]> {
+  let summary = "Normalises each row of a matrix";
+  let description = [{
+    Gives `(x - mean) * invvar * gamma + beta`, and each row's `mean` and
+    `invvar = 1 / sqrt(population variance + epsilon)`. These two are f64 where
+    x or the output is, and else f32.
+
+    ```mlir
+    %out, %mean, %invvar = gemcut.layer_norm %x gamma(%g : tensor<345xf16>)
+        beta(%b : tensor<345xf16>) epsilon 1.0e-6 : tensor<135x345xf16>
+        -> tensor<135x345xf16>, tensor<135xf32>, tensor<135xf32>
+    ```
   }];
+  let arguments = (ins
+    Gemcut_Tensor:$x, Optional<Gemcut_Tensor>:$gamma,
+    Optional<Gemcut_Tensor>:$beta, DefaultValuedAttr<F64Attr, "1e-5">:$epsilon
+  );
+  let results = (outs
+    Gemcut_Tensor:$out, Gemcut_Tensor:$mean, Gemcut_Tensor:$invvar);
+  let assemblyFormat = [{
+    $x (`gamma` `(` $gamma^ `:` type($gamma) `)`)?
+    (`beta` `(` $beta^ `:` type($beta) `)`)? (`epsilon` $epsilon^)?
+    attr-dict `:` type($x) `->` type($out) `,` type($mean) `,` type($invvar)
+  }];
+}
+
+def Gemcut_AmaxOp : Gemcut_ProblemOp<"amax"> {
+  let summary = "The largest magnitude in a matrix";
+  let description = [{
+    Gives zero for an empty matrix, and NaN for one that holds a NaN.
+
+    ```mlir
+    %out = gemcut.amax %x : tensor<135x345xf16> -> tensor<1xf32>
+    ```
+  }];
+  let arguments = (ins Gemcut_Tensor:$x);
+  let results = (outs Gemcut_Tensor:$result);
+  let assemblyFormat = "$x attr-dict `:` type($x) `->` type($result)";
+}
+
+def Gemcut_KhatriRaoOp : Gemcut_ProblemOp<"khatri_rao"> {
+  let summary = "The column-wise Kronecker product";
+  let description = [{
+    Takes matrices with equal numbers of columns. For two,
+    `result[i * rows(b) + j, c] = a[i, c] * b[j, c]`, rounded once.
+
+    ```mlir
+    %out = gemcut.khatri_rao %a, %b : tensor<4x32xf16>, tensor<8x32xf16>
+        -> tensor<32x32xf16>
+    ```
+  }];
+  let arguments = (ins Variadic<Gemcut_Tensor>:$matrices);
+  let results = (outs Gemcut_Tensor:$result);
+  let assemblyFormat =
+      "$matrices attr-dict `:` type($matrices) `->` type($result)";
 }
 
 def Gemcut_ContractOp : Gemcut_Op<"contract", [
     Pure, AttrSizedOperandSegments, IsolatedFromAbove]> {
   let summary = "A batched matrix product over views";
   let description = [{
-    Computes `result[b, m, n] = epilogue(sum over k of lhs[b, m, k] *
+    Computes `results[b, m, n] = epilogue(sum over k of lhs[b, m, k] *
     rhs[b, n, k], extras[b, m, n]...)`, where each tensor is indexed through its
-    view. With one factor the op sums it, and with none the sum is zero.
+    view. With one factor the op reduces it `by` a combiner, and with none the
+    sum is that combiner's identity.
 
     The epilogue holds scalar `arith` ops, and the `math` ops that GPUs have
-    instructions for. Its first argument is the sum, and gives its type. Elements that
-    `view` does not reach keep their value in the `into` tensor, so several
-    contractions can each write a part of one result.
+    instructions for. Its first argument is the sum, and gives its type. The
+    `into` tensors belong to the first results. Elements that a view does not
+    reach keep their value there, so several contractions can each write a part
+    of one result. `folds` belong to the last results, whose views only say
+    which elements count.
 
     With `slices`, k is cut into that many runs of whole tiles, and batch `b` of
-    slice `s` is written to batch `s * batches + b` of the result.
+    slice `s` is written to batch `s * batches + b` of the result. `sizes`,
+    `limits` and `grouped` are those of `gemcut.gemm`.
 
     ```mlir
     %d = gemcut.contract(%a, %b : tensor<512x64xf16>, tensor<256x64xf16>)
-        via [#lhs, #rhs] to #out -> tensor<512x256xf16> {
+        via [#lhs, #rhs] to [#out] -> tensor<512x256xf16> {
     ^bb0(%sum: f32):
       %rounded = arith.truncf %sum : f32 to f16
       gemcut.yield %rounded : f16
@@ -124,33 +219,93 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
     Variadic<Gemcut_Tensor>:$factors, Gemcut_ViewArrayAttr:$factor_views,
     Variadic<Gemcut_Tensor>:$extras,
     OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views,
-    Optional<Gemcut_Tensor>:$into, Gemcut_ViewAttr:$view,
+    Variadic<Gemcut_Tensor>:$into, Gemcut_ViewArrayAttr:$views,
+    OptionalAttr<Gemcut_FoldArrayAttr>:$folds, Gemcut_CombinerOrAdd:$combiner,
+    Optional<Gemcut_Sizes>:$sizes, Gemcut_LimitsOrNone:$limits,
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$slices,
-    UnitAttr:$tf32, OptionalAttr<Gemcut_ScheduleAttr>:$schedule
+    UnitAttr:$tf32, UnitAttr:$grouped,
+    OptionalAttr<Gemcut_ScheduleAttr>:$schedule
   );
-  let results = (outs Gemcut_Tensor:$result);
+  let results = (outs Variadic<Gemcut_Tensor>:$outputs);
   let regions = (region SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     `(` ($factors^ `:` type($factors))? `)` `via` $factor_views
     (`with` `(` $extras^ `:` type($extras) `)` `via` $extra_views)?
-    `to` qualified($view) (`into` `(` $into^ `:` type($into) `)`)?
-    oilist(`slices` $slices | `tf32` $tf32 | `schedule` $schedule)
-    attr-dict-with-keyword `->` type($result) $epilogue
+    `to` $views (`into` `(` $into^ `:` type($into) `)`)?
+    (`sizes` `(` $sizes^ `:` type($sizes) `)`)?
+    oilist(`limits` $limits | `folds` $folds | `by` $combiner |
+           `slices` $slices | `tf32` $tf32 | `grouped` $grouped |
+           `schedule` $schedule)
+    attr-dict-with-keyword `->` type($outputs) $epilogue
   }];
   let hasRegionVerifier = 1;
 }
 
-def Gemcut_YieldOp : Gemcut_Op<"yield", [Pure, Terminator]> {
-  let summary = "The value of an epilogue";
+def Gemcut_Storage : AnyTypeOf<[
+    Gemcut_Tensor, StaticShapeMemRefOf<Gemcut_Elements>],
+    "static tensor or buffer", "::mlir::ShapedType">;
+
+def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
+  let summary = "Arithmetic on a factor, as it is loaded";
   let description = [{
-    Ends an epilogue with the element to store.
+    The result is never stored: its one user takes it as a factor, and that
+    factor's view finds the element of `source`. The extras' views have the same
+    batch, rows and k. What lies outside the factor's view stays zero.
+
+    A body of one `arith.scaling_extf`, whose scale holds for 32 elements along
+    k, is left to the matrix instruction where that takes block scales.
+
+    ```mlir
+    %narrow = gemcut.prologue %a with(%scale : tensor<f32>) via [#broadcast]
+        : tensor<512x64xf32> -> tensor<512x64xf8E4M3FN> {
+    ^bb0(%element: f32, %factor: f32):
+      %scaled = arith.mulf %element, %factor : f32
+      %rounded = arith.truncf %scaled : f32 to f8E4M3FN
+      gemcut.yield %rounded : f8E4M3FN
+    }
+    ```
+  }];
+  let arguments = (ins
+    Gemcut_Storage:$source, Variadic<Gemcut_Storage>:$extras,
+    OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views
+  );
+  let results = (outs Gemcut_Storage:$result);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $source (`with` `(` $extras^ `:` type($extras) `)` `via` $extra_views)?
+    attr-dict `:` type($source) `->` type($result) $body
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Gemcut_FoldRowOp : Gemcut_Op<"fold_row", [
+    Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "Reduces a value along its row, inside an epilogue";
+  let description = [{
+    Every element of the row gets the result. The contraction has no factors,
+    and one workgroup holds the whole row in registers.
+
+    ```mlir
+    %total = gemcut.fold_row add %x : f32
+    ```
+  }];
+  let arguments = (ins
+    Gemcut_Combiner:$combiner, AnyTypeOf<[F32, F64, I32]>:$value);
+  let results = (outs AnyTypeOf<[F32, F64, I32]>:$result);
+  let assemblyFormat = "$combiner $value attr-dict `:` type($value)";
+}
+
+def Gemcut_YieldOp : Gemcut_Op<"yield", [Pure, Terminator]> {
+  let summary = "The values of an epilogue or a prologue";
+  let description = [{
+    Has one element for each result.
 
     ```mlir
     gemcut.yield %rounded : f16
     ```
   }];
-  let arguments = (ins AnyType:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
 #endif // GEMCUT_OPS_TD

@@ -16,6 +16,13 @@ def mfma_16x16x16_i8 : Mfma<"I8", 16, 32>;
 def mfma_16x16x32_i8 : Mfma<"I8", 32, 16>;
 def mfma_16x16x64_i8 : Mfma<"I8", 64, 16>;
 def mfma_16x16x4_f64_cdna4 : Mfma<"F64", 4, 64>;
+def mfma_16x16x32_fp8 : Mfma<"FNUZ", 32, 16>;
+def mfma_16x16x128_f8f6f4 : Mfma<"OCP", 128, 32> {
+  let types = ["E4M3", "E5M2", "FP6", "BF6", "FP4"];
+  let a = Layout<[16, 4], [1, 256], [16, 2], [16, 1024]>;
+  let packedOperand = Layout<[16, 4], [1, 512], [32], [16]>;
+  let takesScales = true;
+}
 foreach input = ["f16", "bf16"] in {
   def mfma_16x16x16_#input#_cdna2 : Mfma<!toupper(input), 16, 32>;
   def mfma_16x16x16_#input : Mfma<!toupper(input), 16, 16>;
@@ -29,10 +36,10 @@ class Rdna3Wmma<string type> : MatrixInstruction<"Wmma", type, 16, 16, 16, 32> {
   let d = Layout<[16, 2], [16, 1], [8], [2]>;
 }
 
-class Rdna4Wmma<string type>
-    : MatrixInstruction<"Wmma", type, 16, 16, 16, !if(!eq(type, "I8"), 8, 16)> {
-  let a = !if(!eq(type, "I8"), Layout<[16, 2], [1, 128], [8], [16]>,
-                               Layout<[16, 2], [1, 64], [4, 2], [16, 128]>);
+class Rdna4Wmma<string type, bit isByte = !eq(type, "I8")>
+    : MatrixInstruction<"Wmma", type, 16, 16, 16, !if(isByte, 8, 16)> {
+  let a = !if(isByte, Layout<[16, 2], [1, 128], [8], [16]>,
+                      Layout<[16, 2], [1, 64], [4, 2], [16, 128]>);
   let b = a;
   let d = Layout<[16, 2], [16, 8], [8], [1]>;
 }
@@ -41,6 +48,7 @@ foreach input = ["f16", "bf16", "i8"] in {
   def wmma_#input#_rdna3 : Rdna3Wmma<!toupper(input)>;
   def wmma_#input#_rdna4 : Rdna4Wmma<!toupper(input)>;
 }
+def wmma_fp8_rdna4 : Rdna4Wmma<"OCP", true>;
 
 class AmdChip<int units, int clock, int bandwidth> : Chip {
   let vendor = "Amd";
@@ -69,7 +77,8 @@ def gfx90a : Cdna<110, 1700, 1600> {
 def gfx942 : Cdna<304, 2100, 5300> {
   let chiplets = 8;
   let instructions = [mfma_16x16x16_f16, mfma_16x16x16_bf16, mfma_16x16x4_f32,
-                      mfma_16x16x8_tf32, mfma_16x16x4_f64, mfma_16x16x32_i8];
+                      mfma_16x16x8_tf32, mfma_16x16x4_f64, mfma_16x16x32_i8,
+                      mfma_16x16x32_fp8];
 }
 
 // MI355X.
@@ -77,7 +86,8 @@ def gfx950 : Cdna<256, 2400, 8000> {
   let chiplets = 8;
   let sharedBytesPerUnit = 163840;
   let instructions = [mfma_16x16x32_f16, mfma_16x16x32_bf16, mfma_16x16x4_f32,
-                      mfma_16x16x4_f64_cdna4, mfma_16x16x64_i8];
+                      mfma_16x16x4_f64_cdna4, mfma_16x16x64_i8,
+                      mfma_16x16x128_f8f6f4];
 }
 
 // A compute unit here is a workgroup processor, which is two of AMD's CUs.
@@ -102,7 +112,7 @@ let instructions = [wmma_f16_rdna3, wmma_bf16_rdna3, wmma_i8_rdna3,
   def gfx1151 : Rdna<20, 2900, 256, 1536>;
 }
 
-let instructions = [wmma_f16_rdna4, wmma_bf16_rdna4, wmma_i8_rdna4,
+let instructions = [wmma_f16_rdna4, wmma_bf16_rdna4, wmma_i8_rdna4, wmma_fp8_rdna4,
                     fma_f32, fma_f64] in {
   def gfx1200 : Rdna<16, 3100, 320, 1536>;
   def gfx1201 : Rdna<32, 2900, 640, 1536>;

@@ -21,7 +21,7 @@ def mma_m8n8k4_f64 : MatrixInstruction<"MmaSync", "F64", 8, 8, 4, 16> {
 
 // Four warps issue it together, and one instruction covers up to 32 of these
 // side by side.
-class Wgmma<string type> : MatrixInstruction<"Wgmma", type, 64, 8, 16, 4> {
+class Wgmma<string type, int k = 16> : MatrixInstruction<"Wgmma", type, 64, 8, k, 4> {
   let a = InSharedMemory;
   let b = InSharedMemory;
   let d = Layout<[4, 8, 4], [128, 1, 16], [2, 2], [64, 8]>;
@@ -29,6 +29,8 @@ class Wgmma<string type> : MatrixInstruction<"Wgmma", type, 64, 8, 16, 4> {
 
 def wgmma_f16 : Wgmma<"F16">;
 def wgmma_bf16 : Wgmma<"BF16">;
+// Its adder keeps about 14 bits.
+def wgmma_fp8 : Wgmma<"OCP", 32> { let mostTerms = 128; }
 
 class NvidiaChip<int units, int clock, int bandwidth, int sharedKilobytes> : Chip {
   let vendor = "Nvidia";
@@ -55,6 +57,6 @@ def sm_90 : NvidiaChip<132, 1700, 3000, 228> {
   let processor = "sm_90a";
   let features = "+ptx83";
   let cacheBytesPerCycle = 40;
-  let instructions = [wgmma_f16, wgmma_bf16, mma_m16n8k8_tf32, mma_m16n8k32_i8,
-                      mma_m8n8k4_f64, fma_f32];
+  let instructions = [wgmma_f16, wgmma_bf16, wgmma_fp8, mma_m16n8k8_tf32,
+                      mma_m16n8k32_i8, mma_m8n8k4_f64, fma_f32];
 }

@@ -15,11 +15,15 @@ class Layout<list<int> laneSizes, list<int> laneSteps,
 // Operands that are read from shared memory have no layout over lanes.
 def InSharedMemory : Layout<[], [], [], []>;
 
-// d[m, n] += a[m, k] * b[n, k].
+// d[m, n] += a[m, k] * b[n, k]. The types OCP and FNUZ stand for any mix of
+// that encoding's two fp8 types.
 class MatrixInstruction<string unit, string operandType, int rows, int columns,
                         int depth, int issueCycles> {
   string kind = unit;
-  string type = operandType;
+  list<string> types = !cond(
+      !eq(operandType, "OCP") : ["E4M3", "E5M2"],
+      !eq(operandType, "FNUZ") : ["E4M3FNUZ", "E5M2FNUZ"],
+      true : [operandType]);
   int m = rows;
   int n = columns;
   int k = depth;
@@ -27,6 +31,9 @@ class MatrixInstruction<string unit, string operandType, int rows, int columns,
   Layout a;
   Layout b;
   Layout d;
+  Layout packedOperand = Layout<[], [], [], []>;
+  bit takesScales = false;
+  int mostTerms = 0;
 }
 
 // A wave of 32 lanes that computes a 4x8 outer product with plain FMAs.

@@ -11,7 +11,7 @@ class Tile_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tile_Dialect, mnemonic, traits>;
 
 def Tile_Buffer
-    : ConfinedType<MemRefRankOf<[F16, BF16, F32, F64, I8, I32], [1]>,
+    : ConfinedType<MemRefRankOf<Gemcut_Elements, [1]>,
                    [HasStaticShapePred], "flat buffer", "::mlir::MemRefType">;
 def Tile_Sums : FixedVectorOfRankAndType<[3], [F32, F64, I32]>;
 def Tile_Count : ConfinedAttr<I64Attr, [IntPositive]>;
@@ -25,8 +25,8 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     Symbol, IsolatedFromAbove, SingleBlock, NoTerminator]> {
   let summary = "A kernel";
   let description = [{
-    Holds the kernel's rings and one `tile.grid`. Its arguments are flat
-    buffers. `occupancy` workgroups must fit on a compute unit together, which
+    Holds rings, prologues, and grids, which each have their own run of the
+    launch's workgroups. Its arguments are flat buffers. `occupancy` workgroups must fit on a compute unit together, which
     limits their registers.
 
     ```mlir
@@ -67,6 +67,9 @@ def Tile_GridOp : Tile_Op<"grid", [
     takes further tiles until none is left. With wgmma they take slices in the
     same way; otherwise each slice has its own row of the launch grid.
 
+    `sizes` and `limits` are those of `gemcut.gemm`, and tiles beyond them are
+    skipped. A ragged grid has one batch, and room for each group's last tile.
+
     ```mlir
     tile.grid tiles [1, 32, 16] slices 1 group 8 cluster 2 workgroups 132 {
     ^bb0(%slice: index, %batch: index, %row: index, %col: index):
@@ -76,12 +79,14 @@ def Tile_GridOp : Tile_Op<"grid", [
   }];
   let arguments = (ins
     Tile_Counts<3>:$tiles, Tile_Count:$slices, Tile_Count:$group,
-    Tile_Count:$cluster, Tile_Count:$workgroups
+    Tile_Count:$cluster, Tile_Count:$workgroups,
+    Optional<Tile_Buffer>:$sizes, Gemcut_LimitsOrNone:$limits
   );
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `tiles` $tiles `slices` $slices `group` $group `cluster` $cluster
-    `workgroups` $workgroups attr-dict-with-keyword $region
+    `workgroups` $workgroups (`sizes` `(` $sizes^ `:` type($sizes) `)`)?
+    (`limits` $limits^)? attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }
@@ -125,7 +130,7 @@ def Tile_CopyOp : Tile_Op<"copy", [HasParent<"LoopOp">]> {
   let description = [{
     Copies the tile of `view` that starts at (batch, row, k) into this step's
     slot; what lies outside the view becomes zero. The copy is complete when the
-    step is consumed. `tma` gives it to the tensor memory accelerator.
+    step is consumed. A ring of a wider type gets the same values. `tma` gives it to the tensor memory accelerator.
 
     ```mlir
     tile.copy %a[%batch, %row, %k] via #view to %lhs tma
@@ -185,8 +190,8 @@ def Tile_DirectOp : Tile_Op<"direct", [HasParent<"GridOp">]> {
     Computes a tile of sums over one slice of k with vector arithmetic, for
     contractions too thin for a matrix instruction. `threads` and `block` are
     over (batch, m, n, k): each thread takes one block a step. Threads that
-    share a sum add theirs in a fixed order. With one factor the op sums it, and
-    with none the sums are zero.
+    share a sum add theirs in a fixed order. With one factor the op reduces it
+    `by` a combiner, and with none the sums are that combiner's identity.
 
     ```mlir
     %sums = tile.direct(%x, %w : memref<401408xf16>, memref<288xf16>)
@@ -197,26 +202,30 @@ def Tile_DirectOp : Tile_Op<"direct", [HasParent<"GridOp">]> {
   let arguments = (ins
     Variadic<Tile_Buffer>:$factors, Gemcut_ViewArrayAttr:$views,
     Index:$slice, Index:$batch, Index:$row, Index:$col,
-    Tile_Counts<4>:$threads, Tile_Counts<4>:$block
+    Tile_Counts<4>:$threads, Tile_Counts<4>:$block,
+    Gemcut_CombinerOrAdd:$combiner
   );
   let results = (outs Tile_Sums:$result);
   let assemblyFormat = [{
     `(` ($factors^ `:` type($factors))? `)` `via` $views
     `at` $slice ` ` `[` $batch `,` $row `,` $col `]`
-    `threads` $threads `block` $block attr-dict `->` type($result)
+    `threads` $threads `block` $block (`by` $combiner^)?
+    attr-dict `->` type($result)
   }];
   let hasVerifier = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store", [HasParent<"GridOp">, IsolatedFromAbove]> {
+def Tile_StoreOp : Tile_Op<"store", [
+    HasParent<"GridOp">, IsolatedFromAbove, AttrSizedOperandSegments]> {
   let summary = "Finishes a tile of sums and writes it";
   let description = [{
     Applies the epilogue to each sum and the matching elements of the extras,
-    and writes the tile of `view` that starts at (batch, row, col). Each slice
-    has its own run of batches, as in `gemcut.contract`.
+    and writes the tile of each view that starts at (batch, row, col). Slices and
+    `folds` are as in `gemcut.contract`; a fold's grain is what one wave holds.
+    `tma` gives the tensor memory accelerator those targets that it can take.
 
     ```mlir
-    tile.store %sums to %d via #view at %slice [%batch, %row, %col]
+    tile.store %sums to %d via [#view] at %slice [%batch, %row, %col]
         : vector<1x128x128xf32>, memref<131072xf16> {
     ^bb0(%sum: f32):
       %rounded = arith.truncf %sum : f32 to f16
@@ -225,17 +234,18 @@ def Tile_StoreOp : Tile_Op<"store", [HasParent<"GridOp">, IsolatedFromAbove]> {
     ```
   }];
   let arguments = (ins
-    Tile_Sums:$sums, Tile_Buffer:$target,
-    Index:$slice, Index:$batch, Index:$row, Index:$col, Gemcut_ViewAttr:$view,
+    Tile_Sums:$sums, Variadic<Tile_Buffer>:$targets,
+    Index:$slice, Index:$batch, Index:$row, Index:$col,
+    Gemcut_ViewArrayAttr:$views, OptionalAttr<Gemcut_FoldArrayAttr>:$folds,
     Variadic<Tile_Buffer>:$extras,
     OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views, UnitAttr:$tma
   );
   let regions = (region SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
-    $sums `to` $target `via` qualified($view)
+    $sums `to` $targets `via` $views (`folds` $folds^)?
     `at` $slice ` ` `[` $batch `,` $row `,` $col `]`
     (`with` `(` $extras^ `via` $extra_views `as` type($extras) `)`)?
-    (`tma` $tma^)? attr-dict-with-keyword `:` type($sums) `,` type($target)
+    (`tma` $tma^)? attr-dict-with-keyword `:` type($sums) `,` type($targets)
     $epilogue
   }];
   let hasRegionVerifier = 1;

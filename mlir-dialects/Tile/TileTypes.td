@@ -27,7 +27,7 @@ def Tile_RingType : TypeDef<Tile_Dialect, "Ring"> {
     `row_major`. It is cut into panels that are `swizzle` bytes wide, and within
     a panel the 16-byte units of a line are XORed with the line's number.
     `skewed` mixes in higher bits of that number, for readers that take lines
-    out of order.
+    out of order. Sixteen elements of six bits take the first 12 bytes of a unit.
 
     ```mlir
     !tile.ring<4 x 128x64xf16, k_major, swizzle 128>
@@ -41,8 +41,12 @@ def Tile_RingType : TypeDef<Tile_Dialect, "Ring"> {
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    /// The room that one element takes.
+    int64_t getElementBits() const {
+      return llvm::PowerOf2Ceil(getElementType().getIntOrFloatBitWidth());
+    }
     int64_t getSlotBytes() const {
-      return getRows() * getDepth() * getElementType().getIntOrFloatBitWidth() / 8;
+      return getRows() * getDepth() * getElementBits() / 8;
     }
   }];
 }

@@ -30,14 +30,20 @@ static void emitIntegers(raw_ostream &os, const Record &record,
 static void emitInstruction(raw_ostream &os, const Record &record) {
   os << "    {.name = \"" << record.getName()
      << "\", .kind = MatrixUnit::" << record.getValueAsString("kind")
-     << ", .type = ElementType::" << record.getValueAsString("type") << ", ";
+     << ", .types = {";
+  for (StringRef type : record.getValueAsListOfStrings("types"))
+    os << "ElementType::" << type << ", ";
+  os << "}, ";
   emitIntegers(os, record, {"m", "n", "k", "cycles"});
-  for (StringRef operand : {"a", "b", "d"}) {
+  for (StringRef operand : {"a", "b", "d", "packedOperand"}) {
     os << "." << operand << " = {";
     emitModes(os, *record.getValueAsDef(operand), "lane");
     emitModes(os, *record.getValueAsDef(operand), "value");
     os << "}, ";
   }
+  os << ".takesScales = "
+     << (record.getValueAsBit("takesScales") ? "true, " : "false, ");
+  emitIntegers(os, record, {"mostTerms"});
   os << "},\n";
 }
 

@@ -10,34 +10,90 @@ namespace gemcut::schedule {
 /// A buffer behind a view.
 struct Operand {
   Operand() = default;
-  Operand(const ir::View &view, mlir::Type buffer);
+  Operand(const ir::View &view, mlir::Type type);
+  Operand(const ir::View &view, mlir::Value buffer);
 
+  mlir::Value buffer;
   /// `view` keeps the geometry that TMA's im2col mode needs.
   ir::View view, flat;
   mlir::Type elementType;
   int64_t elementBytes = 0;
-
-  int64_t vectorWidth(ir::Group group) const {
-    return flat.vectorWidth(group, elementBytes);
-  }
   /// Of rows and columns, the one whose neighbours lie closer in memory.
-  ir::Group contiguousGroup() const;
+  ir::Group contiguous = ir::Cols;
+  /// Along these groups, a size on the device may end the view anywhere.
+  std::array<bool, 3> limited = {};
+
+  bool isLimited() const { return llvm::is_contained(limited, true); }
+  int64_t vectorWidth(ir::Group group) const {
+    return limited[group] ? 1 : flat.vectorWidth(group, elementBytes);
+  }
+  /// Whether every row and column has elements of its own.
+  bool isFullSize() const {
+    return !flat.broadcasts(ir::Rows) && !flat.broadcasts(ir::Cols);
+  }
   /// An estimate of the distinct bytes that the view reaches.
   double footprintBytes() const;
+};
+
+/// As an Operand, it is what memory holds: bytes, for a packed type.
+struct Factor : Operand {
+  /// Looks through a gemcut.prologue.
+  Factor(const ir::View &view, mlir::Value factor, bool tf32);
+
+  /// In elements.
+  ir::Triple sizes;
+  /// Before the prologue, and after it.
+  ElementType storedType, type;
+  /// May be null.
+  mlir::Block *prologue = nullptr;
+  llvm::SmallVector<Operand, 0> extras;
+
+  /// Turns a number of elements along `group` into the Operand's.
+  template <typename Number>
+  Number toStored(ir::Group group, const Number &elements) const {
+    int pack = group == contiguous ? packOf(storedType) : 1;
+    return pack == 1 ? elements : elements / pack * bytesFor(storedType, pack);
+  }
+  /// Whether the prologue only applies a scale for each block along k.
+  bool isBlockScaled() const;
+  /// Whether the prologue gives zero where the views give zeros.
+  bool keepsZero() const;
+};
+
+struct Output : Operand {
+  using Operand::Operand;
+  /// May be null.
+  ir::FoldAttr fold;
 };
 
 struct Contraction {
   Contraction() = default;
   explicit Contraction(ir::ContractOp op);
+  /// Each is for a reader of the IR, and in this order.
+  void addFactors(mlir::ValueRange values, mlir::ArrayAttr views, bool tf32);
+  void addEpilogue(mlir::Block &body, mlir::ValueRange inputs,
+                   mlir::ArrayAttr inputViews, mlir::ValueRange targets,
+                   mlir::ArrayAttr views, mlir::ArrayAttr folds);
+  void setLimits(mlir::Value buffer, ir::Limits which);
 
-  llvm::SmallVector<Operand, 2> factors, extras;
-  Operand output;
-  /// Of the factors.
-  ElementType type = ElementType::F32;
+  llvm::SmallVector<Factor, 0> factors;
+  llvm::SmallVector<Operand, 0> extras;
+  llvm::SmallVector<Output, 0> outputs;
   mlir::Type sumType;
+  ir::Combiner combiner = ir::Combiner::Add;
+  /// The epilogue's gemcut.fold_row ops.
+  int64_t rowFolds = 0;
   /// Slices that the output already has. They count in its batch.
   int64_t slices = 1;
+  mlir::Value sizes;
+  ir::Limits limits = ir::Limits::None;
+  /// Whether it shares its launch.
+  bool grouped = false;
 
+  const Output &output() const { return outputs.front(); }
+  bool isRagged() const { return limits == ir::Limits::Ragged; }
+  /// A ragged group's first tile starts at a multiple of this many rows.
+  int64_t raggedAlignment() const;
   /// The contraction that writes this one's sums, slice by slice.
   Contraction partialSums(int64_t count) const;
   /// The sizes of batch, m, n and k.

@@ -7,9 +7,12 @@
 
 namespace gemcut::schedule {
 
-/// Only the order of the results matters. Includes the pass that sums slices.
-double estimateMicroseconds(const Contraction &contraction,
-                            const ir::Schedule &schedule, const Tiling &tiling,
+/// For one launch: a contraction, or the members of a group, each with its
+/// tiling. Includes the pass that sums slices. Only the order of the results
+/// matters.
+double estimateMicroseconds(llvm::ArrayRef<Contraction> members,
+                            const ir::Schedule &schedule,
+                            llvm::ArrayRef<Tiling> tilings,
                             const target::Chip &chip);
 
 } // namespace gemcut::schedule

@@ -8,20 +8,25 @@
 namespace gemcut::schedule {
 
 struct Constraints {
-  /// Schedule fields that the user has fixed. They bind only contractions of
-  /// two factors: not those that sum slices or write zeros.
+  /// Schedule fields that the user has fixed. Those of a matrix instruction
+  /// bind only contractions of two factors.
   std::string fields;
   /// Slices of k, or 0 for any number.
   int64_t splitK = 0;
-  /// For partial sums; negative for no limit.
+  /// For partial sums and folds; negative for no limit.
   int64_t maxWorkspaceBytes = -1;
   /// The share of the registers that a schedule may be expected to use.
   int64_t registerPercent = 100;
 };
 
-/// The legal schedules, the most promising first. Fails if there is none.
+/// A user's fields and slices bind a function's products, or its first
+/// contraction where it has none.
+bool followsConstraints(ir::ContractOp op);
+
+/// The legal schedules, the most promising first, for one contraction or for
+/// all members of a group. Fails if there is none.
 llvm::Expected<std::vector<ir::Schedule>>
-rankSchedules(const Contraction &contraction, const target::Chip &chip,
+rankSchedules(llvm::ArrayRef<Contraction> members, const target::Chip &chip,
               const Constraints &constraints);
 
 /// The most slices, up to `wanted`, that cut `steps` into equal runs with none

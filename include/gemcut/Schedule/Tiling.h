@@ -3,16 +3,24 @@
 #ifndef GEMCUT_SCHEDULE_TILING_H
 #define GEMCUT_SCHEDULE_TILING_H
 
+#include "gemcut/Schedule/Instructions.h"
 #include "gemcut/Schedule/TensorCopy.h"
-#include "gemcut/Target/Chip.h"
 
 namespace gemcut::schedule {
 
 /// How a factor's tiles reach shared memory, and lie there.
 struct Staging {
+  ElementType type = ElementType::F16;
+  /// Whether the elements change on the way.
+  bool converts = false;
   bool kMajor = true;
   int64_t swizzleBytes = 0;
-  bool tma = false;
+  /// With neither, the copy is cp.async.
+  bool tma = false, viaRegisters = true;
+
+  int64_t bytesFor(int64_t elements) const {
+    return elements * (type == ElementType::FP4 ? 4 : 8 * bytesOf(type)) / 8;
+  }
 };
 
 struct Tiling {
@@ -21,8 +29,14 @@ struct Tiling {
   ir::Shape tile = {};
   /// Tiles along batch, m and n, and steps along all of k.
   ir::Shape counts = {};
+  /// The boxes of the output that lie within one wave.
+  ir::Triple waveGrain = {};
   std::array<Staging, 2> staging;
   bool tmaStore = false;
+  /// Whether full-size extras are loaded before the k loop.
+  bool prefetchesExtras = false;
+  /// Whether the loaders hand registers to the waves that multiply.
+  bool movesRegisters = false;
   /// Waves that only produce.
   int64_t loaders = 0;
   int64_t threads = 0, sharedBytes = 0;
@@ -55,16 +69,28 @@ ir::Triple smallestWaveTile(const target::MatrixInstruction &instruction);
 /// The box of one TMA load, of which each workgroup of a cluster issues one.
 Box loadBox(const Staging &staging, const ir::Triple &tile,
             int64_t elementBytes, int64_t sharers);
-/// Whether the factor's pieces are wide enough for cp.async.
-bool suitsAsyncCopy(const Operand &factor);
-/// The box that a warp passes through shared memory on its way out after
-/// wgmma, if the output suits that.
-std::optional<Box> storeBox(const Operand &output, int64_t waveColumns);
+/// After wgmma, a warp finishes this many columns at a time.
+int64_t columnsPerRound(int64_t waveColumns);
+/// The columns of one wgmma. Narrow sums take a second set of registers, which
+/// need not cover a wide tile at once.
+int64_t columnsPerProduct(const target::MatrixInstruction &instruction,
+                          int64_t waveColumns);
+/// With `movesRegisters`: what each role keeps.
+inline constexpr int64_t loaderRegisters = 40, consumerRegisters = 232;
+/// The box that a warp passes through shared memory after wgmma, if the output
+/// or the extra suits that.
+std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns);
+/// The largest such box of any output.
+int64_t storeBoxBytes(const Contraction &contraction, int64_t waveColumns);
 /// Each warp fills one box while its previous one drains.
 inline constexpr int64_t storeBoxesPerWarp = 2;
 
 /// The widest load of a block of `operand`: its direction and its elements.
 std::pair<ir::Group, int64_t> widestRun(const Operand &operand,
+                                        const ir::Triple &block);
+/// The runs in which a thread of a direct schedule finishes its block. With no
+/// factor, the threads' runs interleave.
+std::pair<ir::Group, int64_t> outputRun(const Contraction &contraction,
                                         const ir::Triple &block);
 
 } // namespace gemcut::schedule

@@ -37,11 +37,23 @@ enum class MatrixUnit : uint8_t { Mfma, Wmma, MmaSync, Wgmma, Fma };
 struct MatrixInstruction {
   llvm::StringRef name;
   MatrixUnit kind;
-  ElementType type;
+  /// Each operand may have any of these.
+  std::vector<ElementType> types;
   int64_t m, n, k;
   /// Between two issues on one SIMD.
   int64_t cycles;
   Layout a, b, d;
+  /// Replaces a or b for a packed type.
+  Layout packedOperand;
+  /// Whether a lane also gives each operand an E8M0 scale: that of its row, and
+  /// of the block of k that it would hold in `packedOperand`.
+  bool takesScales;
+  /// If not zero, its sums are narrower than f32, and must be added to f32 ones
+  /// after this many terms.
+  int64_t mostTerms;
+
+  ElementType type() const { return types.front(); }
+  bool takes(ElementType operand) const;
 
   /// The threads that issue it together.
   int64_t lanes() const;
@@ -72,8 +84,6 @@ struct Chip {
   std::vector<MatrixInstruction> instructions;
 
   const MatrixInstruction *findInstruction(llvm::StringRef wanted) const;
-  /// The instruction for `type`. TF32 falls back on f32's.
-  const MatrixInstruction *instructionFor(ElementType type) const;
 };
 
 llvm::ArrayRef<Chip> allChips();

@@ -79,6 +79,16 @@ GlobalTensor::GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
       return axis.coefficients[digit] == 0;
     });
   });
+  for (const Axis &axis : checkedAxes)
+    bounds.emplace_back(axis.offset, axis.size);
+}
+
+void GlobalTensor::limit(Group group, const Index &begin, const Index &end) {
+  Axis &axis = checkedAxes.emplace_back(Axis{Integers(view.numDigits())});
+  int64_t weight = view.size(group);
+  for (unsigned digit : view.digitsOf(group))
+    axis.coefficients[digit] = weight /= view.extent(digit);
+  bounds.emplace_back(begin * -1, end - begin);
 }
 
 Position GlobalTensor::place(Group group, ArrayRef<Index> digits) const {
@@ -96,9 +106,9 @@ Position GlobalTensor::place(Group group, ArrayRef<Index> digits) const {
 
 Access GlobalTensor::access(const Position &position) const {
   Access access{position.offset + view.originOffset() * elementBytes};
-  for (auto [axis, part] : llvm::zip(checkedAxes, position.coordinates))
+  for (auto [bound, part] : llvm::zip(bounds, position.coordinates))
     access.valid =
-        e.both(access.valid, e.within(part + axis.offset, axis.size));
+        e.both(access.valid, e.within(part + bound.first, bound.second));
   return access;
 }
 

@@ -22,6 +22,16 @@ Digits advanceDigits(Emitter &e, ArrayRef<int64_t> extents, Digits digits,
 Index partOfCoordinate(const ir::View &view, const ir::Axis &axis,
                        ir::Group group, ArrayRef<Index> digits);
 
+/// Every index along a broadcast group finds what index zero finds.
+template <typename Number>
+std::array<Number, 3> withoutBroadcasts(std::array<Number, 3> index,
+                                        const ir::View &view) {
+  for (ir::Group group : ir::allGroups)
+    if (view.size(group) > 1 && view.broadcasts(group))
+      index[group] = 0;
+  return index;
+}
+
 /// What some digits add to the byte offset, and to each coordinate that needs a
 /// check.
 struct Position {
@@ -36,6 +46,10 @@ class GlobalTensor {
 public:
   GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
                const ir::Triple &tile, Value pointer);
+
+  /// Also masks the indices along `group` from `end` on, and those below
+  /// `begin`.
+  void limit(ir::Group group, const Index &begin, const Index &end);
 
   const GlobalBuffer &buffer() const { return memory; }
   ArrayRef<int64_t> extents(ir::Group group) const {
@@ -58,6 +72,8 @@ private:
   /// Those that the columns move come last, so that a k loop can hoist the
   /// rest.
   SmallVector<ir::Axis, 4> checkedAxes;
+  /// For each of those: what its coordinate is moved by, and its size.
+  SmallVector<std::pair<Index, Index>, 4> bounds;
 };
 
 /// The positions at constant distances from one origin, each computed once.
@@ -85,6 +101,10 @@ public:
              const std::array<Index, 3> &origin, ArrayRef<ir::Triple> pieces,
              int64_t step);
 
+  const GlobalBuffer &buffer() const { return tensor.buffer(); }
+  size_t stateSize() const {
+    return cursorOffsets.size() * tensor.extents(ir::Cols).size();
+  }
   /// `k` is the same in every lane.
   Values start(const Index &k) const;
   Values advance(ValueRange state) const;
@@ -95,7 +115,7 @@ private:
   void append(Values &state, const Digits &digits) const;
 
   Emitter &e;
-  const GlobalTensor &tensor;
+  GlobalTensor tensor;
   int64_t step;
   /// Where no step crosses a digit, the workgroup shares one cursor. Otherwise
   /// the thread has one for each k among its pieces.

@@ -1,5 +1,6 @@
 #include "Machine.h"
 
+#include "gemcut/Conversion/Scalars.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -13,8 +14,7 @@ namespace {
 
 class AmdMachine : public Machine {
 public:
-  AmdMachine(Emitter &emitter, const target::Chip &chip)
-      : Machine(emitter), chip(chip) {}
+  using Machine::Machine;
 
   void declareKernel(Operation *function, int64_t threads, int64_t occupancy,
                      int64_t) override {
@@ -81,12 +81,11 @@ public:
     });
   }
 
-  Value multiply(const target::MatrixInstruction &instruction, ValueRange a,
-                 ValueRange b, Value sums) override {
-    Type type = ir::getElementType(e.getContext(), instruction.type);
-    if (int64_t count = instruction.a.valueCount(); count > 1)
-      type = VectorType::get({count}, type);
-    Value left = e.join(a, type), right = e.join(b, type);
+  Value multiply(const target::MatrixInstruction &instruction,
+                 const Fragment &a, const Fragment &b, Value sums) override {
+    if (instruction.takesScales)
+      return multiplyScaled(a, b, sums);
+    Value left = operandOf(a, instruction), right = operandOf(b, instruction);
     if (instruction.kind == target::MatrixUnit::Wmma)
       return amdgpu::WMMAOp::create(e, sums.getType(), instruction.m,
                                     instruction.n, instruction.k, left, right,
@@ -94,11 +93,81 @@ public:
     auto mfma = amdgpu::MFMAOp::create(e, sums.getType(), instruction.m,
                                        instruction.n, instruction.k,
                                        /*blocks=*/1, left, right, sums);
-    mfma.setReducePrecision(instruction.type == ElementType::TF32);
+    mfma.setReducePrecision(instruction.type() == ElementType::TF32);
     return mfma;
   }
 
+  Value exchange(Value word, const Index &lane, int64_t bit) override {
+    return ROCDL::DsBpermuteOp::create(e, e.getI32Type(),
+                                       e.value((lane ^ bit) * 4), word);
+  }
+
+  Value approximateExp2(Value x) override {
+    return ROCDL::ROCDLExp2::create(e, x.getType(), x);
+  }
+
+  Value approximateReciprocal(Value x) override {
+    return ROCDL::ROCDLRcp::create(e, x.getType(), x);
+  }
+
+  Value encodePair(Value low, Value high, ElementType type) override {
+    // The instruction saturates only in a mode that kernels do not start in.
+    auto fp8 = cast<FloatType>(ir::getElementType(e.getContext(), type));
+    Values operands;
+    for (Value single : {low, high})
+      operands.push_back(saturate({e, single}, fp8).value);
+    Value old = e.integer(0), word;
+    if (hasFiveExponentBits(type))
+      word = ROCDL::CvtPkBf8F32Op::create(e, e.getI32Type(), operands[0],
+                                          operands[1], old, false);
+    else
+      word = ROCDL::CvtPkFp8F32Op::create(e, e.getI32Type(), operands[0],
+                                          operands[1], old, false);
+    return arith::TruncIOp::create(e, e.getI16Type(), word);
+  }
+
+  Values decodePair(Value pair, ElementType type) override {
+    Value word = arith::ExtUIOp::create(e, e.getI32Type(), pair);
+    auto singles = VectorType::get({2}, e.getF32Type());
+    if (hasFiveExponentBits(type))
+      return e.elementsOf(
+          ROCDL::CvtPkF32Bf8Op::create(e, singles, word, false));
+    return e.elementsOf(ROCDL::CvtPkF32Fp8Op::create(e, singles, word, false));
+  }
+
 private:
+  static bool hasFiveExponentBits(ElementType type) {
+    return type == ElementType::E5M2 || type == ElementType::E5M2FNUZ;
+  }
+
+  Value operandOf(const Fragment &fragment,
+                  const target::MatrixInstruction &instruction) {
+    Type type = ir::getElementType(e.getContext(), fragment.type);
+    int64_t count = instruction.a.valueCount();
+    if (!isFp8(fragment.type))
+      return e.join(fragment.words,
+                    count > 1 ? VectorType::get({count}, type) : type);
+    return arith::BitcastOp::create(
+        e, VectorType::get({count}, type),
+        e.join(fragment.words, VectorType::get({count}, e.getI8Type())));
+  }
+
+  Value multiplyScaled(const Fragment &a, const Fragment &b, Value sums) {
+    using enum ElementType;
+    constexpr std::array formats = {E4M3, E5M2, FP6, BF6, FP4};
+    // Two literal zeros select the instruction that has no scales.
+    int64_t noScale = a.scale || b.scale ? 127 : 0;
+    Values operands = {e.gather(a.words), e.gather(b.words), sums};
+    for (const Fragment *side : {&a, &b})
+      operands.push_back(
+          e.integer(llvm::find(formats, side->type) - formats.begin()));
+    for (const Fragment *side : {&a, &b})
+      operands.append(
+          {e.integer(0), side->scale ? side->scale : e.integer(noScale)});
+    return ROCDL::mfma_scale_f32_16x16x128_f8f6f4::create(e, sums.getType(),
+                                                          operands);
+  }
+
   LLVM::ConstantRangeAttr upTo(int64_t end) {
     return LLVM::ConstantRangeAttr::get(e.getContext(), 32, 0, end);
   }
@@ -120,8 +189,6 @@ private:
                           std::numeric_limits<int32_t>::min());
     return {resource, e.value(lane, 32), e.value(access.uniform, 32)};
   }
-
-  const target::Chip &chip;
 };
 
 } // namespace

@@ -2,11 +2,13 @@
 // global memory.
 
 #include "Epilogue.h"
+#include "FactorReader.h"
 #include "LoopState.h"
+
+#include "gemcut/Conversion/Scalars.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace gemcut::ir;
@@ -36,33 +38,23 @@ int64_t numberOf(const Triple &point, const Triple &block) {
 class BlockReader {
 public:
   BlockReader(Kernel &kernel, unsigned factor, std::array<Index, 3> origin)
-      : kernel(kernel), operand(kernel.program.contraction.factors[factor]),
-        tensor(kernel.factor(factor)),
-        block(schedule::select(kernel.program.schedule.block,
-                               schedule::dimsOfFactor(factor))),
-        run(schedule::widestRun(operand, block)),
-        pieces(pointsOf(block, run.first, run.second)),
-        walk(kernel.e, tensor, origin, pieces, kernel.program.tiling.tile[K]) {}
-  BlockReader(const BlockReader &) = delete;
+      : e(kernel.e), block(schedule::select(kernel.program.schedule.block,
+                                            schedule::dimsOfFactor(factor))),
+        runs(runsOf(kernel.program.contraction.factors[factor], origin)),
+        reader(kernel, factor, runs, kernel.program.contraction.sumType) {}
 
-  const FactorWalk &getWalk() const { return walk; }
+  Values start(const Index &k) const { return reader.start(k); }
 
-  void load(ValueRange cursor) {
-    Emitter &e = kernel.e;
-    Type sumType = kernel.program.contraction.sumType;
+  /// Also moves the cursor on.
+  void load(Values &cursor) {
+    Values loaded = reader.load(cursor);
+    cursor = reader.advance(cursor);
     elements.resize(llvm::product_of(block));
-    for (auto [piece, access] : llvm::zip(pieces, walk.accesses(cursor))) {
-      Value bits =
-          kernel.machine->load(tensor.buffer(), access,
-                               e.bitsType(run.second * operand.elementBytes));
-      Triple point = piece;
-      for (Value element : e.regroup(bits, operand.elementType)) {
-        if (sumType.isInteger() && operand.elementType != sumType)
-          element = arith::ExtSIOp::create(e, sumType, element);
-        else if (operand.elementType != sumType)
-          element = arith::ExtFOp::create(e, sumType, element);
+    for (auto [number, run] : llvm::enumerate(runs.runs)) {
+      Triple point = run.distance;
+      for (Value element : e.elementsOf(reader.finish(loaded, number)[0])) {
         elements[numberOf(point, block)] = element;
-        ++point[run.first];
+        ++point[runs.direction];
       }
     }
   }
@@ -72,13 +64,19 @@ public:
   }
 
 private:
-  Kernel &kernel;
-  const schedule::Operand &operand;
-  GlobalTensor tensor;
+  FactorRuns runsOf(const schedule::Operand &operand,
+                    const std::array<Index, 3> &origin) const {
+    auto [direction, width] = schedule::widestRun(operand, block);
+    FactorRuns result{origin, direction, width};
+    for (const Triple &point : pointsOf(block, direction, width))
+      result.runs.push_back({point});
+    return result;
+  }
+
+  Emitter &e;
   Triple block;
-  std::pair<Group, int64_t> run;
-  SmallVector<Triple> pieces;
-  FactorWalk walk;
+  FactorRuns runs;
+  FactorReader reader;
   Values elements;
 };
 
@@ -93,16 +91,19 @@ private:
   Values sumOverK(const Tile &tile);
   void addAcrossThreads(Values &sums);
   Runs toRuns(const Tile &tile, ValueRange sums);
+  void foldRows(const Tile &tile, const Runs &runs, Combiner combiner,
+                Values &values);
 
   Kernel &kernel;
   Emitter &e;
   const Schedule &schedule;
   Type sumType;
   Triple outputBlock;
-  /// The thread's place along each dimension, and the distance in threads to
-  /// its neighbour along k.
+  /// Along each dimension: the thread's place, the distance in threads to its
+  /// neighbour, and how many of them share a wave.
   std::array<Index, 4> place;
-  int64_t distanceAlongK = 0;
+  Shape distances = {}, lanes = {};
+  /// The shared memory that is still unused.
   int64_t exchange = 0;
 };
 
@@ -114,17 +115,16 @@ DirectKernel::DirectKernel(Kernel &kernel)
   for (Dim dim : kernel.program.contraction.contiguityOrder()) {
     if (schedule.threads[dim] > 1)
       place[dim] = kernel.thread / distance % schedule.threads[dim];
-    if (dim == K)
-      distanceAlongK = distance;
+    distances[dim] = distance;
+    lanes[dim] = std::clamp<int64_t>(kernel.program.chip->waveSize / distance,
+                                     1, schedule.threads[dim]);
     distance *= schedule.threads[dim];
   }
   exchange = kernel.allocateShared(kernel.program.tiling.sharedBytes);
 }
 
 Value DirectKernel::add(Value left, Value right) {
-  if (sumType.isInteger())
-    return arith::AddIOp::create(e, left, right);
-  return arith::AddFOp::create(e, left, right);
+  return combine(e, kernel.program.contraction.combiner, left, right);
 }
 
 Value DirectKernel::addProduct(Value left, Value right, Value sum) {
@@ -144,18 +144,17 @@ Values DirectKernel::sumOverK(const Tile &tile) {
       origin[group] =
           origin[group] + place[dims[group]] * schedule.block[dims[group]];
     readers.push_back(std::make_unique<BlockReader>(kernel, factor, origin));
-    state.push_back(readers.back()->getWalk().start(tile.origin[K]));
+    state.push_back(readers.back()->start(tile.origin[K]));
   }
-  Values &sums =
-      state.emplace_back(llvm::product_of(outputBlock), e.zero(sumType));
+  Values &sums = state.emplace_back(
+      llvm::product_of(outputBlock),
+      identityOf(e, kernel.program.contraction.combiner, sumType));
   if (readers.empty())
     return sums;
 
   loopWithLists(e, tile.steps, state, [&](const Index &) {
-    for (auto [reader, cursor] : llvm::zip(readers, state)) {
+    for (auto [reader, cursor] : llvm::zip(readers, state))
       reader->load(cursor);
-      cursor = reader->getWalk().advance(cursor);
-    }
     for (int64_t k = 0; k < schedule.block[K]; ++k) {
       for (auto [point, sum] : llvm::zip(pointsOf(outputBlock), sums)) {
         Value left = readers[0]->at({point[Batch], point[Rows], k});
@@ -170,37 +169,37 @@ Values DirectKernel::sumOverK(const Tile &tile) {
   return sums;
 }
 
-/// A tree: the upper half of the threads along k hands its sums to the lower
-/// half, until the first thread has them all.
+/// A tree: the upper half of the waves along k hands its sums to the lower
+/// half, until the first wave has them all, and joins those of its lanes.
 void DirectKernel::addAcrossThreads(Values &sums) {
   auto offsetOf = [&](size_t sum, int64_t further) {
     int64_t row = static_cast<int64_t>(sum) * kernel.program.tiling.threads;
     return (kernel.thread + row + further) * bytesOf(sumType) + exchange;
   };
-  for (int64_t half = schedule.threads[K] / 2; half > 0; half /= 2) {
+  for (int64_t half = schedule.threads[K] / 2; half >= lanes[K]; half /= 2) {
     e.when(e.within(place[K] - half, half), [&] {
       for (auto [number, sum] : llvm::enumerate(sums))
         kernel.storeShared(offsetOf(number, 0), sum);
     });
     kernel.machine->barrier();
-    sums = e.computeWhen(
-        e.within(place[K], half), ValueRange(sums).getTypes(), [&] {
-          Values added;
-          for (auto [number, sum] : llvm::enumerate(sums))
-            added.push_back(add(
-                sum, kernel.loadShared(offsetOf(number, half * distanceAlongK),
+    auto addUpperHalf = [&] {
+      Values added;
+      for (auto [number, sum] : llvm::enumerate(sums))
+        added.push_back(
+            add(sum, kernel.loadShared(offsetOf(number, half * distances[K]),
                                        sumType)));
-          return added;
-        });
+      return added;
+    };
+    sums = e.computeWhen(e.within(place[K], half), addUpperHalf, sums);
   }
-  if (schedule.threads[K] > 1 && kernel.revisits())
-    kernel.machine->barrier();
+  for (Value &sum : sums)
+    sum = foldLanes(kernel, kernel.program.contraction.combiner, sum,
+                    (lanes[K] - 1) * distances[K]);
 }
 
 Runs DirectKernel::toRuns(const Tile &tile, ValueRange sums) {
   const schedule::Contraction &contraction = kernel.program.contraction;
-  auto [direction, width] =
-      schedule::widestRun(contraction.output, outputBlock);
+  auto [direction, width] = schedule::outputRun(contraction, outputBlock);
   // Past a slice's last batch lies the next slice's first.
   int64_t batches = contraction.shape()[B];
   bool overhangs =
@@ -208,32 +207,89 @@ Runs DirectKernel::toRuns(const Tile &tile, ValueRange sums) {
   if (schedule.split > 1 && direction == Batch)
     width = std::gcd(width, batches);
 
-  Runs runs{{}, direction};
-  for (Group group : allGroups)
-    runs.origin[group] =
-        place[schedule::dimsOfOutput[group]] * outputBlock[group];
+  // Where nothing is reused, neighbouring threads take neighbouring runs.
+  Runs runs{{}, width, direction};
+  Triple spacing = {1, 1, 1};
+  for (Group group : allGroups) {
+    Dim dim = schedule::dimsOfOutput[group];
+    int64_t together = outputBlock[group];
+    if (contraction.factors.empty()) {
+      together = group == direction ? width : 1;
+      spacing[group] = schedule.threads[dim];
+    }
+    runs.origin[group] = place[dim] * together;
+    runs.laneBits[group] = (lanes[dim] - 1) * distances[dim];
+  }
   Value isFirst = schedule.threads[K] > 1 ? e.equal(place[K], 0) : Value();
-  for (const Triple &start : pointsOf(outputBlock, direction, width)) {
+  for (Triple start : pointsOf(outputBlock, direction, width)) {
     Values run;
     for (Triple point = start; llvm::size(run) < width; ++point[direction])
       run.push_back(sums[numberOf(point, outputBlock)]);
+    for (Group group : allGroups)
+      start[group] *= spacing[group];
     Value active = isFirst;
     if (overhangs)
       active = e.both(
           active, e.within(tile.origin[B] + runs.origin[Batch] + start[Batch],
                            batches));
-    runs.runs.push_back({start,
-                         vector::FromElementsOp::create(
-                             e, VectorType::get({width}, sumType), run),
-                         active});
+    runs.runs.push_back({start, e.gather(run), active});
   }
   return runs;
+}
+
+/// Each wave leaves its part of a row in shared memory, for all to join.
+void DirectKernel::foldRows(const Tile &tile, const Runs &runs,
+                            Combiner combiner, Values &values) {
+  RunAddresser view(kernel, kernel.program.contraction.output(), tile, runs,
+                    /*isOutput=*/true);
+  Type type = cast<VectorType>(values[0].getType()).getElementType();
+  auto rowOf = [](const Runs::Run &run) {
+    return std::pair(run.distance[Batch], run.distance[Rows]);
+  };
+  auto join = [&](Value &total, Value value) {
+    total = total ? combine(e, combiner, total, value) : value;
+  };
+  std::map<std::pair<int64_t, int64_t>, Value> totals;
+  for (auto [run, value] : llvm::zip(runs.runs, values)) {
+    Value part;
+    for (Value element :
+         view.masked({run.distance, value}, identityOf(e, combiner, type)))
+      join(part, element);
+    join(totals[rowOf(run)], part);
+  }
+  for (Value &total : llvm::make_second_range(totals))
+    total = foldLanes(kernel, combiner, total, runs.laneBits[Cols]);
+
+  if (lanes[N] < schedule.threads[N]) {
+    int64_t bytes = bytesOf(type), first = exchange;
+    int64_t rowBytes = kernel.program.tiling.threads * 8;
+    for (Value total : llvm::make_second_range(totals))
+      kernel.storeShared(kernel.thread * bytes +
+                             std::exchange(exchange, exchange + rowBytes),
+                         total);
+    kernel.machine->barrier();
+    Index leader = kernel.thread - place[N] * distances[N];
+    for (Value &total : llvm::make_second_range(totals)) {
+      total = Value();
+      for (int64_t at = 0; at < schedule.threads[N]; at += lanes[N])
+        join(total, kernel.loadShared(
+                        (leader + at * distances[N]) * bytes + first, type));
+      first += rowBytes;
+    }
+  }
+  for (auto [run, value] : llvm::zip(runs.runs, values))
+    value = totals[rowOf(run)];
 }
 
 void DirectKernel::emitTile(const Tile &tile) {
   Values sums = sumOverK(tile);
   addAcrossThreads(sums);
-  finishAndStore(kernel, tile, toRuns(tile, sums));
+  Runs runs = toRuns(tile, sums);
+  finishAndStore(kernel, tile, runs, [&](Combiner combiner, Values &values) {
+    foldRows(tile, runs, combiner, values);
+  });
+  if (kernel.program.tiling.sharedBytes > 0 && kernel.revisits())
+    kernel.machine->barrier();
 }
 
 } // namespace

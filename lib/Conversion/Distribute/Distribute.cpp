@@ -29,32 +29,82 @@ void removeRedundantOps(Operation *root) {
   });
 }
 
-LogicalResult distributeKernel(tile::KernelOp op,
-                               ArrayRef<tile::LaunchOp> launches,
-                               const target::Chip &chip) {
-  FailureOr<distribute::Program> program = distribute::Program::read(op, chip);
-  if (failed(program))
-    return failure();
+using distribute::Program;
 
-  distribute::Emitter e(op.getLoc(), op);
-  distribute::Kernel kernel(e, *program, op);
-  Operation *function = e.getInsertionBlock()->getParentOp();
-  if (program->schedule.isDirect())
+FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
+                                             const target::Chip &chip) {
+  SmallVector<Program, 0> programs;
+  for (auto grid : op.getOps<tile::GridOp>()) {
+    FailureOr<Program> program = Program::read(grid, chip);
+    if (failed(program))
+      return failure();
+    programs.push_back(std::move(*program));
+  }
+  auto differs = [&](const Program &program) {
+    return program.tiling.threads != programs[0].tiling.threads ||
+           program.schedule.cluster > 1 || program.schedule.split > 1;
+  };
+  if (programs.size() > 1 && llvm::any_of(programs, differs))
+    return op.emitOpError("needs grids with the same number of threads, and "
+                          "without clusters or slices");
+  return programs;
+}
+
+void emitGrid(distribute::Function &function, const Program &program,
+              const distribute::Index &workgroup) {
+  distribute::Kernel kernel(function, program,
+                            program.workgroups > 1 ? workgroup : 0);
+  if (program.schedule.isDirect())
     emitDirectKernel(kernel);
-  else if (program->tiling.usesWgmma())
+  else if (program.tiling.usesWgmma())
     emitHopperKernel(kernel);
   else
     emitStagedKernel(kernel);
-  kernel.finish();
-  removeRedundantOps(function);
+}
+
+int64_t countWorkgroups(ArrayRef<Program> programs) {
+  return llvm::sum_of(
+      llvm::map_range(programs, std::mem_fn(&Program::workgroups)));
+}
+
+/// Each workgroup finds its grid by bisection.
+void emitGrids(distribute::Function &function, ArrayRef<Program> programs,
+               const distribute::Index &workgroup) {
+  if (programs.size() == 1)
+    return emitGrid(function, programs[0], workgroup);
+  ArrayRef<Program> first = programs.take_front(programs.size() / 2);
+  int64_t count = countWorkgroups(first);
+  function.e.when(
+      function.e.within(workgroup, count),
+      [&] { emitGrids(function, first, workgroup); },
+      [&] {
+        emitGrids(function, programs.drop_front(first.size()),
+                  function.e.index(function.e.value(workgroup - count)));
+      });
+}
+
+LogicalResult distributeKernel(tile::KernelOp op,
+                               ArrayRef<tile::LaunchOp> launches,
+                               const target::Chip &chip) {
+  FailureOr<SmallVector<Program, 0>> programs = readGrids(op, chip);
+  if (failed(programs))
+    return failure();
+  const Program &first = programs->front();
+  int64_t workgroups = countWorkgroups(*programs);
+
+  distribute::Emitter e(op.getLoc(), op);
+  distribute::Function function(e, op, first);
+  emitGrids(function, *programs, function.machine->workgroupId(0, workgroups));
+  function.finish();
+  removeRedundantOps(function.op);
 
   for (tile::LaunchOp launch : launches) {
-    launch.setGrid(kernel.grid());
-    launch.setBlock(program->tiling.threads);
+    launch.setGrid(ArrayRef<int64_t>{workgroups, first.launchRows()});
+    launch.setBlock(first.tiling.threads);
     launch.setShared(
-        kernel.machine->hasDynamicSharedMemory() ? kernel.sharedBytes() : 0);
-    if (!kernel.tensorMaps().empty())
-      launch.setTensorMapsAttr(e.getArrayAttr(kernel.tensorMaps()));
+        function.machine->hasDynamicSharedMemory() ? function.sharedBytes : 0);
+    if (!function.tensorMaps().empty())
+      launch.setTensorMapsAttr(e.getArrayAttr(function.tensorMaps()));
   }
   op.erase();
   return success();

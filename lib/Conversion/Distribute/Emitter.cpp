@@ -131,6 +131,14 @@ Index Emitter::choose(Value condition, const Index &then,
       arith::SelectOp::create(*this, condition, first, value(otherwise, bits)));
 }
 
+Index Emitter::least(const Index &left, const Index &right) {
+  return index(apply<arith::MinSIOp>(*this, left, right));
+}
+
+Index Emitter::greatest(const Index &left, const Index &right) {
+  return index(apply<arith::MaxSIOp>(*this, left, right));
+}
+
 void Emitter::when(Value condition, function_ref<void()> then,
                    function_ref<void()> otherwise) {
   if (!condition)
@@ -145,20 +153,25 @@ void Emitter::when(Value condition, function_ref<void()> then,
   }
 }
 
-Values Emitter::computeWhen(Value condition, TypeRange types,
-                            function_ref<Values()> then) {
+Values Emitter::computeWhen(Value condition, function_ref<Values()> then,
+                            ValueRange otherwise) {
   if (!condition)
     return then();
-  auto branch = scf::IfOp::create(*this, types, condition, /*withElse=*/true);
-  InsertionGuard guard(*this);
-  setInsertionPointToStart(branch.thenBlock());
-  scf::YieldOp::create(*this, then());
-  setInsertionPointToStart(branch.elseBlock());
-  Values unused;
-  for (Type type : types)
-    unused.push_back(poison(type));
-  scf::YieldOp::create(*this, unused);
-  return branch.getResults();
+  // The builders that the op hands over are this one, moved inside.
+  Values results;
+  return scf::IfOp::create(
+             *this, condition,
+             [&](OpBuilder &, Location) {
+               results = then();
+               scf::YieldOp::create(*this, results);
+             },
+             [&](OpBuilder &, Location) {
+               for (auto [i, result] : llvm::enumerate(results))
+                 result = otherwise.empty() ? poison(result.getType())
+                                            : otherwise[i];
+               scf::YieldOp::create(*this, results);
+             })
+      .getResults();
 }
 
 Values Emitter::loop(const Index &begin, const Index &end, int64_t step,
@@ -227,6 +240,34 @@ Values Emitter::regroup(ValueRange values, Type type) {
     results.push_back(bitcast(whole, type));
   }
   return results;
+}
+
+Type withElement(Type shape, Type element) {
+  auto vector = dyn_cast<VectorType>(shape);
+  return vector ? vector.clone(element) : element;
+}
+
+Values Emitter::elementsOf(Value value) {
+  auto type = dyn_cast<VectorType>(value.getType());
+  if (!type)
+    return {value};
+  Values elements;
+  for (int64_t i : llvm::seq(type.getNumElements()))
+    elements.push_back(vector::ExtractOp::create(*this, value, i));
+  return elements;
+}
+
+Value Emitter::gather(ValueRange elements) {
+  return vector::FromElementsOp::create(
+      *this, VectorType::get({llvm::size(elements)}, elements[0].getType()),
+      elements);
+}
+
+Value Emitter::spread(Value scalar, Type shape) {
+  if (!isa<VectorType>(shape))
+    return scalar;
+  return vector::BroadcastOp::create(
+      *this, withElement(shape, scalar.getType()), scalar);
 }
 
 Value Emitter::offsetPointer(Value pointer, const Index &bytes) {

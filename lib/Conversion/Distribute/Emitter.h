@@ -65,12 +65,15 @@ public:
   Value equal(const Index &left, const Index &right);
   Value both(Value left, Value right);
   Index choose(Value condition, const Index &then, const Index &otherwise);
+  /// These two are signed.
+  Index least(const Index &left, const Index &right);
+  Index greatest(const Index &left, const Index &right);
 
   void when(Value condition, mlir::function_ref<void()> then,
             mlir::function_ref<void()> otherwise = nullptr);
-  /// The results are poison where the condition fails.
-  Values computeWhen(Value condition, mlir::TypeRange types,
-                     mlir::function_ref<Values()> then);
+  /// Where the condition fails, the results are `otherwise`, or else poison.
+  Values computeWhen(Value condition, mlir::function_ref<Values()> then,
+                     ValueRange otherwise = {});
   /// Runs `body` at least once: `begin` must be less than `end`.
   Values loop(const Index &begin, const Index &end, int64_t step,
               ValueRange initial,
@@ -83,10 +86,17 @@ public:
   Values regroup(ValueRange values, Type type);
   /// Joins all bytes of `values`.
   Value join(ValueRange values, Type type) { return regroup(values, type)[0]; }
+  /// A vector's elements, or a scalar alone.
+  Values elementsOf(Value value);
+  Value gather(ValueRange elements);
+  /// `scalar` in each element, if `shape` is a vector type.
+  Value spread(Value scalar, Type shape);
   Value offsetPointer(Value pointer, const Index &bytes);
 };
 
 int64_t bytesOf(Type type);
+/// A vector of `element`s like `shape`, or a scalar if that is one.
+Type withElement(Type shape, Type element);
 
 } // namespace gemcut::distribute
 

@@ -3,67 +3,39 @@
 #ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_EPILOGUE_H
 #define GEMCUT_LIB_CONVERSION_DISTRIBUTE_EPILOGUE_H
 
-#include "Kernel.h"
+#include "Arithmetic.h"
+#include "Fold.h"
 
 namespace gemcut::distribute {
 
-/// A thread's share of a tile, as runs of neighbouring elements.
-struct Runs {
-  struct Run {
-    /// From `origin`. Along `direction`, both are multiples of the run's
-    /// length.
-    ir::Triple distance;
-    /// A vector.
-    Value elements;
-    /// Whether the run is this thread's to write.
-    Value active;
-  };
-
-  /// The thread's first batch, row and column within the tile.
-  std::array<Index, 3> origin;
-  ir::Group direction = ir::Cols;
-  SmallVector<Run> runs;
-};
-
-/// Addresses runs in one tensor.
-class RunAddresser {
-public:
-  RunAddresser(Kernel &kernel, GlobalTensor tensor,
-               const schedule::Operand &operand, const Tile &tile,
-               const Runs &runs);
-  RunAddresser(const RunAddresser &) = delete;
-
-  /// The tensor's elements in the place of `run`. What several runs share is
-  /// loaded once, so every call must dominate the later ones.
-  Value load(const Runs::Run &run);
-  void store(const Runs::Run &run);
-
-private:
-  /// Where the pieces of a run start, and their type.
-  std::pair<SmallVector<ir::Triple>, Type> piecesOf(const Runs::Run &run) const;
-
-  Kernel &kernel;
-  GlobalTensor tensor;
-  const schedule::Operand &operand;
-  PositionTable positions;
-  ir::Group direction;
-  std::map<std::pair<ir::Triple, int64_t>, Value> loaded;
-};
-
+/// Works on the runs of `sums`, one at a time.
 class Epilogue {
 public:
   Epilogue(Kernel &kernel, const Tile &tile, const Runs &sums);
 
-  /// The output's elements for one run of sums.
-  Value apply(const Runs::Run &run);
+  /// Starts to load an extra for every run.
+  void prefetch(unsigned extra, const Runs &sums);
+  /// The body's arguments. `given` has the elements of the first extras, or
+  /// null for those to be loaded.
+  Values argumentsFor(const Runs::Run &run, ArrayRef<Value> given = {});
+  /// Each output's elements.
+  Values apply(const Runs::Run &run, ArrayRef<Value> given = {});
+  /// Stores the elements, or adds them to their fold.
+  void write(unsigned output, const Runs::Run &run, Value elements);
+  /// Follows the last write.
+  void finish();
 
 private:
   Kernel &kernel;
-  SmallVector<std::unique_ptr<RunAddresser>, 1> extras;
+  Arithmetic arithmetic;
+  SmallVector<std::unique_ptr<RunAddresser>, 1> extras, outputs;
+  /// Null for an output that is stored whole.
+  SmallVector<std::unique_ptr<Fold>, 1> folds;
 };
 
 /// Applies the epilogue and stores straight from the registers.
-void finishAndStore(Kernel &kernel, const Tile &tile, const Runs &sums);
+void finishAndStore(Kernel &kernel, const Tile &tile, const Runs &sums,
+                    Arithmetic::RowFolder foldRows = nullptr);
 
 } // namespace gemcut::distribute
 

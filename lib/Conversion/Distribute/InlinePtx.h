@@ -37,6 +37,14 @@ inline Values emitPtx(Emitter &e, mlir::TypeRange results, ValueRange operands,
   return type ? fieldsOf(e, op.getRes()) : Values();
 }
 
+/// For an instruction with one result and no effects.
+inline Value computePtx(Emitter &e, Type result, ValueRange operands,
+                        llvm::StringRef text, llvm::StringRef constraints) {
+  Value value = emitPtx(e, result, operands, text, constraints)[0];
+  value.getDefiningOp<mlir::LLVM::InlineAsmOp>().setHasSideEffects(false);
+  return value;
+}
+
 } // namespace gemcut::distribute
 
 #endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_INLINEPTX_H

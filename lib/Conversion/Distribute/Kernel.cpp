@@ -6,9 +6,6 @@ using gemcut::schedule::ceilDiv;
 
 namespace gemcut::distribute {
 
-static constexpr unsigned globalSpace = 1, sharedSpace = 3;
-static constexpr int64_t sharedAlignment = 1024;
-
 SwizzledTile SwizzledTile::of(tile::RingType ring) {
   return {ring.getKMajor() ? ring.getRows() : ring.getDepth(),
           ring.getSwizzleBytes(), ring.getSkewed()};
@@ -25,101 +22,53 @@ Index SwizzledTile::offsetOf(const Index &line, int64_t further,
          (byte % swizzleBytes ^ phase * 16) + (line + further) * swizzleBytes;
 }
 
-Kernel::Kernel(Emitter &emitter, const Program &program, tile::KernelOp op)
-    : e(emitter), program(program),
-      machine(program.chip->vendor == target::Vendor::Amd
-                  ? createAmdMachine(emitter, *program.chip)
-                  : createNvidiaMachine(emitter)) {
-  MLIRContext *context = e.getContext();
-  SmallVector<Type> pointers(op.getRegion().getNumArguments(),
-                             LLVM::LLVMPointerType::get(context, globalSpace));
-  function = LLVM::LLVMFuncOp::create(
-      e, op.getSymName(),
-      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), pointers));
-  machine->declareKernel(function, program.tiling.threads, program.occupancy,
-                         program.schedule.cluster);
-  e.setInsertionPointToStart(function.addEntryBlock(e));
-
-  thread = machine->threadId(program.tiling.threads);
-  if (program.workgroups > 1)
-    workgroup = machine->workgroupId(0, program.workgroups);
-  sharedBase = LLVM::AddressOfOp::create(
-      e, LLVM::LLVMPointerType::get(context, sharedSpace),
-      (op.getSymName() + "_shared").str());
+Kernel::Kernel(Function &function, const Program &program,
+               const Index &workgroup)
+    : function(function), e(function.e), program(program),
+      machine(function.machine.get()), thread(function.thread),
+      workgroup(workgroup) {
+  readLimits();
 }
 
-void Kernel::declareTensorMaps() {
-  unsigned first = function.getNumArguments();
-  function.setFunctionType(LLVM::LLVMFunctionType::get(
-      function.getFunctionType().getReturnType(),
-      llvm::to_vector(function.front().getArgumentTypes())));
-  auto byValue = e.getDictionaryAttr(
-      {{LLVM::LLVMDialect::getByValAttrName(),
-        TypeAttr::get(LLVM::LLVMArrayType::get(e.getI8Type(), 128))},
-       {LLVM::LLVMDialect::getAlignAttrName(), e.getI64IntegerAttr(64)},
-       {"nvvm.grid_constant", e.getUnitAttr()}});
-  for (unsigned position : llvm::seq(first, function.getNumArguments()))
-    function.setArgAttrs(position, byValue);
-}
-
-void Kernel::finish() {
-  LLVM::ReturnOp::create(e, ValueRange());
-  declareTensorMaps();
-  auto address = sharedBase.getDefiningOp<LLVM::AddressOfOp>();
-  if (sharedTop == 0)
-    return address.erase();
-  e.setInsertionPoint(function);
-  bool dynamic = machine->hasDynamicSharedMemory();
-  LLVM::GlobalOp::create(
-      e, LLVM::LLVMArrayType::get(e.getI8Type(), dynamic ? 0 : sharedTop),
-      /*isConstant=*/false,
-      dynamic ? LLVM::Linkage::External : LLVM::Linkage::Internal,
-      address.getGlobalName(), /*value=*/Attribute(),
-      dynamic ? sharedAlignment : 16, sharedSpace);
-}
-
-static GlobalTensor tensorFor(const Kernel &kernel, LLVM::LLVMFuncOp function,
-                              const schedule::Operand &operand,
-                              const std::array<Dim, 3> &dims,
-                              unsigned argument) {
-  return {kernel.e, operand, kernel.program.coveredTile(dims),
-          function.getArgument(argument)};
+GlobalTensor Kernel::tensor(const schedule::Operand &operand,
+                            const std::array<Dim, 3> &dims) const {
+  return {e, operand, program.coveredTile(dims), pointerTo(operand)};
 }
 
 GlobalTensor Kernel::factor(unsigned number) const {
-  return tensorFor(*this, function, program.contraction.factors[number],
-                   schedule::dimsOfFactor(number),
-                   program.factorArguments[number]);
+  const schedule::Factor &operand = program.contraction.factors[number];
+  Triple tile = program.coveredTile(schedule::dimsOfFactor(number));
+  for (Group group : allGroups)
+    tile[group] = operand.toStored(group, tile[group]);
+  GlobalTensor result(e, operand, tile, pointerTo(operand));
+  if (const std::optional<Index> &end = limits[K])
+    result.limit(Cols, 0, *end);
+  return result;
 }
 
-GlobalTensor Kernel::extra(unsigned number) const {
-  return tensorFor(*this, function, program.contraction.extras[number],
-                   schedule::dimsOfOutput, program.extraArguments[number]);
-}
-
-GlobalTensor Kernel::output() const {
-  return tensorFor(*this, function, program.contraction.output,
-                   schedule::dimsOfOutput, program.outputArgument);
+GlobalTensor Kernel::output(const schedule::Operand &operand,
+                            const Tile &tile) const {
+  GlobalTensor result = tensor(operand, schedule::dimsOfOutput);
+  if (const std::optional<Index> &end = tile.ends[M])
+    result.limit(Rows, tile.firstRow, *end);
+  if (const std::optional<Index> &end = tile.ends[N])
+    result.limit(Cols, 0, *end);
+  return result;
 }
 
 static bool isHuge(int64_t size) { return size > int64_t{1} << 30; }
 
 std::array<Index, 3> Kernel::outputOrigin(const Tile &tile) const {
   std::array<Index, 3> origin = tile.originOf(schedule::dimsOfOutput);
-  bool wide = isHuge(program.contraction.output.flat.size(Batch));
+  bool wide = isHuge(program.contraction.output().flat.size(Batch));
   origin[Batch] = origin[Batch] +
                   tile.slice.widenedIf(wide) * program.contraction.shape()[B];
   return origin;
 }
 
-std::array<int64_t, 2> Kernel::grid() const {
-  // Resident workgroups take slices as they take tiles.
-  return {program.workgroups,
-          program.tiling.usesWgmma() ? 1 : program.schedule.split};
-}
-
 int64_t Kernel::workCount() const {
-  return program.tiling.tileCount() * program.schedule.split / grid()[1];
+  return program.tiling.tileCount() * program.schedule.split /
+         program.launchRows();
 }
 
 Tile Kernel::tileAt(Index work) {
@@ -134,9 +83,9 @@ Tile Kernel::tileAt(Index work) {
 
   // From here, the rows count whole clusters.
   int64_t rows = counts[M] / schedule.cluster;
-  Digits outer =
-      splitDigits({schedule.split / grid()[1], counts[B], rows * counts[N]},
-                  work / schedule.cluster);
+  Digits outer = splitDigits(
+      {schedule.split / program.launchRows(), counts[B], rows * counts[N]},
+      work / schedule.cluster);
   int64_t height =
       std::clamp<int64_t>(schedule.group / schedule.cluster, 1, rows);
   Index band = outer[2] / (height * counts[N]);
@@ -151,8 +100,9 @@ Tile Kernel::tileAt(Index work) {
 
   Tile tile;
   if (schedule.split > 1)
-    tile.slice =
-        grid()[1] > 1 ? machine->workgroupId(1, schedule.split) : outer[0];
+    tile.slice = program.launchRows() > 1
+                     ? machine->workgroupId(1, schedule.split)
+                     : outer[0];
   int64_t steps = ceilDiv(counts[K], schedule.split);
   int64_t lastSteps = counts[K] - steps * (schedule.split - 1);
   tile.steps = lastSteps == steps
@@ -174,14 +124,18 @@ void Kernel::forEachTile(ValueRange state,
                          function_ref<Values(const Tile &, ValueRange)> body) {
   e.loop(workgroup, revisits() ? workCount() : workgroup + 1,
          program.workgroups, state, [&](const Index &work, ValueRange carried) {
-           return body(tileAt(work), carried);
+           Tile tile = tileAt(work);
+           Value isNeeded = applyLimits(tile);
+           return e.computeWhen(
+               isNeeded, [&] { return body(tile, carried); }, carried);
          });
 }
 
 int64_t Kernel::allocateShared(int64_t bytes) {
-  int64_t alignment = program.tiling.usesWgmma() ? sharedAlignment : 16;
+  int64_t alignment = program.tiling.usesWgmma() ? widestSwizzleAlignment : 16;
   int64_t offset = ceilDiv(sharedTop, alignment) * alignment;
   sharedTop = offset + bytes;
+  function.sharedBytes = std::max(function.sharedBytes, sharedTop);
   return offset;
 }
 
@@ -192,12 +146,6 @@ Value Kernel::loadShared(const Index &offset, Type type) const {
 void Kernel::storeShared(const Index &offset, Value value) const {
   LLVM::StoreOp::create(e, value, sharedPointer(offset),
                         bytesOf(value.getType()));
-}
-
-Value Kernel::addTensorMap(tile::TensorMapAttr recipe) {
-  recipes.push_back(recipe);
-  return function.front().addArgument(
-      LLVM::LLVMPointerType::get(e.getContext()), e.getLoc());
 }
 
 } // namespace gemcut::distribute

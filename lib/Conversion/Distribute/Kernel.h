@@ -1,12 +1,10 @@
-// The function that a tile.kernel becomes, while it is being written.
+// One grid of a kernel, while it is being written.
 
 #ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_KERNEL_H
 #define GEMCUT_LIB_CONVERSION_DISTRIBUTE_KERNEL_H
 
 #include "Addressing.h"
-#include "Program.h"
-
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "Function.h"
 
 namespace gemcut::distribute {
 
@@ -17,6 +15,9 @@ struct Tile {
   std::array<Index, 4> origin;
   /// Along k.
   Index steps;
+  /// Where sizes on the device start the output's rows, and end each dimension.
+  Index firstRow;
+  std::array<std::optional<Index>, 4> ends;
 
   std::array<Index, 3> originOf(const std::array<ir::Dim, 3> &dims) const {
     return {origin[dims[0]], origin[dims[1]], origin[dims[2]]};
@@ -37,13 +38,18 @@ struct SwizzledTile {
 
 class Kernel {
 public:
-  /// Starts the function at `emitter`'s insertion point, and moves that inside.
-  Kernel(Emitter &emitter, const Program &program, tile::KernelOp op);
-  void finish();
+  /// `workgroup` counts from the grid's first.
+  Kernel(Function &function, const Program &program, const Index &workgroup);
 
+  Value pointerTo(const schedule::Operand &operand) const {
+    return function.pointerTo(operand.buffer);
+  }
+  /// `dims` are those of the operand's groups.
+  GlobalTensor tensor(const schedule::Operand &operand,
+                      const std::array<ir::Dim, 3> &dims) const;
+  /// These two also keep to the sizes on the device.
   GlobalTensor factor(unsigned number) const;
-  GlobalTensor extra(unsigned number) const;
-  GlobalTensor output() const;
+  GlobalTensor output(const schedule::Operand &operand, const Tile &tile) const;
   /// The first batch, row and column of the tile in the output's view.
   std::array<Index, 3> outputOrigin(const Tile &tile) const;
 
@@ -55,36 +61,34 @@ public:
   bool revisits() const { return program.workgroups < workCount(); }
   /// This workgroup's place in its cluster.
   Index clusterRank() const { return workgroup % program.schedule.cluster; }
-  std::array<int64_t, 2> grid() const;
 
   /// Returns an offset that is aligned for any swizzle.
   int64_t allocateShared(int64_t bytes);
-  int64_t sharedBytes() const { return sharedTop; }
   Value sharedPointer(const Index &offset) const {
-    return e.offsetPointer(sharedBase, offset);
+    return e.offsetPointer(function.sharedBase, offset);
   }
   Value loadShared(const Index &offset, Type type) const;
   void storeShared(const Index &offset, Value value) const;
 
-  /// Adds a TMA descriptor to the arguments, and returns a pointer to it.
-  Value addTensorMap(tile::TensorMapAttr recipe);
-  ArrayRef<mlir::Attribute> tensorMaps() const { return recipes; }
-
+  Function &function;
   Emitter &e;
   const Program &program;
-  std::unique_ptr<Machine> machine;
+  Machine *machine;
   Index thread;
 
 private:
-  void declareTensorMaps();
   int64_t workCount() const;
   Tile tileAt(Index work);
 
-  mlir::LLVM::LLVMFuncOp function;
+  Index readSize(const Index &entry, const Index &most) const;
+  void readLimits();
+  void placeRagged(Tile &tile, const Index &number) const;
+  /// Returns whether anything is left of the tile.
+  Value applyLimits(Tile &tile) const;
+
   Index workgroup;
-  Value sharedBase;
+  std::array<std::optional<Index>, 4> limits;
   int64_t sharedTop = 0;
-  SmallVector<mlir::Attribute> recipes;
 };
 
 /// Each writes the body of one kind of kernel.

@@ -29,9 +29,19 @@ struct Access {
   Value valid;
 };
 
+/// A lane's part of one operand of a matrix instruction.
+struct Fragment {
+  ElementType type = ElementType::F16;
+  /// Of 32 bits.
+  Values words;
+  /// An E8M0 in the low byte of a word; may be null.
+  Value scale;
+};
+
 class Machine {
 public:
-  explicit Machine(Emitter &emitter) : e(emitter) {}
+  Machine(Emitter &emitter, const target::Chip &chip)
+      : e(emitter), chip(chip) {}
   virtual ~Machine() = default;
 
   /// Marks `function` as a kernel.
@@ -51,17 +61,35 @@ public:
   virtual void store(const GlobalBuffer &buffer, const Access &access,
                      Value value) = 0;
 
-  /// `a` and `b` are the lane's operands, as 32-bit words.
   virtual Value multiply(const target::MatrixInstruction &instruction,
-                         ValueRange a, ValueRange b, Value sums) = 0;
+                         const Fragment &a, const Fragment &b, Value sums) = 0;
+  /// The `word` of the lane whose number differs from this `lane`'s in `bit`.
+  virtual Value exchange(Value word, const Index &lane, int64_t bit) = 0;
+
+  /// Of an f32, to about one unit in the last place. Denormals are flushed.
+  virtual Value approximateExp2(Value x) = 0;
+  virtual Value approximateReciprocal(Value x) = 0;
+
+  /// A chip converts the fp8 types that it multiplies, in pairs: two f32 to an
+  /// i16, saturating, and back.
+  bool convertsFp8(ElementType type) const {
+    return isFp8(type) &&
+           llvm::any_of(chip.instructions, [&](const auto &instruction) {
+             return instruction.takes(type);
+           });
+  }
+  virtual Value encodePair(Value low, Value high, ElementType type) = 0;
+  virtual Values decodePair(Value pair, ElementType type) = 0;
 
 protected:
   Emitter &e;
+  const target::Chip &chip;
 };
 
 std::unique_ptr<Machine> createAmdMachine(Emitter &emitter,
                                           const target::Chip &chip);
-std::unique_ptr<Machine> createNvidiaMachine(Emitter &emitter);
+std::unique_ptr<Machine> createNvidiaMachine(Emitter &emitter,
+                                             const target::Chip &chip);
 
 } // namespace gemcut::distribute
 

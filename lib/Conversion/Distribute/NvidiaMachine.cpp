@@ -113,14 +113,15 @@ public:
             ptx.constraints(""));
   }
 
-  Value multiply(const target::MatrixInstruction &instruction, ValueRange a,
-                 ValueRange b, Value sums) override {
-    auto [operandType, ptxType] = operandTypesOf(instruction.type);
-    Values left = e.regroup(a, operandType), right = e.regroup(b, operandType);
+  Value multiply(const target::MatrixInstruction &instruction,
+                 const Fragment &a, const Fragment &b, Value sums) override {
+    auto [operandType, ptxType] = operandTypesOf(a.type);
+    Values left = e.regroup(a.words, operandType),
+           right = e.regroup(b.words, operandType);
     auto sumsType = cast<VectorType>(sums.getType());
     Values partial = vector::ToElementsOp::create(e, sums).getResults();
     std::optional<NVVM::MMAIntOverflow> overflow;
-    if (instruction.type == ElementType::I8)
+    if (a.type == ElementType::I8)
       overflow = NVVM::MMAIntOverflow::wrapped;
     Value result = NVVM::MmaOp::create(
         e, structOf(e, ValueRange(partial).getTypes()), left, right, partial,
@@ -128,6 +129,39 @@ public:
         /*b1Op=*/std::nullopt, overflow, std::array{ptxType, ptxType},
         std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
     return vector::FromElementsOp::create(e, sumsType, fieldsOf(e, result));
+  }
+
+  Value exchange(Value word, const Index &, int64_t bit) override {
+    Values operands = {e.integer(-1), e.integer(bit),
+                       e.integer(chip.waveSize - 1)};
+    return NVVM::ShflOp::create(e, e.getI32Type(), operands[0], word,
+                                operands[1], operands[2], NVVM::ShflKind::bfly,
+                                nullptr);
+  }
+
+  Value approximateExp2(Value x) override {
+    return computePtx(e, x.getType(), x, "ex2.approx.ftz.f32 $0, $1;", "=f,f");
+  }
+
+  Value approximateReciprocal(Value x) override {
+    return NVVM::RcpApproxFtzF32Op::create(e, x.getType(), x);
+  }
+
+  Value encodePair(Value low, Value high, ElementType type) override {
+    return computePtx(e, e.getI16Type(), {high, low},
+                      "cvt.rn.satfinite." + std::string(toString(type)) +
+                          "x2.f32 $0, $1, $2;",
+                      "=h,f,f");
+  }
+
+  Values decodePair(Value pair, ElementType type) override {
+    Value word = computePtx(
+        e, e.getI32Type(), pair,
+        "cvt.rn.f16x2." + std::string(toString(type)) + "x2 $0, $1;", "=r,h");
+    Values singles = e.regroup(word, e.getF16Type());
+    for (Value &value : singles)
+      value = arith::ExtFOp::create(e, e.getF32Type(), value);
+    return singles;
   }
 
 private:
@@ -158,8 +192,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Machine> createNvidiaMachine(Emitter &emitter) {
-  return std::make_unique<NvidiaMachine>(emitter);
+std::unique_ptr<Machine> createNvidiaMachine(Emitter &emitter,
+                                             const target::Chip &chip) {
+  return std::make_unique<NvidiaMachine>(emitter, chip);
 }
 
 } // namespace gemcut::distribute

@@ -11,28 +11,24 @@ using gemcut::schedule::Operand;
 
 namespace gemcut::distribute {
 
-static unsigned argumentOf(Value buffer) {
-  return cast<BlockArgument>(buffer).getArgNumber();
-}
-
-static void addFactor(Program &program, Value buffer, const View &view) {
-  program.contraction.factors.emplace_back(view, buffer.getType());
-  program.factorArguments.push_back(argumentOf(buffer));
-}
-
 static void readDirect(Program &program, tile::DirectOp op) {
-  for (auto [buffer, view] : llvm::zip(op.getFactors(), viewsIn(op.getViews())))
-    addFactor(program, buffer, view);
+  program.contraction.addFactors(op.getFactors(), op.getViews(),
+                                 /*tf32=*/false);
+  program.contraction.combiner = op.getCombiner();
   llvm::copy(op.getThreads(), program.schedule.threads.begin());
   llvm::copy(op.getBlock(), program.schedule.block.begin());
 }
 
 static void readLoop(Program &program, tile::LoopOp op) {
+  auto mma = cast<tile::MmaOp>(op.getConsume().front().front());
+  const target::MatrixInstruction *named =
+      program.chip->findInstruction(mma.getInstruction());
   for (auto copy : op.getProduce().getOps<tile::CopyOp>()) {
-    addFactor(program, copy.getSource(), copy.getView().getValue());
+    program.contraction.factors.emplace_back(
+        copy.getView().getValue(), copy.getSource(),
+        named && named->takes(ElementType::TF32));
     program.rings.push_back(copy.getRing().getType());
   }
-  auto mma = cast<tile::MmaOp>(op.getConsume().front().front());
   Schedule &schedule = program.schedule;
   schedule.mma = mma.getInstruction().str();
   llvm::copy(mma.getWaves(), schedule.waves.begin());
@@ -42,17 +38,10 @@ static void readLoop(Program &program, tile::LoopOp op) {
 }
 
 static void readStore(Program &program, tile::StoreOp op) {
-  schedule::Contraction &contraction = program.contraction;
-  contraction.output =
-      Operand(op.getView().getValue(), op.getTarget().getType());
-  program.outputArgument = argumentOf(op.getTarget());
-  for (auto [buffer, view] :
-       llvm::zip(op.getExtras(), viewsIn(op.getExtraViewsAttr()))) {
-    contraction.extras.emplace_back(view, buffer.getType());
-    program.extraArguments.push_back(argumentOf(buffer));
-  }
-  contraction.sumType = op.getSums().getType().getElementType();
   program.epilogue = &op.getEpilogue().front();
+  program.contraction.addEpilogue(*program.epilogue, op.getExtras(),
+                                  op.getExtraViewsAttr(), op.getTargets(),
+                                  op.getViews(), op.getFoldsAttr());
 }
 
 static bool shapesAgree(const schedule::Contraction &contraction) {
@@ -64,13 +53,35 @@ static bool shapesAgree(const schedule::Contraction &contraction) {
     });
   };
   for (auto [number, factor] : llvm::enumerate(contraction.factors))
-    if (!has(factor, schedule::dimsOfFactor(number)))
+    if (factor.sizes !=
+            schedule::select(shape, schedule::dimsOfFactor(number)) ||
+        shape[K] == 0)
       return false;
   for (const Operand &extra : contraction.extras)
     if (!has(extra, schedule::dimsOfOutput))
       return false;
   shape[B] *= contraction.slices;
-  return has(contraction.output, schedule::dimsOfOutput);
+  return has(contraction.output(), schedule::dimsOfOutput);
+}
+
+/// Why the epilogue's reductions cannot be lowered, if they cannot.
+static std::optional<StringRef> findFoldFault(const Program &program) {
+  const schedule::Contraction &contraction = program.contraction;
+  if (contraction.rowFolds > 0 &&
+      (!contraction.factors.empty() || contraction.sizes))
+    return "cannot fold rows with factors, or with sizes on the device";
+  for (const schedule::Output &output : contraction.outputs) {
+    if (!output.fold)
+      continue;
+    if (contraction.sizes || contraction.slices > 1)
+      return "cannot fold with slices, or with sizes on the device";
+    for (auto [grain, held] :
+         llvm::zip(output.fold.getGrain(), program.tiling.waveGrain))
+      if (grain != 1 && grain != held)
+        return "has a fold whose boxes are not what one wave holds; "
+               "gemcut-split-folds cuts them";
+  }
+  return std::nullopt;
 }
 
 /// Takes over the IR's choices, where the lowering can follow them.
@@ -80,6 +91,9 @@ static LogicalResult adoptStaging(Program &program, tile::LoopOp loop) {
        llvm::enumerate(loop.getProduce().getOps<tile::CopyOp>())) {
     tile::RingType ring = program.rings[number];
     schedule::Staging &staging = tiling.staging[number];
+    if (ring.getElementType() !=
+        getElementType(ring.getContext(), staging.type))
+      return copy->emitOpError("needs a ring of ") << toString(staging.type);
     if (ring.getKMajor() != staging.kMajor ||
         ring.getSwizzleBytes() != staging.swizzleBytes ||
         (ring.getSkewed() && tiling.usesWgmma()))
@@ -89,6 +103,7 @@ static LogicalResult adoptStaging(Program &program, tile::LoopOp loop) {
              << (tiling.usesWgmma() ? ", not skewed" : "");
     if (tile::CopyOp(copy).getTma() && !staging.tma)
       return copy->emitOpError("cannot be done by TMA");
+    tiling.movesRegisters &= tile::CopyOp(copy).getTma();
     staging.tma = tile::CopyOp(copy).getTma();
   }
   if (program.schedule.cluster > 1 && !tiling.staging[1].tma)
@@ -99,20 +114,20 @@ static LogicalResult adoptStaging(Program &program, tile::LoopOp loop) {
                          : loaders != 0)
     return loop.emitOpError("needs 1, 2, 4 or 8 loaders for wgmma, and none "
                             "otherwise");
+  tiling.movesRegisters &= loaders == tiling.loaders;
   tiling.threads += (loaders - tiling.loaders) * program.chip->waveSize;
   tiling.loaders = loaders;
   return success();
 }
 
-FailureOr<Program> Program::read(tile::KernelOp op, const target::Chip &chip) {
-  auto grid = cast<tile::GridOp>(op.getBody()->back());
+FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
+  auto op = grid.getParentOp();
   auto store = cast<tile::StoreOp>(grid.getBody()->back());
   auto loop = dyn_cast<tile::LoopOp>(grid.getBody()->front());
 
   Program program;
   program.chip = &chip;
   program.workgroups = static_cast<int64_t>(grid.getWorkgroups());
-  program.occupancy = static_cast<int64_t>(op.getOccupancy());
   Schedule &schedule = program.schedule;
   schedule.split = program.contraction.slices = grid.getSlicesAttr().getInt();
   schedule.group = grid.getGroupAttr().getInt();
@@ -124,11 +139,12 @@ FailureOr<Program> Program::read(tile::KernelOp op, const target::Chip &chip) {
   readStore(program, store);
 
   schedule::Contraction &contraction = program.contraction;
-  const target::MatrixInstruction *named = chip.findInstruction(schedule.mma);
-  contraction.type = elementTypeOf(contraction.factors.empty()
-                                       ? contraction.sumType
-                                       : contraction.factors[0].elementType,
-                                   named && named->type == ElementType::TF32);
+  if (std::optional<std::string> fault = findLimitsFault(
+          grid.getLimits(), grid.getSizes(), contraction.shape()[B]))
+    return grid.emitOpError(*fault);
+  if (grid.getSizes() && schedule.split > 1)
+    return grid.emitOpError("cannot have both slices and sizes");
+  contraction.setLimits(grid.getSizes(), grid.getLimits());
   if (!shapesAgree(contraction))
     return op.emitOpError("has views that are empty, or disagree on its shape");
   // Reading the schedule back checks the range of each of its numbers.
@@ -149,6 +165,8 @@ FailureOr<Program> Program::read(tile::KernelOp op, const target::Chip &chip) {
                  (program.tiling.usesWgmma() ? schedule.split : 1);
   if (program.workgroups > work || (!loop && schedule.cluster > 1))
     return grid.emitOpError("has more workgroups than it can use");
+  if (std::optional<StringRef> fault = findFoldFault(program))
+    return store.emitOpError(*fault);
   if (store.getTma() && !program.tiling.tmaStore)
     return store.emitOpError("cannot be done by TMA");
   program.tiling.tmaStore = store.getTma();
@@ -160,6 +178,8 @@ FailureOr<Program> Program::read(tile::KernelOp op, const target::Chip &chip) {
 Triple Program::coveredTile(const std::array<Dim, 3> &dims) const {
   Shape tile = tiling.tile;
   tile[M] *= schedule.cluster;
+  if (contraction.isRagged())
+    tile[M] += contraction.shape()[M];
   return schedule::select(tile, dims);
 }
 

@@ -31,30 +31,27 @@ void emitStagedKernel(Kernel &kernel) {
   WaveMma mma(kernel);
 
   kernel.forEachTile({}, [&](const Tile &tile, ValueRange) {
-    std::array<FactorWalk, 2> walks = {copies[0].walk(tile),
-                                       copies[1].walk(tile)};
-    Lists state(5);
-    auto cursors = MutableArrayRef(state).slice(0, 2);
-    auto loaded = MutableArrayRef(state).slice(2, 2);
-    Values &sums = state[4];
-    auto loadBoth = [&] {
-      Values pieces;
-      for (unsigned factor : {0, 1})
-        pieces.append(
-            copies[factor].load(walks[factor].accesses(cursors[factor])));
-      return pieces;
-    };
-    SmallVector<Type> types = copies[0].pieceTypes();
-    size_t leftPieces = types.size();
-    types.append(copies[1].pieceTypes());
+    std::array<FactorReader, 2> readers = {copies[0].read(tile),
+                                           copies[1].read(tile)};
+    WaveScales scales = mma.readScales(tile);
+    // Of each factor, and then of the scales.
+    Lists state(7);
+    auto cursors = MutableArrayRef(state).slice(0, 3);
+    auto loaded = MutableArrayRef(state).slice(3, 3);
+    Values &sums = state[6];
     auto loadWhen = [&](Value condition) {
-      Values pieces = e.computeWhen(condition, types, loadBoth);
-      loaded[0] = Values(ArrayRef(pieces).take_front(leftPieces));
-      loaded[1] = Values(ArrayRef(pieces).drop_front(leftPieces));
+      Values all = e.computeWhen(condition, [&] {
+        for (unsigned factor : {0, 1})
+          loaded[factor] = readers[factor].load(cursors[factor]);
+        loaded[2] = scales.load(cursors[2]);
+        return flatten(loaded);
+      });
+      assign(loaded, all);
     };
 
     for (unsigned factor : {0, 1})
-      cursors[factor] = walks[factor].start(tile.origin[ir::K]);
+      cursors[factor] = readers[factor].start(tile.origin[ir::K]);
+    cursors[2] = scales.start(tile.origin[ir::K]);
     loadWhen(Value());
     sums = mma.zeroSums();
 
@@ -66,13 +63,15 @@ void emitStagedKernel(Kernel &kernel) {
       for (unsigned factor : {0, 1}) {
         slots[factor] = step % stages * program.rings[factor].getSlotBytes() +
                         rings[factor];
-        copies[factor].store(loaded[factor], slots[factor]);
-        cursors[factor] = walks[factor].advance(cursors[factor]);
+        copies[factor].store(readers[factor], loaded[factor], slots[factor]);
+        cursors[factor] = readers[factor].advance(cursors[factor]);
       }
+      std::array<Values, 2> current = scales.split(loaded[2]);
+      cursors[2] = scales.advance(cursors[2]);
       if (!isOnlyStep)
         loadWhen(e.within(step + 1, tile.steps));
       kernel.machine->barrier();
-      sums = mma.multiply(sums, slots);
+      sums = mma.multiply(sums, slots, current);
     });
 
     finishAndStore(kernel, tile, mma.toRuns(sums));

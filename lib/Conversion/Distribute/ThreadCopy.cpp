@@ -10,19 +10,16 @@ namespace gemcut::distribute {
 
 ThreadCopy::ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
                        int64_t threads)
-    : kernel(kernel), factor(factor),
-      operand(kernel.program.contraction.factors[factor]),
-      tensor(kernel.factor(factor)),
-      layout(SwizzledTile::of(kernel.program.rings[factor])),
-      contiguous(operand.contiguousGroup()),
-      transposes(kernel.program.rings[factor].getKMajor() &&
-                 contiguous == Rows) {
-  tile::RingType ring = kernel.program.rings[factor];
+    : kernel(kernel), factor(factor), ring(kernel.program.rings[factor]),
+      layout(SwizzledTile::of(ring)),
+      contiguous(kernel.program.contraction.factors[factor].contiguous),
+      transposes(ring.getKMajor() && contiguous == Rows) {
   int64_t length = ring.getDepth(), lines = ring.getRows();
   if (contiguous == Rows)
     std::swap(length, lines);
-  unit = std::gcd(16 / operand.elementBytes, length);
-  width = std::gcd(operand.vectorWidth(contiguous), unit);
+  int64_t perUnit = 128 / ring.getElementBits();
+  int64_t pack = packOf(kernel.program.contraction.factors[factor].storedType);
+  unit = std::gcd(std::max(perUnit, pack), length);
   int64_t units = length / unit;
 
   // The thread's number has three fields: units, lines, and further units.
@@ -31,7 +28,7 @@ ThreadCopy::ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
   if (transposes) {
     auto share = static_cast<int64_t>(std::bit_floor<uint64_t>(
         std::max<int64_t>(1, units * lines / threads)));
-    depth = std::min({share, 16 / operand.elementBytes, lines});
+    depth = std::min({share, perUnit, lines});
     acrossLines = std::min(lines / depth, threads);
     // Four neighbours read 64 bytes together, and still write to distinct
     // banks.
@@ -57,89 +54,86 @@ ThreadCopy::ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
   }
 }
 
-FactorWalk ThreadCopy::walk(const Tile &tile) const {
+FactorReader ThreadCopy::read(const Tile &tile) const {
   Group stepped = contiguous == Cols ? Rows : Cols;
-  std::array<Index, 3> origin = tile.originOf(schedule::dimsOfFactor(factor));
-  origin[Cols] = 0;
-  origin[contiguous] = origin[contiguous] + firstAlong;
-  origin[stepped] = origin[stepped] + firstLine;
-
-  SmallVector<Triple> pieces;
+  FactorRuns runs{tile.originOf(schedule::dimsOfFactor(factor)), contiguous,
+                  unit};
+  runs.origin[Cols] = 0;
+  runs.origin[contiguous] = runs.origin[contiguous] + firstAlong;
+  runs.origin[stepped] = runs.origin[stepped] + firstLine;
   for (const Block &block : blocks) {
     for (int64_t line = 0; line < depth; ++line) {
-      for (int64_t element = 0; element < unit; element += width) {
-        Triple &piece = pieces.emplace_back();
-        piece[contiguous] = block.along + element;
-        piece[stepped] = block.across + line;
-      }
+      Triple distance = {};
+      distance[contiguous] = block.along;
+      distance[stepped] = block.across + line;
+      runs.runs.push_back({distance, block.active});
     }
   }
-  return {kernel.e, tensor, origin, pieces, kernel.program.tiling.tile[K]};
+  return {kernel, factor, runs,
+          kernel.program.tiling.staging[factor].converts ? ring.getElementType()
+                                                         : Type()};
 }
 
-SmallVector<Type> ThreadCopy::pieceTypes() const {
-  return SmallVector<Type>(blocks.size() * piecesPerBlock(),
-                           kernel.e.bitsType(pieceBytes()));
-}
-
-Values ThreadCopy::load(ArrayRef<Access> accesses) const {
-  Values loaded;
-  for (Access access : accesses) {
-    const Block &block = blocks[loaded.size() / piecesPerBlock()];
-    access.valid = kernel.e.both(block.active, access.valid);
-    loaded.push_back(kernel.machine->load(tensor.buffer(), access,
-                                          kernel.e.bitsType(pieceBytes())));
+void ThreadCopy::storeUnit(const Block &block, Values parts,
+                           const Index &slot) const {
+  Emitter &e = kernel.e;
+  if (ring.getElementType().getIntOrFloatBitWidth() == 6) {
+    parts = e.regroup(parts, e.getI32Type());
+    parts.push_back(e.integer(0));
   }
-  return loaded;
+  Index byte = bytesFor(firstAlong + block.along);
+  for (Value part :
+       e.regroup(parts, e.bitsType(std::min<int64_t>(16, bytesFor(unit))))) {
+    kernel.storeShared(slot + layout.offsetOf(firstLine, block.across, byte),
+                       part);
+    byte = byte + 16;
+  }
 }
 
-void ThreadCopy::storeTransposed(const Block &block, ValueRange loaded,
+void ThreadCopy::storeTransposed(const Block &block, ValueRange parts,
                                  const Index &slot) const {
   Emitter &e = kernel.e;
-  int64_t bytes = operand.elementBytes;
-  Values elements = e.regroup(loaded, e.bitsType(bytes));
+  Values elements = e.regroup(parts, e.bitsType(bytesFor(1)));
   for (int64_t row = 0; row < unit; ++row) {
     Values column;
     for (int64_t k = 0; k < depth; ++k)
       column.push_back(elements[k * unit + row]);
     kernel.storeShared(slot +
                            layout.offsetOf(firstAlong, block.along + row,
-                                           (firstLine + block.across) * bytes),
-                       e.join(column, e.bitsType(depth * bytes)));
+                                           bytesFor(firstLine + block.across)),
+                       e.join(column, e.bitsType(bytesFor(depth))));
   }
 }
 
-void ThreadCopy::store(ValueRange loaded, const Index &slot) const {
-  Emitter &e = kernel.e;
-  int64_t bytes = operand.elementBytes;
-  for (auto [number, block] : llvm::enumerate(blocks)) {
-    ValueRange pieces =
-        loaded.slice(number * piecesPerBlock(), piecesPerBlock());
-    e.when(block.active, [&, &block = block] {
+void ThreadCopy::store(const FactorReader &reader, ValueRange loaded,
+                       const Index &slot) const {
+  size_t run = 0;
+  for (const Block &block : blocks) {
+    kernel.e.when(block.active, [&] {
+      Values parts;
+      for (int64_t line = 0; line < depth; ++line)
+        parts.append(reader.finish(loaded, run++));
       if (transposes)
-        return storeTransposed(block, pieces, slot);
-      kernel.storeShared(
-          slot + layout.offsetOf(firstLine, block.across,
-                                 (firstAlong + block.along) * bytes),
-          e.join(pieces, e.bitsType(unit * bytes)));
+        storeTransposed(block, parts, slot);
+      else
+        storeUnit(block, parts, slot);
     });
   }
 }
 
 void ThreadCopy::forEachPiece(
-    ArrayRef<Access> accesses,
+    const FactorReader &reader, ValueRange cursor,
     function_ref<void(const Access &, const Index &)> copy) const {
+  SmallVector<Access> accesses = reader.source().walk().accesses(cursor);
+  const Access *next = accesses.begin();
   for (const Block &block : blocks) {
     kernel.e.when(block.active, [&] {
-      Index offset =
-          layout.offsetOf(firstLine, block.across,
-                          (firstAlong + block.along) * operand.elementBytes);
-      for (const Access &access : accesses.take_front(piecesPerBlock())) {
-        copy(access, offset);
-        offset = offset + pieceBytes();
-      }
+      Index offset = layout.offsetOf(firstLine, block.across,
+                                     bytesFor(firstAlong + block.along));
+      for (int64_t done = 0; done < bytesFor(unit);
+           done += reader.source().pieceBytes())
+        copy(*next++, offset + done);
     });
-    accesses = accesses.drop_front(piecesPerBlock());
   }
 }
 

@@ -32,6 +32,14 @@ public:
     return product;
   }
 
+  /// The bits of the number that the digits take.
+  int64_t bits() const {
+    int64_t mask = 0;
+    for (const Digit &digit : digits)
+      mask |= (digit.size - 1) * digit.place;
+    return mask;
+  }
+
   /// What `number` adds to the row or column.
   template <typename Number>
   Number offsetOf(const Number &number) const {
@@ -90,17 +98,22 @@ WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
   const Schedule &schedule = kernel.program.schedule;
   Side side;
   side.isResultRow = (factor == 0) != swapped;
-  side.operand = side.isResultRow ? &instruction.a : &instruction.b;
+  side.type = kernel.program.tiling.staging[factor].type;
+  side.operand = isPacked(side.type) ? &instruction.packedOperand
+                 : side.isResultRow  ? &instruction.a
+                                     : &instruction.b;
   side.size = side.isResultRow ? instruction.m : instruction.n;
   int64_t length = schedule.tile[factor] / schedule.waves[factor];
   side.fragments = length / side.size;
   side.waveOrigin = wave * length;
-  side.readDepth =
-      Component(side.operand->lanes, side.size, false).rankOf(lane) * laneDepth;
+  Component depths(side.operand->lanes, side.size, false);
+  side.readDepth = instruction.takesScales ? depths.offsetOf(lane)
+                                           : depths.rankOf(lane) * laneDepth;
 
   Component sumLanes(instruction.d.lanes, instruction.m, side.isResultRow);
   Component sumValues(instruction.d.values, instruction.m, side.isResultRow);
   side.valuesPerLane = sumValues.count();
+  side.laneBits = sumLanes.bits();
   Index row = Component(side.operand->lanes, side.size, true).offsetOf(lane);
   if (factor == 0) {
     side.readRow = side.waveOrigin + row;
@@ -108,7 +121,7 @@ WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
     return side;
   }
 
-  int64_t wanted = 16 / kernel.program.contraction.output.elementBytes;
+  int64_t wanted = 16 / kernel.program.contraction.output().elementBytes;
   side.interleaved = std::gcd(
       side.fragments, std::max<int64_t>(1, wanted / side.valuesPerLane));
   int64_t run = side.interleaved * side.valuesPerLane;
@@ -128,10 +141,12 @@ Values WaveMma::zeroSums() const {
 SmallVector<Values> WaveMma::readFragment(unsigned factor, int64_t fragment,
                                           int64_t depth,
                                           const Index &slot) const {
+  if (instruction.takesScales)
+    return {readInOrder(factor, fragment, depth, slot)};
   Emitter &e = kernel.e;
   const Side &side = sides[factor];
   SwizzledTile layout = SwizzledTile::of(kernel.program.rings[factor]);
-  int64_t bytes = gemcut::bytesOf(instruction.type);
+  int64_t bytes = gemcut::bytesOf(side.type);
   int64_t readDepth = schedule::depthPerRead(instruction);
   Component rows(side.operand->values, side.size, true);
   Component depths(side.operand->values, side.size, false);
@@ -162,31 +177,83 @@ SmallVector<Values> WaveMma::readFragment(unsigned factor, int64_t fragment,
   return operands;
 }
 
-Value WaveMma::issue(ValueRange left, ValueRange right, Value sums) const {
+Values WaveMma::readInOrder(unsigned factor, int64_t fragment, int64_t depth,
+                            const Index &slot) const {
+  Emitter &e = kernel.e;
+  const Side &side = sides[factor];
+  tile::RingType ring = kernel.program.rings[factor];
+  int64_t perUnit = 128 / ring.getElementBits();
+  int64_t first = depth / side.operand->valueCount() * instruction.k;
+  Component depths(side.operand->values, side.size, false);
+  Values words;
+  for (int64_t value = 0; value < side.operand->valueCount();
+       value += perUnit) {
+    Index unit =
+        side.readDepth / perUnit + (first + depths.offsetOf(value)) / perUnit;
+    Index offset = SwizzledTile::of(ring).offsetOf(
+        side.readRow, side.offsetOf(fragment), unit * 16);
+    words.append(
+        e.elementsOf(kernel.loadShared(slot + offset, e.bitsType(16))));
+    if (bitsOf(side.type) == 6)
+      words.pop_back();
+  }
+  return words;
+}
+
+WaveScales WaveMma::readScales(const Tile &tile) const {
+  WaveScales scales;
+  Index lane = kernel.thread % instruction.lanes();
+  for (auto [factor, side] : llvm::enumerate(sides)) {
+    if (!appliesScales(kernel.program.contraction.factors[factor], instruction))
+      continue;
+    FactorRuns runs{tile.originOf(schedule::dimsOfFactor(factor))};
+    runs.origin[Rows] = runs.origin[Rows] + side.readRow;
+    runs.origin[Cols] =
+        Component(instruction.packedOperand.lanes, side.size, false)
+            .offsetOf(lane);
+    for (int64_t k = 0; k < kernel.program.tiling.tile[K]; k += instruction.k)
+      for (int64_t fragment = 0; fragment < side.fragments; ++fragment)
+        runs.runs.push_back({{0, side.offsetOf(fragment), k}});
+    scales.add(kernel, factor, runs);
+  }
+  return scales;
+}
+
+Value WaveMma::issue(Fragment left, Fragment right, Value sums) const {
   if (swapped)
     std::swap(left, right);
   if (instruction.kind != target::MatrixUnit::Fma)
     return kernel.machine->multiply(instruction, left, right, sums);
-  Value a = kernel.e.join(left, sums.getType());
-  return vector::FMAOp::create(kernel.e, a,
-                               kernel.e.join(right, sums.getType()), sums);
+  Value a = kernel.e.join(left.words, sums.getType());
+  return vector::FMAOp::create(
+      kernel.e, a, kernel.e.join(right.words, sums.getType()), sums);
 }
 
-Values WaveMma::multiply(ValueRange sums,
-                         const std::array<Index, 2> &slots) const {
+Values WaveMma::multiply(ValueRange sums, const std::array<Index, 2> &slots,
+                         const std::array<Values, 2> &scales) const {
   Values next = sums;
-  for (int64_t depth = 0; depth < laneDepth;
-       depth += schedule::depthPerRead(instruction)) {
-    std::array<SmallVector<SmallVector<Values>, 0>, 2> operands;
-    for (unsigned factor : {0, 1})
-      for (int64_t fragment = 0; fragment < sides[factor].fragments; ++fragment)
-        operands[factor].push_back(
-            readFragment(factor, fragment, depth, slots[factor]));
-    for (size_t part : llvm::seq(operands[0][0].size())) {
+  int64_t perRead = schedule::depthPerRead(instruction);
+  for (int64_t depth = 0; depth < laneDepth; depth += perRead) {
+    // By the instruction that they feed.
+    std::array<SmallVector<SmallVector<Fragment, 0>>, 2> operands;
+    for (auto [factor, side] : llvm::enumerate(sides)) {
+      for (int64_t fragment = 0; fragment < side.fragments; ++fragment) {
+        SmallVector<Values> parts =
+            readFragment(factor, fragment, depth, slots[factor]);
+        Value scale =
+            scales[factor].empty()
+                ? Value()
+                : scales[factor][depth / perRead * side.fragments + fragment];
+        operands[factor].resize(parts.size());
+        for (auto [operand, words] : llvm::zip(operands[factor], parts))
+          operand.push_back({side.type, words, scale});
+      }
+    }
+    for (auto [lefts, rights] : llvm::zip(operands[0], operands[1])) {
       Value *sum = next.begin();
-      for (const SmallVector<Values> &left : operands[0])
-        for (const SmallVector<Values> &right : operands[1])
-          *sum = issue(left[part], right[part], *sum), ++sum;
+      for (const Fragment &left : lefts)
+        for (const Fragment &right : rights)
+          *sum = issue(left, right, *sum), ++sum;
     }
   }
   return next;
@@ -212,11 +279,12 @@ Runs WaveMma::toRuns(ValueRange sums) const {
       }
     }
   }
-  Runs runs{{0, tall.sumOrigin, wide.sumOrigin}};
-  auto type = VectorType::get({length}, kernel.program.contraction.sumType);
+  Runs runs{{0, tall.sumOrigin, wide.sumOrigin},
+            length,
+            Cols,
+            {0, tall.laneBits, wide.laneBits}};
   for (const auto &[distance, run] : elements)
-    runs.runs.push_back(
-        {distance, vector::FromElementsOp::create(e, type, run)});
+    runs.runs.push_back({distance, e.gather(run)});
   return runs;
 }
 

@@ -4,6 +4,7 @@
 #define GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVEMMA_H
 
 #include "Epilogue.h"
+#include "WaveScales.h"
 
 namespace gemcut::distribute {
 
@@ -12,19 +13,23 @@ namespace gemcut::distribute {
 /// A product does not depend on the order of k, nor on which column of the tile
 /// feeds which column of a fragment. Both are chosen here so that a lane reads
 /// 16 contiguous bytes of each operand, and holds 16 contiguous bytes of the
-/// output. No layout is ever converted.
+/// output. No layout is ever converted. Only an instruction that mixes types
+/// and takes scales needs k in its own order.
 class WaveMma {
 public:
   explicit WaveMma(Kernel &kernel);
 
   Values zeroSums() const;
+  WaveScales readScales(const Tile &tile) const;
   /// `slots` are the offsets of the two factors' tiles in shared memory.
-  Values multiply(ValueRange sums, const std::array<Index, 2> &slots) const;
+  Values multiply(ValueRange sums, const std::array<Index, 2> &slots,
+                  const std::array<Values, 2> &scales) const;
   Runs toRuns(ValueRange sums) const;
 
 private:
   /// The m or the n of the tile, as the instruction sees it.
   struct Side {
+    ElementType type = ElementType::F16;
     const target::Layout *operand = nullptr;
     /// Of one fragment.
     int64_t size = 0;
@@ -38,6 +43,8 @@ private:
     /// In the tile: the wave's first row, the row and the k from which the lane
     /// reads, and its first sum.
     Index waveOrigin, readRow, readDepth, sumOrigin;
+    /// The bits of a lane's number that move its sums along this side.
+    int64_t laneBits = 0;
 
     int64_t offsetOf(int64_t fragment) const {
       return fragment / interleaved * size * interleaved +
@@ -50,7 +57,9 @@ private:
   /// For each instruction that one read feeds, the lane's operand.
   SmallVector<Values> readFragment(unsigned factor, int64_t fragment,
                                    int64_t depth, const Index &slot) const;
-  Value issue(ValueRange left, ValueRange right, Value sums) const;
+  Values readInOrder(unsigned factor, int64_t fragment, int64_t depth,
+                     const Index &slot) const;
+  Value issue(Fragment left, Fragment right, Value sums) const;
 
   Kernel &kernel;
   const target::MatrixInstruction &instruction;

@@ -21,4 +21,13 @@ View addendViewOf(const GemmProblem &gemm) {
   return viewMatrix(gemm.batch, gemm.m, gemm.n, gemm.c, false);
 }
 
+View scalesViewOf(const GemmProblem &gemm, int64_t rows) {
+  View view =
+      View::packed({Integers{gemm.batch}, {rows}, {gemm.k / scaleBlock}});
+  view.extents[Cols].push_back(scaleBlock);
+  for (Axis &axis : view.axes)
+    axis.coefficients.push_back(0);
+  return view;
+}
+
 } // namespace gemcut::ir

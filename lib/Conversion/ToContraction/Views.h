@@ -18,6 +18,8 @@ struct ContractionViews {
 ContractionViews viewsOf(const GemmProblem &gemm);
 /// The view of c.
 View addendViewOf(const GemmProblem &gemm);
+/// The view that finds the block scale of each element of a factor.
+View scalesViewOf(const GemmProblem &gemm, int64_t rows);
 
 /// Between them, the contractions write each element of the result once. Their
 /// output views have one axis for each dimension of the result, as fusion

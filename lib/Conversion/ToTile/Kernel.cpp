@@ -25,14 +25,30 @@ static Block *addBlock(ImplicitLocOpBuilder &builder, Region &region,
       SmallVector<Location>(types.size(), builder.getLoc()));
 }
 
-static int64_t countWorkgroups(const Schedule &schedule, const Tiling &tiling,
+SmallVector<Value> inputsOf(ContractOp op) {
+  SmallVector<Value> inputs;
+  for (Value factor : op.getFactors()) {
+    if (auto prologue = factor.getDefiningOp<PrologueOp>())
+      llvm::append_range(inputs, prologue.getOperands());
+    else
+      inputs.push_back(factor);
+  }
+  llvm::append_range(inputs, op.getExtras());
+  if (op.getSizes())
+    inputs.push_back(op.getSizes());
+  return inputs;
+}
+
+static int64_t countWorkgroups(ContractOp op, const Tiling &tiling,
                                const target::Chip &chip) {
+  const Schedule &schedule = op.getScheduleAttr().getValue();
   // Warp roles overlap one tile's loads with the last one's stores, so those
-  // workgroups stay. Others loop only where a grid would pass 2^30 threads,
-  // and then take equal shares.
-  if (!tiling.usesWgmma()) {
-    int64_t rounds =
-        schedule::ceilDiv(tiling.tileCount() * tiling.threads, 1 << 30);
+  // workgroups stay, unless they would keep the rest of a group waiting.
+  // Others loop only where a grid would pass 2^30 threads, and then take equal
+  // shares.
+  if (!tiling.usesWgmma() || op.getGrouped()) {
+    int64_t rounds = schedule::ceilDiv(tiling.tileCount() * tiling.threads,
+                                       op.getGrouped() ? 1 << 24 : 1 << 30);
     return schedule::ceilDiv(tiling.tileCount(), rounds);
   }
   int64_t resident = chip.computeUnits * tiling.occupancy;
@@ -42,15 +58,16 @@ static int64_t countWorkgroups(const Schedule &schedule, const Tiling &tiling,
 
 static SmallVector<Value, 2> buildRings(ImplicitLocOpBuilder &builder,
                                         const Schedule &schedule,
-                                        const Tiling &tiling,
-                                        Type elementType) {
+                                        const Tiling &tiling) {
   SmallVector<Value, 2> rings;
   for (auto [rows, staging] : llvm::zip(schedule.tile, tiling.staging))
     rings.push_back(RingOp::create(
-        builder, RingType::get(builder.getContext(), schedule.stages, rows,
-                               tiling.tile[K], elementType, staging.kMajor,
-                               staging.swizzleBytes,
-                               /*skewed=*/!tiling.usesWgmma())));
+        builder,
+        RingType::get(builder.getContext(), schedule.stages, rows,
+                      tiling.tile[K],
+                      getElementType(builder.getContext(), staging.type),
+                      staging.kMajor, staging.swizzleBytes,
+                      /*skewed=*/!tiling.usesWgmma())));
   return rings;
 }
 
@@ -78,8 +95,49 @@ static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
   return loop;
 }
 
-FailureOr<KernelOp> buildKernel(OpBuilder &outer, ContractOp op,
-                                const target::Chip &chip, StringRef name) {
+/// `buffers` maps tensors to the kernel's arguments.
+static void buildGrid(ImplicitLocOpBuilder builder, ContractOp op,
+                      const Tiling &tiling, IRMapping buffers,
+                      const target::Chip &chip) {
+  const Schedule &schedule = op.getScheduleAttr().getValue();
+  for (Value factor : op.getFactors())
+    if (auto prologue = factor.getDefiningOp<PrologueOp>())
+      builder.clone(*prologue, buffers)
+          ->getResult(0)
+          .setType(bufferTypeOf(factor.getType()));
+  auto buffersOf = [&](ValueRange tensors) {
+    return llvm::map_to_vector(
+        tensors, [&](Value tensor) { return buffers.lookup(tensor); });
+  };
+  SmallVector<Value> factors = buffersOf(op.getFactors());
+
+  SmallVector<Value, 2> rings;
+  if (!schedule.isDirect())
+    rings = buildRings(builder, schedule, tiling);
+  auto grid = GridOp::create(
+      builder, ArrayRef(tiling.counts).drop_back(), schedule.split,
+      schedule.group, schedule.cluster, countWorkgroups(op, tiling, chip),
+      buffers.lookupOrNull(op.getSizes()), op.getLimits());
+  ValueRange at = addBlock(builder, grid.getRegion(),
+                           SmallVector<Type>(4, builder.getIndexType()))
+                      ->getArguments();
+
+  auto sumsType = VectorType::get(ArrayRef(tiling.tile).drop_back(),
+                                  op.getEpilogue().getArgument(0).getType());
+  Value sums =
+      schedule.isDirect()
+          ? DirectOp::create(builder, sumsType, factors, op.getFactorViews(),
+                             at[0], at[1], at[2], at[3], schedule.threads,
+                             schedule.block, op.getCombiner())
+          : buildLoop(builder, op, tiling, factors, rings, at, sumsType);
+  auto store = StoreOp::create(builder, sums, buffersOf(op.getResults()), at[0],
+                               at[1], at[2], at[3], op.getViews(),
+                               op.getFoldsAttr(), buffersOf(op.getExtras()),
+                               op.getExtraViewsAttr(), tiling.tmaStore);
+  op.getEpilogue().cloneInto(&store.getEpilogue(), buffers);
+}
+
+static FailureOr<Tiling> planMember(ContractOp op, const target::Chip &chip) {
   if (!op.getScheduleAttr())
     return op.emitOpError("has no schedule; gemcut-select-schedule gives one");
   const Schedule &schedule = op.getScheduleAttr().getValue();
@@ -87,49 +145,54 @@ FailureOr<KernelOp> buildKernel(OpBuilder &outer, ContractOp op,
   if (schedule.split != contraction.slices)
     return op.emitOpError("has a schedule that splits k; gemcut-split-k does "
                           "that");
-  FailureOr<Tiling> planned =
-      orReport(op, schedule::planTiling(contraction, schedule, chip));
-  if (failed(planned))
-    return failure();
-  const Tiling &tiling = *planned;
+  return orReport(op, schedule::planTiling(contraction, schedule, chip));
+}
 
-  ImplicitLocOpBuilder builder(op.getLoc(), outer);
-  auto kernel = KernelOp::create(builder, name,
-                                 tiling.usesWgmma() ? tiling.occupancy : 1);
-  SmallVector<Type> types;
-  for (Value input : llvm::concat<Value>(op.getFactors(), op.getExtras()))
-    types.push_back(bufferTypeOf(input.getType()));
-  types.push_back(bufferTypeOf(op.getType()));
-  ValueRange buffers =
-      addBlock(builder, kernel.getRegion(), types)->getArguments();
-  ValueRange factors = buffers.take_front(op.getFactors().size());
+LogicalResult buildKernel(OpBuilder &outer, ArrayRef<ContractOp> members,
+                          const target::Chip &chip, StringRef name,
+                          SmallVectorImpl<Value> &tensors) {
+  SmallVector<std::pair<ContractOp, Tiling>, 1> planned;
+  int64_t loaders = 0, occupancy = std::numeric_limits<int64_t>::max();
+  for (ContractOp op : members) {
+    FailureOr<Tiling> tiling = planMember(op, chip);
+    if (failed(tiling))
+      return failure();
+    loaders = std::max(loaders, tiling->loaders);
+    occupancy =
+        std::min(occupancy, tiling->usesWgmma() ? tiling->occupancy : 1);
+    planned.emplace_back(op, *tiling);
+  }
 
-  SmallVector<Value, 2> rings;
-  if (!schedule.isDirect())
-    rings = buildRings(builder, schedule, tiling,
-                       contraction.factors[0].elementType);
-  auto grid = GridOp::create(builder, ArrayRef(tiling.counts).drop_back(),
-                             schedule.split, schedule.group, schedule.cluster,
-                             countWorkgroups(schedule, tiling, chip));
-  ValueRange at = addBlock(builder, grid.getRegion(),
-                           SmallVector<Type>(4, builder.getIndexType()))
-                      ->getArguments();
+  ImplicitLocOpBuilder builder(members[0]->getLoc(), outer);
+  auto kernel = KernelOp::create(builder, name, occupancy);
+  Block *body = builder.createBlock(&kernel.getRegion());
+  IRMapping buffers;
+  for (ContractOp op : members) {
+    SmallVector<Value> used = inputsOf(op);
+    if (llvm::any_of(used, [&](Value input) {
+          return llvm::is_contained(members, input.getDefiningOp<ContractOp>());
+        }))
+      return op.emitOpError("depends on another member of its group");
+    llvm::append_range(used, op.getResults());
+    for (Value tensor : used) {
+      if (buffers.contains(tensor))
+        continue;
+      buffers.map(tensor, body->addArgument(bufferTypeOf(tensor.getType()),
+                                            op.getLoc()));
+      tensors.push_back(tensor);
+    }
+  }
 
-  auto sumsType =
-      VectorType::get(ArrayRef(tiling.tile).drop_back(), contraction.sumType);
-  Value sums =
-      schedule.isDirect()
-          ? DirectOp::create(builder, sumsType, factors, op.getFactorViews(),
-                             at[0], at[1], at[2], at[3], schedule.threads,
-                             schedule.block)
-          : buildLoop(builder, op, tiling, buffers, rings, at, sumsType);
-  auto store = StoreOp::create(builder, sums, buffers.back(), at[0], at[1],
-                               at[2], at[3], op.getView(),
-                               buffers.drop_front(factors.size()).drop_back(),
-                               op.getExtraViewsAttr(), tiling.tmaStore);
-  IRMapping mapping;
-  op.getEpilogue().cloneInto(&store.getEpilogue(), mapping);
-  return kernel;
+  // Workgroups start in order, so the longest tiles go first.
+  llvm::stable_sort(planned, [](const auto &left, const auto &right) {
+    return left.second.counts[K] > right.second.counts[K];
+  });
+  for (auto &[op, tiling] : planned) {
+    tiling.loaders = loaders;
+    builder.setLoc(op.getLoc());
+    buildGrid(builder, op, tiling, buffers, chip);
+  }
+  return success();
 }
 
 } // namespace gemcut::tile

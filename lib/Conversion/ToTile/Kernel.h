@@ -1,4 +1,4 @@
-// Builds the tile program of one contraction.
+// Builds the tile program of one launch.
 
 #ifndef GEMCUT_LIB_CONVERSION_TOTILE_KERNEL_H
 #define GEMCUT_LIB_CONVERSION_TOTILE_KERNEL_H
@@ -11,11 +11,15 @@ namespace gemcut::tile {
 /// The flat buffer that holds `tensor`.
 mlir::MemRefType bufferTypeOf(mlir::Type tensor);
 
-/// The kernel takes the factors, the extras and the output.
-mlir::FailureOr<KernelOp> buildKernel(mlir::OpBuilder &builder,
-                                      ir::ContractOp op,
-                                      const target::Chip &chip,
-                                      llvm::StringRef name);
+/// The stored tensors that `op` reads.
+llvm::SmallVector<mlir::Value> inputsOf(ir::ContractOp op);
+
+/// Builds the kernel of one launch, and adds to `tensors` the one behind each
+/// of its arguments.
+mlir::LogicalResult buildKernel(mlir::OpBuilder &builder,
+                                llvm::ArrayRef<ir::ContractOp> members,
+                                const target::Chip &chip, llvm::StringRef name,
+                                llvm::SmallVectorImpl<mlir::Value> &tensors);
 
 } // namespace gemcut::tile
 

@@ -54,7 +54,32 @@ private:
 /// The tensor that first occupied the storage of `tensor`.
 Value rootOf(Value tensor) {
   auto op = tensor.getDefiningOp<ContractOp>();
-  return op && op.getInto() ? rootOf(op.getInto()) : tensor;
+  if (!op)
+    return tensor;
+  unsigned number = cast<OpResult>(tensor).getResultNumber();
+  return number < op.getInto().size() ? rootOf(op.getInto()[number]) : tensor;
+}
+
+/// The last op that reads `tensor`, or null. A prologue reads when its user
+/// runs.
+Operation *lastReaderOf(Value tensor) {
+  Operation *last = nullptr;
+  for (Operation *user : tensor.getUsers()) {
+    if (isa<ir::PrologueOp>(user))
+      user = lastReaderOf(user->getResult(0));
+    if (user && (!last || last->isBeforeInBlock(user)))
+      last = user;
+  }
+  return last;
+}
+
+bool overwritesNeededTensor(ContractOp op, Value into) {
+  SmallVector<Value> inputs = tile::inputsOf(op);
+  return llvm::count(inputs, into) > llvm::count(op.getExtras(), into) ||
+         lastReaderOf(into) != op ||
+         (op.getGrouped() &&
+          llvm::any_of(into.getUsers(),
+                       [&](Operation *user) { return user != op; }));
 }
 
 LogicalResult FunctionLowering::check() {
@@ -71,16 +96,21 @@ LogicalResult FunctionLowering::check() {
   }
 
   for (Operation &op : function.front().without_terminator()) {
+    if (isa<ir::PrologueOp>(op)) {
+      for (OpOperand &use : op.getUses()) {
+        auto user = dyn_cast<ContractOp>(use.getOwner());
+        if (!user || use.getOperandNumber() >= user.getFactors().size())
+          return op.emitOpError("must be used as a factor");
+      }
+      continue;
+    }
     auto contraction = dyn_cast<ContractOp>(op);
     if (!contraction)
       return op.emitOpError("cannot be compiled: only contractions can");
     contractions.push_back(contraction);
-    Value into = contraction.getInto();
-    if (into && (llvm::is_contained(contraction.getFactors(), into) ||
-                 llvm::any_of(into.getUsers(), [&](Operation *user) {
-                   return op.isBeforeInBlock(user);
-                 })))
-      return op.emitOpError("would overwrite a tensor that is still needed");
+    for (Value into : contraction.getInto())
+      if (overwritesNeededTensor(contraction, into))
+        return op.emitOpError("would overwrite a tensor that is still needed");
   }
 
   DenseSet<Value> returned;
@@ -114,23 +144,26 @@ void FunctionLowering::placeTensors() {
   int64_t top = 0, workspaceBytes = 0;
   Operation *lastUse = nullptr;
   for (ContractOp op : contractions) {
-    if (lastUse && lastUse->isBeforeInBlock(op))
+    // The members of a group run together.
+    if (lastUse && lastUse->isBeforeInBlock(op) && !op.getGrouped())
       top = 0;
-    Value root = rootOf(op);
-    if (isa<BlockArgument>(root))
-      buffers[places[root].buffer].role = "inout";
-    if (places.try_emplace(root, Place{workspace, top}).second) {
-      int64_t bytes =
-          ir::spanOf(op.getType()) * ir::elementBytesOf(op.getType());
-      workspaceBytes = std::max(workspaceBytes, top + bytes);
-      top = static_cast<int64_t>(llvm::alignTo(top + bytes, 256));
+    for (Value result : op.getResults()) {
+      Value root = rootOf(result);
+      if (isa<BlockArgument>(root))
+        buffers[places[root].buffer].role = "inout";
+      if (places.try_emplace(root, Place{workspace, top}).second) {
+        auto type = cast<ShapedType>(result.getType());
+        int64_t bytes = ir::spanOf(type) * ir::elementBytesOf(type);
+        workspaceBytes = std::max(workspaceBytes, top + bytes);
+        top = static_cast<int64_t>(llvm::alignTo(top + bytes, 256));
+      }
+      Place place = places[root];
+      places[result] = place;
+      Operation *reader = lastReaderOf(result);
+      if (place.buffer == workspace && reader &&
+          (!lastUse || lastUse->isBeforeInBlock(reader)))
+        lastUse = reader;
     }
-    Place place = places[root];
-    places[op] = place;
-    if (place.buffer == workspace)
-      for (Operation *user : op->getUsers())
-        if (!lastUse || lastUse->isBeforeInBlock(user))
-          lastUse = user;
   }
   if (llvm::any_of(places, [&](const auto &entry) {
         return entry.second.buffer == workspace;
@@ -178,17 +211,20 @@ LogicalResult FunctionLowering::run(gpu::GPUModuleOp kernels,
     prefix.insert(0, "kernel");
 
   OpBuilder kernelBuilder = OpBuilder::atBlockEnd(kernels.getBody());
-  for (ContractOp op : contractions) {
-    if (op.getView().getValue().asBatch().size(ir::Batch) == 0)
+  for (ArrayRef<ContractOp> left = contractions; !left.empty();) {
+    ContractOp op = left.front();
+    if (ir::isEmpty(op)) {
+      left = left.drop_front();
       continue;
+    }
+    SmallVector<ContractOp> members = ir::launchFrom(op);
+    left = left.drop_front(members.size());
     std::string name =
         prefix + "_" + llvm::utostr(kernels.getBody()->getOperations().size());
-    if (failed(tile::buildKernel(kernelBuilder, op, chip, name)))
+    SmallVector<Value> tensors;
+    if (failed(tile::buildKernel(kernelBuilder, members, chip, name, tensors)))
       return failure();
 
-    SmallVector<Value> tensors = op.getFactors();
-    llvm::append_range(tensors, op.getExtras());
-    tensors.push_back(op);
     SmallVector<Value> operands;
     SmallVector<int64_t> offsets;
     for (Value tensor : tensors) {

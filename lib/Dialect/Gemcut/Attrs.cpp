@@ -1,4 +1,4 @@
-// The assembly formats of views and schedules.
+// The assembly formats and verifiers of the attributes.
 
 #include "gemcut/Dialect/Gemcut/Ops.h"
 
@@ -126,6 +126,23 @@ void ScheduleAttr::print(AsmPrinter &printer) const {
   printer << '<';
   printer.printString(getValue().str());
   printer << '>';
+}
+
+LogicalResult FoldAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                               Combiner, ArrayRef<int64_t> grain) {
+  if (grain.size() != 3 || *llvm::min_element(grain) < 0)
+    return emitError() << "a grain is three numbers, none negative";
+  return success();
+}
+
+Triple countBoxes(FoldAttr fold, const View &view) {
+  Triple counts;
+  for (Group group : allGroups) {
+    int64_t grain = fold.getGrain()[group];
+    counts[group] =
+        grain == 0 ? 1 : llvm::divideCeilSigned(view.size(group), grain);
+  }
+  return counts;
 }
 
 } // namespace gemcut::ir

@@ -1,119 +1,179 @@
-// Verifies contractions, their views and their epilogues.
+// Builds and verifies contractions and their prologues.
 
-#include "gemcut/Dialect/Gemcut/Ops.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
-#include "gemcut/Support/Error.h"
+#include "gemcut/Dialect/Gemcut/Verifiers.h"
 
-#include "mlir/IR/TypeUtilities.h"
+#include "mlir/IR/Builders.h"
 
 using namespace mlir;
 
 namespace gemcut::ir {
 
-LogicalResult verifyViews(Operation *op, TypeRange buffers,
-                          ArrayRef<View> views) {
-  if (buffers.size() != views.size())
-    return op->emitOpError("needs one view for each operand");
-  try {
-    for (auto [type, view] : llvm::zip(buffers, views)) {
-      if (std::optional<std::string> fault = view.findFault())
-        return op->emitOpError("has an invalid view: ") << *fault;
-      if (view.span() > spanOf(cast<ShapedType>(type)))
-        return op->emitOpError("has a view of ")
-               << view.span() << " elements, which reaches past " << type;
-    }
-  } catch (const Error &error) {
-    return op->emitOpError(error.what());
+ContractionParts::ContractionParts(ContractOp op)
+    : combiner(op.getCombiner()), sizes(op.getSizes()), limits(op.getLimits()),
+      slices(static_cast<int64_t>(op.getSlices())), tf32(op.getTf32()),
+      grouped(op.getGrouped()), schedule(op.getScheduleAttr()) {
+  for (auto [factor, view] :
+       llvm::zip(op.getFactors(), viewsIn(op.getFactorViews())))
+    factors.push_back({factor, view});
+  for (auto [extra, view] :
+       llvm::zip(op.getExtras(), viewsIn(op.getExtraViewsAttr())))
+    extras.push_back({extra, view});
+  for (auto [type, view] :
+       llvm::zip(op.getResultTypes(), viewsIn(op.getViews())))
+    outputs.push_back({type, view});
+  for (auto [output, into] : llvm::zip(outputs, op.getInto()))
+    output.into = into;
+  if (ArrayAttr folds = op.getFoldsAttr())
+    for (auto [output, fold] :
+         llvm::zip(llvm::reverse(outputs), llvm::reverse(folds)))
+      output.fold = cast<FoldAttr>(fold);
+}
+
+ContractOp ContractionParts::create(OpBuilder &builder,
+                                    Location location) const {
+  auto viewsOf = [&](const auto &operands) {
+    return getViewsAttr(
+        builder.getContext(),
+        llvm::map_to_vector<2>(operands, [](const auto &x) { return x.view; }));
+  };
+  auto tensorsOf = [](ArrayRef<Input> inputs) {
+    return llvm::map_to_vector(inputs, std::mem_fn(&Input::tensor));
+  };
+  SmallVector<Type> types;
+  SmallVector<Value> into;
+  SmallVector<Attribute> folds;
+  for (const Output &output : outputs) {
+    types.push_back(output.type);
+    if (output.into)
+      into.push_back(output.into);
+    if (output.fold)
+      folds.push_back(output.fold);
   }
+  return ContractOp::create(
+      builder, location, types, tensorsOf(factors), viewsOf(factors),
+      tensorsOf(extras), extras.empty() ? nullptr : viewsOf(extras), into,
+      viewsOf(outputs), folds.empty() ? nullptr : builder.getArrayAttr(folds),
+      combiner, sizes, limits, slices, tf32, grouped, schedule);
+}
+
+ContractOp ContractionParts::replace(ContractOp op) const {
+  OpBuilder builder(op);
+  ContractOp successor = create(builder, op.getLoc());
+  successor.getEpilogue().takeBody(op.getEpilogue());
+  op->replaceAllUsesWith(successor);
+  op.erase();
+  return successor;
+}
+
+bool isEmpty(ContractOp op) {
+  return viewsIn(op.getViews())[0].asBatch().size(Batch) == 0;
+}
+
+SmallVector<ContractOp> launchFrom(ContractOp op) {
+  SmallVector<ContractOp> members = {op};
+  for (Operation *next = op->getNextNode(); next && op.getGrouped();
+       next = next->getNextNode()) {
+    if (isa<PrologueOp>(next))
+      continue;
+    auto member = dyn_cast<ContractOp>(next);
+    if (!member || !member.getGrouped() || isEmpty(member))
+      break;
+    members.push_back(member);
+  }
+  return members;
+}
+
+static LogicalResult verifyShapes(ContractOp op,
+                                  const ContractionParts &parts) {
+  const View &output = parts.outputs[0].view;
+  for (auto [factor, group] :
+       llvm::zip(parts.factors, std::array{Rows, Cols})) {
+    const View &view = factor.view;
+    if (output.size(Batch) % parts.slices != 0 ||
+        view.size(Batch) != output.size(Batch) / parts.slices ||
+        view.size(Rows) != output.size(group))
+      return op.emitOpError("has a factor whose batch or rows do not match the "
+                            "result");
+    if (view.size(Cols) != parts.factors[0].view.size(Cols) ||
+        view.size(Cols) == 0)
+      return op.emitOpError("needs factors with the same, non-zero k");
+  }
+  if (parts.factors.size() == 1 && output.size(Cols) != 1)
+    return op.emitOpError("needs a result with one column to sum one factor");
+  for (const ContractionParts::Input &extra : parts.extras)
+    for (Group group : allGroups)
+      if (extra.view.size(group) != output.size(group))
+        return op.emitOpError("has an extra whose shape is not the result's");
   return success();
 }
 
-static bool isMachineScalar(Type type) {
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
-         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
-}
-
-static bool isMachineFunction(StringRef name) {
-  return llvm::is_contained<StringRef>({"absf", "absi", "ceil", "copysign",
-                                        "floor", "fma", "roundeven", "sqrt",
-                                        "trunc"},
-                                       name);
-}
-
-LogicalResult verifyEpilogue(Operation *op, Region &epilogue, Type sumType,
-                             TypeRange extras, Type output) {
-  SmallVector<Type> arguments = {sumType};
-  for (Type extra : extras)
-    arguments.push_back(getElementTypeOrSelf(extra));
-  if (!llvm::equal(epilogue.getArgumentTypes(), arguments))
-    return op->emitOpError("needs an epilogue that takes (")
-           << arguments << ")";
-
-  Block &body = epilogue.front();
-  auto yield = body.empty() ? nullptr : dyn_cast<YieldOp>(body.back());
-  if (!yield || yield.getValue().getType() != getElementTypeOrSelf(output))
-    return op->emitOpError("needs an epilogue that yields ")
-           << getElementTypeOrSelf(output);
-
-  for (Operation &step : body.without_terminator()) {
-    StringRef dialect = step.getName().getDialectNamespace();
-    if (dialect == "math" && !isMachineFunction(step.getName().stripDialect()))
-      return step.emitOpError("has no instruction or approximation for ")
-             << step.getResultTypes()
-             << ", so it cannot be part of an epilogue";
-    if ((dialect != "arith" && dialect != "math") ||
-        !llvm::all_of(step.getResultTypes(), isMachineScalar))
-      return step.emitOpError("is not scalar arithmetic, so it cannot be part "
-                              "of an epilogue");
-  }
+/// Some features need a kernel of their own kind.
+static LogicalResult verifyFeatures(ContractOp op,
+                                    const ContractionParts &parts) {
+  bool folds = bool(parts.outputs.back().fold);
+  bool foldsRows = !op.getEpilogue().getOps<FoldRowOp>().empty();
+  if (parts.slices > 1 && (parts.factors.empty() || !parts.extras.empty()))
+    return op.emitOpError("needs a factor and no extras to have slices");
+  if (parts.slices > 1 && (folds || parts.sizes || parts.grouped))
+    return op.emitOpError("cannot have slices with folds, sizes or a group");
+  if (parts.factors.size() == 2 && parts.combiner != Combiner::Add)
+    return op.emitOpError("can only add the products of two factors");
+  if (foldsRows && (!parts.factors.empty() || parts.grouped))
+    return op.emitOpError("cannot fold rows with factors, or in a group");
+  if (std::optional<std::string> fault = findLimitsFault(
+          parts.limits, parts.sizes, parts.outputs[0].view.size(Batch)))
+    return op.emitOpError(*fault);
+  if (parts.sizes && (folds || foldsRows))
+    return op.emitOpError("cannot fold with sizes that are read on the device");
   return success();
 }
 
 LogicalResult ContractOp::verifyRegions() {
-  SmallVector<View, 2> factors = viewsIn(getFactorViews());
-  SmallVector<View, 2> extras = viewsIn(getExtraViewsAttr());
-  const View &output = getView().getValue();
-  if (getFactors().size() > 2)
-    return emitOpError("takes at most two factors");
-  if (failed(verifyViews(*this, getFactors().getTypes(), factors)) ||
-      failed(verifyViews(*this, getExtras().getTypes(), extras)) ||
-      failed(verifyViews(*this, Type(getType()), output)))
+  if (failed(verifyFactors(*this, getFactors(), viewsIn(getFactorViews()))) ||
+      failed(verifyViews(*this, getExtras().getTypes(),
+                         viewsIn(getExtraViewsAttr()))) ||
+      failed(verifyOutputs(*this, getResultTypes(), viewsIn(getViews()),
+                           getFoldsAttr())))
     return failure();
-  if (getInto() && getInto().getType() != getType())
+  size_t folds = getFoldsAttr() ? getFoldsAttr().size() : 0;
+  if (getInto().size() + folds > getNumResults() ||
+      !llvm::equal(getInto().getTypes(),
+                   getOutputs().take_front(getInto().size()).getTypes()))
     return emitOpError("must write into a tensor of its result's type");
-
-  auto slices = static_cast<int64_t>(getSlices());
-  for (auto [view, group] : llvm::zip(factors, std::array{Rows, Cols})) {
-    if (output.size(Batch) % slices != 0 ||
-        view.size(Batch) != output.size(Batch) / slices ||
-        view.size(Rows) != output.size(group))
-      return emitOpError("has a factor whose batch or rows do not match the "
-                         "result");
-    if (view.size(Cols) != factors[0].size(Cols) || view.size(Cols) == 0)
-      return emitOpError("needs factors with the same, non-zero k");
-  }
-  if (factors.size() == 1 && output.size(Cols) != 1)
-    return emitOpError("needs a result with one column to sum one factor");
-  if (slices > 1 && (factors.empty() || !extras.empty()))
-    return emitOpError("needs a factor and no extras to have slices");
-  for (const View &view : extras)
-    for (Group group : allGroups)
-      if (view.size(group) != output.size(group))
-        return emitOpError("has an extra whose shape is not the result's");
+  ContractionParts parts(*this);
+  if (failed(verifyShapes(*this, parts)) ||
+      failed(verifyFeatures(*this, parts)))
+    return failure();
 
   Type sumType = getEpilogue().getNumArguments()
                      ? getEpilogue().getArgument(0).getType()
                      : Type();
-  if (!factors.empty()) {
-    Type input = getElementTypeOrSelf(getFactors().front());
-    if (input != getElementTypeOrSelf(getFactors().back()))
-      return emitOpError("needs factors of one element type");
-    sumType = sumTypeOf(input);
-  } else if (!sumType || !(sumType.isF64() || sumType.isSignlessInteger(32))) {
+  if (!getFactors().empty())
+    sumType = sumTypeOf(getFactors().front().getType(),
+                        getFactors().back().getType());
+  else if (!sumType || !(sumType.isF64() || sumType.isSignlessInteger(32)))
     sumType = Float32Type::get(getContext());
-  }
-  return verifyEpilogue(*this, getEpilogue(), sumType, getExtras().getTypes(),
-                        getType());
+  return verifyArithmetic(*this, getEpilogue(), sumType, getExtras().getTypes(),
+                          getResultTypes());
+}
+
+LogicalResult PrologueOp::verifyRegions() {
+  ShapedType source = getSource().getType();
+  if (source.clone(getType().getElementType()) != getType())
+    return emitOpError("may change only the element type");
+  if (isPacked(elementTypeOf(getType())))
+    return emitOpError("cannot give a packed type");
+  if (!getBody().getOps<FoldRowOp>().empty())
+    return emitOpError("cannot fold rows");
+  for (Value operand : getOperands())
+    if (operand.getDefiningOp<PrologueOp>())
+      return emitOpError("cannot read another prologue");
+  if (failed(verifyViews(*this, getExtras().getTypes(),
+                         viewsIn(getExtraViewsAttr()))))
+    return failure();
+  return verifyArithmetic(*this, getBody(), source, getExtras().getTypes(),
+                          Type(getType()));
 }
 
 } // namespace gemcut::ir

@@ -65,6 +65,30 @@ int64_t alignmentOf(Operation *function) {
   return bytes ? bytes.getInt() : 16;
 }
 
+bool limitsSize(Limits limits, Dim dim) {
+  constexpr std::array<Limits, 4> bits = {Limits::None, Limits::M, Limits::N,
+                                          Limits::K};
+  return bitEnumContainsAny(limits, bits[dim]);
+}
+
+std::optional<std::string> findLimitsFault(Limits limits, Value sizes,
+                                           int64_t batches) {
+  if (bool(sizes) != (limits != Limits::None))
+    return "sizes and limits must come together";
+  if (!sizes)
+    return std::nullopt;
+  bool ragged = bitEnumContainsAny(limits, Limits::Ragged);
+  if (ragged && limits != Limits::Ragged)
+    return "ragged rows take no other limits";
+  auto type = cast<ShapedType>(sizes.getType());
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  int64_t entries = ragged ? batches : 3;
+  if (type.getNumElements() != entries ||
+      !type.getElementType().isInteger(32) || (tensor && tensor.getEncoding()))
+    return ("the sizes must be " + Twine(entries) + " packed i32").str();
+  return std::nullopt;
+}
+
 SmallVector<View, 2> viewsIn(ArrayAttr views) {
   SmallVector<View, 2> result;
   if (views)

@@ -24,27 +24,48 @@ Type getElementType(MLIRContext *context, ElementType type) {
     return builder.getF64Type();
   case ElementType::I8:
   case ElementType::I32:
-    return builder.getIntegerType(8 * bytesOf(type));
+    return builder.getIntegerType(bitsOf(type));
+  case ElementType::E4M3:
+    return builder.getType<Float8E4M3FNType>();
+  case ElementType::E5M2:
+    return builder.getType<Float8E5M2Type>();
+  case ElementType::E4M3FNUZ:
+    return builder.getType<Float8E4M3FNUZType>();
+  case ElementType::E5M2FNUZ:
+    return builder.getType<Float8E5M2FNUZType>();
+  case ElementType::FP6:
+    return builder.getType<Float6E2M3FNType>();
+  case ElementType::BF6:
+    return builder.getType<Float6E3M2FNType>();
+  case ElementType::FP4:
+    return builder.getType<Float4E2M1FNType>();
+  case ElementType::E8M0:
+    return builder.getType<Float8E8M0FNUType>();
   }
   llvm_unreachable("every element type is handled");
 }
 
 ElementType elementTypeOf(Type type, bool tf32) {
+  type = getElementTypeOrSelf(type);
   if (type.isF32())
     return tf32 ? ElementType::TF32 : ElementType::F32;
-  for (ElementType known :
-       {ElementType::F16, ElementType::BF16, ElementType::F64, ElementType::I8})
+  for (ElementType known : allElementTypes())
     if (type == getElementType(type.getContext(), known))
       return known;
   return ElementType::I32;
 }
 
-Type sumTypeOf(Type type) {
-  return getElementType(type.getContext(), sumTypeOf(elementTypeOf(type)));
+Type sumTypeOf(Type left, Type right) {
+  return getElementType(left.getContext(),
+                        sumTypeOf(elementTypeOf(left), elementTypeOf(right)));
 }
 
 int64_t elementBytesOf(Type type) {
-  return getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+  return (getElementTypeOrSelf(type).getIntOrFloatBitWidth() + 7) / 8;
+}
+
+bool isNarrowFloat(Type type) {
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() <= 8;
 }
 
 static Integers packedStrides(ArrayRef<int64_t> shape) {

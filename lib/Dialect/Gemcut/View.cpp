@@ -217,6 +217,36 @@ int64_t View::innerDistance(Group group) const {
   return stride ? stride : std::numeric_limits<int64_t>::max();
 }
 
+int64_t View::repeatsAlong(Group group) const {
+  unsigned inner = innerDigit(group);
+  bool repeats = llvm::all_of(axes, [&](const Axis &axis) {
+    return axis.coefficients[inner] == 0 ||
+           (axis.stride == 0 && !needsCheck(axis));
+  });
+  return repeats ? extent(inner) : 1;
+}
+
+std::optional<View> View::inPacks(int64_t pack, int64_t packBytes) const {
+  if (numDigits() != 3 || axes.size() != 3)
+    return std::nullopt;
+  View view = *this;
+  Group contiguous = strideOf(Cols) == 1 ? Cols : Rows;
+  SmallVector<int64_t *> counts = {&view.base, view.extents[contiguous].data(),
+                                   &view.axes[contiguous].size};
+  for (Group group : allGroups) {
+    if (strideOf(group) < 0)
+      return std::nullopt;
+    if (group != contiguous)
+      counts.push_back(&view.axes[group].stride);
+  }
+  for (int64_t *count : counts) {
+    if (*count % pack != 0)
+      return std::nullopt;
+    *count = *count / pack * packBytes;
+  }
+  return strideOf(contiguous) == 1 ? std::optional(view) : std::nullopt;
+}
+
 std::optional<std::string> View::findFault() const {
   if (alignment < 1 || !llvm::isPowerOf2_64(alignment))
     return "the alignment must be a power of two";

@@ -98,7 +98,8 @@ LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
   if (swizzleBytes != 32 && swizzleBytes != 64 && swizzleBytes != 128)
     return emitError() << "a swizzle is 32, 64 or 128 bytes wide";
   int64_t lineBits =
-      (kMajor ? depth : rows) * elementType.getIntOrFloatBitWidth();
+      (kMajor ? depth : rows) * static_cast<int64_t>(llvm::PowerOf2Ceil(
+                                    elementType.getIntOrFloatBitWidth()));
   if (lineBits % (8 * swizzleBytes) != 0)
     return emitError() << "the swizzle's width must divide a line of the tile";
   return success();

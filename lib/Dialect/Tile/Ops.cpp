@@ -1,6 +1,7 @@
 #include "gemcut/Dialect/Tile/Ops.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Gemcut/Verifiers.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -34,9 +35,13 @@ static LogicalResult verifyPosition(Operation *op, ValueRange used,
 }
 
 LogicalResult KernelOp::verifyRegions() {
-  if (!holds<GridOp>(getRegion()) &&
-      !holds<RingOp, RingOp, GridOp>(getRegion()))
-    return emitOpError("must hold one grid, after two rings or none");
+  if (getOps<GridOp>().empty() ||
+      !llvm::all_of(*getBody(), llvm::IsaPred<RingOp, ir::PrologueOp, GridOp>))
+    return emitOpError("must hold grids, with their rings and prologues");
+  for (auto prologue : getOps<ir::PrologueOp>())
+    for (Operation *user : prologue->getUsers())
+      if (!isa<CopyOp, DirectOp>(user))
+        return prologue.emitOpError("must be used as a factor");
   if (!llvm::all_of(getRegion().getArgumentTypes(), llvm::IsaPred<MemRefType>))
     return emitOpError("takes only buffers");
   return success();
@@ -94,55 +99,49 @@ void LoopOp::getAsmBlockArgumentNames(Region &region,
 }
 
 LogicalResult CopyOp::verify() {
-  if (getSource().getType().getElementType() !=
-      getRing().getType().getElementType())
-    return emitOpError("needs a ring of its source's element type");
-  return ir::verifyViews(*this, Type(getSource().getType()),
-                         getView().getValue());
+  return ir::verifyFactors(*this, getSource(), getView().getValue());
 }
 
 LogicalResult MmaOp::verify() {
   RingType lhs = getLhs().getType(), rhs = getRhs().getType();
-  if (lhs.getDepth() != rhs.getDepth() || lhs.getStages() != rhs.getStages() ||
-      lhs.getElementType() != rhs.getElementType())
-    return emitOpError("needs rings of the same stages, depth and type");
-  auto expected = VectorType::get({1, lhs.getRows(), rhs.getRows()},
-                                  ir::sumTypeOf(lhs.getElementType()));
+  if (lhs.getDepth() != rhs.getDepth() || lhs.getStages() != rhs.getStages())
+    return emitOpError("needs rings of the same stages and depth");
+  auto expected = VectorType::get(
+      {1, lhs.getRows(), rhs.getRows()},
+      ir::sumTypeOf(lhs.getElementType(), rhs.getElementType()));
   if (getType() != expected)
     return emitOpError("needs sums of type ") << expected;
   return success();
 }
 
 LogicalResult DirectOp::verify() {
-  if (getFactors().size() > 2)
-    return emitOpError("takes at most two factors");
+  if (failed(ir::verifyFactors(*this, getFactors(), ir::viewsIn(getViews()))))
+    return failure();
   for (auto [size, threads, block] :
        llvm::zip(getType().getShape(), getThreads(), getBlock()))
     if (size % threads != 0 || size / threads != block)
       return emitOpError("needs sums of the shape threads times block");
-  for (Value factor : getFactors())
-    if (getElementTypeOrSelf(factor) != getElementTypeOrSelf(getFactors()[0]) ||
-        ir::sumTypeOf(getElementTypeOrSelf(factor)) !=
-            getType().getElementType())
-      return emitOpError("needs factors of one type, and sums that suit it");
-  if (failed(ir::verifyViews(*this, getFactors().getTypes(),
-                             ir::viewsIn(getViews()))))
-    return failure();
+  if (!getFactors().empty() && ir::sumTypeOf(getFactors().front().getType(),
+                                             getFactors().back().getType()) !=
+                                   getType().getElementType())
+    return emitOpError("needs sums that suit its factors");
+  if (getFactors().size() == 2 && getCombiner() != ir::Combiner::Add)
+    return emitOpError("can only add the products of two factors");
   return verifyPosition(*this, {getSlice(), getBatch(), getRow(), getCol()},
                         {0, 1, 2, 3});
 }
 
 LogicalResult StoreOp::verifyRegions() {
   return failure(
-      failed(ir::verifyViews(*this, Type(getTarget().getType()),
-                             getView().getValue())) ||
+      failed(ir::verifyOutputs(*this, getTargets().getTypes(),
+                               ir::viewsIn(getViews()), getFoldsAttr())) ||
       failed(ir::verifyViews(*this, getExtras().getTypes(),
                              ir::viewsIn(getExtraViewsAttr()))) ||
       failed(verifyPosition(*this, {getSlice(), getBatch(), getRow(), getCol()},
                             {0, 1, 2, 3})) ||
-      failed(ir::verifyEpilogue(
+      failed(ir::verifyArithmetic(
           *this, getEpilogue(), getSums().getType().getElementType(),
-          getExtras().getTypes(), getTarget().getType())));
+          getExtras().getTypes(), getTargets().getTypes())));
 }
 
 LogicalResult LaunchOp::verify() {

@@ -35,16 +35,51 @@ llvm::SmallVector<View, 2> viewsIn(mlir::ArrayAttr views);
 mlir::ArrayAttr getViewsAttr(mlir::MLIRContext *context,
                              llvm::ArrayRef<View> views);
 
-/// Checks that there is one view for each tensor or buffer, and that it stays
-/// inside.
-mlir::LogicalResult verifyViews(mlir::Operation *op, mlir::TypeRange buffers,
-                                llvm::ArrayRef<View> views);
+/// Whether `limits` bound `dim` by an entry of the sizes.
+bool limitsSize(Limits limits, Dim dim);
+/// Why `sizes`, which may be null, do not suit `limits`, if they do not.
+std::optional<std::string> findLimitsFault(Limits limits, mlir::Value sizes,
+                                           int64_t batches);
 
-/// Checks that `epilogue` is scalar arithmetic from a sum and one element of
-/// each extra to an element of `output`.
-mlir::LogicalResult verifyEpilogue(mlir::Operation *op, mlir::Region &epilogue,
-                                   mlir::Type sumType, mlir::TypeRange extras,
-                                   mlir::Type output);
+/// The boxes that `fold` has along each group of `view`.
+Triple countBoxes(FoldAttr fold, const View &view);
+
+/// A contraction's operands and attributes, for passes that make or remake one.
+struct ContractionParts {
+  struct Input {
+    mlir::Value tensor;
+    View view;
+  };
+  struct Output {
+    mlir::Type type;
+    View view;
+    /// Each may be null.
+    mlir::Value into;
+    FoldAttr fold;
+  };
+
+  ContractionParts() = default;
+  explicit ContractionParts(ContractOp op);
+  /// The op has no epilogue yet.
+  ContractOp create(mlir::OpBuilder &builder, mlir::Location location) const;
+  /// Takes the place, the epilogue and the uses of `op`.
+  ContractOp replace(ContractOp op) const;
+
+  llvm::SmallVector<Input, 0> factors, extras;
+  /// Those with `into` come first, and those with `fold` last.
+  llvm::SmallVector<Output, 0> outputs;
+  Combiner combiner = Combiner::Add;
+  mlir::Value sizes;
+  Limits limits = Limits::None;
+  int64_t slices = 1;
+  bool tf32 = false, grouped = false;
+  ScheduleAttr schedule;
+};
+
+/// Whether `op` has no element to compute.
+bool isEmpty(ContractOp op);
+/// `op`, and the contractions after it that share its launch.
+llvm::SmallVector<ContractOp> launchFrom(ContractOp op);
 
 } // namespace gemcut::ir
 

@@ -11,12 +11,14 @@
 namespace gemcut::ir {
 
 mlir::Type getElementType(mlir::MLIRContext *context, ElementType type);
-/// `type` is an element type that the dialect's ops accept.
+/// Of a scalar or shaped type whose elements the dialect's ops accept.
 ElementType elementTypeOf(mlir::Type type, bool tf32 = false);
-/// The type in which products of `type` are summed.
-mlir::Type sumTypeOf(mlir::Type type);
-/// The size of an element of a scalar or shaped type.
+/// The type in which products of the elements of `left` and `right` are summed.
+mlir::Type sumTypeOf(mlir::Type left, mlir::Type right);
+/// The size of an element of a scalar or shaped type; 1 where it is packed.
 int64_t elementBytesOf(mlir::Type type);
+/// Whether `type` is a float of at most eight bits.
+bool isNarrowFloat(mlir::Type type);
 
 /// A tensor type that has an encoding only where `strides` are not packed.
 mlir::RankedTensorType getTensorType(llvm::ArrayRef<int64_t> shape,

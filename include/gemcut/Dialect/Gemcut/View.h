@@ -114,6 +114,11 @@ struct View {
   /// For a flattened view: the distance between neighbours along `group`, or a
   /// huge number where it has none.
   int64_t innerDistance(Group group) const;
+  /// For a flattened view: how many neighbours along `group` are one element.
+  int64_t repeatsAlong(Group group) const;
+  /// For a flattened view of a plain batch of matrices, whose contiguous runs
+  /// are whole packs of `pack` elements: the view of their `packBytes` bytes.
+  std::optional<View> inPacks(int64_t pack, int64_t packBytes) const;
 
   /// Why the view is malformed or too large to compute with, if it is.
   std::optional<std::string> findFault() const;

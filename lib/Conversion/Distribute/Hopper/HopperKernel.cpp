@@ -21,10 +21,19 @@ void emitHopperKernel(Kernel &kernel) {
   hopper.syncCluster();
 
   Index warp = hopper.uniform(kernel.thread / hopper::warpSize);
+  bool movesRegisters = kernel.program.tiling.movesRegisters;
   e.when(
       e.within(warp, consumerWarps),
-      [&] { emitConsumers(kernel, pipeline, warp); },
-      [&] { emitLoaders(kernel, pipeline); });
+      [&] {
+        if (movesRegisters)
+          hopper.growRegisters(schedule::consumerRegisters);
+        emitConsumers(kernel, pipeline, warp);
+      },
+      [&] {
+        if (movesRegisters)
+          hopper.shrinkRegisters(schedule::loaderRegisters);
+        emitLoaders(kernel, pipeline, warp);
+      });
 
   // A workgroup's barriers must outlive the other's arrivals on them.
   if (schedule.cluster > 1)

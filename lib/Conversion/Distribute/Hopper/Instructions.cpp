@@ -44,6 +44,16 @@ void Instructions::fenceAsyncProxy() {
                        e.getAttr<SharedSpaceAttr>(SharedSpace::shared_cta));
 }
 
+void Instructions::growRegisters(int64_t count) {
+  SetMaxRegisterOp::create(e, static_cast<uint32_t>(count),
+                           SetMaxRegisterAction::increase);
+}
+
+void Instructions::shrinkRegisters(int64_t count) {
+  SetMaxRegisterOp::create(e, static_cast<uint32_t>(count),
+                           SetMaxRegisterAction::decrease);
+}
+
 void Instructions::initBarrier(const Index &barrier, int64_t arrivals) {
   Value pointer = kernel.sharedPointer(barrier);
   MBarrierInitOp::create(e, pointer, e.integer(arrivals),
@@ -184,14 +194,21 @@ Value Instructions::multiply(Value left, Value right, Value sums,
                              int64_t columns) {
   const target::MatrixInstruction &instruction =
       *kernel.program.tiling.instruction;
-  WGMMATypes type =
-      instruction.type == ElementType::F16 ? WGMMATypes::f16 : WGMMATypes::bf16;
+  auto typeOf = [&](unsigned factor) {
+    return symbolizeWGMMATypes(
+               toString(kernel.program.tiling.staging[factor].type))
+        .value();
+  };
+  WGMMAScaleOut kept = sums ? WGMMAScaleOut::one : WGMMAScaleOut::zero;
+  if (!sums)
+    sums =
+        e.poison(structOf(e, SmallVector<Type>(columns / 2, e.getF32Type())));
   ArrayRef<tile::RingType> rings = kernel.program.rings;
   return WgmmaMmaAsyncOp::create(
       e, sums.getType(), sums, left, right,
-      e.getAttr<MMAShapeAttr>(instruction.m, columns, instruction.k), type,
-      type, WGMMATypes::f32, WGMMAScaleOut::one, WGMMAScaleIn::one,
-      WGMMAScaleIn::one, rings[0].getKMajor() ? MMALayout::row : MMALayout::col,
+      e.getAttr<MMAShapeAttr>(instruction.m, columns, instruction.k), typeOf(0),
+      typeOf(1), WGMMATypes::f32, kept, WGMMAScaleIn::one, WGMMAScaleIn::one,
+      rings[0].getKMajor() ? MMALayout::row : MMALayout::col,
       rings[1].getKMajor() ? MMALayout::col : MMALayout::row,
       /*satfinite=*/nullptr);
 }

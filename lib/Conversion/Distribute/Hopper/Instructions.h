@@ -8,6 +8,8 @@
 namespace gemcut::distribute::hopper {
 
 inline constexpr int64_t warpSize = 32, warpGroupSize = 128;
+/// Of the rows of one wgmma, those that a warp holds.
+inline constexpr int64_t warpRows = 16;
 
 class Instructions {
 public:
@@ -22,6 +24,10 @@ public:
   void syncCluster();
   /// Orders this thread's view of shared memory with TMA's and wgmma's.
   void fenceAsyncProxy();
+
+  /// A whole warp group changes the registers that each of its threads has.
+  void growRegisters(int64_t count);
+  void shrinkRegisters(int64_t count);
 
   void initBarrier(const Index &barrier, int64_t arrivals);
   void publishBarriers();
@@ -51,6 +57,7 @@ public:
   Value matrixDescriptor(tile::RingType ring, const Index &offset);
   Value zeroSums(int64_t columns);
   void beginProducts();
+  /// With null `sums`, starts from zero.
   Value multiply(Value left, Value right, Value sums, int64_t columns);
   void commitProducts();
   /// Waits until all but the last `pending` groups of products are complete.

@@ -1,6 +1,6 @@
 // The warps that fill the rings. A factor travels by TMA where its view allows,
-// by cp.async where its pieces have four bytes or more, and else through
-// registers.
+// by cp.async where its pieces have four bytes or more and need no change, and
+// else through registers.
 
 #include "../LoopState.h"
 #include "../ThreadCopy.h"
@@ -18,9 +18,8 @@ enum class Engine : uint8_t { Tma, Async, Registers };
 Engine engineOf(const Program &program, unsigned factor) {
   if (program.tiling.staging[factor].tma)
     return Engine::Tma;
-  return schedule::suitsAsyncCopy(program.contraction.factors[factor])
-             ? Engine::Async
-             : Engine::Registers;
+  return program.tiling.staging[factor].viaRegisters ? Engine::Registers
+                                                     : Engine::Async;
 }
 
 bool uses(const Program &program, Engine engine) {
@@ -54,7 +53,7 @@ public:
             schedule::planTensorLoad(operand, kernel.program.coveredTile(dims),
                                      box)
                 .value(),
-            kernel.program.factorArguments[factor], operand.elementBytes),
+            operand),
         firstLine(sharers > 1 ? kernel.clusterRank() * box.lines : 0) {}
 
   Values startTile(const Tile &tile) override {
@@ -120,34 +119,35 @@ public:
         isAsync(engineOf(kernel.program, factor) == Engine::Async) {}
 
   Values startTile(const Tile &tile) override {
-    walk.emplace(copy.walk(tile));
-    return walk->start(tile.origin[K]);
+    reader.emplace(copy.read(tile));
+    return reader->start(tile.origin[K]);
   }
 
   void fetch(ValueRange cursor) override {
     if (!isAsync)
-      fetched = copy.load(walk.value().accesses(cursor));
+      fetched = reader.value().load(cursor);
   }
 
   void fill(ValueRange cursor, const Index &slot, const Index &) override {
     if (!isAsync)
-      return copy.store(fetched, slot);
-    copy.forEachPiece(walk.value().accesses(cursor), [&](const Access &access,
-                                                         const Index &offset) {
-      Instructions(kernel).copyAsync(slot + offset, copy.buffer(), access,
-                                     copy.pieceBytes());
-    });
+      return copy.store(reader.value(), fetched, slot);
+    const Stream &source = reader.value().source();
+    copy.forEachPiece(
+        reader.value(), cursor, [&](const Access &access, const Index &offset) {
+          Instructions(kernel).copyAsync(slot + offset, source.walk().buffer(),
+                                         access, source.pieceBytes());
+        });
   }
 
   Values advance(ValueRange cursor) override {
-    return walk.value().advance(cursor);
+    return reader.value().advance(cursor);
   }
 
 private:
   Kernel &kernel;
   ThreadCopy copy;
   bool isAsync;
-  std::optional<FactorWalk> walk;
+  std::optional<FactorReader> reader;
   Values fetched;
 };
 
@@ -237,16 +237,20 @@ int64_t countLoaderArrivals(const Program &program) {
   return arrivals;
 }
 
-void emitLoaders(Kernel &kernel, const Pipeline &pipeline) {
+void emitLoaders(Kernel &kernel, const Pipeline &pipeline, const Index &warp) {
   Emitter &e = kernel.e;
   const schedule::Tiling &tiling = kernel.program.tiling;
   Index thread = e.index(e.value(kernel.thread - pipeline.consumers()));
   if (!tiling.staging[0].tma || !tiling.staging[1].tma)
     return Loaders(kernel, pipeline, thread, e.equal(thread, 0)).emit();
   // With nothing to gather, one thread does it all.
-  Value isAlone =
-      tiling.loaders == 1 ? Instructions(kernel).elect() : e.equal(thread, 0);
-  e.when(isAlone, [&] { Loaders(kernel, pipeline, thread, Value()).emit(); });
+  Value isFirst = tiling.loaders > 1
+                      ? e.equal(warp, pipeline.consumers() / warpSize)
+                      : Value();
+  e.when(isFirst, [&] {
+    e.when(Instructions(kernel).elect(),
+           [&] { Loaders(kernel, pipeline, thread, Value()).emit(); });
+  });
 }
 
 } // namespace gemcut::distribute::hopper

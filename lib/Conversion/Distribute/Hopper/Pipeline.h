@@ -62,7 +62,7 @@ private:
 
 /// The arrivals that fill one slot.
 int64_t countLoaderArrivals(const Program &program);
-void emitLoaders(Kernel &kernel, const Pipeline &pipeline);
+void emitLoaders(Kernel &kernel, const Pipeline &pipeline, const Index &warp);
 void emitConsumers(Kernel &kernel, const Pipeline &pipeline, const Index &warp);
 
 } // namespace gemcut::distribute::hopper

@@ -8,8 +8,9 @@ using namespace gemcut::ir;
 namespace gemcut::distribute::hopper {
 
 TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
-                     unsigned argument, int64_t elementBytes)
+                     const schedule::Operand &operand)
     : e(kernel.e), copy(std::move(planned)) {
+  int64_t elementBytes = operand.elementBytes;
   Integers sizes, byteStrides;
   for (unsigned number : copy.dimensions) {
     const Axis &axis = copy.view.axes[number];
@@ -18,10 +19,10 @@ TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
       byteStrides.push_back(std::max<int64_t>(16, axis.stride * elementBytes));
     sizes.push_back(axis.size);
   }
-  pointer = kernel.addTensorMap(tile::TensorMapAttr::get(
-      e.getContext(), argument, copy.view.base * elementBytes, elementBytes,
-      sizes, byteStrides, copy.steps, copy.box, copy.box[0] * elementBytes,
-      copy.lowerCorner, copy.upperCorner));
+  pointer = kernel.function.addTensorMap(tile::TensorMapAttr::get(
+      e.getContext(), argumentOf(operand.buffer), copy.view.base * elementBytes,
+      elementBytes, sizes, byteStrides, copy.steps, copy.box,
+      copy.box[0] * elementBytes, copy.lowerCorner, copy.upperCorner));
   Instructions(kernel).prefetchDescriptor(pointer);
 }
 

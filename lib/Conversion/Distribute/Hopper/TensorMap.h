@@ -16,8 +16,8 @@ public:
   };
 
   /// Adds the descriptor to the kernel's arguments.
-  TensorMap(Kernel &kernel, schedule::TensorCopy copy, unsigned argument,
-            int64_t elementBytes);
+  TensorMap(Kernel &kernel, schedule::TensorCopy copy,
+            const schedule::Operand &operand);
 
   Value descriptor() const { return pointer; }
   ArrayRef<int64_t> extents(ir::Group group) const {

@@ -1,0 +1,29 @@
+// Matches the types of factors to matrix instructions.
+
+#ifndef GEMCUT_SCHEDULE_INSTRUCTIONS_H
+#define GEMCUT_SCHEDULE_INSTRUCTIONS_H
+
+#include "gemcut/Schedule/Contraction.h"
+#include "gemcut/Target/Chip.h"
+
+namespace gemcut::schedule {
+
+/// The type in which `instruction` takes `factor`, if it can: the factor's own,
+/// its stored one where the instruction applies its block scales, or one that
+/// holds all its values.
+std::optional<ElementType>
+stagedTypeOf(const Factor &factor,
+             const target::MatrixInstruction &instruction);
+bool appliesScales(const Factor &factor,
+                   const target::MatrixInstruction &instruction);
+bool canMultiply(const Contraction &contraction,
+                 const target::MatrixInstruction &instruction);
+
+/// The instruction that takes the factors as they are, or else the narrowest
+/// that holds them. May be null.
+const target::MatrixInstruction *
+chooseInstruction(const Contraction &contraction, const target::Chip &chip);
+
+} // namespace gemcut::schedule
+
+#endif // GEMCUT_SCHEDULE_INSTRUCTIONS_H

@@ -1,0 +1,71 @@
+#include "Function.h"
+
+using namespace mlir;
+
+namespace gemcut::distribute {
+
+static constexpr unsigned globalSpace = 1, sharedSpace = 3;
+
+Function::Function(Emitter &emitter, tile::KernelOp kernel,
+                   const Program &first)
+    : e(emitter), machine(first.chip->vendor == target::Vendor::Amd
+                              ? createAmdMachine(emitter, *first.chip)
+                              : createNvidiaMachine(emitter, *first.chip)) {
+  MLIRContext *context = e.getContext();
+  SmallVector<Type> pointers(kernel.getRegion().getNumArguments(),
+                             LLVM::LLVMPointerType::get(context, globalSpace));
+  op = LLVM::LLVMFuncOp::create(
+      e, kernel.getSymName(),
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), pointers));
+  machine->declareKernel(op, first.tiling.threads,
+                         kernel.getOccupancyAttr().getInt(),
+                         first.schedule.cluster);
+  e.setInsertionPointToStart(op.addEntryBlock(e));
+
+  thread = machine->threadId(first.tiling.threads);
+  sharedBase = LLVM::AddressOfOp::create(
+      e, LLVM::LLVMPointerType::get(context, sharedSpace),
+      (kernel.getSymName() + "_shared").str());
+}
+
+Value Function::pointerTo(Value buffer) {
+  return op.getArgument(argumentOf(buffer));
+}
+
+Value Function::addTensorMap(tile::TensorMapAttr recipe) {
+  recipes.push_back(recipe);
+  return op.front().addArgument(LLVM::LLVMPointerType::get(e.getContext()),
+                                e.getLoc());
+}
+
+void Function::declareTensorMaps() {
+  unsigned first = op.getNumArguments();
+  op.setFunctionType(LLVM::LLVMFunctionType::get(
+      op.getFunctionType().getReturnType(),
+      llvm::to_vector(op.front().getArgumentTypes())));
+  auto byValue = e.getDictionaryAttr(
+      {{LLVM::LLVMDialect::getByValAttrName(),
+        TypeAttr::get(LLVM::LLVMArrayType::get(e.getI8Type(), 128))},
+       {LLVM::LLVMDialect::getAlignAttrName(), e.getI64IntegerAttr(64)},
+       {"nvvm.grid_constant", e.getUnitAttr()}});
+  for (unsigned position : llvm::seq(first, op.getNumArguments()))
+    op.setArgAttrs(position, byValue);
+}
+
+void Function::finish() {
+  LLVM::ReturnOp::create(e, ValueRange());
+  declareTensorMaps();
+  auto address = sharedBase.getDefiningOp<LLVM::AddressOfOp>();
+  if (sharedBytes == 0)
+    return address.erase();
+  e.setInsertionPoint(op);
+  bool dynamic = machine->hasDynamicSharedMemory();
+  LLVM::GlobalOp::create(
+      e, LLVM::LLVMArrayType::get(e.getI8Type(), dynamic ? 0 : sharedBytes),
+      /*isConstant=*/false,
+      dynamic ? LLVM::Linkage::External : LLVM::Linkage::Internal,
+      address.getGlobalName(), /*value=*/Attribute(),
+      dynamic ? widestSwizzleAlignment : 16, sharedSpace);
+}
+
+} // namespace gemcut::distribute

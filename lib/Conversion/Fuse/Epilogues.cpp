@@ -1,0 +1,317 @@
+// Finds the ops behind a contraction, and moves them into its epilogue.
+
+#include "Fusion.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Support/Error.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+
+namespace gemcut::fusion {
+
+std::optional<View> redirect(View view, Type tensor, const Read &read) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor).getShape();
+  Integers ownStrides = stridesOf(cast<ShapedType>(tensor));
+  Integers strides = stridesOf(cast<ShapedType>(read.value.getType()));
+  bool isEmpty = llvm::is_contained(shape, 0);
+  Integers along(shape.size());
+  for (auto [dimension, stride] : llvm::zip(read.dimensions, strides))
+    if (dimension != Read::fixed && shape[dimension] > 1 && !isEmpty)
+      along[dimension] += stride;
+
+  if (view.base != 0 && llvm::any_of(along, llvm::identity()))
+    return std::nullopt;
+  view.base = 0;
+  for (Axis &axis : view.axes) {
+    int64_t stride = std::exchange(axis.stride, 0);
+    for (size_t i : llvm::seq(shape.size()))
+      if (stride != 0 && shape[i] == axis.size && ownStrides[i] == stride)
+        axis.stride += std::exchange(along[i], 0);
+  }
+  return llvm::any_of(along, llvm::identity()) ? std::nullopt
+                                               : std::optional(view);
+}
+
+View withoutMasks(View view) {
+  llvm::erase_if(view.axes, [](const Axis &axis) {
+    return axis.stride == 0 && axis.size > 0;
+  });
+  return view;
+}
+
+Value destinationOf(const Read &value, const Tail &tail) {
+  auto updater = value.value.getDefiningOp<DestinationStyleOpInterface>();
+  if (!updater)
+    return {};
+  Value init = updater.getTiedOpOperand(cast<OpResult>(value.value))->get();
+  // In any other order it would read elements that another thread has written.
+  bool readsOwnElement =
+      llvm::is_contained(tail.inputs(), Read{init, value.dimensions}) &&
+      llvm::count_if(tail.inputs(), [&](const Read &input) {
+        return input.value == init;
+      }) == 1;
+  return readsOwnElement && isa<BlockArgument>(init) && init.hasOneUse()
+             ? init
+             : Value();
+}
+
+namespace {
+
+class EpilogueFusion {
+public:
+  explicit EpilogueFusion(ContractOp host);
+  ContractOp run();
+
+private:
+  struct Reduction {
+    LoopNest nest;
+    Read result;
+  };
+
+  std::optional<Dimensions> loopsToJoin(const LoopNest &nest) const;
+  void gather();
+  View viewOf(const Read &read, ContractOp part) const;
+  ContractionParts::Output foldFor(const Reduction &reduction) const;
+  void finish(const Reduction &reduction, Value fold, FoldAttr how);
+  ContractOp fuseInto(ContractOp part, ContractOp earlier);
+
+  ContractOp host;
+  Value sums;
+  /// Stride phases each write a part of the host's result; it comes last.
+  SmallVector<ContractOp> parts;
+  /// The values that have one element for each sum, and the ops behind them.
+  llvm::MapVector<Value, Dimensions> placed;
+  SetVector<Operation *> members;
+  Tail tail;
+  /// The results of the fused op, in order, and where they go in place.
+  SmallVector<Read> stored;
+  SmallVector<Value> destinations;
+  SmallVector<Reduction> reductions;
+};
+
+EpilogueFusion::EpilogueFusion(ContractOp host)
+    : host(host), sums(host.getResult(0)), parts{host} {
+  while (!parts[0].getInto().empty()) {
+    Value into = parts[0].getInto()[0];
+    auto earlier = into.getDefiningOp<ContractOp>();
+    if (!earlier || !into.hasOneUse() || earlier.getNumResults() > 1)
+      break;
+    parts.insert(parts.begin(), earlier);
+  }
+}
+
+/// The op must take each sum exactly once.
+std::optional<Dimensions>
+EpilogueFusion::loopsToJoin(const LoopNest &nest) const {
+  auto type = cast<ShapedType>(sums.getType());
+  Dimensions all = inOrder(nest.loopSizes().size());
+  if (nest.combiner() && (parts.size() > 1 || type.getNumElements() == 0))
+    return std::nullopt;
+  std::optional<Dimensions> joined;
+  for (const Read &read : nest.reads(all)) {
+    const auto *found = placed.find(read.value);
+    if (found == placed.end())
+      continue;
+    if (!std::ranges::is_permutation(read.dimensions, all))
+      return std::nullopt;
+    Dimensions loops = all;
+    for (auto [loop, dimension] : llvm::zip(read.dimensions, found->second))
+      loops[loop] = dimension;
+    if (joined.value_or(loops) != loops)
+      return std::nullopt;
+    joined = loops;
+  }
+  return joined;
+}
+
+void EpilogueFusion::gather() {
+  placed[sums] = inOrder(cast<ShapedType>(sums.getType()).getRank());
+  // These are not known when the host runs.
+  DenseSet<Value> later;
+  for (Operation *op = host->getNextNode(); op; op = op->getNextNode()) {
+    LoopNest nest(op);
+    if (!LoopNest::classof(op)) {
+      if (op->getNumResults() > 0 && !isComputedInPlace(op->getResult(0)))
+        later.insert_range(op->getResults());
+      continue;
+    }
+    SmallVector<Read> reads = nest.reads(inOrder(nest.loopSizes().size()));
+    auto readsAnyOf = [&](const auto &values) {
+      return llvm::any_of(
+          reads, [&](const Read &read) { return values.contains(read.value); });
+    };
+    std::optional<Dimensions> loops =
+        readsAnyOf(later) ? std::nullopt : loopsToJoin(nest);
+    if (nest.combiner() ||
+        (!loops && (readsAnyOf(later) || readsAnyOf(placed))))
+      later.insert_range(op->getResults());
+    if (!loops)
+      continue;
+    members.insert(op);
+    if (nest.combiner())
+      reductions.push_back({nest, nest.written(0, *loops)});
+    else
+      for (OpResult result : op->getResults())
+        placed[result] =
+            nest.written(result.getResultNumber(), *loops).dimensions;
+  }
+}
+
+View EpilogueFusion::viewOf(const Read &read, ContractOp part) const {
+  std::optional<View> view =
+      redirect(viewsIn(part.getViews())[0], sums.getType(), read);
+  if (!view)
+    throw Error(ErrorKind::BadInput, "the contraction's view does not follow "
+                                     "the dimensions of its result");
+  return *view;
+}
+
+/// Whether `digit` moves through the result of a reduction, seen by `totals`.
+bool isKept(const View &totals, unsigned digit) {
+  return totals.strideOf(digit) != 0;
+}
+
+/// Folds the groups that are reduced whole, and leaves the rest to `finish`.
+ContractionParts::Output
+EpilogueFusion::foldFor(const Reduction &reduction) const {
+  View view = viewOf(reduction.result, host);
+  Integers grain;
+  for (Group group : allGroups)
+    grain.push_back(llvm::any_of(view.digitsOf(group), [&](unsigned digit) {
+      return isKept(view, digit);
+    }));
+  for (Axis &axis : view.axes)
+    axis.stride = 0;
+  auto fold = FoldAttr::get(sums.getContext(),
+                            reduction.nest.combiner().value(), grain);
+  return {RankedTensorType::get(countBoxes(fold, view),
+                                foldedTypeOf(reduction.nest)),
+          view, /*into=*/nullptr, fold};
+}
+
+/// Adds the contraction that joins the boxes of `fold`. Its factor's view has
+/// one axis for each group, as gemcut-split-folds needs.
+void EpilogueFusion::finish(const Reduction &reduction, Value fold,
+                            FoldAttr how) {
+  View totals = withoutMasks(viewOf(reduction.result, host));
+  Triple boxes = countBoxes(how, totals);
+  View factor = View::packed({Integers{boxes[0]}, {boxes[1]}, {boxes[2]}});
+  View output = totals;
+  for (View *view : {&factor, &output}) {
+    view->extents = {};
+    for (Axis &axis : view->axes)
+      axis.coefficients.clear();
+  }
+  for (bool kept : {true, false}) {
+    for (Group group : allGroups) {
+      int64_t weight = totals.size(group);
+      for (unsigned digit : totals.digitsOf(group)) {
+        weight /= totals.extent(digit);
+        if (how.getGrain()[group] == 0 || isKept(totals, digit) != kept)
+          continue;
+        factor.extents[kept ? Batch : Cols].push_back(totals.extent(digit));
+        for (auto [number, axis] : llvm::enumerate(factor.axes))
+          axis.coefficients.push_back(number == group ? weight : 0);
+        if (!kept)
+          continue;
+        output.extents[Batch].push_back(totals.extent(digit));
+        for (auto [axis, old] : llvm::zip(output.axes, totals.axes))
+          axis.coefficients.push_back(old.coefficients[digit]);
+      }
+    }
+  }
+  finishReduction(reduction.nest, {{fold, factor}}, output);
+}
+
+ContractOp EpilogueFusion::fuseInto(ContractOp part, ContractOp earlier) {
+  ContractionParts fused(part);
+  for (const Read &input : tail.inputs())
+    if (input.value != sums)
+      fused.extras.push_back({input.value, withoutMasks(viewOf(input, part))});
+  fused.outputs.clear();
+  for (auto [number, output] : llvm::enumerate(stored))
+    fused.outputs.push_back(
+        {output.value.getType(), viewOf(output, part),
+         earlier ? earlier.getResult(number) : destinations[number]});
+  for (const Reduction &reduction : reductions)
+    fused.outputs.push_back(foldFor(reduction));
+
+  ImplicitLocOpBuilder builder(members.back()->getLoc(), host);
+  ContractOp op = fused.create(builder, builder.getLoc());
+  IRMapping mapping;
+  part.getEpilogue().cloneInto(&op.getEpilogue(), mapping);
+  Block &body = op.getEpilogue().front();
+  Operation *yield = body.getTerminator();
+  SmallVector<Value> elements;
+  for (const Read &input : tail.inputs())
+    elements.push_back(input.value == sums
+                           ? yield->getOperand(0)
+                           : body.addArgument(getElementTypeOrSelf(input.value),
+                                              builder.getLoc()));
+  builder.setInsertionPoint(yield);
+  yield->setOperands(tail.evaluate(builder, elements));
+  return op;
+}
+
+ContractOp EpilogueFusion::run() {
+  // A contraction that reads what it writes into is an in-place GEMM.
+  ContractOp first = parts[0];
+  if (!first.getInto().empty() &&
+      !llvm::is_contained(first.getExtras(), first.getInto()[0]))
+    return host;
+  gather();
+  if (members.empty())
+    return host;
+
+  Tail whole;
+  for (const auto &[value, dimensions] : placed) {
+    if (llvm::all_of(value.getUsers(),
+                     [&](Operation *user) { return members.contains(user); }))
+      continue;
+    stored.push_back({value, dimensions});
+    whole.addValue(stored.back());
+  }
+  auto destination = [&](const Read &output) {
+    if (parts.size() > 1)
+      return Value();
+    return output.value == sums ? ContractionParts(host).outputs[0].into
+                                : destinationOf(output, whole);
+  };
+  std::ranges::stable_partition(
+      stored, [&](const Read &output) { return bool(destination(output)); });
+  destinations = llvm::map_to_vector(stored, destination);
+  for (const Read &output : stored)
+    tail.addValue(output);
+  for (const Reduction &reduction : reductions)
+    tail.addReduction(reduction.nest, loopsToJoin(reduction.nest).value());
+
+  ContractOp fused;
+  for (ContractOp part : parts)
+    fused = fuseInto(part, fused);
+  for (auto [number, reduction] : llvm::enumerate(reductions))
+    finish(reduction, fused.getResult(stored.size() + number),
+           cast<FoldAttr>(fused.getFoldsAttr()[number]));
+  for (auto [output, result] : llvm::zip(stored, fused.getResults()))
+    output.value.replaceAllUsesWith(result);
+  for (Operation *member : llvm::reverse(members))
+    member->erase();
+  for (ContractOp part : llvm::reverse(parts))
+    part.erase();
+  return fused;
+}
+
+} // namespace
+
+ContractOp fuseTail(ContractOp host) {
+  if (host.getNumResults() > 1 || host.getFoldsAttr() || host.getSlices() > 1)
+    return host;
+  return EpilogueFusion(host).run();
+}
+
+} // namespace gemcut::fusion

@@ -1,0 +1,207 @@
+// Places the ops that no epilogue took: in a prologue, or in a contraction of
+// their own.
+
+#include "Fusion.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Support/Error.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+
+namespace gemcut::fusion {
+
+using Input = ContractionParts::Input;
+
+/// `views` has one for each of the tail's inputs, of which `source` is the
+/// factor's.
+static Value buildPrologue(Operation *before, const Tail &tail,
+                           ArrayRef<View> views, size_t source, Type element) {
+  SmallVector<Input, 0> extras;
+  for (auto [number, input] : llvm::enumerate(tail.inputs()))
+    if (number != source)
+      extras.push_back({input.value, withoutMasks(views[number])});
+  ImplicitLocOpBuilder builder(before->getLoc(), before);
+  PrologueOp op =
+      createPrologue(builder, tail.inputs()[source].value, extras, element);
+  SmallVector<Value> elements =
+      ValueRange(startBody(builder, op.getBody(), op->getOperandTypes()));
+  std::rotate(elements.begin(), elements.begin() + 1,
+              elements.begin() + source + 1);
+  YieldOp::create(builder, tail.evaluate(builder, elements));
+  return op;
+}
+
+bool fusePrologue(ContractOp op, unsigned factor) {
+  Value value = op.getFactors()[factor];
+  auto type = cast<ShapedType>(value.getType());
+  Read whole{value, inOrder(type.getRank())};
+  Tail tail;
+  tail.addValue(whole);
+  const Read *source = llvm::find_if(tail.inputs(), [&](const Read &input) {
+    return input.dimensions == whole.dimensions &&
+           input.value.getType() ==
+               type.clone(getElementTypeOrSelf(input.value));
+  });
+  if (source == tail.inputs().end())
+    return false;
+
+  SmallVector<View, 2> views;
+  View view = viewsIn(op.getFactorViews())[factor];
+  for (const Read &input : tail.inputs()) {
+    std::optional<View> found =
+        &input == source ? view : redirect(view, type, input);
+    if (!found)
+      return false;
+    views.push_back(*found);
+  }
+  op.getFactorsMutable()[factor].set(buildPrologue(
+      op, tail, views, source - tail.inputs().begin(), type.getElementType()));
+  return true;
+}
+
+namespace {
+
+/// A space whose dimensions are each one digit of a view.
+class Space {
+public:
+  Space(Operation *op, const std::array<Dimensions, 3> &groups,
+        ArrayRef<int64_t> sizes) {
+    blank.alignment = alignmentOf(op->getParentOp());
+    for (Group group : allGroups)
+      for (int dimension : groups[group]) {
+        blank.extents[group].push_back(sizes[dimension]);
+        digits.push_back(dimension);
+      }
+  }
+
+  View viewOf(const Read &read) const {
+    View view = blank;
+    auto type = cast<ShapedType>(read.value.getType());
+    for (auto [dimension, size, stride] :
+         llvm::zip(read.dimensions, type.getShape(), stridesOf(type))) {
+      view.axes.push_back({{}, 0, size, stride});
+      for (int digit : digits)
+        view.axes.back().coefficients.push_back(digit == dimension);
+    }
+    return view;
+  }
+
+private:
+  View blank;
+  Dimensions digits;
+};
+
+/// The dimensions of the space that `read` has, by falling stride.
+Dimensions byStride(const Read &read) {
+  Integers strides = stridesOf(cast<ShapedType>(read.value.getType()));
+  Dimensions order = inOrder(strides.size());
+  llvm::stable_sort(order, [&](int left, int right) {
+    return strides[left] > strides[right];
+  });
+  for (int &dimension : order)
+    dimension = read.dimensions[dimension];
+  return order;
+}
+
+} // namespace
+
+void store(OpResult value) {
+  auto type = cast<ShapedType>(value.getType());
+  Read whole{value, inOrder(type.getRank())};
+  Tail tail;
+  tail.addValue(whole);
+  std::array<Dimensions, 3> groups = {Dimensions(), byStride(whole)};
+  if (type.getRank() > 0)
+    groups[Cols] = {groups[Rows].pop_back_val()};
+  Space space(value.getOwner(), groups, type.getShape());
+  for (auto [size, stride] : llvm::zip(type.getShape(), stridesOf(type)))
+    if (size > 1 && stride == 0 && type.getNumElements() > 0)
+      throw Error(ErrorKind::BadInput,
+                  "it reads a result whose elements share their storage");
+
+  ContractionParts parts;
+  for (const Read &input : tail.inputs())
+    parts.extras.push_back({input.value, space.viewOf(input)});
+  parts.outputs = {{type, space.viewOf(whole), destinationOf(whole, tail)}};
+  ImplicitLocOpBuilder builder(value.getLoc(), value.getOwner());
+  ContractOp op = parts.create(builder, value.getLoc());
+  SmallVector<Type> types = {builder.getF32Type()};
+  llvm::append_range(types, op.getExtras().getTypes());
+  ValueRange elements = startBody(builder, op.getEpilogue(), types);
+  YieldOp::create(builder, tail.evaluate(builder, elements.drop_front()));
+  value.replaceAllUsesWith(op.getResult(0));
+}
+
+/// Integers wrap, as the reduction's own arithmetic would.
+static Value resize(ImplicitLocOpBuilder &builder, Value tensor, Type type) {
+  if (tensor.getType() == type)
+    return tensor;
+  bool grows = elementBytesOf(type) > elementBytesOf(tensor.getType());
+  if (getElementTypeOrSelf(type).isInteger())
+    return grows ? Value(arith::ExtSIOp::create(builder, type, tensor))
+                 : arith::TruncIOp::create(builder, type, tensor);
+  return grows ? Value(arith::ExtFOp::create(builder, type, tensor))
+               : arith::TruncFOp::create(builder, type, tensor);
+}
+
+ContractOp finishReduction(const LoopNest &nest, ArrayRef<Input> factor,
+                           const View &output) {
+  Value result = nest.op->getResult(0);
+  Type wide = cast<ShapedType>(result.getType()).clone(foldedTypeOf(nest));
+  ContractionParts parts;
+  parts.factors.assign(factor);
+  parts.outputs = {{wide, output}};
+  parts.combiner = nest.combiner().value();
+  ImplicitLocOpBuilder builder(result.getLoc(), nest.op);
+  ContractOp op = parts.create(builder, result.getLoc());
+  YieldOp::create(builder, startBody(builder, op.getEpilogue(), wide));
+
+  // These become its tail.
+  builder.setInsertionPoint(nest.op);
+  Value total = combine(builder, parts.combiner, op.getResult(0),
+                        resize(builder, nest.initialValue(), wide));
+  result.replaceAllUsesWith(resize(builder, total, result.getType()));
+  return op;
+}
+
+ContractOp reduceAlone(const LoopNest &nest) {
+  Integers sizes = nest.loopSizes();
+  Dimensions loops = inOrder(sizes.size());
+  Read result = nest.written(0, loops);
+  Tail tail;
+  tail.addReduction(nest, loops);
+  if (tail.inputs().empty())
+    throw Error(ErrorKind::BadInput, "it reduces only constants");
+  const Read *source =
+      llvm::max_element(tail.inputs(), [](const Read &left, const Read &right) {
+        return cast<ShapedType>(left.value.getType()).getNumElements() <
+               cast<ShapedType>(right.value.getType()).getNumElements();
+      });
+
+  SetVector<int> order(llvm::from_range, byStride(*source));
+  order.insert_range(loops);
+  order.remove(Read::fixed);
+  Dimensions kept, reduced;
+  for (int loop : order)
+    (llvm::is_contained(result.dimensions, loop) ? kept : reduced)
+        .push_back(loop);
+  View output = Space(nest.op, {kept, {}, {}}, sizes).viewOf(result);
+  if (llvm::is_contained(sizes, 0))
+    return finishReduction(nest, {}, output);
+
+  Space space(nest.op, {kept, {}, reduced}, sizes);
+  auto views = llvm::map_to_vector<2>(
+      tail.inputs(), [&](const Read &input) { return space.viewOf(input); });
+  size_t number = source - tail.inputs().begin();
+  return finishReduction(
+      nest,
+      {{buildPrologue(nest.op, tail, views, number, foldedTypeOf(nest)),
+        views[number]}},
+      output);
+}
+
+} // namespace gemcut::fusion

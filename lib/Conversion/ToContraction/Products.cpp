@@ -1,0 +1,116 @@
+// GEMM and convolution.
+
+#include "Lowerings.h"
+#include "Views.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace gemcut::ir {
+
+static ContractionParts partsOf(Operation *source, const Problem &problem,
+                                const ContractionViews &views, Value into) {
+  ContractionParts parts;
+  for (auto [factor, view] : llvm::zip(source->getOperands(), views.factors))
+    parts.factors.push_back({factor, alignedFor(source, view)});
+  parts.outputs = {
+      {source->getResult(0).getType(), alignedFor(source, views.output), into}};
+  parts.tf32 = problem.type == ElementType::TF32;
+
+  if (llvm::any_of(views.factors, [](const View &view) {
+        return view.asBatch().size(Batch) == 0;
+      }))
+    parts.factors.clear();
+  return parts;
+}
+
+/// Gives the views the orientation in which kernels write along n.
+static void orient(ContractionParts &parts) {
+  // Limits name m and n.
+  if (parts.sizes)
+    return;
+  View flat = parts.outputs[0].view.flattened();
+  bool swaps = flat.innerDistance(Rows) < flat.innerDistance(Cols);
+  if (!parts.factors.empty() && !swaps)
+    return;
+  std::ranges::reverse(parts.factors);
+  auto turn = [&](View &view) {
+    view = parts.factors.empty() ? view.asBatch() : view.transposed();
+  };
+  turn(parts.outputs[0].view);
+  for (ContractionParts::Input &extra : parts.extras)
+    turn(extra.view);
+}
+
+/// The result is alpha * sum + beta * the extra, if there is one.
+static Value createProduct(Operation *source, ContractionParts parts,
+                           double alpha = 1, double beta = 0) {
+  orient(parts);
+  Type sumType = sumTypeOf(source->getOperand(0).getType(),
+                           source->getOperand(1).getType());
+  bool isNarrow =
+      sumType.isF32() && !getElementTypeOrSelf(source->getResult(0)).isF64();
+  auto scale = [&](ImplicitLocOpBuilder &builder, ValueRange terms) -> Results {
+    if (alpha == 1 && terms.size() == 1)
+      return {terms[0]};
+    Type type = isNarrow ? sumType : builder.getF64Type();
+    Real sum = Real{builder, convertScalar(builder, terms[0], type)} * alpha;
+    if (terms.size() == 1)
+      return {sum.value};
+    return {(sum + Real{builder, convertScalar(builder, terms[1], type)} * beta)
+                .value};
+  };
+  return createContraction(source, parts, sumType, scale).getResult(0);
+}
+
+/// bf16 has the range of a scale, and the precision of every narrow type.
+static Value applyScales(GemmOp op, Value factor, Value scales,
+                         const View &view) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Type wide = builder.getBF16Type();
+  PrologueOp prologue =
+      createPrologue(builder, factor, {{scales, alignedFor(op, view)}}, wide);
+  ValueRange elements =
+      startBody(builder, prologue.getBody(), prologue->getOperandTypes());
+  YieldOp::create(builder, arith::ScalingExtFOp::create(
+                               builder, wide, elements[0], elements[1], nullptr)
+                               .getResult());
+  return prologue;
+}
+
+Results lower(GemmOp op) {
+  Problem problem = op.describe();
+  const auto &gemm = std::get<GemmProblem>(problem.operation);
+  ContractionParts parts =
+      partsOf(op, problem, viewsOf(gemm), gemm.inPlace ? op.getC() : Value());
+  for (auto [factor, scales] :
+       llvm::zip(parts.factors, std::array{op.getAScales(), op.getBScales()}))
+    if (scales)
+      factor.tensor = applyScales(op, factor.tensor, scales,
+                                  scalesViewOf(gemm, factor.view.size(Rows)));
+  if (gemm.beta != 0)
+    parts.extras = {{op.getC(), addendViewOf(gemm)}};
+  parts.sizes = op.getSizes();
+  parts.limits = op.getLimits();
+  parts.grouped = op.getGrouped() && !parts.factors.empty();
+  return {createProduct(op, parts, gemm.alpha, gemm.beta)};
+}
+
+Results lower(ConvOp op) {
+  Problem problem = op.describe();
+  StringRef layout = op.getDirection() == Direction::Forward ? op.getYLayout()
+                     : op.getDirection() == Direction::BackwardData
+                         ? op.getXLayout()
+                         : op.getWLayout();
+  Value result;
+  for (const ContractionViews &views :
+       viewsOf(std::get<ConvProblem>(problem.operation), layout.contains('g')))
+    result = createProduct(op, partsOf(op, problem, views, result));
+  return {result};
+}
+
+} // namespace gemcut::ir

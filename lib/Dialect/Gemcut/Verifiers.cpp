@@ -1,0 +1,170 @@
+#include "gemcut/Dialect/Gemcut/Verifiers.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Support/Error.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace gemcut::ir {
+
+static LogicalResult verifyView(Operation *op, Type buffer, const View &view) {
+  try {
+    if (std::optional<std::string> fault = view.findFault())
+      return op->emitOpError("has an invalid view: ") << *fault;
+    if (view.span() > spanOf(cast<ShapedType>(buffer)))
+      return op->emitOpError("has a view of ")
+             << view.span() << " elements, which reaches past " << buffer;
+  } catch (const Error &error) {
+    return op->emitOpError(error.what());
+  }
+  return success();
+}
+
+LogicalResult verifyViews(Operation *op, TypeRange buffers,
+                          ArrayRef<View> views) {
+  if (buffers.size() != views.size())
+    return op->emitOpError("needs one view for each operand");
+  for (auto [type, view] : llvm::zip(buffers, views)) {
+    if (isPacked(elementTypeOf(type)))
+      return op->emitOpError("takes a packed type only as a factor, not ")
+             << type;
+    if (failed(verifyView(op, type, view)))
+      return failure();
+  }
+  return success();
+}
+
+static bool haveOneShape(const View &left, const View &right) {
+  return llvm::all_of(allGroups, [&](Group group) {
+    return left.size(group) == right.size(group);
+  });
+}
+
+LogicalResult verifyFactors(Operation *op, ValueRange factors,
+                            ArrayRef<View> views) {
+  if (factors.size() > 2)
+    return op->emitOpError("takes at most two factors");
+  if (factors.size() != views.size())
+    return op->emitOpError("needs one view for each operand");
+  for (auto [factor, view] : llvm::zip(factors, views)) {
+    if (failed(verifyView(op, factor.getType(), view)))
+      return failure();
+    if (elementTypeOf(factor.getType()) == ElementType::E8M0)
+      return op->emitOpError("cannot take block scales as a factor");
+    Type stored = factor.getType();
+    if (auto prologue = factor.getDefiningOp<PrologueOp>()) {
+      stored = prologue.getSource().getType();
+      for (const View &extra : viewsIn(prologue.getExtraViewsAttr()))
+        if (!haveOneShape(extra, view))
+          return prologue.emitOpError(
+              "has an extra whose shape is not the factor's");
+    }
+    ElementType type = elementTypeOf(stored);
+    if (isPacked(type) && !view.flattened().inPacks(packOf(type), 1))
+      return op->emitOpError("needs a plain matrix with rows of whole packs, ")
+             << packOf(type) << " elements each, to read " << stored;
+  }
+  return success();
+}
+
+LogicalResult verifyOutputs(Operation *op, TypeRange outputs,
+                            ArrayRef<View> views, ArrayAttr folds) {
+  size_t folded = folds ? folds.size() : 0;
+  if (outputs.empty() || folded > outputs.size())
+    return op->emitOpError("needs a result, and one for each fold");
+  if (failed(verifyViews(op, outputs, views)))
+    return failure();
+  for (const View &view : views)
+    if (!haveOneShape(view, views[0]))
+      return op->emitOpError("has results whose views differ in shape");
+  for (size_t i = 0; i < folded; ++i) {
+    auto type = cast<ShapedType>(outputs.take_back(folded)[i]);
+    Type element = type.getElementType();
+    int64_t boxes =
+        llvm::product_of(countBoxes(cast<FoldAttr>(folds[i]), views[0]));
+    if (element != sumTypeOf(element, element) || spanOf(type) != boxes ||
+        type.getNumElements() != boxes)
+      return op->emitOpError("needs ")
+             << boxes << " packed elements of f32, f64 or i32 for a fold, not "
+             << type;
+  }
+  return success();
+}
+
+static bool isMachineScalar(Type type) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
+         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
+}
+
+static bool isMachineFunction(Operation &step) {
+  StringRef name = step.getName().stripDialect();
+  return llvm::is_contained<StringRef>({"absf", "absi", "ceil", "copysign",
+                                        "floor", "fma", "roundeven", "sqrt",
+                                        "trunc"},
+                                       name) ||
+         (name == "exp2" && step.getResult(0).getType().isF32());
+}
+
+/// Narrow floats are only widened, or fp8 rounded to nearest even.
+static bool convertsNarrowFloat(Operation &step) {
+  StringRef name = step.getName().getStringRef();
+  if (name == "arith.truncf")
+    return isMachineScalar(step.getOperand(0).getType()) &&
+           isFp8(elementTypeOf(step.getResult(0).getType())) &&
+           !step.hasAttr("roundingmode");
+  auto isKnown = [](Type type) {
+    return isNarrowFloat(type) && elementTypeOf(type) != ElementType::I32;
+  };
+  return (name == "arith.extf" || name == "arith.scaling_extf") &&
+         llvm::all_of(step.getOperandTypes(), isKnown) &&
+         isMachineScalar(step.getResult(0).getType());
+}
+
+static LogicalResult verifyStep(Operation &step, StringRef place) {
+  StringRef dialect = step.getName().getDialectNamespace();
+  if (dialect == "math" && !isMachineFunction(step))
+    return step.emitOpError("has no instruction or approximation for ")
+           << step.getResultTypes() << ", so it cannot be part of " << place;
+  if (convertsNarrowFloat(step))
+    return success();
+  if (llvm::any_of(step.getOperandTypes(), isNarrowFloat) ||
+      llvm::any_of(step.getResultTypes(), isNarrowFloat) ||
+      step.getName().stripDialect().starts_with("scaling_"))
+    return step.emitOpError("cannot be part of ")
+           << place
+           << ": narrow floats may only be extended, and fp8 truncated to";
+  if ((dialect != "arith" && dialect != "math" && !isa<FoldRowOp>(step)) ||
+      !llvm::all_of(step.getResultTypes(), isMachineScalar))
+    return step.emitOpError(
+               "is not scalar arithmetic, so it cannot be part of ")
+           << place;
+  return success();
+}
+
+LogicalResult verifyArithmetic(Operation *op, Region &region, Type first,
+                               TypeRange extras, TypeRange outputs) {
+  StringRef place = isa<PrologueOp>(op) ? "a prologue" : "an epilogue";
+  auto elementsOf = [](TypeRange types) {
+    return llvm::map_to_vector(
+        types, [](Type type) { return getElementTypeOrSelf(type); });
+  };
+  SmallVector<Type> arguments = elementsOf(extras);
+  arguments.insert(arguments.begin(), getElementTypeOrSelf(first));
+  if (!llvm::equal(region.getArgumentTypes(), arguments))
+    return op->emitOpError("needs ")
+           << place << " that takes (" << arguments << ")";
+
+  Block &body = region.front();
+  auto yield = body.empty() ? nullptr : dyn_cast<YieldOp>(body.back());
+  if (!yield || !llvm::equal(yield.getOperandTypes(), elementsOf(outputs)))
+    return op->emitOpError("needs ")
+           << place << " that yields " << elementsOf(outputs);
+  for (Operation &step : body.without_terminator())
+    if (failed(verifyStep(step, place)))
+      return failure();
+  return success();
+}
+
+} // namespace gemcut::ir

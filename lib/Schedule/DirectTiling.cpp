@@ -1,0 +1,118 @@
+// Plans kernels that use no matrix instruction.
+
+#include "Planners.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::target::Chip;
+
+namespace gemcut::schedule {
+
+std::pair<Group, int64_t> widestRun(const Operand &operand,
+                                    const Triple &block) {
+  std::pair<Group, int64_t> widest = {Cols, 1};
+  for (Group group : allGroups) {
+    int64_t width = std::gcd(operand.vectorWidth(group), block[group]);
+    if (width > widest.second)
+      widest = {group, width};
+  }
+  return widest;
+}
+
+std::pair<Group, int64_t> outputRun(const Contraction &contraction,
+                                    const Triple &block) {
+  if (!contraction.factors.empty())
+    return widestRun(contraction.output(), block);
+  std::array<Dim, 4> order = contraction.contiguityOrder();
+  auto direction = static_cast<Group>(order[order[0] == K ? 1 : 0]);
+  if (contraction.isRagged() || contraction.rowFolds > 0)
+    direction = Cols;
+  int64_t width = 1;
+  for (const Output &output : contraction.outputs)
+    width = std::max(width, output.vectorWidth(direction));
+  for (const Operand &extra : contraction.extras)
+    width = std::max(width, extra.vectorWidth(direction));
+  return {direction, std::gcd(width, block[direction])};
+}
+
+static Triple waveGrainOf(const Contraction &contraction,
+                          const Schedule &schedule, int64_t waveSize) {
+  Triple grain = select(schedule.block, dimsOfOutput);
+  auto [direction, width] = outputRun(contraction, grain);
+  int64_t lanesLeft = waveSize;
+  for (Dim dim : contraction.contiguityOrder()) {
+    int64_t lanes = std::min(lanesLeft, schedule.threads[dim]);
+    lanesLeft /= lanes;
+    if (dim == K)
+      continue;
+    auto group = static_cast<Group>(dim);
+    if (contraction.factors.empty() && lanes < schedule.threads[dim])
+      grain[group] = group == direction ? width : 1;
+    grain[group] *= lanes;
+  }
+  return grain;
+}
+
+static llvm::Error checkFeatures(const Contraction &contraction,
+                                 const Tiling &tiling) {
+  for (const Factor &factor : contraction.factors)
+    if (isPacked(factor.storedType))
+      return illegal("a packed factor needs a matrix instruction");
+  if (contraction.isRagged() &&
+      (tiling.tile[B] > 1 || !contraction.factors.empty()))
+    return illegal("ragged rows need a matrix instruction, or no factors and "
+                   "one batch a tile");
+  if (contraction.rowFolds > 0 && tiling.tile[N] < contraction.shape()[N])
+    return illegal("a tile must hold a whole row of " +
+                   Twine(contraction.shape()[N]) + " elements to fold it");
+  if (contraction.factors.empty() && tiling.tile[K] > 1)
+    return illegal("with no factors, the threads and the block have a k of 1");
+  return llvm::Error::success();
+}
+
+llvm::Error planDirect(const Contraction &contraction, const Schedule &schedule,
+                       const Chip &chip, Tiling &tiling) {
+  auto product = [](const Shape &shape) {
+    return std::min(shape[B] * shape[M], int64_t{1} << 20) * shape[N] *
+           shape[K];
+  };
+  tiling.threads = product(schedule.threads);
+  if (!llvm::isPowerOf2_64(tiling.threads) || tiling.threads < chip.waveSize ||
+      tiling.threads > mostThreads)
+    return illegal("the threads must multiply to a power of two from " +
+                   Twine(chip.waveSize) + " to " + Twine(mostThreads));
+  if (product(schedule.block) > 1024)
+    return illegal("a thread's block may have at most 1024 products");
+
+  int64_t sums = product(schedule.block) / schedule.block[K];
+  int64_t sumBytes = elementBytesOf(contraction.sumType);
+  tiling.registers = 32 + registersFor(sums, sumBytes);
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    Triple block = select(schedule.block, dimsOfFactor(number));
+    int64_t width = widestRun(factor, block).second;
+    tiling.registers += llvm::product_of(block) / width *
+                        registersFor(width, factor.elementBytes) * 3 / 4;
+  }
+  // With no factors, a thread loads all of its extras at once.
+  if (contraction.factors.empty())
+    for (const Operand &extra : contraction.extras) {
+      Triple block = select(schedule.block, dimsOfOutput);
+      for (Group group : allGroups)
+        block[group] = extra.flat.broadcasts(group) ? 1 : block[group];
+      tiling.registers +=
+          registersFor(llvm::product_of(block), extra.elementBytes);
+    }
+  if (schedule.threads[K] > 1)
+    tiling.sharedBytes = tiling.threads * sums * sumBytes;
+  if (schedule.threads[N] > 1)
+    tiling.sharedBytes += contraction.rowFolds * tiling.threads *
+                          schedule.block[B] * schedule.block[M] * 8;
+  tiling.waveGrain = waveGrainOf(contraction, schedule, chip.waveSize);
+  return checkFeatures(contraction, tiling);
+}
+
+} // namespace gemcut::schedule

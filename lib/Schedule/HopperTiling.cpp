@@ -1,0 +1,167 @@
+// Plans kernels whose loaders feed warp groups that issue wgmma.
+
+#include "Planners.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::target::Chip;
+
+namespace gemcut::schedule {
+
+Box loadBox(const Staging &staging, const Triple &tile, int64_t elementBytes,
+            int64_t sharers) {
+  Box box{staging.kMajor ? Cols : Rows, staging.swizzleBytes / elementBytes};
+  box.lines = tile[box.stepped()] / sharers;
+  return box;
+}
+
+int64_t columnsPerRound(int64_t waveColumns) {
+  return std::gcd(waveColumns, 64);
+}
+
+int64_t columnsPerProduct(const target::MatrixInstruction &instruction,
+                          int64_t waveColumns) {
+  return instruction.mostTerms != 0 && waveColumns > 192 ? waveColumns / 2
+                                                         : waveColumns;
+}
+
+std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns) {
+  int64_t width = columnsPerRound(waveColumns);
+  // Four lanes' pairs of wider elements already fill a sector.
+  if (operand.elementBytes > 2 || width * operand.elementBytes < 32 ||
+      operand.vectorWidth(Cols) * operand.elementBytes != 16)
+    return std::nullopt;
+  return Box{Cols, width, 16};
+}
+
+int64_t storeBoxBytes(const Contraction &contraction, int64_t waveColumns) {
+  int64_t bytes = 0;
+  for (const Output &output : contraction.outputs)
+    if (std::optional<Box> box = storeBox(output, waveColumns))
+      bytes = std::max(bytes, box->width * box->lines * output.elementBytes);
+  return bytes;
+}
+
+/// Takes the widest swizzle with which TMA can load the factor, and failing
+/// that the widest of all.
+static void planStaging(Staging &staging, const Factor &factor,
+                        const Triple &tile, int64_t waveRows, int64_t sharers) {
+  // Only for 16-bit types does wgmma transpose.
+  staging.kMajor = factor.contiguous == Cols || bytesOf(staging.type) != 2;
+  int64_t widest =
+      std::gcd(staging.bytesFor(staging.kMajor ? tile[Cols] : waveRows), 128);
+  bool isPlain =
+      !staging.converts && staging.kMajor == (factor.contiguous == Cols);
+  for (staging.swizzleBytes = widest; isPlain && staging.swizzleBytes >= 32;
+       staging.swizzleBytes /= 2) {
+    Box box = loadBox(staging, tile, factor.elementBytes, sharers);
+    staging.tma = box.lines % 8 == 0 && planTensorLoad(factor, tile, box);
+    if (staging.tma)
+      break;
+  }
+  if (!staging.tma)
+    staging.swizzleBytes = widest;
+  staging.viaRegisters =
+      !staging.tma &&
+      (!isPlain ||
+       factor.vectorWidth(factor.contiguous) * factor.elementBytes < 4);
+}
+
+static void planStores(const Contraction &contraction, const Schedule &schedule,
+                       const Chip &chip, Tiling &tiling) {
+  int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
+  tiling.waveGrain = {1, 16, waveColumns};
+  tiling.sharedBytes += tiling.threads / chip.waveSize * storeBoxesPerWarp *
+                        storeBoxBytes(contraction, waveColumns);
+  Triple tile = select(tiling.tile, dimsOfOutput);
+  tile[Rows] *= schedule.cluster;
+  for (const Output &output : contraction.outputs)
+    if (std::optional<Box> box = storeBox(output, waveColumns))
+      tiling.tmaStore |= planTensorStore(output, tile, *box).has_value();
+}
+
+/// Shares out the registers, and with them the number of loaders.
+static void planRegisters(const Contraction &contraction, const Chip &chip,
+                          Tiling &tiling) {
+  int64_t consumers = tiling.threads / chip.waveSize;
+  auto limitWith = [&](int64_t loaders) {
+    return std::min(mostRegisters,
+                    chip.registersPerSimd /
+                        ceilDiv(consumers + loaders, chip.simds) / 8 * 8);
+  };
+  bool gathers = !tiling.staging[0].tma || !tiling.staging[1].tma;
+  // Gathering is bound by latency, so it takes as many warps as fit.
+  tiling.loaders = !gathers ? 1 : tiling.registers <= limitWith(8) ? 8 : 4;
+  bool canMove = !gathers && consumers == 8;
+  int64_t limit = canMove ? consumerRegisters : limitWith(tiling.loaders);
+
+  int64_t held = 0;
+  for (const Operand &extra : contraction.extras)
+    if (extra.isFullSize())
+      held +=
+          registersFor(tiling.tile[M] * tiling.tile[N] / tiling.threads,
+                       std::max<int64_t>(extra.elementBytes,
+                                         extra.vectorWidth(Cols) > 1 ? 2 : 4));
+  tiling.prefetchesExtras = held > 0 && tiling.registers + held <= limit;
+  if (tiling.prefetchesExtras)
+    tiling.registers += held;
+  // An epilogue with more to do is glad of every register.
+  bool isBusy = !contraction.extras.empty() || contraction.outputs.size() > 1;
+  tiling.movesRegisters =
+      canMove && tiling.registers + (isBusy ? 24 : 0) > limitWith(1);
+  if (tiling.movesRegisters)
+    tiling.loaders = 4;
+
+  int64_t gathering = 0, threads = tiling.loaders * chip.waveSize;
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    Triple tile = select(tiling.tile, dimsOfFactor(number));
+    int64_t width = factor.vectorWidth(factor.contiguous);
+    if (tiling.staging[number].viaRegisters)
+      gathering += width * factor.elementBytes < 4 && factor.extras.empty()
+                       ? tile[Rows] * tile[Cols] / threads
+                       : registersInFlight(factor, tile, threads);
+  }
+  if (gathers)
+    tiling.registers = std::max(tiling.registers, 64 + gathering);
+  tiling.threads += threads;
+}
+
+llvm::Error planWarpRoles(const Contraction &contraction,
+                          const Schedule &schedule, const Chip &chip,
+                          Tiling &tiling) {
+  const target::MatrixInstruction &instruction = *tiling.instruction;
+  int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
+  if (waveColumns > 256)
+    return illegal("one wgmma covers at most 256 columns");
+  if (schedule.stages < 2 || schedule.stages > 16 || schedule.cluster > 2)
+    return illegal("wgmma takes 2 to 16 stages, and a cluster of 1 or 2");
+  if (instruction.mostTerms != 0 && tiling.tile[K] > instruction.mostTerms)
+    return illegal(schedule.mma + " takes a tile's k of at most " +
+                   Twine(instruction.mostTerms));
+
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    Triple tile = select(tiling.tile, dimsOfFactor(number));
+    planStaging(tiling.staging[number], factor, tile,
+                tile[Rows] / schedule.waves[number],
+                number == 1 ? schedule.cluster : 1);
+  }
+  if (schedule.cluster > 1 && !tiling.staging[1].tma)
+    return illegal("a cluster needs a right factor that TMA can load");
+  if (schedule.cluster > 1 && (contraction.sizes || contraction.grouped))
+    return illegal("a cluster takes no groups, and no sizes on the device");
+
+  planStores(contraction, schedule, chip, tiling);
+  // The barriers, and room to align the rings.
+  tiling.sharedBytes += 2048;
+  tiling.registers += tiling.tmaStore ? 28 : 36;
+  if (instruction.mostTerms != 0)
+    tiling.registers += columnsPerProduct(instruction, waveColumns) / 2;
+  planRegisters(contraction, chip, tiling);
+  return llvm::Error::success();
+}
+
+} // namespace gemcut::schedule
