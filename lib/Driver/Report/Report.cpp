@@ -189,7 +189,7 @@ Markup drawBody(std::span<const Result> results, std::string_view origin) {
                  "The peer's time over ours, on a logarithmic scale. To the "
                  "right, ours is faster.",
                  drawSpeedUps(results),
-                 "No peer was timed. On an NVIDIA GPU, bench --vs vendor "
+                 "No peer was timed. On a GPU, bench --vs vendor "
                  "times one.") +
          section("Cases",
                  "Worst first: failed, refused, then by speed-up and by share "
