@@ -4,7 +4,7 @@
 // CHECK: gemcut.contract(%arg0, %arg1 :
 // CHECK-SAME: <[] x [2, 4, 6] x [3, 3, 16], (d0, d1, d2, d3, d4, d5) -> (d0, d1 * 2 + d3 - 1, d2 + d4 * 2 - 1, d5), bounds [2, 8, 8, 16], strides [1024, 128, 16, 1]
 // CHECK-SAME: <[] x [32] x [3, 3, 16], (d0, d1, d2, d3) -> (d0, -d1 + 2, -d2 + 2, d3)
-// CHECK-SAME: to #gemcut.view<[] x [2, 4, 6] x [32]
+// CHECK-SAME: to [#gemcut.view<[] x [2, 4, 6] x [32]
 func.func @forward(%x: tensor<2x8x8x16xf16>, %w: tensor<32x3x3x16xf16>) -> tensor<2x4x6x32xf16> {
   %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" stride [2, 1] dilation [1, 2] pad [1, 1] flip
       : tensor<2x8x8x16xf16>, tensor<32x3x3x16xf16> -> tensor<2x4x6x32xf16>
@@ -17,7 +17,7 @@ func.func @forward(%x: tensor<2x8x8x16xf16>, %w: tensor<32x3x3x16xf16>) -> tenso
 // CHECK-LABEL: @channels_first
 // CHECK: gemcut.contract(%arg1, %arg0 :
 // CHECK-SAME: <[] x [32] x [16, 3],
-// CHECK-SAME: to #gemcut.view<[] x [32] x [2, 6],
+// CHECK-SAME: to [#gemcut.view<[] x [32] x [2, 6],
 func.func @channels_first(%x: tensor<2x16x8xf16>, %w: tensor<32x16x3xf16>) -> tensor<2x32x6xf16> {
   %y = gemcut.conv fwd %x, %w layout "ncw", "kcw", "nkw" : tensor<2x16x8xf16>, tensor<32x16x3xf16> -> tensor<2x32x6xf16>
   return %y : tensor<2x32x6xf16>
@@ -28,7 +28,7 @@ func.func @channels_first(%x: tensor<2x16x8xf16>, %w: tensor<32x16x3xf16>) -> te
 // CHECK-LABEL: @backward_weight
 // CHECK: <[] x [32] x [2, 6],
 // CHECK-SAME: <[] x [3, 16] x [2, 6], (d0, d1, d2, d3) -> (d2, d0 + d3, d1)
-// CHECK-SAME: to #gemcut.view<[] x [32] x [3, 16],
+// CHECK-SAME: to [#gemcut.view<[] x [32] x [3, 16],
 func.func @backward_weight(%y: tensor<2x6x32xf16>, %x: tensor<2x8x16xf16>) -> tensor<32x3x16xf16> {
   %w = gemcut.conv bwd_weight %y, %x layout "nwc", "kwc", "nwk" : tensor<2x6x32xf16>, tensor<2x8x16xf16> -> tensor<32x3x16xf16>
   return %w : tensor<32x3x16xf16>
@@ -41,10 +41,10 @@ func.func @backward_weight(%y: tensor<2x6x32xf16>, %x: tensor<2x8x16xf16>) -> te
 // CHECK: %[[ODD:.+]] = gemcut.contract
 // CHECK-SAME: <[] x [2, 4] x [2, 32], (d0, d1, d2, d3) -> (d0, d1 - d2 + 1, d3)
 // CHECK-SAME: <[] x [64] x [2, 32], (d0, d1, d2) -> (d2, d1 * 2, d0)
-// CHECK-SAME: to #gemcut.view<[] x [2, 4] x [64], (d0, d1, d2) -> (d0, d1 * 2 + 1, d2)
+// CHECK-SAME: to [#gemcut.view<[] x [2, 4] x [64], (d0, d1, d2) -> (d0, d1 * 2 + 1, d2)
 // CHECK: gemcut.contract
 // CHECK-SAME: <[] x [2, 4] x [1, 32],
-// CHECK-SAME: to #gemcut.view<[] x [2, 4] x [64], (d0, d1, d2) -> (d0, d1 * 2, d2)
+// CHECK-SAME: to [#gemcut.view<[] x [2, 4] x [64], (d0, d1, d2) -> (d0, d1 * 2, d2)
 // CHECK-SAME: into(%[[ODD]] :
 // CHECK-NOT: gemcut.contract
 func.func @stride_phases(%y: tensor<2x4x32xf16>, %w: tensor<32x3x64xf16>) -> tensor<2x8x64xf16> {
@@ -58,7 +58,7 @@ func.func @stride_phases(%y: tensor<2x4x32xf16>, %w: tensor<32x3x64xf16>) -> ten
 // The four phases that meet no tap are written by one contraction of nothing.
 // CHECK-LABEL: @stride_above_filter
 // CHECK: gemcut.contract(%arg0, %arg1 :
-// CHECK: gemcut.contract() via [] to #gemcut.view<[1, 2, 4, 64] x [] x [], (d0, d1, d2, d3) -> (d0, d1 * 5 + d2 + 1, d3)
+// CHECK: gemcut.contract() via [] to [#gemcut.view<[1, 2, 4, 64] x [] x [], (d0, d1, d2, d3) -> (d0, d1 * 5 + d2 + 1, d3)
 // CHECK-NOT: gemcut.contract
 func.func @stride_above_filter(%y: tensor<1x2x32xf16>, %w: tensor<32x1x64xf16>) -> tensor<1x10x64xf16> {
   %x = gemcut.conv bwd_data %y, %w layout "nwc", "kwc", "nwk" stride [5]

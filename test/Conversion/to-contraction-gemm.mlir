@@ -5,7 +5,7 @@
 // CHECK: gemcut.contract(%arg0, %arg1 :
 // CHECK-SAME: <[1] x [8] x [4], (d0, d1, d2) -> (d0, d1, d2), bounds [1, 8, 4], strides [40, 1, 10], align 4>
 // CHECK-SAME: <[1] x [6] x [4], (d0, d1, d2) -> (d0, d1, d2), bounds [1, 6, 4], strides [24, 1, 6], align 4>
-// CHECK-SAME: to #gemcut.view<[1] x [8] x [6], {{.*}} strides [48, 6, 1], align 4>
+// CHECK-SAME: to [#gemcut.view<[1] x [8] x [6], {{.*}} strides [48, 6, 1], align 4>
 // CHECK-NEXT: ^bb0(%[[SUM:.+]]: f32):
 // CHECK-NEXT: %[[OUT:.+]] = arith.truncf %[[SUM]] : f32 to f16
 // CHECK-NEXT: gemcut.yield %[[OUT]]
@@ -45,7 +45,7 @@ func.func @beta_zero_never_reads_c(%a: tensor<4x4xf32>, %c: tensor<4x4xf32>) -> 
 // -----
 
 // CHECK-LABEL: @empty_k
-// CHECK: gemcut.contract() via [] to #gemcut.view<[1, 8, 6] x [] x []
+// CHECK: gemcut.contract() via [] to [#gemcut.view<[1, 8, 6] x [] x []
 func.func @empty_k(%a: tensor<8x0xf16>, %b: tensor<0x6xf16>) -> tensor<8x6xf16> {
   %d = gemcut.gemm %a, %b : tensor<8x0xf16>, tensor<0x6xf16> -> tensor<8x6xf16>
   return %d : tensor<8x6xf16>

@@ -36,7 +36,7 @@ func.func @unaligned(%a: tensor<256x255xf16>, %b: tensor<255x256xf16>) -> tensor
 // CHECK-LABEL: func.func @chain
 // CHECK-SAME: %arg1: memref<4096xf16> {gemcut.name = "in1", gemcut.role = "inout"}
 // CHECK-SAME: %arg2: memref<16384xi8> {gemcut.name = "workspace", gemcut.role = "workspace"}
-// CHECK-NEXT: @chain_0(%arg0, %arg0, %arg2) offsets [0, 0, 0]
+// CHECK-NEXT: @chain_0(%arg0, %arg2) offsets [0, 0]
 // CHECK-NEXT: @chain_1(%arg2, %arg0, %arg2) offsets [0, 0, 8192]
 // CHECK-NEXT: @chain_2(%arg2, %arg0, %arg1, %arg1) offsets [8192, 0, 0, 0]
 !square = tensor<64x64xf16>

@@ -45,18 +45,18 @@ func.func @conv(%x: tensor<8x56x56x64xf16>, %w: tensor<128x3x3x64xf16>,
 // CHECK-LABEL: @contract
 func.func @contract(%x: tensor<128xf16>, %w: tensor<64xf16>, %c: tensor<80xf32>) {
   // CHECK: gemcut.contract(%arg0, %arg1 : tensor<128xf16>, tensor<64xf16>) via [#[[$X]], #[[$W]]]
-  // CHECK-SAME: with(%arg2 : tensor<80xf32>) via [#[[Y:.+]]] to #[[Y]] into(%arg2 : tensor<80xf32>)
+  // CHECK-SAME: with(%arg2 : tensor<80xf32>) via [#[[Y:.+]]] to [#[[Y]]] into(%arg2 : tensor<80xf32>)
   // CHECK-SAME: schedule #[[$SCHEDULE]] -> tensor<80xf32>
   // CHECK: gemcut.yield
   %0 = gemcut.contract(%x, %w : tensor<128xf16>, tensor<64xf16>) via [#x, #w]
-      with(%c : tensor<80xf32>) via [#y] to #y into(%c : tensor<80xf32>)
+      with(%c : tensor<80xf32>) via [#y] to [#y] into(%c : tensor<80xf32>)
       schedule #gemcut.schedule<"threads=1x8x8x1"> -> tensor<80xf32> {
   ^bb0(%sum: f32, %addend: f32):
     %total = arith.addf %sum, %addend : f32
     gemcut.yield %total : f32
   }
-  // CHECK: gemcut.contract() via [] to #[[Y]] -> tensor<80xf32>
-  %1 = gemcut.contract() via [] to #y -> tensor<80xf32> {
+  // CHECK: gemcut.contract() via [] to [#[[Y]]] -> tensor<80xf32>
+  %1 = gemcut.contract() via [] to [#y] -> tensor<80xf32> {
   ^bb0(%zero: f32):
     gemcut.yield %zero : f32
   }

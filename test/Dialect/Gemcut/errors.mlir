@@ -32,16 +32,8 @@ func.func @f(%a: tensor<4xf16>, %b: tensor<4xf16>) {
 
 // -----
 
-func.func @f(%a: tensor<4x4xf16>, %b: tensor<4x4xbf16>) {
-  // expected-error @+1 {{the factors must have the same element type}}
-  %0 = gemcut.gemm %a, %b : tensor<4x4xf16>, tensor<4x4xbf16> -> tensor<4x4xf16>
-  return
-}
-
-// -----
-
 func.func @f(%a: tensor<?x4xf16>, %b: tensor<4x4xf16>) {
-  // expected-error @+1 {{must be statically shaped tensor}}
+  // expected-error @+1 {{must be static tensor of a known element type}}
   %0 = gemcut.gemm %a, %b : tensor<?x4xf16>, tensor<4x4xf16> -> tensor<4x4xf16>
   return
 }
@@ -204,7 +196,7 @@ func.func @f() attributes {gemcut.alignment = 12} {
 #view = #gemcut.view<[] x [4] x [4], (i, j) -> (i, j), bounds [4, 4], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{has a view of 16 elements, which reaches past}}
-  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to #view -> tensor<15xf32> {
+  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to [#view] -> tensor<15xf32> {
   ^bb0(%sum: f32):
     gemcut.yield %sum : f32
   }
@@ -216,7 +208,7 @@ func.func @f(%a: tensor<16xf32>) {
 #view = #gemcut.view<[] x [4] x [4], (i, j) -> (i, j), bounds [4, 4], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{needs one view for each operand}}
-  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view] to #view -> tensor<16xf32> {
+  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view] to [#view] -> tensor<16xf32> {
   ^bb0(%sum: f32):
     gemcut.yield %sum : f32
   }
@@ -229,7 +221,7 @@ func.func @f(%a: tensor<16xf32>) {
 #narrow = #gemcut.view<[] x [4] x [2], (i, j) -> (i, j), bounds [4, 2], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{needs factors with the same, non-zero k}}
-  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #narrow] to #view -> tensor<16xf32> {
+  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #narrow] to [#view] -> tensor<16xf32> {
   ^bb0(%sum: f32):
     gemcut.yield %sum : f32
   }
@@ -242,7 +234,7 @@ func.func @f(%a: tensor<16xf32>) {
 #narrow = #gemcut.view<[] x [4] x [2], (i, j) -> (i, j), bounds [4, 2], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{has a factor whose batch or rows do not match the result}}
-  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to #narrow -> tensor<16xf32> {
+  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to [#narrow] -> tensor<16xf32> {
   ^bb0(%sum: f32):
     gemcut.yield %sum : f32
   }
@@ -254,7 +246,7 @@ func.func @f(%a: tensor<16xf32>) {
 #view = #gemcut.view<[] x [4] x [4], (i, j) -> (i, j), bounds [4, 4], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{needs a result with one column to sum one factor}}
-  %0 = gemcut.contract(%a : tensor<16xf32>) via [#view] to #view -> tensor<16xf32> {
+  %0 = gemcut.contract(%a : tensor<16xf32>) via [#view] to [#view] -> tensor<16xf32> {
   ^bb0(%sum: f32):
     gemcut.yield %sum : f32
   }
@@ -266,7 +258,7 @@ func.func @f(%a: tensor<16xf32>) {
 #view = #gemcut.view<[] x [4] x [4], (i, j) -> (i, j), bounds [4, 4], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{must write into a tensor of its result's type}}
-  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to #view into(%a : tensor<16xf32>) -> tensor<4x4xf32> {
+  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to [#view] into(%a : tensor<16xf32>) -> tensor<4x4xf32> {
   ^bb0(%sum: f32):
     gemcut.yield %sum : f32
   }
@@ -278,7 +270,7 @@ func.func @f(%a: tensor<16xf32>) {
 #view = #gemcut.view<[] x [4] x [4], (i, j) -> (i, j), bounds [4, 4], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{needs an epilogue that takes ('f32')}}
-  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to #view -> tensor<16xf32> {
+  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to [#view] -> tensor<16xf32> {
   ^bb0(%sum: f64):
     gemcut.yield %sum : f64
   }
@@ -290,7 +282,7 @@ func.func @f(%a: tensor<16xf32>) {
 #view = #gemcut.view<[] x [4] x [4], (i, j) -> (i, j), bounds [4, 4], strides [4, 1], align 16>
 func.func @f(%a: tensor<16xf32>) {
   // expected-error @+1 {{needs an epilogue that yields 'f16'}}
-  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to #view -> tensor<16xf16> {
+  %0 = gemcut.contract(%a, %a : tensor<16xf32>, tensor<16xf32>) via [#view, #view] to [#view] -> tensor<16xf16> {
   ^bb0(%sum: f32):
     gemcut.yield %sum : f32
   }
@@ -301,7 +293,7 @@ func.func @f(%a: tensor<16xf32>) {
 
 #view = #gemcut.view<[] x [4] x [4], (i, j) -> (i, j), bounds [4, 4], strides [4, 1], align 16>
 func.func @f() {
-  %0 = gemcut.contract() via [] to #view -> tensor<16xf32> {
+  %0 = gemcut.contract() via [] to [#view] -> tensor<16xf32> {
   ^bb0(%sum: f32):
     // expected-error @+1 {{is not scalar arithmetic}}
     %pair = vector.broadcast %sum : f32 to vector<2xf32>

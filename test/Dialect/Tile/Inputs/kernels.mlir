@@ -24,7 +24,7 @@ module attributes {gemcut.target = "sm_90"} {
           %next = tile.mma "wgmma_f16" waves [1, 1] %lhs, %rhs, %partial : !ring, !ring, vector<1x64x64xf32>
           tile.yield %next : vector<1x64x64xf32>
         }
-        tile.store %sums to %d via #view at %slice [%batch, %row, %col] tma : vector<1x64x64xf32>, !buffer {
+        tile.store %sums to %d via [#view] at %slice [%batch, %row, %col] tma : vector<1x64x64xf32>, !buffer {
         ^bb0(%sum: f32):
           %rounded = arith.truncf %sum : f32 to f16
           gemcut.yield %rounded : f16
@@ -37,7 +37,7 @@ module attributes {gemcut.target = "sm_90"} {
       ^bb0(%slice: index, %batch: index, %row: index, %col: index):
         %thin = tile.direct(%a, %a : !buffer, !buffer) via [#view, #view] at %slice [%batch, %row, %col]
             threads [1, 8, 8, 2] block [1, 1, 4, 8] -> vector<1x8x32xf32>
-        tile.store %thin to %d via #view at %slice [%batch, %row, %col] with(%a via [#view] as !buffer)
+        tile.store %thin to %d via [#view] at %slice [%batch, %row, %col] with(%a via [#view] as !buffer)
             : vector<1x8x32xf32>, !buffer {
         ^bb0(%sum: f32, %extra: f16):
           gemcut.yield %extra : f16

@@ -1,4 +1,4 @@
-// RUN: gemcut-opt %s --split-input-file --verify-diagnostics --gemcut-to-contraction --gemcut-fuse-epilogue \
+// RUN: gemcut-opt %s --split-input-file --verify-diagnostics --gemcut-to-contraction --gemcut-fuse \
 // RUN:   --mlir-print-local-scope | FileCheck %s --implicit-check-not='{{linalg|tensor\.empty}}'
 
 // Named ops, generics and arithmetic on tensors all join one epilogue. The bias
@@ -93,38 +93,6 @@ func.func @in_place(%a: !square, %c: !square) -> !square {
     linalg.yield %new : f32
   } -> !square
   return %1 : !square
-}
-
-// -----
-
-!square = tensor<4x4xf32>
-func.func @reduction(%a: !square, %init: tensor<4xf32>) -> tensor<4xf32> {
-  %0 = gemcut.gemm %a, %a : !square, !square -> !square
-  // expected-error @+1 {{cannot be fused: it has a reduction}}
-  %1 = linalg.reduce { arith.addf } ins(%0 : !square) outs(%init : tensor<4xf32>) dimensions = [1]
-  return %1 : tensor<4xf32>
-}
-
-// -----
-
-!square = tensor<4x4xf32>
-func.func @two_outputs(%a: !square) -> (!square, !square) {
-  %0 = gemcut.gemm %a, %a : !square, !square -> !square
-  // expected-error @+1 {{the contraction's result is also needed elsewhere}}
-  %1 = arith.negf %0 : !square
-  return %0, %1 : !square, !square
-}
-
-// -----
-
-!square = tensor<4x4xf32>
-func.func @reads_two_sums(%a: !square) -> !square {
-  %0 = gemcut.gemm %a, %a : !square, !square -> !square
-  %empty = tensor.empty() : !square
-  %1 = linalg.transpose ins(%0 : !square) outs(%empty : !square) permutation = [1, 0]
-  // expected-error @+1 {{it does not take each element of a GEMM or a convolution exactly once}}
-  %2 = arith.addf %0, %1 : !square
-  return %2 : !square
 }
 
 // -----
