@@ -100,10 +100,12 @@ Cost Model::matrixStep() const {
   // Each wgmma reads its whole right operand again.
   int64_t rightReads =
       tiling.usesWgmma() ? m / instruction.m : schedule.waves[0];
-  double shared = real(m * (1 + schedule.waves[1]) + n * (1 + rightReads)) *
-                  real(k) * elementBytes / sharedBytesPerCycle;
+  double shared = (real(m + n) / sharedBytesPerCycle +
+                   real(m * schedule.waves[1] + n * rightReads) /
+                       real(4 * chip.sharedBanks)) *
+                  real(k) * elementBytes;
 
-  double cache = 0, copying = 0;
+  double cache = 0, copying = 0, branching = 0;
   bool waitsForLoads = !tiling.usesWgmma();
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     std::array<Dim, 3> dims = dimsOfFactor(number);
@@ -128,6 +130,11 @@ Cost Model::matrixStep() const {
     if (staging.converts)
       copying += 6 * elementsOf(dims) / 32 / real(chip.simds);
     waitsForLoads |= staging.viaRegisters;
+    // Threads that have no unit left jump over its store.
+    if (tiling.interleaves &&
+        staging.bytesFor(schedule.tile[number] * k) % (16 * tiling.threads) !=
+            0)
+      branching += barrierCycles;
   }
 
   // A lone warp group leaves its matrix units idle while it widens its sums.
@@ -135,16 +142,18 @@ Cost Model::matrixStep() const {
     matrix *= schedule.waves[0] * schedule.waves[1] * tiling.occupancy > 1
                   ? std::max(1.0, 96.0 / real(k))
                   : 1 + 96.0 / real(k);
-  double busy = overlapped({matrix, shared, cache, copying}) + barrierCycles;
+  double busy =
+      overlapped({matrix, shared, cache, copying}) + barrierCycles + branching;
   if (tiling.usesWgmma()) {
     double latency = waitsForLoads ? memoryLatency + copying
                                    : memoryLatency / real(schedule.stages - 1);
     return {busy, overlapped({busy, latency})};
   }
-  // Waves that do everything themselves cannot multiply while they store.
   int64_t waves = tiling.threads / chip.waveSize;
-  double alone = std::max(busy, issue / real(std::min(waves, chip.simds))) +
-                 (copying + 2 * barrierCycles) / real(schedule.stages);
+  double alone = std::max(busy, issue / real(std::min(waves, chip.simds)));
+  // In the plain loop, waves cannot multiply while they store.
+  if (!tiling.interleaves)
+    alone += (copying + 2 * barrierCycles) / real(schedule.stages);
   return {busy, overlapped({alone, memoryLatency})};
 }
 
@@ -224,7 +233,9 @@ double Model::microseconds() const {
   int64_t perUnit = ceilDiv(tiles, chip.computeUnits);
   double busy = real(perUnit) * tile.busy;
   double alone = real(ceilDiv(perUnit, tiling.occupancy)) * tile.alone;
-  double compute = std::max(busy, alone) + 0.1 * std::min(busy, alone);
+  // A workgroup that overlaps its own work has less need of neighbours.
+  double exposed = tiling.interleaves ? 0.02 : 0.1;
+  double compute = std::max(busy, alone) + exposed * std::min(busy, alone);
 
   double outputs = real(shape[B]) * real(shape[M]) * real(shape[N]);
   double partials =

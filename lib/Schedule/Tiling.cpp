@@ -140,15 +140,23 @@ static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
                    Twine(chip.sharedBytesPerWorkgroup));
 
   int64_t waves = tiling.threads / chip.waveSize;
+  // MFMA can keep its sums in a second file. Were that full, LLVM would move
+  // them to and fro.
+  int64_t most = mostRegisters;
+  if (tiling.instruction &&
+      tiling.instruction->kind == target::MatrixUnit::Mfma)
+    most += mostRegisters / 2;
   auto limitWith = [&](int64_t workgroups) {
     int64_t share =
         chip.registersPerSimd / ceilDiv(workgroups * waves, chip.simds);
-    return std::min(mostRegisters, share / 8 * 8);
+    return std::min(most, share / 8 * 8);
   };
   tiling.registerLimit =
       tiling.movesRegisters ? consumerRegisters : limitWith(1);
   // Others spill what does not fit, which is slow but right; wgmma cannot.
-  int64_t tolerated = tiling.registerLimit * (tiling.usesWgmma() ? 1 : 2);
+  int64_t tolerated = tiling.usesWgmma()
+                          ? tiling.registerLimit
+                          : 2 * std::min(tiling.registerLimit, mostRegisters);
   if (tiling.registers > tolerated)
     return illegal("it needs about " + Twine(tiling.registers) +
                    " registers a thread, and has " +
@@ -193,6 +201,12 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
     tiling.counts[M] = (shape[M] + shape[B] * overhang) / tiling.tile[M];
     tiling.counts[B] = 1;
   }
+  // NVIDIA's assembler orders instructions itself, and a short loop would not
+  // repay its longer start.
+  tiling.interleaves = !schedule.isDirect() &&
+                       chip.vendor == target::Vendor::Amd &&
+                       tiling.instruction->kind != target::MatrixUnit::Fma &&
+                       ceilDiv(tiling.counts[K], schedule.split) >= 4;
   if (contraction.sizes && *llvm::max_element(shape) > int64_t{1} << 29)
     return illegal("with sizes on the device, no size may pass 2^29");
   constexpr int64_t mostTiles = int64_t{1} << 30;

@@ -59,9 +59,13 @@ static Error optimize(Module &module, TargetMachine &machine,
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraph, modules);
 
-  std::string pipeline = "function(early-cse,instcombine<no-verify-fixpoint>,"
-                         "loop(loop-rotate),loop-mssa(licm),simplifycfg,"
-                         "early-cse,adce)";
+  // With indvars, a loop's counter merges into its offsets. NVIDIA's assembler
+  // does that itself.
+  std::string pipeline =
+      std::string("function(early-cse,instcombine<no-verify-fixpoint>,"
+                  "loop(loop-rotate),loop-mssa(licm),") +
+      (chip.vendor == Vendor::Amd ? "loop(indvars)," : "") +
+      "simplifycfg,early-cse,adce)";
   // Finds the inputs that the hardware need not set up.
   if (chip.vendor == Vendor::Amd)
     pipeline += ",amdgpu-attributor";

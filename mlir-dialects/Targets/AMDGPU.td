@@ -58,6 +58,8 @@ class AmdChip<int units, int clock, int bandwidth> : Chip {
   let sharedBytesPerUnit = 65536;
   let sharedBytesPerWorkgroup = sharedBytesPerUnit;
   let cacheBytesPerCycle = 32;
+  // docs/inspect.md says where these groups were measured.
+  let sharedReadLanes = [1, 2, 20];
   // Any non-zero data format.
   let bufferFlags = 0x00027000;
 }
@@ -67,8 +69,8 @@ class Cdna<int units, int clock, int bandwidth> : AmdChip<units, clock, bandwidt
   let registersPerSimd = 512;
 }
 
-// One die of an MI250X.
-def gfx90a : Cdna<110, 1700, 1600> {
+// MI210, or one die of an MI250.
+def gfx90a : Cdna<104, 1700, 1638> {
   let instructions = [mfma_16x16x16_f16_cdna2, mfma_16x16x16_bf16_cdna2,
                       mfma_16x16x4_f32, mfma_16x16x4_f64, mfma_16x16x16_i8];
 }
@@ -85,6 +87,8 @@ def gfx942 : Cdna<304, 2100, 5300> {
 def gfx950 : Cdna<256, 2400, 8000> {
   let chiplets = 8;
   let sharedBytesPerUnit = 163840;
+  let sharedBanks = 64;
+  let sharedReadLanes = [1, 2, 12, 20];
   let instructions = [mfma_16x16x32_f16, mfma_16x16x32_bf16, mfma_16x16x4_f32,
                       mfma_16x16x4_f64_cdna4, mfma_16x16x64_i8,
                       mfma_16x16x128_f8f6f4];
@@ -113,7 +117,8 @@ let instructions = [wmma_f16_rdna3, wmma_bf16_rdna3, wmma_i8_rdna3,
 }
 
 let instructions = [wmma_f16_rdna4, wmma_bf16_rdna4, wmma_i8_rdna4, wmma_fp8_rdna4,
-                    fma_f32, fma_f64] in {
+                    fma_f32, fma_f64],
+    sharedReadLanes = [1, 2, 4] in {
   def gfx1200 : Rdna<16, 3100, 320, 1536>;
   def gfx1201 : Rdna<32, 2900, 640, 1536>;
 }

@@ -61,5 +61,7 @@ class Chip {
   int memoryGigabytesPerSecond;
   int cacheBytesPerCycle;
   int bufferFlags = 0;
+  int sharedBanks = 32;
+  list<int> sharedReadLanes = [1, 2, 4];
   list<MatrixInstruction> instructions;
 }

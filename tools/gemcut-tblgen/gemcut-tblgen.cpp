@@ -54,12 +54,15 @@ static void emitChip(raw_ostream &os, const Record &record) {
      << ", .processor = \""
      << (processor.empty() ? record.getName() : processor)
      << "\", .features = \"" << record.getValueAsString("features") << "\", ";
-  emitIntegers(
-      os, record,
-      {"waveSize", "computeUnits", "chiplets", "simds", "registersPerSimd",
-       "sharedBytesPerUnit", "sharedBytesPerWorkgroup", "megahertz",
-       "memoryGigabytesPerSecond", "cacheBytesPerCycle", "bufferFlags"});
-  os << ".instructions = {\n";
+  emitIntegers(os, record,
+               {"waveSize", "computeUnits", "chiplets", "simds",
+                "registersPerSimd", "sharedBytesPerUnit",
+                "sharedBytesPerWorkgroup", "megahertz",
+                "memoryGigabytesPerSecond", "cacheBytesPerCycle", "bufferFlags",
+                "sharedBanks"});
+  os << ".sharedReadLanes = {";
+  interleaveComma(record.getValueAsListOfInts("sharedReadLanes"), os);
+  os << "}, .instructions = {\n";
   for (const Record *instruction : record.getValueAsListOfDefs("instructions"))
     emitInstruction(os, *instruction);
   os << "}},\n";

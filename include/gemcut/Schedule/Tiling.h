@@ -37,6 +37,8 @@ struct Tiling {
   bool prefetchesExtras = false;
   /// Whether the loaders hand registers to the waves that multiply.
   bool movesRegisters = false;
+  /// Whether each wave spreads its copies and reads among its products.
+  bool interleaves = false;
   /// Waves that only produce.
   int64_t loaders = 0;
   int64_t threads = 0, sharedBytes = 0;

@@ -81,6 +81,11 @@ struct Chip {
   int64_t cacheBytesPerCycle;
   /// Word 3 of a buffer descriptor.
   int64_t bufferFlags;
+  /// Of shared memory, each 4 bytes wide. Writes use 32 of them.
+  int64_t sharedBanks;
+  /// The lanes whose 16-byte reads are served together with lane 0's are all
+  /// the XORs of these.
+  std::vector<int64_t> sharedReadLanes;
   std::vector<MatrixInstruction> instructions;
 
   const MatrixInstruction *findInstruction(llvm::StringRef wanted) const;

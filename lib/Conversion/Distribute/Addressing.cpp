@@ -184,12 +184,23 @@ Values FactorWalk::start(const Index &k) const {
   return state;
 }
 
-Values FactorWalk::advance(ValueRange state) const {
+Values FactorWalk::advance(ValueRange state, Advance how) const {
   Values next;
-  for (size_t cursor : llvm::seq(cursorOffsets.size()))
-    append(next, advanceDigits(e, tensor.extents(Cols), cursorIn(state, cursor),
-                               step));
+  for (size_t cursor : llvm::seq(cursorOffsets.size())) {
+    Digits digits = cursorIn(state, cursor);
+    if (how != Advance::Step)
+      digits.back() =
+          digits.back() + (how == Advance::StepInLap ? step : -step);
+    if (how != Advance::StepInLap)
+      digits = advanceDigits(e, tensor.extents(Cols), digits, step);
+    append(next, digits);
+  }
   return next;
+}
+
+int64_t FactorWalk::stepsPerLap() const {
+  ArrayRef<int64_t> extents = tensor.extents(Cols);
+  return extents.size() == 1 ? 0 : shared ? extents.back() / step : 1;
 }
 
 SmallVector<Access> FactorWalk::accesses(ValueRange state) const {

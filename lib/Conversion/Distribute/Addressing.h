@@ -91,6 +91,15 @@ private:
   std::array<std::map<int64_t, Position>, 3> known;
 };
 
+/// Steps along k come in laps, within which only the innermost digit changes.
+enum class Advance : uint8_t {
+  Step,
+  /// A step that may leave the innermost digit at its extent.
+  StepInLap,
+  /// No step: carries what `StepInLap` has left.
+  EndLap
+};
+
 /// Walks a thread's pieces of a factor along k. The walk's state is a list of
 /// values, for a loop to carry.
 class FactorWalk {
@@ -107,7 +116,9 @@ public:
   }
   /// `k` is the same in every lane.
   Values start(const Index &k) const;
-  Values advance(ValueRange state) const;
+  Values advance(ValueRange state, Advance how = Advance::Step) const;
+  /// Zero if there is only one lap.
+  int64_t stepsPerLap() const;
   SmallVector<Access> accesses(ValueRange state) const;
 
 private:

@@ -47,6 +47,8 @@ public:
 
   void barrier() override { amdgpu::LDSBarrierOp::create(e); }
 
+  void keepOrder() override { ROCDL::SchedBarrier::create(e, 0); }
+
   Value load(const GlobalBuffer &buffer, const Access &access,
              Type type) override {
     if (!buffer.wide) {

@@ -28,6 +28,8 @@ public:
       : emitter(&emitter), dynamic(dynamic), constant(constant) {}
 
   bool isConstant() const { return !dynamic; }
+  /// Of an index that is constant.
+  int64_t knownValue() const { return constant; }
   bool isWide() const;
   /// The same number, in 64 bits if `wide`.
   Index widenedIf(bool wide) const;

@@ -112,11 +112,19 @@ Values FactorReader::start(const Index &k) const {
   return cursor;
 }
 
-Values FactorReader::advance(ValueRange cursor) const {
+Values FactorReader::advance(ValueRange cursor, Advance how) const {
   Values next;
   for (const Stream &stream : streams)
-    next.append(stream.walk().advance(take(cursor, stream.walk().stateSize())));
+    next.append(
+        stream.walk().advance(take(cursor, stream.walk().stateSize()), how));
   return next;
+}
+
+int64_t FactorReader::stepsPerLap() const {
+  int64_t steps = 0;
+  for (const Stream &stream : streams)
+    steps = std::gcd(steps, stream.walk().stepsPerLap());
+  return steps;
 }
 
 Values FactorReader::load(ValueRange cursor) const {

@@ -61,7 +61,8 @@ public:
 
   /// A cursor is a list of values, for a loop to carry.
   Values start(const Index &k) const;
-  Values advance(ValueRange cursor) const;
+  Values advance(ValueRange cursor, Advance how = Advance::Step) const;
+  int64_t stepsPerLap() const;
   Values load(ValueRange cursor) const;
 
   /// The factor's own tensor.

@@ -6,22 +6,6 @@ using gemcut::schedule::ceilDiv;
 
 namespace gemcut::distribute {
 
-SwizzledTile SwizzledTile::of(tile::RingType ring) {
-  return {ring.getKMajor() ? ring.getRows() : ring.getDepth(),
-          ring.getSwizzleBytes(), ring.getSkewed()};
-}
-
-Index SwizzledTile::offsetOf(const Index &line, int64_t further,
-                             const Index &byte) const {
-  int64_t units = swizzleBytes / 16, period = skewed ? 32 : 8;
-  Index near = line + further % period;
-  Index phase = near / (8 / units) % units;
-  if (skewed)
-    phase = phase ^ (near / 8 % 2 * (units / 2) + near / 16 % 2 * (units / 4));
-  return byte / swizzleBytes * (lines * swizzleBytes) +
-         (byte % swizzleBytes ^ phase * 16) + (line + further) * swizzleBytes;
-}
-
 Kernel::Kernel(Function &function, const Program &program,
                const Index &workgroup)
     : function(function), e(function.e), program(program),

@@ -5,6 +5,7 @@
 
 #include "Addressing.h"
 #include "Function.h"
+#include "SwizzledTile.h"
 
 namespace gemcut::distribute {
 
@@ -22,18 +23,6 @@ struct Tile {
   std::array<Index, 3> originOf(const std::array<ir::Dim, 3> &dims) const {
     return {origin[dims[0]], origin[dims[1]], origin[dims[2]]};
   }
-};
-
-/// A tile in shared memory, with the layout of tile::RingType.
-struct SwizzledTile {
-  int64_t lines = 0, swizzleBytes = 0;
-  bool skewed = false;
-
-  static SwizzledTile of(tile::RingType ring);
-
-  /// The offset of `byte` in line `line + further`. Keeping `further` apart
-  /// lets accesses whose swizzles agree share their address.
-  Index offsetOf(const Index &line, int64_t further, const Index &byte) const;
 };
 
 class Kernel {

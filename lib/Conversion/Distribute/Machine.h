@@ -54,6 +54,8 @@ public:
   virtual Index workgroupId(unsigned dimension, int64_t workgroups) = 0;
   /// Waits for the workgroup, and for its accesses to shared memory.
   virtual void barrier() = 0;
+  /// Asks the back end to move no instruction across this point.
+  virtual void keepOrder() {}
 
   /// Values have an Emitter::bitsType, and are aligned to their size.
   virtual Value load(const GlobalBuffer &buffer, const Access &access,

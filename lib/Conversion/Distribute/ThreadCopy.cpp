@@ -22,9 +22,8 @@ ThreadCopy::ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
   unit = std::gcd(std::max(perUnit, pack), length);
   int64_t units = length / unit;
 
-  // The thread's number has three fields: units, lines, and further units.
-  int64_t neighbours = std::gcd(units, threads);
-  int64_t acrossLines = threads / neighbours;
+  neighbours = std::gcd(units, threads);
+  acrossLines = threads / neighbours;
   if (transposes) {
     auto share = static_cast<int64_t>(std::bit_floor<uint64_t>(
         std::max<int64_t>(1, units * lines / threads)));
@@ -35,11 +34,10 @@ ThreadCopy::ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
     neighbours = std::min<int64_t>(4, threads / acrossLines);
   }
   int64_t alongLines = threads / acrossLines;
-  Index firstUnit = thread % neighbours;
-  if (alongLines > neighbours)
-    firstUnit = firstUnit + thread / (neighbours * acrossLines) * neighbours;
+  furtherUnits = alongLines / neighbours;
+  Index firstUnit = firstUnitOf(thread);
   firstAlong = firstUnit * unit;
-  firstLine = thread / neighbours % acrossLines * depth;
+  firstLine = firstLineOf(thread);
 
   Emitter &e = kernel.e;
   for (int64_t line = 0; line < lines; line += acrossLines * depth) {
@@ -52,6 +50,27 @@ ThreadCopy::ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
       blocks.push_back({along * unit, line, active});
     }
   }
+}
+
+Index ThreadCopy::firstUnitOf(const Index &thread) const {
+  Index first = thread % neighbours;
+  if (furtherUnits > 1)
+    first = first + thread / (neighbours * acrossLines) * neighbours;
+  return first;
+}
+
+SharedPhase ThreadCopy::writePhase() const {
+  SharedPhase phase;
+  phase.bytes = std::clamp<int64_t>(bytesFor(transposes ? depth : unit), 4, 16);
+  for (int64_t thread = 1; thread * phase.bytes < phase.bankBytes;
+       thread *= 2) {
+    int64_t along = firstUnitOf(thread).knownValue() * unit;
+    int64_t across = firstLineOf(thread).knownValue();
+    if (transposes)
+      std::swap(along, across);
+    phase.moves.push_back({across, bytesFor(along)});
+  }
+  return phase;
 }
 
 FactorReader ThreadCopy::read(const Tile &tile) const {

@@ -17,6 +17,10 @@ public:
   ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
              int64_t threads);
 
+  /// The writes that shared memory serves together with the first thread's.
+  SharedPhase writePhase() const;
+  void setLayout(const SwizzledTile &chosen) { layout = chosen; }
+
   FactorReader read(const Tile &tile) const;
   void store(const FactorReader &reader, ValueRange loaded,
              const Index &slot) const;
@@ -34,6 +38,10 @@ private:
     Value active;
   };
 
+  Index firstUnitOf(const Index &thread) const;
+  Index firstLineOf(const Index &thread) const {
+    return thread / neighbours % acrossLines * depth;
+  }
   void storeUnit(const Block &block, Values parts, const Index &slot) const;
   void storeTransposed(const Block &block, ValueRange parts,
                        const Index &slot) const;
@@ -52,6 +60,8 @@ private:
   bool transposes;
   /// In elements.
   int64_t unit = 1, depth = 1;
+  /// The three fields of a thread's number: units, lines, and further units.
+  int64_t neighbours = 1, acrossLines = 1, furtherUnits = 1;
   Index firstAlong, firstLine;
   SmallVector<Block> blocks;
 };

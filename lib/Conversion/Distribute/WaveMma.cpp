@@ -91,6 +91,34 @@ WaveMma::WaveMma(Kernel &kernel)
                   kernel.thread);
   sides = {describeSide(0, place[0], place[2]),
            describeSide(1, place[1], place[2])};
+  for (unsigned factor : {0, 1})
+    layouts[factor] = SwizzledTile::of(kernel.program.rings[factor]);
+}
+
+int64_t WaveMma::rounds() const {
+  return laneDepth / schedule::depthPerRead(instruction);
+}
+
+int64_t WaveMma::operandsPerRead() const {
+  return schedule::depthPerRead(instruction) / instruction.b.valueCount();
+}
+
+int64_t WaveMma::bytesPerRead(unsigned factor) const {
+  return kernel.program.tiling.staging[factor].bytesFor(
+      schedule::depthPerRead(instruction));
+}
+
+SharedPhase WaveMma::readPhase(unsigned factor) const {
+  const target::Chip &chip = *kernel.program.chip;
+  SharedPhase phase;
+  phase.bankBytes = 4 * chip.sharedBanks;
+  for (int64_t lane : chip.sharedReadLanes) {
+    Side side = describeSide(factor, 0, lane);
+    phase.moves.push_back({side.readRow.knownValue(),
+                           kernel.program.tiling.staging[factor].bytesFor(
+                               side.readDepth.knownValue())});
+  }
+  return phase;
 }
 
 WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
@@ -145,7 +173,7 @@ SmallVector<Values> WaveMma::readFragment(unsigned factor, int64_t fragment,
     return {readInOrder(factor, fragment, depth, slot)};
   Emitter &e = kernel.e;
   const Side &side = sides[factor];
-  SwizzledTile layout = SwizzledTile::of(kernel.program.rings[factor]);
+  const SwizzledTile &layout = layouts[factor];
   int64_t bytes = gemcut::bytesOf(side.type);
   int64_t readDepth = schedule::depthPerRead(instruction);
   Component rows(side.operand->values, side.size, true);
@@ -190,8 +218,8 @@ Values WaveMma::readInOrder(unsigned factor, int64_t fragment, int64_t depth,
        value += perUnit) {
     Index unit =
         side.readDepth / perUnit + (first + depths.offsetOf(value)) / perUnit;
-    Index offset = SwizzledTile::of(ring).offsetOf(
-        side.readRow, side.offsetOf(fragment), unit * 16);
+    Index offset = layouts[factor].offsetOf(side.readRow,
+                                            side.offsetOf(fragment), unit * 16);
     words.append(
         e.elementsOf(kernel.loadShared(slot + offset, e.bitsType(16))));
     if (bitsOf(side.type) == 6)
@@ -229,31 +257,49 @@ Value WaveMma::issue(Fragment left, Fragment right, Value sums) const {
       kernel.e, a, kernel.e.join(right.words, sums.getType()), sums);
 }
 
+WaveMma::Operands WaveMma::read(const Read &read,
+                                const std::array<Index, 2> &slots,
+                                const std::array<Values, 2> &scales) const {
+  auto [factor, round, fragment] = read;
+  Value scale = scales[factor].empty()
+                    ? Value()
+                    : scales[factor][round * fragments(factor) + fragment];
+  Operands operands;
+  for (const Values &words :
+       readFragment(factor, fragment,
+                    round * schedule::depthPerRead(instruction), slots[factor]))
+    operands.push_back({sides[factor].type, words, scale});
+  return operands;
+}
+
+WaveMma::Operands WaveMma::zeroOperands(unsigned factor) const {
+  const Side &side = sides[factor];
+  Value zero = kernel.e.integer(0);
+  int64_t bits = bitsOf(side.type) == 6
+                     ? 6
+                     : kernel.program.rings[factor].getElementBits();
+  bool isScaled =
+      appliesScales(kernel.program.contraction.factors[factor], instruction);
+  return Operands(operandsPerRead(),
+                  {side.type,
+                   Values(side.operand->valueCount() * bits / 32, zero),
+                   isScaled ? zero : Value()});
+}
+
 Values WaveMma::multiply(ValueRange sums, const std::array<Index, 2> &slots,
                          const std::array<Values, 2> &scales) const {
   Values next = sums;
-  int64_t perRead = schedule::depthPerRead(instruction);
-  for (int64_t depth = 0; depth < laneDepth; depth += perRead) {
-    // By the instruction that they feed.
-    std::array<SmallVector<SmallVector<Fragment, 0>>, 2> operands;
-    for (auto [factor, side] : llvm::enumerate(sides)) {
-      for (int64_t fragment = 0; fragment < side.fragments; ++fragment) {
-        SmallVector<Values> parts =
-            readFragment(factor, fragment, depth, slots[factor]);
-        Value scale =
-            scales[factor].empty()
-                ? Value()
-                : scales[factor][depth / perRead * side.fragments + fragment];
-        operands[factor].resize(parts.size());
-        for (auto [operand, words] : llvm::zip(operands[factor], parts))
-          operand.push_back({side.type, words, scale});
-      }
-    }
-    for (auto [lefts, rights] : llvm::zip(operands[0], operands[1])) {
+  for (int64_t round : llvm::seq(rounds())) {
+    std::array<SmallVector<Operands, 0>, 2> operands;
+    for (unsigned factor : {0, 1})
+      for (int64_t fragment : llvm::seq(fragments(factor)))
+        operands[factor].push_back(
+            read({factor, round, fragment}, slots, scales));
+    for (size_t part : llvm::seq(operands[0][0].size())) {
       Value *sum = next.begin();
-      for (const Fragment &left : lefts)
-        for (const Fragment &right : rights)
-          *sum = issue(left, right, *sum), ++sum;
+      for (const Operands &left : operands[0])
+        for (const Operands &right : operands[1])
+          *sum = issue(left[part], right[part], *sum), ++sum;
     }
   }
   return next;

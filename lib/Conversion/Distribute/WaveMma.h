@@ -17,11 +17,36 @@ namespace gemcut::distribute {
 /// and takes scales needs k in its own order.
 class WaveMma {
 public:
+  /// What a lane reads of one fragment at once. A step has one such read of
+  /// each fragment in each of its rounds.
+  struct Read {
+    unsigned factor = 0;
+    int64_t round = 0, fragment = 0;
+  };
+  /// One operand for each instruction that a read feeds.
+  using Operands = SmallVector<Fragment, 2>;
+
   explicit WaveMma(Kernel &kernel);
+
+  int64_t rounds() const;
+  int64_t fragments(unsigned factor) const { return sides[factor].fragments; }
+  int64_t operandsPerRead() const;
+  int64_t bytesPerRead(unsigned factor) const;
+  /// The reads that shared memory serves together with the first lane's.
+  SharedPhase readPhase(unsigned factor) const;
+  void setLayout(unsigned factor, const SwizzledTile &layout) {
+    layouts[factor] = layout;
+  }
 
   Values zeroSums() const;
   WaveScales readScales(const Tile &tile) const;
   /// `slots` are the offsets of the two factors' tiles in shared memory.
+  Operands read(const Read &read, const std::array<Index, 2> &slots,
+                const std::array<Values, 2> &scales) const;
+  /// Operands of zeros, in the form that `read` gives.
+  Operands zeroOperands(unsigned factor) const;
+  Value issue(Fragment left, Fragment right, Value sums) const;
+  /// All reads and instructions of a step. The sums are in row-major order.
   Values multiply(ValueRange sums, const std::array<Index, 2> &slots,
                   const std::array<Values, 2> &scales) const;
   Runs toRuns(ValueRange sums) const;
@@ -59,7 +84,6 @@ private:
                                    int64_t depth, const Index &slot) const;
   Values readInOrder(unsigned factor, int64_t fragment, int64_t depth,
                      const Index &slot) const;
-  Value issue(Fragment left, Fragment right, Value sums) const;
 
   Kernel &kernel;
   const target::MatrixInstruction &instruction;
@@ -67,6 +91,7 @@ private:
   /// The elements along k that one lane reads in a step.
   int64_t laneDepth;
   std::array<Side, 2> sides;
+  std::array<SwizzledTile, 2> layouts;
 };
 
 } // namespace gemcut::distribute

@@ -1,0 +1,128 @@
+#include "StepOrder.h"
+
+using namespace mlir;
+using gemcut::schedule::ceilDiv;
+
+namespace gemcut::distribute {
+
+/// What a read of shared memory may take while other waves read too.
+constexpr int64_t readLatency = 128;
+constexpr int64_t storedBytesPerCycle = 128;
+/// Of counting a step and jumping back.
+constexpr int64_t branchCycles = 48;
+
+/// The registers that operands may take: those of one round, which the tiling
+/// has counted, and most of what it leaves at its occupancy.
+static int64_t operandBudget(const WaveMma &mma, const Program &program) {
+  const schedule::Tiling &tiling = program.tiling;
+  const target::Chip &chip = *program.chip;
+  int64_t waves = tiling.occupancy * tiling.threads / chip.waveSize;
+  int64_t budget =
+      std::min(tiling.registerLimit,
+               chip.registersPerSimd / ceilDiv(waves, chip.simds)) -
+      tiling.registers;
+  // The allocator loses about one operand of each factor to alignment.
+  for (unsigned factor : {0, 1})
+    budget += (mma.fragments(factor) - 1) * mma.bytesPerRead(factor) / 4;
+  return budget;
+}
+
+StepOrder::StepOrder(const WaveMma &mma, const Program &program) {
+  listProducts(mma);
+  const target::Chip &chip = *program.chip;
+  int64_t cycles = program.tiling.instruction->cycles;
+  int64_t waves = program.tiling.threads / chip.waveSize;
+  // The time in which every wave of the workgroup issues one product.
+  int64_t turn = cycles * ceilDiv(waves, chip.simds);
+  int64_t readCycles = chip.waveSize *
+                       std::max(mma.bytesPerRead(0), mma.bytesPerRead(1)) /
+                       (4 * chip.sharedBanks);
+  int64_t firstReads = 1 + std::min(mma.fragments(0), mma.fragments(1));
+  // The loads between the stores make them take half as long again.
+  int64_t storeCycles =
+      (program.rings[0].getSlotBytes() + program.rings[1].getSlotBytes()) /
+      storedBytesPerCycle * 3 / 2;
+  int64_t most = count() / std::max<int64_t>(2, mma.rounds());
+  int64_t budget = operandBudget(mma, program);
+
+  // Hide a smaller share of each delay until the operands fit.
+  constexpr int64_t whole = 16;
+  for (int64_t share = whole; share >= whole / 4; --share) {
+    auto covering = [&](int64_t delay, int64_t each) {
+      return ceilDiv(delay * share, each * whole);
+    };
+    underStores = covering(storeCycles, turn);
+    underReads = covering(firstReads * readCycles * waves, turn);
+    if (int64_t wanted = underStores + underReads; wanted > most) {
+      underReads = underReads * most / wanted;
+      underStores = most - underReads;
+    }
+    if (waves > chip.simds)
+      underBranch = std::min(covering(branchCycles, cycles), firstPutOff() / 4);
+    placeReads(covering(readLatency, cycles), readCycles * chip.simds / cycles);
+    if (peakRegisters(mma) <= budget)
+      break;
+  }
+}
+
+int64_t StepOrder::peakRegisters(const WaveMma &mma) const {
+  SmallVector<int64_t> live(count());
+  for (const Read &read : reads)
+    for (int64_t at = read.before; at <= read.lastUse; ++at)
+      live[(at + count()) % count()] += mma.bytesPerRead(read.what.factor) / 4;
+  return *llvm::max_element(live);
+}
+
+/// A round holds all fragments of the shorter side, and passes along the other.
+void StepOrder::listProducts(const WaveMma &mma) {
+  unsigned held = mma.fragments(0) < mma.fragments(1) ? 0 : 1;
+  unsigned passing = 1 - held;
+  for (int64_t round : llvm::seq(mma.rounds())) {
+    SmallVector<size_t> heldReads;
+    for (int64_t outer : llvm::seq(mma.fragments(passing))) {
+      Product product = {};
+      product.reads[passing] = reads.size();
+      reads.push_back({{passing, round, outer}});
+      for (int64_t inner = 0; outer == 0 && inner < mma.fragments(held);
+           ++inner) {
+        heldReads.push_back(reads.size());
+        reads.push_back({{held, round, inner}});
+      }
+      for (int64_t operand : llvm::seq(mma.operandsPerRead())) {
+        for (size_t read : heldReads) {
+          product.reads[held] = read;
+          product.operand = operand;
+          product.sum =
+              reads[product.reads[0]].what.fragment * mma.fragments(1) +
+              reads[product.reads[1]].what.fragment;
+          for (size_t used : product.reads) {
+            reads[used].lastUse = count();
+            reads[used].firstUse = std::min(reads[used].firstUse, count());
+          }
+          products.push_back(product);
+        }
+      }
+    }
+  }
+}
+
+/// Each read comes `lead` products before its first use, and `gap` before the
+/// next read, as far as the barriers and its registers allow.
+void StepOrder::placeReads(int64_t lead, int64_t gap) {
+  // The barrier that frees the slot waits for the last read.
+  int64_t barrier = firstPutOff() - underBranch;
+  int64_t latest = barrier - lead / 2;
+  for (Read &read : llvm::reverse(reads)) {
+    latest = std::min(latest, read.firstUse - lead);
+    read.before = std::max({latest, -underReads, read.lastUse + 1 - count()});
+    latest -= gap;
+  }
+  // A product follows the other barrier at once, and then two reads at a time.
+  for (auto [number, read] : llvm::enumerate(reads)) {
+    int64_t earliest = 1 - underReads + static_cast<int64_t>(number) / 2;
+    read.before =
+        std::max(read.before, std::min({earliest, read.firstUse, barrier}));
+  }
+}
+
+} // namespace gemcut::distribute
