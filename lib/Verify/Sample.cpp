@@ -98,6 +98,12 @@ bool runSample(SimulatorDevice &simulator, Setup &setup,
   return simulator.counters().skippedWorkgroups > 0;
 }
 
+/// Whether any element from `first` to `last` was written.
+bool meets(const std::vector<Stretch> &stretches, int64_t first, int64_t last) {
+  auto found = std::ranges::upper_bound(stretches, first, {}, &Stretch::end);
+  return found != stretches.end() && found->begin <= last;
+}
+
 /// A sample cannot show a missing store in general, but offsets that overflow
 /// lose an output's end. Returns what is missing, if anything.
 std::string findMissingEnd(const SimulatorDevice &simulator,
@@ -109,10 +115,12 @@ std::string findMissingEnd(const SimulatorDevice &simulator,
     std::vector<Stretch> written = stretchesOf(simulator, output);
     hasWork = true;
     didWork |= !written.empty();
+    int64_t last = output.region.end - 1;
+    bool hasFirst = meets(written, 0, setup.phaseSpan);
     if (setup.hasFixedGrid &&
-        !(find(written, 0) && find(written, output.region.end - 1)))
+        !(hasFirst && meets(written, last - setup.phaseSpan, last)))
       return concat("the first and last workgroups did not write the ",
-                    find(written, 0) ? "last" : "first", " element of ",
+                    hasFirst ? "last" : "first", " element of ",
                     output.operand.name);
   }
   return hasWork && !didWork ? "the sampled workgroups wrote nothing" : "";
@@ -133,7 +141,9 @@ Verdict checkSample(Setup &setup, const Trial::Launch &launch,
                        .seed = options.seed};
   // One thread of a split-K reduction may need many tiles, but there are few.
   std::vector<uint64_t> attempts = {1, 8, 64};
-  if (std::ranges::any_of(setup.buffers, &Buffer::isWorkspace))
+  // A stride's last phase may have a whole row of pixels beyond the image.
+  if (std::ranges::any_of(setup.buffers, &Buffer::isWorkspace) ||
+      setup.phaseSpan > 0)
     attempts.push_back(4096);
   for (uint64_t last : attempts) {
     sampling.lastWorkgroups = last;

@@ -126,6 +126,20 @@ std::vector<int64_t> logicalShape(const Operand &operand) {
   return shape;
 }
 
+static int64_t phaseSpanOf(const Problem &problem) {
+  const auto *conv = std::get_if<ConvProblem>(&problem.operation);
+  if (!conv || conv->direction != ConvDirection::BackwardData)
+    return 0;
+  std::vector<Axis> axes = operandsOf(problem).back().axes;
+  auto axis = axes.end() - std::ssize(conv->stride);
+  int64_t span = 0;
+  for (int64_t stride : conv->stride) {
+    span += (std::min(stride, axis->size) - 1) * axis->stride;
+    ++axis;
+  }
+  return span;
+}
+
 Setup::Setup(Runner &runner, const Problem &problem,
              std::span<const PlanBuffer> planBuffers, uint64_t seed)
     : runner(runner), host(Runner::onHost(runner.device, runner.threads)),
@@ -135,6 +149,7 @@ Setup::Setup(Runner &runner, const Problem &problem,
   bool isGrouped =
       std::holds_alternative<GroupedGemmProblem>(problem.operation);
   hasFixedGrid = !isGrouped;
+  phaseSpan = phaseSpanOf(problem);
   // Each member gets data of its own, so that it shows if two are mixed up.
   constexpr uint64_t seedStep = 0x100000001;
   std::vector<Problem> members = membersOf(problem);

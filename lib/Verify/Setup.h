@@ -64,6 +64,9 @@ public:
   bool canBeSampled;
   /// Whether the first and the last workgroup have work to do.
   bool hasFixedGrid = true;
+  /// How far from the output's ends those workgroups may stay, in elements.
+  /// Backward-data goes by stride phases, and an end may lie in any of them.
+  int64_t phaseSpan = 0;
 
 private:
   void addOperands(const Problem &member, const std::string &suffix,

@@ -160,6 +160,18 @@ TEST_F(SampledCheck, DemandsTheLastElement) {
             "did not write the last element of y"));
 }
 
+TEST_F(SampledCheck, TakesAnyPhaseAtTheEndOfStridedBackwardData) {
+  skipWorkgroups();
+  // The last 3x3 pixels of x start with element 6 * 32 + 5 * 4.
+  std::string strided = "conv --n 1 --c 4 --k 4 --input 9x8 --filter 3x3 "
+                        "--stride 3 --dir bwd-data";
+  EXPECT_EQ(failure(strided, {.stores = [](int64_t at) { return at < 216; }}),
+            "");
+  EXPECT_TRUE(
+      holds(failure(strided, {.stores = [](int64_t at) { return at < 212; }}),
+            "did not write the last element of x"));
+}
+
 TEST_F(SampledCheck, IsWholeIfNoWorkgroupWasLeftOut) {
   passesRandomProblems(50, 1e5, 2000);
   EXPECT_EQ(failure(conv, {.stores = [](int64_t at) { return at != 9; }}),
