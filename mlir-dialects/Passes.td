@@ -41,7 +41,8 @@ def Fuse : Pass<"gemcut-fuse", "::mlir::ModuleOp"> {
     `afn` flag, `math.exp2` and `arith.divf` become bare instructions that flush
     denormals. An op that cannot be fused gets an error that says why.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
+  let dependentDialects = ["::gemcut::ir::GemcutDialect",
+                           "::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
 }
 

@@ -235,7 +235,7 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
     (`sizes` `(` $sizes^ `:` type($sizes) `)`)?
     oilist(`limits` $limits | `folds` $folds | `by` $combiner |
            `slices` $slices | `tf32` $tf32 | `grouped` $grouped |
-           `schedule` $schedule)
+           `schedule` qualified($schedule))
     attr-dict-with-keyword `->` type($outputs) $epilogue
   }];
   let hasRegionVerifier = 1;

@@ -1,4 +1,4 @@
-// RUN: gemcut-opt %s --split-input-file --verify-diagnostics --gemcut-to-contraction --gemcut-fuse \
+// RUN: gemcut-opt %s --split-input-file --gemcut-to-contraction --gemcut-fuse \
 // RUN:   --mlir-print-local-scope | FileCheck %s --implicit-check-not='{{linalg|tensor\.empty}}'
 
 // Named ops, generics and arithmetic on tensors all join one epilogue. The bias
@@ -97,10 +97,54 @@ func.func @in_place(%a: !square, %c: !square) -> !square {
 
 // -----
 
-!square = tensor<4x4xf64>
-func.func @no_approximation(%a: !square) -> !square {
+// CHECK-LABEL: @two_outputs
+// CHECK: %[[BOTH:.+]]:2 = gemcut.contract
+// CHECK-SAME: strides [0, 4, 1], align 16>, #gemcut.view<{{.*}} strides [0, 1, 4], align 16>]
+// CHECK-NEXT: ^bb0(%[[SUM:.+]]: f32):
+// CHECK-NEXT: gemcut.yield %[[SUM]], %[[SUM]]
+// CHECK: return %[[BOTH]]#1, %[[BOTH]]#0
+!square = tensor<4x4xf32>
+func.func @two_outputs(%a: !square) -> (!square, !square) {
   %0 = gemcut.gemm %a, %a : !square, !square -> !square
-  // expected-error @+1 {{has no instruction or approximation for 'f64'}}
-  %1 = math.exp %0 : !square
-  return %1 : !square
+  %empty = tensor.empty() : !square
+  %1 = linalg.transpose ins(%0 : !square) outs(%empty : !square) permutation = [1, 0]
+  return %1, %0 : !square, !square
+}
+
+// -----
+
+// An op that needs two sums at once runs after the product.
+// CHECK-LABEL: @reads_two_sums
+// CHECK: %[[SUMS:.+]]:2 = gemcut.contract(%arg0, %arg0
+// CHECK: gemcut.contract() via [] with(%[[SUMS]]#0, %[[SUMS]]#1 :
+// CHECK: arith.addf
+!square = tensor<4x4xf32>
+func.func @reads_two_sums(%a: !square) -> !square {
+  %0 = gemcut.gemm %a, %a : !square, !square -> !square
+  %empty = tensor.empty() : !square
+  %1 = linalg.transpose ins(%0 : !square) outs(%empty : !square) permutation = [1, 0]
+  %2 = arith.addf %0, %1 : !square
+  return %2 : !square
+}
+
+// -----
+
+// The left factor keeps its source's order, so it is computed as it is loaded.
+// The right one does not, and is stored first.
+// CHECK-LABEL: @factors
+// CHECK: %[[RIGHT:.+]] = gemcut.contract() via [] with(%arg0 :
+// CHECK: %[[LEFT:.+]] = gemcut.prologue %arg0 with(%arg1 : tensor<4xf32>)
+// CHECK-SAME: (d0, d1, d2) -> (d2), bounds [4], strides [1], align 16>] : tensor<4x4xf32> -> tensor<4x4xf8E5M2>
+// CHECK: arith.mulf
+// CHECK: arith.truncf
+// CHECK: gemcut.contract(%[[LEFT]], %[[RIGHT]] :
+!square = tensor<4x4xf32>
+func.func @factors(%a: !square, %scales: tensor<4xf32>) -> !square {
+  %empty = tensor.empty() : !square
+  %wide = linalg.broadcast ins(%scales : tensor<4xf32>) outs(%empty : !square) dimensions = [0]
+  %scaled = arith.mulf %wide, %a : !square
+  %left = arith.truncf %scaled : !square to tensor<4x4xf8E5M2>
+  %right = linalg.transpose ins(%a : !square) outs(%empty : !square) permutation = [1, 0]
+  %0 = gemcut.gemm %left, %right : tensor<4x4xf8E5M2>, !square -> !square
+  return %0 : !square
 }

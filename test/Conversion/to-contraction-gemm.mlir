@@ -50,3 +50,20 @@ func.func @empty_k(%a: tensor<8x0xf16>, %b: tensor<0x6xf16>) -> tensor<8x6xf16> 
   %d = gemcut.gemm %a, %b : tensor<8x0xf16>, tensor<0x6xf16> -> tensor<8x6xf16>
   return %d : tensor<8x6xf16>
 }
+
+// -----
+
+// A scale serves 32 elements along k, and fp8 results saturate.
+// CHECK-LABEL: @block_scales
+// CHECK: %[[A:.+]] = gemcut.prologue %arg0 with(%arg1 : {{.*}} x [8] x [2, 32], {{.*}} -> tensor<8x64xbf16>
+// CHECK: arith.scaling_extf %{{.+}}, %{{.+}} : f4E2M1FN, f8E8M0FNU to bf16
+// CHECK: gemcut.contract(%[[A]], %arg0 :
+// CHECK: arith.constant -4.480000e+02
+// CHECK: arith.maximumf
+// CHECK: arith.minimumf
+// CHECK: arith.truncf %{{.+}} : f32 to f8E4M3FN
+!a = tensor<8x64xf4E2M1FN>
+func.func @block_scales(%a: !a, %s: tensor<8x2xf8E8M0FNU>) -> tensor<8x8xf8E4M3FN> {
+  %d = gemcut.gemm %a scaled(%s : tensor<8x2xf8E8M0FNU>), %a transposed : !a, !a -> tensor<8x8xf8E4M3FN>
+  return %d : tensor<8x8xf8E4M3FN>
+}

@@ -1,4 +1,4 @@
-// RUN: gemcut-opt %s --split-input-file --verify-diagnostics --gemcut-to-contraction \
+// RUN: gemcut-opt %s --split-input-file --verify-diagnostics --gemcut-to-contraction --gemcut-fuse \
 // RUN:   --gemcut-select-schedule='target=sm_90 split-k=1 schedule=tile=128x128x64,stages=3,cluster=1' \
 // RUN:   --gemcut-to-tile --mlir-print-local-scope | FileCheck %s
 
@@ -60,7 +60,7 @@ func.func @overwrites_its_factor(%a: !square) -> !square {
 
 func.func @other_op(%a: tensor<4xf16>) -> tensor<4xf16> {
   // expected-error @+1 {{cannot be compiled}}
-  %0 = arith.negf %a : tensor<4xf16>
+  %0 = tensor.empty() : tensor<4xf16>
   return %0 : tensor<4xf16>
 }
 
@@ -76,4 +76,66 @@ func.func @identity(%a: tensor<4xf16>) -> tensor<4xf16> {
 // expected-error @+1 {{is not a static tensor of a known type}}
 func.func @scalar(%a: f32) {
   return
+}
+
+// -----
+
+// Another thread may have written the transposed element by then.
+!square = tensor<64x64xf16>
+func.func @overwrites_its_extra(%a: !square, %c: !square) -> (!square, !square) {
+  %0 = gemcut.gemm %a, %a plus %c in_place : !square, !square, !square -> !square
+  %empty = tensor.empty() : !square
+  %1 = linalg.transpose ins(%c : !square) outs(%empty : !square) permutation = [1, 0]
+  // expected-error @+1 {{would overwrite a tensor that is still needed}}
+  %2 = arith.addf %0, %1 : !square
+  return %0, %2 : !square, !square
+}
+
+// -----
+
+// One kernel has a grid for each member, the longest k first.
+// CHECK-LABEL: func.func @group
+// CHECK-NEXT: tile.launch @kernels::@group_0
+// CHECK-NEXT: return
+// CHECK: tile.kernel @group_0
+// CHECK: tile.grid tiles [1, 2, 2] {{.*}} workgroups 4 sizes(%{{.+}} : memref<3xi32>) limits m {
+// CHECK: tile.grid tiles [1, 1, 1] {{.*}} workgroups 1 {
+!small = tensor<64x64xf16>
+!large = tensor<256x256xf16>
+func.func @group(%a: !small, %b: !large, %sizes: tensor<3xi32>) -> (!small, !large) {
+  %0 = gemcut.gemm %a, %a grouped : !small, !small -> !small
+  %1 = gemcut.gemm %b, %b sizes(%sizes : tensor<3xi32>) limits m grouped : !large, !large -> !large
+  return %0, %1 : !small, !large
+}
+
+// -----
+
+!square = tensor<64x64xf16>
+func.func @dependent_group(%a: !square) -> !square {
+  %0 = gemcut.gemm %a, %a grouped : !square, !square -> !square
+  // expected-error @+1 {{depends on another member of its group}}
+  %1 = gemcut.gemm %0, %a grouped : !square, !square -> !square
+  return %1 : !square
+}
+
+// -----
+
+// Each of the three groups may end in a tile that is not full.
+// CHECK-LABEL: func.func @ragged
+// CHECK: tile.grid tiles [1, {{[45]}}, 1] {{.*}} sizes(%{{.+}} : memref<3xi32>) limits ragged {
+!rows = tensor<256x64xf16>
+func.func @ragged(%a: !rows, %b: tensor<3x64x64xf16>, %sizes: tensor<3xi32>) -> !rows {
+  %0 = gemcut.gemm %a, %b sizes(%sizes : tensor<3xi32>) limits ragged : !rows, tensor<3x64x64xf16> -> !rows
+  return %0 : !rows
+}
+
+// -----
+
+func.func @returns_a_prologue(%a: tensor<4xf16>) -> tensor<4xf16> {
+  // expected-error @+1 {{must be used as a factor}}
+  %0 = gemcut.prologue %a : tensor<4xf16> -> tensor<4xf16> {
+  ^bb0(%element: f16):
+    gemcut.yield %element : f16
+  }
+  return %0 : tensor<4xf16>
 }

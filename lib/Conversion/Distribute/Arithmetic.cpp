@@ -109,6 +109,12 @@ Value Arithmetic::apply(Operation &step, const IRMapping &values) {
     return arith::MulFOp::create(e, left, toVector(right));
   };
 
+  if (auto constant = dyn_cast<arith::ConstantOp>(step);
+      constant && ir::isNarrowFloat(type)) {
+    APInt code =
+        cast<FloatAttr>(constant.getValue()).getValue().bitcastToAPInt();
+    return e.integer(code.zext(8).getSExtValue(), 8);
+  }
   if (ir::isNarrowFloat(type)) {
     auto fp8 = cast<FloatType>(type);
     Value unclamped = unsaturated(step.getOperand(0), fp8);
@@ -116,10 +122,14 @@ Value Arithmetic::apply(Operation &step, const IRMapping &values) {
                   bool(unclamped));
   }
   if (!operands.empty() && ir::isNarrowFloat(step.getOperand(0).getType())) {
-    Value real = decode(operands[0], step.getOperand(0).getType());
-    if (operands.size() == 2)
-      real = multiply(real, decode(operands[1], step.getOperand(1).getType()));
-    return resize(real, type);
+    auto real = [&](unsigned number) {
+      Value single =
+          decode(operands[number], step.getOperand(number).getType());
+      return type.isF64() ? resize(single, type) : single;
+    };
+    Value first = real(0);
+    return resize(operands.size() == 2 ? multiply(first, real(1)) : first,
+                  type);
   }
   if (isa<math::Exp2Op>(step) && mayApproximate(step))
     return eachElement(operands[0], &Machine::approximateExp2);

@@ -61,6 +61,18 @@ Value destinationOf(const Read &value, const Tail &tail) {
              : Value();
 }
 
+SmallVector<Value>
+putUpdatesFirst(MutableArrayRef<Read> results,
+                function_ref<Value(const Read &, const Tail &)> destination) {
+  Tail whole;
+  for (const Read &result : results)
+    whole.addValue(result);
+  auto find = [&](const Read &result) { return destination(result, whole); };
+  std::ranges::stable_partition(
+      results, [&](const Read &result) { return bool(find(result)); });
+  return llvm::map_to_vector(results, find);
+}
+
 namespace {
 
 class EpilogueFusion {
@@ -74,8 +86,10 @@ private:
     Read result;
   };
 
+  bool canFold() const;
   std::optional<Dimensions> loopsToJoin(const LoopNest &nest) const;
   void gather();
+  bool isNeededElsewhere(Value value) const;
   View viewOf(const Read &read, ContractOp part) const;
   ContractionParts::Output foldFor(const Reduction &reduction) const;
   void finish(const Reduction &reduction, Value fold, FoldAttr how);
@@ -106,12 +120,24 @@ EpilogueFusion::EpilogueFusion(ContractOp host)
   }
 }
 
+bool EpilogueFusion::canFold() const {
+  // What finishes a fold gets its schedule only after folds have been split.
+  ContractOp last = parts.back();
+  bool finishesFold = llvm::any_of(last.getFactors(), [](Value factor) {
+    auto folding = factor.getDefiningOp<ContractOp>();
+    return folding && ContractionParts(folding)
+                          .outputs[cast<OpResult>(factor).getResultNumber()]
+                          .fold;
+  });
+  return !finishesFold && parts.size() == 1 &&
+         cast<ShapedType>(sums.getType()).getNumElements() > 0;
+}
+
 /// The op must take each sum exactly once.
 std::optional<Dimensions>
 EpilogueFusion::loopsToJoin(const LoopNest &nest) const {
-  auto type = cast<ShapedType>(sums.getType());
   Dimensions all = inOrder(nest.loopSizes().size());
-  if (nest.combiner() && (parts.size() > 1 || type.getNumElements() == 0))
+  if (nest.combiner() && !canFold())
     return std::nullopt;
   std::optional<Dimensions> joined;
   for (const Read &read : nest.reads(all)) {
@@ -161,6 +187,16 @@ void EpilogueFusion::gather() {
         placed[result] =
             nest.written(result.getResultNumber(), *loops).dimensions;
   }
+
+  // What no buffer holds, such as a mask, is computed again where it is needed.
+  for (const auto &[value, dimensions] : llvm::reverse(placed))
+    if (!hasStorableElements(value) && isNeededElsewhere(value))
+      members.remove(value.getDefiningOp());
+}
+
+bool EpilogueFusion::isNeededElsewhere(Value value) const {
+  return !llvm::all_of(value.getUsers(),
+                       [&](Operation *user) { return members.contains(user); });
 }
 
 View EpilogueFusion::viewOf(const Read &read, ContractOp part) const {
@@ -269,25 +305,20 @@ ContractOp EpilogueFusion::run() {
   if (members.empty())
     return host;
 
-  Tail whole;
-  for (const auto &[value, dimensions] : placed) {
-    if (llvm::all_of(value.getUsers(),
-                     [&](Operation *user) { return members.contains(user); }))
-      continue;
-    stored.push_back({value, dimensions});
-    whole.addValue(stored.back());
-  }
-  auto destination = [&](const Read &output) {
-    if (parts.size() > 1)
-      return Value();
-    return output.value == sums ? ContractionParts(host).outputs[0].into
-                                : destinationOf(output, whole);
-  };
-  std::ranges::stable_partition(
-      stored, [&](const Read &output) { return bool(destination(output)); });
-  destinations = llvm::map_to_vector(stored, destination);
-  for (const Read &output : stored)
+  for (const auto &[value, dimensions] : placed)
+    if (hasStorableElements(value) && isNeededElsewhere(value))
+      stored.push_back({value, dimensions});
+  destinations =
+      putUpdatesFirst(stored, [&](const Read &output, const Tail &whole) {
+        if (parts.size() > 1)
+          return Value();
+        return output.value == sums ? ContractionParts(host).outputs[0].into
+                                    : destinationOf(output, whole);
+      });
+  for (const Read &output : stored) {
+    requireStorable(output.value);
     tail.addValue(output);
+  }
   for (const Reduction &reduction : reductions)
     tail.addReduction(reduction.nest, loopsToJoin(reduction.nest).value());
 

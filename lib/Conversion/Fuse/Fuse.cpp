@@ -9,11 +9,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/IR/Dominance.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
-#include "mlir/Transforms/CSE.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace gemcut {
 #define GEN_PASS_DEF_FUSE
@@ -77,30 +73,6 @@ Operation *visit(Operation *op) {
   return contraction && !isUnfinished(contraction) ? fuseTail(contraction) : op;
 }
 
-/// Leaves only the arithmetic that GPUs have instructions for.
-LogicalResult expandMath(Block &block) {
-  MLIRContext *context = block.getParentOp()->getContext();
-  RewritePatternSet patterns(context);
-  populateMathPolynomialApproximationPatterns(patterns);
-  math::populateExpansionPatterns(patterns, {"rsqrt", "powf", "sinh", "cosh"});
-  FrozenRewritePatternSet math(std::move(patterns));
-  IRRewriter rewriter(context);
-  for (Operation &op : block) {
-    if (!isa<ContractOp, PrologueOp>(op))
-      continue;
-    DominanceInfo dominance;
-    eliminateCommonSubExpressions(rewriter, dominance, &op);
-    (void)applyPatternsGreedily(
-        op.getRegion(0), math,
-        GreedyRewriteConfig().setRegionSimplificationLevel(
-            GreedySimplifyRegionLevel::Disabled));
-    if (failed(op.getName().verifyInvariants(&op)) ||
-        failed(op.getName().verifyRegionInvariants(&op)))
-      return failure();
-  }
-  return success();
-}
-
 LogicalResult fuse(Block &block) {
   if (llvm::none_of(block, [](Operation &op) {
         return LoopNest::classof(&op) || isa<arith::ConstantOp>(op);
@@ -119,6 +91,8 @@ LogicalResult fuse(Block &block) {
     Location location = op->getLoc();
     try {
       op = visit(op);
+    } catch (const Refusal &refusal) {
+      return emitError(refusal.location, "cannot be fused: ") << refusal.what();
     } catch (const gemcut::Error &error) {
       return emitError(location, "cannot be fused: ") << error.what();
     }

@@ -109,31 +109,67 @@ Dimensions byStride(const Read &read) {
 
 } // namespace
 
+bool hasStorableElements(Value tensor) {
+  Type element = getElementTypeOrSelf(tensor);
+  return element == getElementType(tensor.getContext(), elementTypeOf(element));
+}
+
+void requireStorable(Value tensor) {
+  auto type = cast<ShapedType>(tensor.getType());
+  auto refuse = [&](StringRef reason) {
+    std::string message;
+    llvm::raw_string_ostream(message) << type << " must be stored, " << reason;
+    throw Refusal(tensor.getLoc(), message);
+  };
+  if (!hasStorableElements(tensor))
+    refuse("and no buffer holds such elements");
+  if (spanOf(type) == 0)
+    return;
+  Integers strides = stridesOf(type);
+  int64_t reach = 0;
+  for (int dimension :
+       llvm::reverse(byStride({tensor, inOrder(type.getRank())}))) {
+    int64_t steps = type.getDimSize(dimension) - 1;
+    if (steps > 0 && strides[dimension] <= reach)
+      refuse("and each stride must then step over all shorter dimensions");
+    reach += steps * strides[dimension];
+  }
+}
+
 void store(OpResult value) {
   auto type = cast<ShapedType>(value.getType());
-  Read whole{value, inOrder(type.getRank())};
-  Tail tail;
-  tail.addValue(whole);
-  std::array<Dimensions, 3> groups = {Dimensions(), byStride(whole)};
+  SmallVector<Read> results = {{value, inOrder(type.getRank())}};
+  std::array<Dimensions, 3> groups = {Dimensions(), byStride(results[0])};
   if (type.getRank() > 0)
     groups[Cols] = {groups[Rows].pop_back_val()};
   Space space(value.getOwner(), groups, type.getShape());
-  for (auto [size, stride] : llvm::zip(type.getShape(), stridesOf(type)))
-    if (size > 1 && stride == 0 && type.getNumElements() > 0)
-      throw Error(ErrorKind::BadInput,
-                  "it reads a result whose elements share their storage");
+
+  // After an update in place, it would be too late to compute these.
+  LoopNest nest(value.getOwner());
+  for (OpResult other : nest.op->getResults())
+    if (other != value && !other.use_empty() && hasStorableElements(other))
+      results.push_back(
+          nest.written(other.getResultNumber(), nest.loopsFor(results[0])));
+  SmallVector<Value> destinations = putUpdatesFirst(results, destinationOf);
 
   ContractionParts parts;
+  Tail tail;
+  for (auto [result, destination] : llvm::zip(results, destinations)) {
+    requireStorable(result.value);
+    tail.addValue(result);
+    parts.outputs.push_back(
+        {result.value.getType(), space.viewOf(result), destination});
+  }
   for (const Read &input : tail.inputs())
     parts.extras.push_back({input.value, space.viewOf(input)});
-  parts.outputs = {{type, space.viewOf(whole), destinationOf(whole, tail)}};
   ImplicitLocOpBuilder builder(value.getLoc(), value.getOwner());
   ContractOp op = parts.create(builder, value.getLoc());
   SmallVector<Type> types = {builder.getF32Type()};
   llvm::append_range(types, op.getExtras().getTypes());
   ValueRange elements = startBody(builder, op.getEpilogue(), types);
   YieldOp::create(builder, tail.evaluate(builder, elements.drop_front()));
-  value.replaceAllUsesWith(op.getResult(0));
+  for (auto [result, stored] : llvm::zip(results, op.getResults()))
+    result.value.replaceAllUsesWith(stored);
 }
 
 /// Integers wrap, as the reduction's own arithmetic would.
@@ -159,6 +195,7 @@ ContractOp finishReduction(const LoopNest &nest, ArrayRef<Input> factor,
   ImplicitLocOpBuilder builder(result.getLoc(), nest.op);
   ContractOp op = parts.create(builder, result.getLoc());
   YieldOp::create(builder, startBody(builder, op.getEpilogue(), wide));
+  requireStorable(op.getResult(0));
 
   // These become its tail.
   builder.setInsertionPoint(nest.op);

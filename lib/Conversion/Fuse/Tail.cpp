@@ -27,8 +27,9 @@ static TypedAttr uniformValueOf(Value value) {
   if (!matchPattern(value, m_Constant(&constant)))
     return {};
   if (auto splat = dyn_cast<SplatElementsAttr>(constant))
-    return splat.getSplatValue<TypedAttr>();
-  return isa<FloatAttr, IntegerAttr>(constant) ? constant : TypedAttr();
+    constant = dyn_cast<TypedAttr>(splat.getSplatValue<Attribute>());
+  return isa_and_present<FloatAttr, IntegerAttr>(constant) ? constant
+                                                           : TypedAttr();
 }
 
 bool isComputedInPlace(Value value) {
@@ -52,6 +53,12 @@ static Operation *joinerOf(LinalgOp op) {
                  *total.user_begin() == last && last->hasOneUse()
              ? last
              : nullptr;
+}
+
+static bool hasWideEnoughSums(Type element) {
+  if (element.isSignlessInteger())
+    return element.getIntOrFloatBitWidth() <= 32;
+  return ir::elementTypeOf(element) != ElementType::I32;
 }
 
 static std::optional<StringRef> findFault(LinalgOp op) {
@@ -80,6 +87,9 @@ static std::optional<StringRef> findFault(LinalgOp op) {
       !(joinerOf(op) && combinerOf(joinerOf(op))))
     return "it reduces by something other than one sum, product, or signed "
            "maximum or minimum";
+  if (op.getNumReductionLoops() > 0 &&
+      !hasWideEnoughSums(getElementTypeOrSelf(op->getResult(0))))
+    return "only floats, and integers of at most 32 bits, can be reduced";
   return std::nullopt;
 }
 

@@ -73,10 +73,24 @@ Operation *lastReaderOf(Value tensor) {
   return last;
 }
 
-bool overwritesNeededTensor(ContractOp op, Value into) {
-  SmallVector<Value> inputs = tile::inputsOf(op);
-  return llvm::count(inputs, into) > llvm::count(op.getExtras(), into) ||
-         lastReaderOf(into) != op ||
+bool findSameElements(const ir::View &left, const ir::View &right) {
+  return left.extents == right.extents &&
+         left.originOffset() == right.originOffset() &&
+         llvm::all_of(llvm::seq(left.numDigits()), [&](unsigned digit) {
+           return left.extent(digit) == 1 ||
+                  left.strideOf(digit) == right.strideOf(digit);
+         });
+}
+
+/// A thread may read only those elements of `into` that it writes itself.
+bool overwritesNeededTensor(ContractOp op, Value into, const ir::View &view) {
+  auto ownReads =
+      llvm::count_if(ir::ContractionParts(op).extras, [&](const auto &extra) {
+        return extra.tensor == into &&
+               (ir::isEmpty(op) || findSameElements(extra.view, view));
+      });
+  return llvm::count(tile::inputsOf(op), into) > ownReads ||
+         llvm::count(op.getInto(), into) > 1 || lastReaderOf(into) != op ||
          (op.getGrouped() &&
           llvm::any_of(into.getUsers(),
                        [&](Operation *user) { return user != op; }));
@@ -108,8 +122,9 @@ LogicalResult FunctionLowering::check() {
     if (!contraction)
       return op.emitOpError("cannot be compiled: only contractions can");
     contractions.push_back(contraction);
-    for (Value into : contraction.getInto())
-      if (overwritesNeededTensor(contraction, into))
+    for (auto [into, view] :
+         llvm::zip(contraction.getInto(), ir::viewsIn(contraction.getViews())))
+      if (overwritesNeededTensor(contraction, into, view))
         return op.emitOpError("would overwrite a tensor that is still needed");
   }
 

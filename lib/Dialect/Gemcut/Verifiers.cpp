@@ -107,16 +107,17 @@ static bool isMachineFunction(Operation &step) {
          (name == "exp2" && step.getResult(0).getType().isF32());
 }
 
-/// Narrow floats are only widened, or fp8 rounded to nearest even.
+/// Narrow floats are only constant or widened, or fp8 rounded to.
 static bool convertsNarrowFloat(Operation &step) {
-  StringRef name = step.getName().getStringRef();
-  if (name == "arith.truncf")
-    return isMachineScalar(step.getOperand(0).getType()) &&
-           isFp8(elementTypeOf(step.getResult(0).getType())) &&
-           !step.hasAttr("roundingmode");
   auto isKnown = [](Type type) {
     return isNarrowFloat(type) && elementTypeOf(type) != ElementType::I32;
   };
+  StringRef name = step.getName().getStringRef();
+  if (name == "arith.constant")
+    return isKnown(step.getResult(0).getType());
+  if (name == "arith.truncf")
+    return isMachineScalar(step.getOperand(0).getType()) &&
+           isFp8(elementTypeOf(step.getResult(0).getType()));
   return (name == "arith.extf" || name == "arith.scaling_extf") &&
          llvm::all_of(step.getOperandTypes(), isKnown) &&
          isMachineScalar(step.getResult(0).getType());
@@ -127,6 +128,9 @@ static LogicalResult verifyStep(Operation &step, StringRef place) {
   if (dialect == "math" && !isMachineFunction(step))
     return step.emitOpError("has no instruction or approximation for ")
            << step.getResultTypes() << ", so it cannot be part of " << place;
+  if (step.getAttr("roundingmode"))
+    return step.emitOpError("cannot be part of ")
+           << place << " with a rounding mode; kernels round to nearest even";
   if (convertsNarrowFloat(step))
     return success();
   if (llvm::any_of(step.getOperandTypes(), isNarrowFloat) ||
@@ -136,9 +140,11 @@ static LogicalResult verifyStep(Operation &step, StringRef place) {
            << place
            << ": narrow floats may only be extended, and fp8 truncated to";
   if ((dialect != "arith" && dialect != "math" && !isa<FoldRowOp>(step)) ||
-      !llvm::all_of(step.getResultTypes(), isMachineScalar))
-    return step.emitOpError(
-               "is not scalar arithmetic, so it cannot be part of ")
+      step.getNumResults() != 1 ||
+      !isMachineScalar(step.getResult(0).getType()) ||
+      !llvm::all_of(step.getOperandTypes(), isMachineScalar))
+    return step.emitOpError("is not scalar arithmetic of one result, so it "
+                            "cannot be part of ")
            << place;
   return success();
 }

@@ -1,4 +1,5 @@
 // RUN: gemcut-opt %s | gemcut-opt | FileCheck %s
+// RUN: gemcut-opt %s --mlir-print-local-scope | gemcut-opt | FileCheck %s
 // RUN: gemcut-opt %s --emit-bytecode | gemcut-opt | FileCheck %s
 
 // CHECK-DAG: #[[$X:.+]] = #gemcut.view<[] x [2, 8] x [3, 4], (d0, d1, d2, d3) -> (d0, d1 * 2 + d2 - 1, d3), bounds [2, 16, 4], strides [64, 4, 1], align 16>
@@ -59,6 +60,59 @@ func.func @contract(%x: tensor<128xf16>, %w: tensor<64xf16>, %c: tensor<80xf32>)
   %1 = gemcut.contract() via [] to [#y] -> tensor<80xf32> {
   ^bb0(%zero: f32):
     gemcut.yield %zero : f32
+  }
+  return
+}
+
+// CHECK-LABEL: @narrow_and_grouped
+!a = tensor<8x64xf4E2M1FN>
+!b = tensor<8x64xf8E5M2FNUZ>
+!d = tensor<8x8xf16>
+func.func @narrow_and_grouped(%a: !a, %b: !b, %s: tensor<8x2xf8E8M0FNU>, %sizes: tensor<3xi32>,
+                              %d: !d, %experts: tensor<3x8x8xf16>) {
+  // CHECK: gemcut.gemm %arg0 scaled(%arg2 : tensor<8x2xf8E8M0FNU>), %arg1 transposed scaled(%arg2 :
+  %0 = gemcut.gemm %a scaled(%s : tensor<8x2xf8E8M0FNU>), %b transposed scaled(%s : tensor<8x2xf8E8M0FNU>)
+      : !a, !b -> !d
+  // CHECK: sizes(%arg3 : tensor<3xi32>) limits "m|k" grouped :
+  %1 = gemcut.gemm %d, %d sizes(%sizes : tensor<3xi32>) grouped limits "m|k" : !d, !d -> !d
+  // CHECK: sizes(%arg3 : tensor<3xi32>) limits ragged :
+  %2 = gemcut.gemm %d, %experts sizes(%sizes : tensor<3xi32>) limits ragged : !d, tensor<3x8x8xf16> -> !d
+  return
+}
+
+// CHECK-LABEL: @streaming
+func.func @streaming(%x: !d, %v: tensor<8xf16>) {
+  // CHECK: gemcut.layer_norm %arg0 beta(%arg1 : tensor<8xf16>) epsilon 2.500000e-01 : tensor<8x8xf16> -> tensor<8x8xf16>, tensor<8xf32>, tensor<8xf32>
+  %0:3 = gemcut.layer_norm %x beta(%v : tensor<8xf16>) epsilon 0.25 : !d -> !d, tensor<8xf32>, tensor<8xf32>
+  // CHECK: gemcut.amax %arg0 : tensor<8x8xf16> -> tensor<1xf32>
+  %1 = gemcut.amax %x : !d -> tensor<1xf32>
+  // CHECK: gemcut.khatri_rao %arg0, %arg0, %arg0 : {{.*}} -> tensor<512x8xf16>
+  %2 = gemcut.khatri_rao %x, %x, %x : !d, !d, !d -> tensor<512x8xf16>
+  return
+}
+
+#column = #gemcut.view<[] x [16] x [], (i) -> (i), bounds [16], strides [1], align 16>
+#counts = #gemcut.view<[] x [16] x [5], (i, k) -> (i), bounds [16], strides [0], align 16>
+
+// CHECK-LABEL: @reductions
+func.func @reductions(%x: tensor<80xf16>, %c: tensor<80xf32>) {
+  // CHECK: %[[WIDE:.+]] = gemcut.prologue %arg0 with(%arg1 : tensor<80xf32>) via [#{{.+}}] : tensor<80xf16> -> tensor<80xf32>
+  %0 = gemcut.prologue %x with(%c : tensor<80xf32>) via [#y] : tensor<80xf16> -> tensor<80xf32> {
+  ^bb0(%element: f16, %extra: f32):
+    gemcut.yield %extra : f32
+  }
+  // CHECK: gemcut.contract(%[[WIDE]] : {{.*}} by maxnum -> tensor<16xf32>
+  %1 = gemcut.contract(%0 : tensor<80xf32>) via [#y] to [#column] by maxnum -> tensor<16xf32> {
+  ^bb0(%largest: f32):
+    gemcut.yield %largest : f32
+  }
+  // CHECK: folds [#gemcut.fold<min, [1, 0, 1]>] -> tensor<80xf32>, tensor<5xf32>
+  // CHECK: gemcut.fold_row mul %{{.+}} : f32
+  %2:2 = gemcut.contract() via [] with(%c : tensor<80xf32>) via [#y] to [#y, #counts]
+      folds [#gemcut.fold<min, [1, 0, 1]>] -> tensor<80xf32>, tensor<5xf32> {
+  ^bb0(%zero: f32, %extra: f32):
+    %row = gemcut.fold_row mul %extra : f32
+    gemcut.yield %row, %extra : f32, f32
   }
   return
 }
