@@ -5,6 +5,7 @@
 #include "ProblemIR.h"
 
 #include "gemcut/Schedule/Search.h"
+#include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -53,6 +54,7 @@ public:
 
   OwningOpRef<ModuleOp> parse(std::string_view source,
                               std::string_view fileName) {
+    requireShallow(source, fileName);
     // The lexer needs a terminating zero.
     OwningOpRef<ModuleOp> module =
         parseSourceString<ModuleOp>(std::string(source), &context, fileName);
@@ -60,11 +62,15 @@ public:
     return module;
   }
 
-  OwningOpRef<ModuleOp> lower(const Problem &problem,
-                              const CompileOptions &options, Stage last,
-                              int64_t registerPercent = 100) {
+  OwningOpRef<ModuleOp> build(const Problem &problem) {
     OwningOpRef<ModuleOp> module = buildModule(context, problem);
     check(verify(*module));
+    return module;
+  }
+
+  OwningOpRef<ModuleOp> lower(ModuleOp source, const CompileOptions &options,
+                              Stage last, int64_t registerPercent = 100) {
+    OwningOpRef<ModuleOp> module = source.clone();
     PassManager passes(&context);
     passes.enableVerifier(options.verifyEachPass);
     schedule::Constraints wanted = constraintsOf(options);
@@ -79,10 +85,10 @@ public:
   /// Compiles to a binary. While that spills, asks the cost model for a
   /// schedule with more registers to spare.
   std::pair<OwningOpRef<ModuleOp>, int64_t>
-  compileWithoutSpills(const Problem &problem, const CompileOptions &options) {
+  compileWithoutSpills(ModuleOp source, const CompileOptions &options) {
     for (int64_t percent = 100;; percent = percent * 2 / 3) {
       OwningOpRef<ModuleOp> module =
-          lower(problem, options, Stage::Binary, percent);
+          lower(source, options, Stage::Binary, percent);
       if (!spillsRegisters(*module) || !options.schedule.empty() ||
           percent < 50)
         return {std::move(module), percent};
@@ -108,20 +114,37 @@ private:
   std::string error;
 };
 
-} // namespace
-
-Plan compile(const Problem &problem, const CompileOptions &options) {
+Plan planFor(Workbench &bench, ModuleOp source, const CompileOptions &options) {
   const target::Chip &chip = orThrow(target::findChip(options.target));
-  Workbench bench;
   Plan plan =
-      exportPlan(*bench.compileWithoutSpills(problem, options).first, chip);
-  plan.problem = toString(problem);
+      exportPlan(*bench.compileWithoutSpills(source, options).first, chip);
   for (const PlanBuffer &buffer : plan.buffers)
     if (buffer.role == PlanBuffer::Role::Workspace &&
         buffer.bytes > options.maxWorkspaceBytes.value_or(buffer.bytes))
-      throwBadInput("the parts of the problem's reductions need ", buffer.bytes,
-                    " bytes of workspace, and the limit is ",
+      throwBadInput("the values that pass between the kernels need ",
+                    buffer.bytes, " bytes of workspace, and the limit is ",
                     options.maxWorkspaceBytes.value_or(0));
+  return plan;
+}
+
+} // namespace
+
+Plan compile(const Problem &problem, const CompileOptions &options) {
+  Workbench bench;
+  Plan plan = planFor(bench, *bench.build(problem), options);
+  plan.problem = toString(problem);
+  return plan;
+}
+
+Plan compileMlir(std::string_view source, std::string_view fileName,
+                 const CompileOptions &options) {
+  Workbench bench;
+  OwningOpRef<ModuleOp> module = bench.parse(source, fileName);
+  Block &body = *module->getBody();
+  if (!llvm::hasSingleElement(body) || !isa<func::FuncOp>(body.front()))
+    throwBadInput(fileName, " must hold one function, and nothing else");
+  Plan plan = planFor(bench, *module, options);
+  plan.problem = fileName;
   return plan;
 }
 
@@ -138,10 +161,11 @@ std::string emitStage(const Problem &problem, const CompileOptions &options,
 
   // Shows the schedule that `compile` ends up with.
   Workbench bench;
+  OwningOpRef<ModuleOp> source = bench.build(problem);
   int64_t percent = last >= Stage::Scheduled
-                        ? bench.compileWithoutSpills(problem, options).second
+                        ? bench.compileWithoutSpills(*source, options).second
                         : 100;
-  OwningOpRef<ModuleOp> module = bench.lower(problem, options, last, percent);
+  OwningOpRef<ModuleOp> module = bench.lower(*source, options, last, percent);
   if (last >= Stage::Llvm)
     return compiledCodeOf(*module).str();
   std::string text;
@@ -155,7 +179,7 @@ std::vector<std::string> legalSchedules(const Problem &problem,
   const target::Chip &chip = orThrow(target::findChip(options.target));
   Workbench bench;
   OwningOpRef<ModuleOp> module =
-      bench.lower(problem, options, Stage::Contraction);
+      bench.lower(*bench.build(problem), options, Stage::Contraction);
   SmallVector<ir::ContractOp> ops;
   module->walk([&](ir::ContractOp op) {
     if (schedule::followsConstraints(op) && !ir::isEmpty(op))

@@ -29,6 +29,12 @@ struct CompileOptions {
 
 Plan compile(const Problem &problem, const CompileOptions &options);
 
+/// Compiles the one function of `source`, which may mix gemcut ops with the
+/// linalg, arith and math ops that gemcut-fuse takes. The plan's buffers are
+/// its arguments, the results that are not updated in place, and any workspace.
+Plan compileMlir(std::string_view source, std::string_view fileName,
+                 const CompileOptions &options);
+
 /// The names that `emitStage` takes, in the order of the pipeline.
 std::vector<std::string> stageNames();
 

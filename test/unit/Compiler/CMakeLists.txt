@@ -1,3 +1,3 @@
-gemcut_unit_test(Compiler GemcutCompiler GemcutRuntime)
+gemcut_unit_test(Compiler GemcutCompiler GemcutSimulator OnCudaModel)
 target_compile_definitions(CompilerTests PRIVATE
   GEMCUT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")

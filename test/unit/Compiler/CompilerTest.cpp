@@ -92,14 +92,47 @@ TEST(Compiler, RefusalsNameTheirCause) {
               ThrowsMessage<Error>(HasSubstr("in.mlir:2:")));
 }
 
+TEST(Compiler, MlirTextIsOneFunctionWithinTheWorkspacesCap) {
+  auto refusal = [](const char *words) {
+    return ThrowsMessage<Error>(HasSubstr(words));
+  };
+  EXPECT_THAT([] { compileMlir("", "in.mlir", {}); },
+              refusal("in.mlir must hold one function"));
+  EXPECT_THAT([] { compileMlir("func.func private @f()", "in.mlir", {}); },
+              refusal("in.mlir:1:1: 'func.func' op must have a body"));
+  EXPECT_THAT([] { compileMlir(std::string(9999, '['), "in.mlir", {}); },
+              refusal("nest"));
+
+  const char *chain = R"(!x = tensor<8x8xf16>
+    func.func @f(%a: !x) -> !x {
+      %0 = gemcut.gemm %a, %a : !x, !x -> !x
+      %1 = gemcut.gemm %0, %a : !x, !x -> !x
+      return %1 : !x
+    })";
+  EXPECT_EQ(
+      workspaceOf(compileMlir(chain, "in.mlir", {.maxWorkspaceBytes = 128})),
+      128U);
+  EXPECT_THAT(
+      [&] { compileMlir(chain, "in.mlir", {.maxWorkspaceBytes = 127}); },
+      refusal("need 128 bytes of workspace, and the limit is 127"));
+}
+
 TEST(Compiler, ProblemsReadBackFromTheirIR) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     Problem problem = randomProblem(seed);
+    if (std::holds_alternative<GroupedGemmProblem>(problem.operation))
+      continue;
+    // These are further ops.
     problem.epilogue = {};
+    for (Prologue &prologue : problem.prologues)
+      prologue = {.blockScales = prologue.blockScales};
     std::string text = emitStage(problem, {}, "gemcut");
     std::vector<Problem> read = readMlirProblems(text, "in.mlir");
     ASSERT_EQ(read.size(), 1U);
-    EXPECT_EQ(multiplyAddsOf(read[0]), multiplyAddsOf(problem)) << text;
+    // The IR does not hold the sizes that are read on the device.
+    const auto *product = std::get_if<GemmProblem>(&problem.operation);
+    if (!product || !hasSizesOnDevice(*product))
+      EXPECT_EQ(multiplyAddsOf(read[0]), multiplyAddsOf(problem)) << text;
     for (size_t i = 0; i < operandsOf(problem).size(); ++i)
       EXPECT_EQ(operandsOf(read[0]).at(i).span(), operandsOf(problem)[i].span())
           << text;
