@@ -17,6 +17,8 @@ def main() -> None:
     assert excerpts, "the page has no excerpts"
     for flags, lines in excerpts:
         base = command[:-2] if "--schedule" in flags else command
+        if " gemm " in flags:
+            base = command[:2]
         printed = subprocess.check_output(base + words_of(flags), text=True)
         for line in lines.splitlines():
             pattern = ".*".join(map(re.escape, line.strip().split("...")))
