@@ -16,3 +16,7 @@ func.func @gemm(%a: tensor<32x4096xf16>, %b: tensor<4096x48xf16>, %c: tensor<32x
   %d = gemcut.gemm %a, %b plus %c : tensor<32x4096xf16>, tensor<4096x48xf16>, tensor<32x48xf16> -> tensor<32x48xf16>
   return %d : tensor<32x48xf16>
 }
+
+// RUN: gemcut-opt %s --gemcut-to-contraction --gemcut-select-schedule=split-k=4 | sed 's/ schedule / grouped&/' \
+// RUN:   | not gemcut-opt --gemcut-split-k 2>&1 | FileCheck %s --check-prefix=GROUP
+// GROUP: error: 'gemcut.contract' op cannot split k in a group, or with sizes that are read on the device

@@ -156,10 +156,29 @@ EpilogueFusion::loopsToJoin(const LoopNest &nest) const {
   return joined;
 }
 
+/// What the earlier members of the group of `op` give, and what is yet to be
+/// computed from that.
+DenseSet<Value> valuesOfEarlierMembers(ContractOp op) {
+  DenseSet<Value> values;
+  if (!op.getGrouped())
+    return values;
+  for (Operation &earlier :
+       llvm::make_range(op->getBlock()->begin(), op->getIterator())) {
+    auto contraction = dyn_cast<ContractOp>(earlier);
+    if (contraction && !contraction.getGrouped())
+      values.clear();
+    else if (contraction || llvm::any_of(earlier.getOperands(), [&](Value x) {
+               return values.contains(x);
+             }))
+      values.insert_range(earlier.getResults());
+  }
+  return values;
+}
+
 void EpilogueFusion::gather() {
   placed[sums] = inOrder(cast<ShapedType>(sums.getType()).getRank());
   // These are not known when the host runs.
-  DenseSet<Value> later;
+  DenseSet<Value> later = valuesOfEarlierMembers(host);
   for (Operation *op = host->getNextNode(); op; op = op->getNextNode()) {
     LoopNest nest(op);
     if (!LoopNest::classof(op)) {

@@ -10,48 +10,88 @@
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
+#include <cmath>
+#include <numbers>
+
 using namespace mlir;
 
 namespace gemcut::fusion {
 
+using enum arith::CmpFPredicate;
+
+static Value holds(const Real &left, arith::CmpFPredicate predicate,
+                   const Real &right) {
+  return arith::CmpFOp::create(left.builder, predicate, left.value,
+                               right.value);
+}
+
+static Real choose(Value condition, const Real &then, const Real &otherwise) {
+  return {then.builder, arith::SelectOp::create(then.builder, condition,
+                                                then.value, otherwise.value)};
+}
+
 /// MLIR expands a power to exp(y log x), which is NaN for a negative base and
 /// where y log x is zero times infinity. This leaves it the other cases.
-static void guardPower(math::PowFOp op) {
-  if (!isa<Float16Type, BFloat16Type, Float32Type>(op.getType()))
-    return;
-  using enum arith::CmpFPredicate;
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  auto holds = [&](const Real &left, arith::CmpFPredicate predicate,
-                   const Real &right) -> Value {
-    return arith::CmpFOp::create(builder, predicate, left.value, right.value);
-  };
-  auto choose = [&](Value condition, const Real &then, const Real &otherwise) {
-    return Real{builder, arith::SelectOp::create(builder, condition, then.value,
-                                                 otherwise.value)};
-  };
-  auto hasFraction = [&](const Real &number) {
+static Real power(const Real &x, const Real &y) {
+  auto hasFraction = [](const Real &number) {
     return holds(number.apply<math::TruncOp>(), ONE, number);
   };
-  Real x{builder, convertScalar(builder, op.getLhs(), builder.getF32Type())};
-  Real y{builder, convertScalar(builder, op.getRhs(), builder.getF32Type())};
   Real zero = x.constant(0), one = x.constant(1);
-  Real infinity = x.constant(std::numeric_limits<double>::infinity());
-
   Real base = x.apply<math::AbsFOp>();
-  Real power = choose(
+  Real ofUnit =
+      choose(holds(x, OEQ, one), one, choose(holds(y, UNO, y), y, one));
+  Real size = choose(
       holds(y, OEQ, zero), one,
-      choose(holds(base, OEQ, one),
-             choose(holds(x, OEQ, one), one, choose(holds(y, UNO, y), y, one)),
-             base.apply<math::PowFOp>(y)));
+      choose(holds(base, OEQ, one), ofUnit, base.apply<math::PowFOp>(y)));
   Real whole =
-      choose(hasFraction(y * 0.5), power.apply<math::CopySignOp>(x), power);
-  Real root =
-      choose(holds(x, OLT, zero),
-             choose(holds(base, OEQ, infinity), power,
-                    x.constant(std::numeric_limits<double>::quiet_NaN())),
-             power);
-  op.replaceAllUsesWith(choose(hasFraction(y), root, whole).as(op.getType()));
-  op.erase();
+      choose(hasFraction(y * 0.5), size.apply<math::CopySignOp>(x), size);
+  Real root = choose(
+      holds(x, OLT, zero),
+      choose(holds(base, OEQ, x.constant(INFINITY)), size, x.constant(NAN)),
+      size);
+  return choose(hasFraction(y), root, whole);
+}
+
+/// MLIR's atan2 is NaN for two zeros or two infinities.
+static Real angle(const Real &y, const Real &x) {
+  Real rise = y.apply<math::AbsFOp>(), run = x.apply<math::AbsFOp>();
+  Real one = x.constant(1);
+  Real diagonal = choose(holds(rise, OEQ, x.constant(0)), rise, one);
+  Real slope = choose(holds(rise, OEQ, run), diagonal, rise / run);
+  Real acute = slope.apply<math::AtanOp>();
+  Value pointsLeft = holds(one.apply<math::CopySignOp>(x), OLT, one);
+  return choose(pointsLeft, x.constant(std::numbers::pi) - acute, acute)
+      .apply<math::CopySignOp>(y);
+}
+
+/// Gives a function the form that MLIR's patterns get right: in f32, and with
+/// its special cases taken out.
+static void prepare(Operation *op) {
+  if (!isa_and_present<math::MathDialect>(op->getDialect()) ||
+      isa<math::AbsFOp, math::CopySignOp, math::FmaOp>(op))
+    return;
+  Type type = op->getResult(0).getType();
+  if (!isa<Float16Type, BFloat16Type, Float32Type>(type) ||
+      llvm::count(op->getOperandTypes(), type) != op->getNumOperands())
+    return;
+
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type single = builder.getF32Type();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return convertScalar(builder, operand, single);
+  });
+  Value result;
+  if (isa<math::PowFOp>(op)) {
+    result = power({builder, operands[0]}, {builder, operands[1]}).value;
+  } else if (isa<math::Atan2Op>(op)) {
+    result = angle({builder, operands[0]}, {builder, operands[1]}).value;
+  } else {
+    result = builder.clone(*op)->getResult(0);
+    result.getDefiningOp()->setOperands(operands);
+    result.setType(single);
+  }
+  op->getResult(0).replaceAllUsesWith(convertScalar(builder, result, type));
+  op->erase();
 }
 
 LogicalResult expandMath(Block &block) {
@@ -65,7 +105,7 @@ LogicalResult expandMath(Block &block) {
   for (Operation &op : block) {
     if (!isa<ir::ContractOp, ir::PrologueOp>(op))
       continue;
-    op.walk(guardPower);
+    op.walk(prepare);
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, &op);
     (void)applyPatternsGreedily(

@@ -120,7 +120,9 @@ LogicalResult FunctionLowering::check() {
     }
     auto contraction = dyn_cast<ContractOp>(op);
     if (!contraction)
-      return op.emitOpError("cannot be compiled: only contractions can");
+      return op.emitOpError(
+          "cannot be compiled: it is no contraction, nor an elementwise op, a "
+          "reduction or a uniform constant that gemcut-fuse has taken");
     contractions.push_back(contraction);
     for (auto [into, view] :
          llvm::zip(contraction.getInto(), ir::viewsIn(contraction.getViews())))

@@ -95,7 +95,9 @@ LogicalResult verifyOutputs(Operation *op, TypeRange outputs,
 
 static bool isMachineScalar(Type type) {
   return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
-         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
+         (type.isSignlessInteger() &&
+          llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                             type.getIntOrFloatBitWidth()));
 }
 
 static bool isMachineFunction(Operation &step) {
@@ -125,7 +127,9 @@ static bool convertsNarrowFloat(Operation &step) {
 
 static LogicalResult verifyStep(Operation &step, StringRef place) {
   StringRef dialect = step.getName().getDialectNamespace();
-  if (dialect == "math" && !isMachineFunction(step))
+  // For NVIDIA's chips, LLVM's remainder is not exact.
+  if ((dialect == "math" && !isMachineFunction(step)) ||
+      step.getName().getStringRef() == "arith.remf")
     return step.emitOpError("has no instruction or approximation for ")
            << step.getResultTypes() << ", so it cannot be part of " << place;
   if (step.getAttr("roundingmode"))

@@ -608,23 +608,50 @@ TEST_P(Fusion, ConstantsAndScalarsAreTensorsToo) {
   EXPECT_THAT(f[3], are(f[1]));
 }
 
-TEST_P(Fusion, PowersTakeAnyBase) {
-  Numbers values = {-2, -1, -0.5, -0.0, 0, 0.5, 1, 2, 3, INFINITY, NAN};
+TEST_P(Fusion, PowersAndAnglesTakeAnyPairOfNumbers) {
+  Numbers values = {-INFINITY, -2, -1, -0.5, -0.0, 0, 0.5, 1, 3, INFINITY, NAN};
+  auto onPairs = [&](Join join) {
+    return table(11, 11,
+                 [&](int i, int j) { return join(values[i], values[j]); });
+  };
   Function f = build(R"(
     !x = tensor<11x11xf32>
-    func.func @f(%x: !x, %y: !x) -> !x {
+    func.func @f(%x: !x, %y: !x) -> (!x, !x) {
       %0 = math.powf %x, %y : !x
-      return %0 : !x
+      %1 = math.atan2 %x, %y : !x
+      return %0, %1 : !x, !x
     })",
                      "");
-  f.set(0, table(11, 11, [&](int i, int) { return values[i]; }));
-  f.set(1, table(11, 11, [&](int, int j) { return values[j]; }));
+  f.set(0, onPairs([](double x, double) { return x; }));
+  f.set(1, onPairs([](double, double y) { return y; }));
   f.run();
-  EXPECT_THAT(f[2], areNear(table(11, 11,
-                                  [&](int i, int j) {
-                                    return std::pow(values[i], values[j]);
-                                  }),
-                            1e-5));
+  EXPECT_THAT(f[2], areNear(onPairs(std::pow), 1e-5));
+  EXPECT_THAT(f[3], areNear(onPairs(std::atan2), 1e-6));
+}
+
+TEST_P(Fusion, FunctionsTakeNarrowerFloats) {
+  Function f = run(R"(
+    !x = tensor<70xbf16>
+    func.func @f(%x: !x) -> !x {
+      %0 = math.exp2 %x : !x
+      return %0 : !x
+    })",
+                   "");
+  EXPECT_THAT(f[1], are(each(f[0], [](double x) { return std::exp2(x); })));
+}
+
+TEST_P(Fusion, MembersOfAGroupMayDifferAndMeetAfterwards) {
+  Function f = run(R"(
+    func.func @f(%a: !a, %b: !b, %c: tensor<70x40xf8E5M2>) -> !d {
+      %0 = gemcut.gemm %a, %b grouped : !a, !b -> !d
+      %1 = arith.negf %0 : !d
+      %2 = gemcut.gemm %c, %b grouped : tensor<70x40xf8E5M2>, !b -> !d
+      %3 = arith.subf %2, %1 : !d
+      return %3 : !d
+    })");
+  EXPECT_EQ(f.plan.launches.size(), 2U);
+  EXPECT_THAT(f[3], are(joinAll(product(f[0], f[1]), product(f[2], f[1]), add,
+                                std::identity())));
 }
 
 TEST_P(Fusion, IntegerDivisionRoundsEachWay) {
