@@ -145,6 +145,9 @@ void Translator::noteUsage() {
       wait.bytes = instruction.waitsFor[queue];
     }
   }
+  // This counter has four bits, and LLVM leaves out a wait that it implies.
+  if (instruction.joins(LdsQueue) && !chip.isRdna())
+    instruction.waitsFor[LdsQueue] = 15;
 }
 
 } // namespace gemcut::sim

@@ -31,7 +31,7 @@ enum Queue : uint8_t { LoadQueue, StoreQueue, LdsQueue, ScalarQueue };
 constexpr unsigned queueCount = 4;
 
 /// No counter holds more, so an instruction with this many behind it is done.
-constexpr unsigned longestQueue = 64;
+constexpr unsigned longestQueue = 63;
 
 /// Counted in 16-bit halves, with the scalar registers first.
 struct RegisterUse {

@@ -58,6 +58,13 @@ TEST_P(Waits, LdsHasItsOwnCounter) {
     expectCaught("both", "v_mov", ldsRead);
 }
 
+TEST_P(Waits, AFullCounterHoldsTheWave) {
+  if (GetParam() != "gfx1201")
+    expectCaught("fullCounter", "v_mov", "global_load_[a-z0-9]+ v20");
+  if (!isRdna())
+    expectCaught("fullLdsCounter", "v_mov", ldsRead);
+}
+
 TEST_P(Waits, ScalarLoadsFinishInAnyOrder) {
   expectCaught("scalarLoad", "v_mov", "s_load");
   expectCaught("ldsBehindScalar", "v_mov", ldsRead);

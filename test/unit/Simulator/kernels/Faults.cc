@@ -22,6 +22,14 @@ KERNEL claimsLiteral() { asm volatile(".long 0xe1122597, 0xff81a2b6"); }
 /// On CDNA, an SDWA addition that selects no part of its result.
 KERNEL reservedSelector() { asm volatile(".long 0x020c2cf9, 0x21b00758"); }
 
+#ifdef __GFX9__
+/// Together, these two look like such an instruction.
+KERNEL __attribute__((amdgpu_flat_work_group_size(64, 64)))
+movesAccumulator249() {
+  asm volatile("v_accvgpr_mov_b32 a0, a249\n s_mov_b32 s7, 0" ::: "a0", "a249", "s7");
+}
+#endif
+
 KERNEL unsimulatedInstruction(unsigned planted) {
   if (workgroup() == planted)
     asm volatile("s_sethalt 1");

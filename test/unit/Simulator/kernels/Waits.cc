@@ -42,6 +42,11 @@ PAIR(permute, "ds_bpermute_b32 v20, %2, v29\n", WAIT_FOR_LDS(0), WAIT_FOR_LDS(1)
 PAIR(scalarLoad, SCALAR_LOAD("s20") SCALAR_LOAD("s21"), WAIT_FOR_SCALARS(0), WAIT_FOR_SCALARS(1), USE("s20"))
 // The scalar load may be the one that has finished.
 PAIR(ldsBehindScalar, LDS_READ("v20") SCALAR_LOAD("s20"), WAIT_FOR_LDS(0), WAIT_FOR_LDS(1), USE("v20"))
+// A counter holds 63, so the next load waits for the first. RDNA 4 would need a
+// register for each.
+#ifndef __GFX12__
+PAIR(fullCounter, LOAD("v20") ".rept 62\n" LOAD("v21") ".endr\n", LOAD("v21"), "", USE("v20"))
+#endif
 // Only the second iteration uses what the first one loaded.
 PAIR(nextIteration, "s_mov_b32 s20, 2\n 1:\n", WAIT_FOR_LOADS(0), "",
      USE("v20") WAIT_FOR_LOADS(0) LOAD("v20") "s_sub_u32 s20, s20, 1\n s_cmp_eq_u32 s20, 0\n s_cbranch_scc0 1b\n")
@@ -58,6 +63,8 @@ PAIR(both, LOAD("v20") LOAD("v21") LDS_READ("v29"), "s_wait_loadcnt_dscnt 0x100\
 #endif
 
 #ifdef __GFX9__
+PAIR(fullLdsCounter, LDS_READ("v20") ".rept 14\n" LDS_WRITE ".endr\n", LDS_WRITE, "", USE("v20"))
+
 /// Loads the wave's words of LDS.
 #define DIRECT_LOAD \
   "v_readfirstlane_b32 s20, %2\n s_mov_b32 m0, s20\n s_nop 4\n" DIRECT_OPCODE
