@@ -57,7 +57,8 @@ int64_t registersInFlight(const Factor &factor, const Triple &tile,
 }
 
 static void planRegisterStaging(const Contraction &contraction,
-                                const Schedule &schedule, Tiling &tiling) {
+                                const Schedule &schedule, const Chip &chip,
+                                Tiling &tiling) {
   const MatrixInstruction &instruction = *tiling.instruction;
   Triple smallest = smallestWaveTile(instruction);
   tiling.waveGrain = {1, tiling.tile[M] / schedule.waves[0],
@@ -72,6 +73,11 @@ static void planRegisterStaging(const Contraction &contraction,
         registersInFlight(factor, tile, tiling.threads) +
         fragments * staging.bytesFor(depthPerRead(instruction)) / 4 +
         (staging.converts ? 8 : 0);
+    // A masked buffer offset lives beside its parts, for a whole lap.
+    if (chip.vendor == target::Vendor::Amd &&
+        factor.flat.axes.size() > factor.flat.numDigits())
+      tiling.registers += 2 * ceilDiv(staging.bytesFor(tile[Rows] * tile[Cols]),
+                                      16 * tiling.threads);
   }
 }
 
@@ -126,7 +132,7 @@ static llvm::Error planMatrix(const Contraction &contraction,
     return illegal("the number of waves must be a power of two");
   if (schedule.stages > 2 || schedule.cluster > 1)
     return illegal(schedule.mma + " takes 1 or 2 stages, and no cluster");
-  planRegisterStaging(contraction, schedule, tiling);
+  planRegisterStaging(contraction, schedule, chip, tiling);
   return llvm::Error::success();
 }
 

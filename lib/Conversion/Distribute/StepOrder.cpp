@@ -42,7 +42,7 @@ StepOrder::StepOrder(const WaveMma &mma, const Program &program) {
   int64_t storeCycles =
       (program.rings[0].getSlotBytes() + program.rings[1].getSlotBytes()) /
       storedBytesPerCycle * 3 / 2;
-  int64_t most = count() / std::max<int64_t>(2, mma.rounds());
+  int64_t most = count() / 2;
   int64_t budget = operandBudget(mma, program);
 
   // Hide a smaller share of each delay until the operands fit.

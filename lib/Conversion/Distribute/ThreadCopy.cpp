@@ -23,6 +23,9 @@ ThreadCopy::ThreadCopy(Kernel &kernel, unsigned factor, const Index &thread,
   int64_t units = length / unit;
 
   neighbours = std::gcd(units, threads);
+  // A skew can only part the writes of different lines.
+  if (ring.getSkewed() && bytesFor(unit) > 16)
+    neighbours = std::gcd(neighbours, ring.getSwizzleBytes() / bytesFor(unit));
   acrossLines = threads / neighbours;
   if (transposes) {
     auto share = static_cast<int64_t>(std::bit_floor<uint64_t>(
