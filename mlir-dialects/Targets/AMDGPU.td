@@ -98,7 +98,8 @@ def gfx950 : Cdna<256, 2400, 8000> {
 class Rdna<int units, int clock, int bandwidth, int registers>
     : AmdChip<units, clock, bandwidth> {
   let waveSize = 32;
-  let features = "+wavefrontsize32";
+  // With halves as registers of their own, a transpose takes twice the moves.
+  let features = "+wavefrontsize32,-real-true16";
   let registersPerSimd = registers;
   let sharedBytesPerUnit = 131072;
   let sharedBytesPerWorkgroup = 65536;
