@@ -3,7 +3,6 @@
 #include "gemcut/Problems/Names.h"
 #include "gemcut/Problems/Random.h"
 #include "gemcut/Support/Files.h"
-#include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
@@ -38,7 +37,6 @@ void allowListFlags(const Flags &flags) {
 
 std::vector<Request> readMlir(const std::string &text,
                               const std::string &path) {
-  requireShallow(text, path);
   std::vector<Request> requests;
   for (const Problem &problem : readMlirProblems(text, path)) {
     validate(problem);
