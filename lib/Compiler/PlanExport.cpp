@@ -97,8 +97,10 @@ Plan exportPlan(ModuleOp module, const target::Chip &chip) {
   Plan plan{.target = chip.name.str()};
   for (unsigned number : llvm::seq(function.getNumArguments()))
     plan.buffers.push_back(exportBuffer(function, number));
-  for (auto launch : function.getOps<tile::LaunchOp>())
+  for (auto launch : function.getOps<tile::LaunchOp>()) {
     plan.launches.push_back(exportLaunch(launch));
+    plan.launches.back().startsEarly = chip.startsKernelsEarly;
+  }
   if (!plan.launches.empty())
     plan.binaries.push_back(
         {chip.vendor == target::Vendor::Amd ? "kernels.hsaco" : "kernels.ptx",

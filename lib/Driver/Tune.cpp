@@ -125,6 +125,10 @@ struct Row {
       real("time_us", tuning.tunedUs);
       if (gain())
         real("default_us", tuning.defaultUs);
+      json.attributeObject("candidates_us", [&] {
+        for (const auto &[schedule, microseconds] : outcome.times)
+          real(schedule.c_str(), microseconds);
+      });
     });
     return line + "\n";
   }

@@ -18,6 +18,21 @@ enum JitOption { ErrorLog = 5, ErrorLogBytes = 6 };
 constexpr int maxDynamicSharedBytes = 8;
 constexpr int noInterleave = 0, promote128Bytes = 2, fillWithZero = 0;
 
+/// CUlaunchAttribute, set for programmatic stream serialization.
+struct EarlyStart {
+  int id = 6;
+  alignas(8) std::array<int, 16> value = {1};
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  Dim3 grid, block;
+  uint32_t sharedBytes;
+  void *stream;
+  const EarlyStart *attributes;
+  uint32_t attributeCount;
+};
+
 struct alignas(128) TensorMap {
   std::array<uint64_t, 16> words = {};
 };
@@ -109,6 +124,19 @@ public:
                 " bytes of dynamic shared memory");
   }
 
+  Status enqueue(Handle function, const LaunchShape &shape, Handle stream,
+                 const void **arguments) const override {
+    // Graphs take early starts from CUDA 12.3 on.
+    if (!shape.startsEarly || version < 12030)
+      return GpuDriver::enqueue(function, shape, stream, arguments);
+    if (!launchWith)
+      launchWith = library.require("cuLaunchKernelEx");
+    EarlyStart early;
+    LaunchConfig config{shape.grid, shape.block, shape.dynamicSharedBytes,
+                        stream,     &early,      1};
+    return launchWith(&config, function, arguments, nullptr);
+  }
+
   std::optional<ArgumentBytes>
   encodeTensorMap(const TensorMapArgument &recipe,
                   DeviceAddress base) const override {
@@ -164,6 +192,8 @@ private:
   int version = 0;
   int device = 0;
   Handle context = nullptr;
+  mutable Status (*launchWith)(const LaunchConfig *, Handle function,
+                               const void **arguments, void **extra) = nullptr;
 
   // clang-format off
   Status (*errorName)(Status, const char **) =

@@ -40,6 +40,12 @@ public:
   virtual Handle loadModule(const std::string &binary) const = 0;
   /// Makes `shape` a legal one for `function`, or throws.
   virtual void admit(Handle function, const LaunchShape &shape) const = 0;
+  virtual Status enqueue(Handle function, const LaunchShape &shape,
+                         Handle stream, const void **arguments) const {
+    return launch(function, shape.grid[0], shape.grid[1], shape.grid[2],
+                  shape.block[0], shape.block[1], shape.block[2],
+                  shape.dynamicSharedBytes, stream, arguments, nullptr);
+  }
   /// Nothing where the device has no TMA.
   virtual std::optional<ArgumentBytes>
   encodeTensorMap(const TensorMapArgument &recipe, DeviceAddress base) const {

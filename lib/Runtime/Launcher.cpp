@@ -163,10 +163,8 @@ public:
     pointers.clear();
     for (const ArgumentBytes &argument : arguments)
       pointers.push_back(argument.data());
-    Status status = driver.launch(kernel.function, shape.grid[0], shape.grid[1],
-                                  shape.grid[2], shape.block[0], shape.block[1],
-                                  shape.block[2], shape.dynamicSharedBytes,
-                                  stream, pointers.data(), nullptr);
+    Status status =
+        driver.enqueue(kernel.function, shape, stream, pointers.data());
     if (status != GpuDriver::success)
       driver.check(status, "launch " + name + " with grid " +
                                toString(shape.grid) + ", block " +

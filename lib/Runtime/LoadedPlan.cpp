@@ -71,7 +71,8 @@ void LoadedPlan::launch(const BoundArguments &arguments) const {
   for (size_t i = 0; i < launchPlan.launches.size(); ++i) {
     const Launch &step = launchPlan.launches[i];
     modules[step.binary]->launch(
-        step.kernel, {step.grid, step.block, step.dynamicSharedBytes},
+        step.kernel,
+        {step.grid, step.block, step.dynamicSharedBytes, step.startsEarly},
         arguments.launches[i]);
   }
 }

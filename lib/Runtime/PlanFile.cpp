@@ -61,6 +61,7 @@ void fields(Launch &launch, auto visit) {
   visit("grid", launch.grid);
   visit("block", launch.block);
   visit("dynamic_shared_bytes", launch.dynamicSharedBytes);
+  visit("starts_early", launch.startsEarly);
   visit("arguments", launch.arguments);
 }
 
@@ -141,7 +142,10 @@ struct Node {
 
 template <typename T>
 void read(const Node &node, T &value) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_same_v<T, bool>) {
+    node.require(node.json.is_boolean(), "true or false");
+    value = node.json.get<bool>();
+  } else if constexpr (std::is_integral_v<T>) {
     value = node.integer<T>();
   } else if constexpr (std::is_same_v<T, std::string>) {
     value = node.text();

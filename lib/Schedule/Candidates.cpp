@@ -11,8 +11,7 @@ static int64_t powerOfTwoAbove(int64_t value) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(value, 1)));
 }
 
-/// The `options`, in ascending order, up to the first that covers `size`.
-static Integers upToCovering(ArrayRef<int64_t> options, int64_t size) {
+Integers upToCovering(ArrayRef<int64_t> options, int64_t size) {
   Integers kept;
   for (int64_t option : options) {
     kept.push_back(option);
@@ -22,8 +21,7 @@ static Integers upToCovering(ArrayRef<int64_t> options, int64_t size) {
   return kept;
 }
 
-/// Rows of tiles that keep a wide output's operands in the cache together.
-static int64_t bandHeight(const Shape &shape, const Schedule &schedule) {
+int64_t bandHeight(const Shape &shape, const Schedule &schedule) {
   return ceilDiv(shape[N], schedule.tile[1]) > 8 && shape[M] > schedule.tile[0]
              ? 8 * schedule.cluster
              : schedule.cluster;
@@ -84,49 +82,6 @@ static void addRegisterStaged(const Contraction &contraction, const Chip &chip,
             schedule.stages = stages;
             candidates.push_back(schedule);
           }
-        }
-      }
-    }
-  }
-}
-
-/// Adds `schedule` with the most stages for one workgroup a unit, and for two.
-static void addWithStages(const Contraction &contraction, const Chip &chip,
-                          Schedule schedule,
-                          std::vector<Schedule> &candidates) {
-  schedule.stages = 2;
-  std::optional<Tiling> tiling =
-      llvm::expectedToOptional(planTiling(contraction, schedule, chip));
-  if (!tiling)
-    return;
-  int64_t stageBytes = (schedule.tile[0] + schedule.tile[1]) *
-                       schedule.tile[2] * bytesOf(tiling->instruction->type());
-  int64_t reserved = chip.sharedBytesPerUnit - chip.sharedBytesPerWorkgroup;
-  for (int64_t occupancy = 1;
-       occupancy <= std::min<int64_t>(tiling->occupancy, 2); ++occupancy) {
-    int64_t spare =
-        chip.sharedBytesPerUnit / occupancy - reserved - tiling->sharedBytes;
-    schedule.stages = std::min<int64_t>(2 + spare / stageBytes, 8);
-    candidates.push_back(schedule);
-  }
-}
-
-static void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
-                               const MatrixInstruction &instruction,
-                               std::vector<Schedule> &candidates) {
-  Shape shape = contraction.shape();
-  int64_t depth = instruction.k;
-  for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M])) {
-    for (int64_t n : upToCovering({16, 32, 64, 96, 128, 192, 256}, shape[N])) {
-      for (int64_t k : upToCovering({depth, 2 * depth, 4 * depth}, shape[K])) {
-        if (k == depth && shape[K] > k)
-          continue;
-        for (int64_t cluster : upToCovering({1, 2}, ceilDiv(shape[M], m))) {
-          int64_t warpGroups = m == 256 ? 2 : m / instruction.m;
-          Schedule schedule{instruction.name.str(), {m, n, k}, {warpGroups, 1}};
-          schedule.cluster = cluster;
-          schedule.group = bandHeight(shape, schedule);
-          addWithStages(contraction, chip, schedule, candidates);
         }
       }
     }

@@ -11,6 +11,16 @@ namespace gemcut::schedule {
 std::vector<ir::Schedule> listCandidates(const Contraction &contraction,
                                          const target::Chip &chip);
 
+void addWarpSpecialized(const Contraction &contraction,
+                        const target::Chip &chip,
+                        const target::MatrixInstruction &instruction,
+                        std::vector<ir::Schedule> &candidates);
+
+/// The `options`, in ascending order, up to the first that covers `size`.
+ir::Integers upToCovering(llvm::ArrayRef<int64_t> options, int64_t size);
+/// Rows of tiles that keep a wide output's operands in the cache together.
+int64_t bandHeight(const ir::Shape &shape, const ir::Schedule &schedule);
+
 } // namespace gemcut::schedule
 
 #endif // GEMCUT_LIB_SCHEDULE_CANDIDATES_H

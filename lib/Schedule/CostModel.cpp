@@ -31,15 +31,6 @@ struct Cost {
 
 double real(int64_t value) { return static_cast<double>(value); }
 
-/// The largest, and a little more where others come close: units never overlap
-/// perfectly.
-double overlapped(std::initializer_list<double> times) {
-  double sum = 0;
-  for (double time : times)
-    sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
-}
-
 class Model {
 public:
   Model(const Contraction &contraction, const Schedule &schedule,
@@ -50,7 +41,6 @@ public:
   double microseconds() const;
   /// For a whole tile.
   Cost tileCost() const;
-  double memoryMicroseconds() const;
 
 private:
   Cost matrixStep() const;
@@ -97,16 +87,12 @@ Cost Model::matrixStep() const {
 
   double elementBytes =
       real(tiling.staging[0].bytesFor(2) + tiling.staging[1].bytesFor(2)) / 4;
-  // Each wgmma reads its whole right operand again.
-  int64_t rightReads =
-      tiling.usesWgmma() ? m / instruction.m : schedule.waves[0];
   double shared = (real(m + n) / sharedBytesPerCycle +
-                   real(m * schedule.waves[1] + n * rightReads) /
+                   real(m * schedule.waves[1] + n * schedule.waves[0]) /
                        real(4 * chip.sharedBanks)) *
                   real(k) * elementBytes;
 
   double cache = 0, copying = 0, branching = 0;
-  bool waitsForLoads = !tiling.usesWgmma();
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     std::array<Dim, 3> dims = dimsOfFactor(number);
     Group along = factor.contiguous;
@@ -115,21 +101,14 @@ Cost Model::matrixStep() const {
     double bytes = elementsOf(dims) * storedBytes * filledShare(dims);
     // Short runs use a part of each cache line that they move.
     bytes *= std::sqrt(std::max(1.0, cacheLineBytes / runBytes));
-    cache += bytes / real(chip.cacheBytesPerCycle) /
-             real(number == 1 ? schedule.cluster : 1);
+    cache += bytes / real(chip.cacheBytesPerCycle);
 
     const Staging &staging = tiling.staging[number];
-    if (staging.tma) {
-      // One line of a box a cycle.
-      copying += elementsOf(dims) * elementBytes / real(staging.swizzleBytes);
-      continue;
-    }
     copying +=
         threadCopyCycles(factor, elementsOf(dims), factor.vectorWidth(along));
     // About six instructions convert an element.
     if (staging.converts)
       copying += 6 * elementsOf(dims) / 32 / real(chip.simds);
-    waitsForLoads |= staging.viaRegisters;
     // Threads that have no unit left jump over its store.
     if (tiling.interleaves &&
         staging.bytesFor(schedule.tile[number] * k) % (16 * tiling.threads) !=
@@ -137,18 +116,8 @@ Cost Model::matrixStep() const {
       branching += barrierCycles;
   }
 
-  // A lone warp group leaves its matrix units idle while it widens its sums.
-  if (instruction.mostTerms != 0)
-    matrix *= schedule.waves[0] * schedule.waves[1] * tiling.occupancy > 1
-                  ? std::max(1.0, 96.0 / real(k))
-                  : 1 + 96.0 / real(k);
   double busy =
       overlapped({matrix, shared, cache, copying}) + barrierCycles + branching;
-  if (tiling.usesWgmma()) {
-    double latency = waitsForLoads ? memoryLatency + copying
-                                   : memoryLatency / real(schedule.stages - 1);
-    return {busy, overlapped({busy, latency})};
-  }
   int64_t waves = tiling.threads / chip.waveSize;
   double alone = std::max(busy, issue / real(std::min(waves, chip.simds)));
   // In the plain loop, waves cannot multiply while they store.
@@ -194,7 +163,7 @@ Cost Model::epilogue() const {
     if (partial || !extra.isFullSize())
       continue;
     add(extra, real(extra.elementBytes));
-    waits = !tiling.prefetchesExtras;
+    waits = true;
   }
   double busy = overlapped({bytes / real(chip.cacheBytesPerCycle), cycles});
   if (schedule.isDirect())
@@ -202,11 +171,7 @@ Cost Model::epilogue() const {
             (barrierCycles + elements * sumBytes() / sharedBytesPerCycle);
   busy += real(contraction.rowFolds) * std::log2(real(schedule.threads[N])) *
           real(tiling.threads) / 32;
-  // A resident loader has fetched the next tile's first steps in the meantime.
-  double latencies = !tiling.usesWgmma() ? 1 : contraction.grouped ? 2 : 0.3;
-  if (waits)
-    latencies += tiling.usesWgmma() ? real(tiling.tile[N]) / 64 : 1;
-  return {busy, busy + latencies * memoryLatency};
+  return {busy, busy + (waits ? 2 : 1) * memoryLatency};
 }
 
 Cost Model::tileCost() const {
@@ -214,17 +179,6 @@ Cost Model::tileCost() const {
   Cost finish = epilogue();
   double steps = real(ceilDiv(tiling.counts[K], schedule.split));
   return {steps * step.busy + finish.busy, steps * step.alone + finish.alone};
-}
-
-double Model::memoryMicroseconds() const {
-  double traffic = 0;
-  for (const Operand &output : contraction.outputs)
-    traffic += output.footprintBytes();
-  for (const Operand &extra : contraction.extras)
-    traffic += extra.footprintBytes();
-  for (const Operand &factor : contraction.factors)
-    traffic += factor.footprintBytes();
-  return traffic / (real(chip.memoryGigabytesPerSecond) * 1e3);
 }
 
 double Model::microseconds() const {
@@ -242,8 +196,8 @@ double Model::microseconds() const {
       schedule.split > 1 ? outputs * real(schedule.split) * sumBytes() : 0;
   double bytesPerMicrosecond = real(chip.memoryGigabytesPerSecond) * 1e3;
 
-  double time =
-      overlapped({compute / real(chip.megahertz), memoryMicroseconds()});
+  double time = overlapped(
+      {compute / real(chip.megahertz), memoryMicroseconds(contraction, chip)});
   // Partial sums are written at the end and read back, with nothing to overlap.
   if (partials > 0)
     time += launchMicroseconds + 2 * partials / bytesPerMicrosecond;
@@ -252,9 +206,29 @@ double Model::microseconds() const {
 
 } // namespace
 
+double overlapped(std::initializer_list<double> times) {
+  double sum = 0;
+  for (double time : times)
+    sum += time * time * time * time;
+  return std::sqrt(std::sqrt(sum));
+}
+
+double memoryMicroseconds(const Contraction &contraction, const Chip &chip) {
+  double traffic = 0;
+  for (const Operand &output : contraction.outputs)
+    traffic += output.footprintBytes();
+  for (const Operand &extra : contraction.extras)
+    traffic += extra.footprintBytes();
+  for (const Operand &factor : contraction.factors)
+    traffic += factor.footprintBytes();
+  return traffic / (real(chip.memoryGigabytesPerSecond) * 1e3);
+}
+
 double estimateMicroseconds(ArrayRef<Contraction> members,
                             const Schedule &schedule, ArrayRef<Tiling> tilings,
                             const Chip &chip) {
+  if (tilings[0].usesWgmma())
+    return estimateWithWgmma(members, schedule, tilings, chip);
   if (members.size() == 1)
     return Model(members[0], schedule, tilings[0], chip).microseconds();
 
@@ -267,7 +241,7 @@ double estimateMicroseconds(ArrayRef<Contraction> members,
             std::max(tile.busy, tile.alone / real(tiling.occupancy));
     tiles += real(tiling.tileCount());
     longest = std::max(longest, tile.alone);
-    memory += model.memoryMicroseconds();
+    memory += memoryMicroseconds(member, chip);
   }
   double cycles =
       std::max(longest, work / real(chip.computeUnits) + 0.5 * work / tiles);

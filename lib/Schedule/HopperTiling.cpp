@@ -3,6 +3,7 @@
 #include "Planners.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Schedule/Search.h"
 
 #include <numeric>
 
@@ -12,10 +13,13 @@ using gemcut::target::Chip;
 
 namespace gemcut::schedule {
 
-Box loadBox(const Staging &staging, const Triple &tile, int64_t elementBytes,
+Box loadBox(const Staging &staging, const Factor &factor, const Triple &tile,
             int64_t sharers) {
-  Box box{staging.kMajor ? Cols : Rows, staging.swizzleBytes / elementBytes};
+  Box box{staging.kMajor ? Cols : Rows,
+          staging.swizzleBytes / factor.elementBytes};
   box.lines = tile[box.stepped()] / sharers;
+  if (staging.kMajor && sharers == 1)
+    box.lines = std::min(box.lines, ceilDiv(factor.sizes[Rows], 8) * 8);
   return box;
 }
 
@@ -58,7 +62,7 @@ static void planStaging(Staging &staging, const Factor &factor,
       !staging.converts && staging.kMajor == (factor.contiguous == Cols);
   for (staging.swizzleBytes = widest; isPlain && staging.swizzleBytes >= 32;
        staging.swizzleBytes /= 2) {
-    Box box = loadBox(staging, tile, factor.elementBytes, sharers);
+    Box box = loadBox(staging, factor, tile, sharers);
     staging.tma = box.lines % 8 == 0 && planTensorLoad(factor, tile, box);
     if (staging.tma)
       break;
@@ -85,7 +89,8 @@ static void planStores(const Contraction &contraction, const Schedule &schedule,
 }
 
 /// Shares out the registers, and with them the number of loaders.
-static void planRegisters(const Contraction &contraction, const Chip &chip,
+static void planRegisters(const Contraction &contraction,
+                          const Schedule &schedule, const Chip &chip,
                           Tiling &tiling) {
   int64_t consumers = tiling.threads / chip.waveSize;
   auto limitWith = [&](int64_t loaders) {
@@ -99,16 +104,25 @@ static void planRegisters(const Contraction &contraction, const Chip &chip,
   bool canMove = !gathers && consumers == 8;
   int64_t limit = canMove ? consumerRegisters : limitWith(tiling.loaders);
 
-  int64_t held = 0;
-  for (const Operand &extra : contraction.extras)
-    if (extra.isFullSize())
-      held +=
-          registersFor(tiling.tile[M] * tiling.tile[N] / tiling.threads,
-                       std::max<int64_t>(extra.elementBytes,
-                                         extra.vectorWidth(Cols) > 1 ? 2 : 4));
-  tiling.prefetchesExtras = held > 0 && tiling.registers + held <= limit;
-  if (tiling.prefetchesExtras)
+  // A lane has two of every 64 rows, and two of every eight columns.
+  int64_t rows = tiling.tile[M] / schedule.waves[0] / 32;
+  int64_t columns = tiling.waveGrain[Cols] / 4;
+  auto prefetches = [&](bool fullSize) {
+    int64_t held = 0;
+    for (const Operand &extra : contraction.extras)
+      if (extra.isFullSize() == fullSize)
+        held += registersFor(
+            (extra.flat.broadcasts(Rows) ? 1 : rows) *
+                (extra.flat.broadcasts(Cols) ? 1 : columns),
+            std::max<int64_t>(extra.elementBytes,
+                              extra.vectorWidth(Cols) > 1 ? 2 : 4));
+    if (held == 0 || tiling.registers + held > limit)
+      return false;
     tiling.registers += held;
+    return true;
+  };
+  tiling.prefetchesExtras = prefetches(true);
+  tiling.prefetchesVectors = prefetches(false);
   // An epilogue with more to do is glad of every register.
   bool isBusy = !contraction.extras.empty() || contraction.outputs.size() > 1;
   tiling.movesRegisters =
@@ -128,6 +142,28 @@ static void planRegisters(const Contraction &contraction, const Chip &chip,
   if (gathers)
     tiling.registers = std::max(tiling.registers, 64 + gathering);
   tiling.threads += threads;
+}
+
+/// With a kcluster, each workgroup receives all parts of some warps' sums.
+static llvm::Error planExchange(const Contraction &contraction,
+                                const Schedule &schedule, const Chip &chip,
+                                Tiling &tiling) {
+  int64_t size = schedule.kCluster;
+  if (size == 1)
+    return llvm::Error::success();
+  if (size > 8 || schedule.cluster > 1 || contraction.sizes ||
+      contraction.grouped)
+    return illegal("a kcluster has at most 8 workgroups, and takes no cluster, "
+                   "no groups and no sizes on the device");
+  int64_t steps = ceilDiv(contraction.shape()[K], tiling.tile[K]);
+  int64_t parts = size * schedule.split;
+  if (usableSlices(steps, parts) != parts)
+    return illegal(Twine(steps) + " steps along k do not make " + Twine(parts) +
+                   " equal parts");
+  int64_t warps = tiling.threads / chip.waveSize;
+  tiling.sharedBytes += ceilDiv(warps, size) * size *
+                        (tiling.tile[M] * tiling.tile[N] * 4 / warps);
+  return llvm::Error::success();
 }
 
 llvm::Error planWarpRoles(const Contraction &contraction,
@@ -154,13 +190,19 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   if (schedule.cluster > 1 && (contraction.sizes || contraction.grouped))
     return illegal("a cluster takes no groups, and no sizes on the device");
 
+  if (schedule.teams > 2 || (schedule.teams > 1 && schedule.kCluster > 1))
+    return illegal("there are 1 or 2 teams, and only 1 with a kcluster");
+  if (llvm::Error error = planExchange(contraction, schedule, chip, tiling))
+    return error;
+
+  tiling.threads *= schedule.teams;
   planStores(contraction, schedule, chip, tiling);
   // The barriers, and room to align the rings.
-  tiling.sharedBytes += 2048;
+  tiling.sharedBytes += schedule.kCluster > 1 ? 3072 : 2048;
   tiling.registers += tiling.tmaStore ? 28 : 36;
   if (instruction.mostTerms != 0)
     tiling.registers += columnsPerProduct(instruction, waveColumns) / 2;
-  planRegisters(contraction, chip, tiling);
+  planRegisters(contraction, schedule, chip, tiling);
   return llvm::Error::success();
 }
 

@@ -50,11 +50,17 @@ bool canMultiply(const Contraction &contraction,
 
 const MatrixInstruction *chooseInstruction(const Contraction &contraction,
                                            const target::Chip &chip) {
-  // bf16 before f16, whose denormals some chips flush.
-  auto cost = [](const MatrixInstruction &instruction) {
+  bool isKMajor = llvm::all_of(contraction.factors, [](const Factor &factor) {
+    return factor.contiguous == ir::Cols;
+  });
+  // bf16 before f16, whose denormals some chips flush. Where wgmma cannot
+  // transpose, its few loaders would have to.
+  auto cost = [&](const MatrixInstruction &instruction) {
     return std::tuple(bitsOf(instruction.type()),
                       instruction.type() != ElementType::BF16,
-                      instruction.type() != ElementType::TF32);
+                      instruction.type() != ElementType::TF32,
+                      instruction.kind == target::MatrixUnit::Wgmma &&
+                          !isKMajor && bitsOf(instruction.type()) != 16);
   };
   const MatrixInstruction *best = nullptr;
   for (const MatrixInstruction &instruction : chip.instructions)

@@ -31,8 +31,9 @@ bool followsConstraints(ContractOp op) {
 /// The numbers of slices to try: the one asked for, or those that fill the
 /// chip.
 static llvm::SmallSetVector<int64_t, 8>
-listSplits(const Contraction &contraction, const Tiling &tiling,
-           const Chip &chip, int64_t asked, int64_t maxWorkspaceBytes) {
+listSplits(const Contraction &contraction, const Schedule &schedule,
+           const Tiling &tiling, const Chip &chip, int64_t asked,
+           int64_t maxWorkspaceBytes) {
   Shape shape = contraction.shape();
   // The slices are one dimension of the grid.
   int64_t most =
@@ -50,16 +51,17 @@ listSplits(const Contraction &contraction, const Tiling &tiling,
 
   llvm::SmallSetVector<int64_t, 8> splits;
   auto add = [&](int64_t wanted) {
-    splits.insert(usableSlices(tiling.counts[K],
+    splits.insert(usableSlices(ceilDiv(tiling.counts[K], schedule.kCluster),
                                std::max<int64_t>(1, std::min(wanted, most))));
   };
   add(asked);
   if (asked != 0)
     return splits;
+  int64_t tiles = std::max<int64_t>(1, tiling.tileCount() * schedule.kCluster);
   int64_t room = chip.computeUnits * tiling.occupancy;
   for (int64_t workgroups : {chip.computeUnits / 4, chip.computeUnits / 2,
                              chip.computeUnits, room, 2 * room})
-    add(workgroups / std::max<int64_t>(1, tiling.tileCount()));
+    add(workgroups / tiles);
   return splits;
 }
 
@@ -130,7 +132,8 @@ rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
   };
   bool wantsDirect = setsAny({"threads", "block"}) ||
                      (sets(fields, "mma") && given.isDirect());
-  bool wantsMatrix = setsAny({"tile", "waves", "stages", "cluster", "group"}) ||
+  bool wantsMatrix = setsAny({"tile", "waves", "stages", "cluster", "kcluster",
+                              "teams", "group"}) ||
                      (sets(fields, "mma") && !given.isDirect());
   if (wantsDirect && wantsMatrix)
     return llvm::createStringError("threads and block belong to mma=none; "
@@ -151,6 +154,9 @@ rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
             ? !wantsDirect && (wantsMatrix || !isThin(contraction))
             : wantsDirect)
       continue;
+    // Fields that shape the tile stand for the whole of its schedule.
+    if (setsAny({"tile", "waves"}))
+      schedule.kCluster = schedule.teams = 1;
     cantFail(schedule.update(fields));
     schedule.split = 1;
     if (!seen.insert(schedule.str()).second)
@@ -166,8 +172,9 @@ rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
       lastReason = llvm::toString(tiling.takeError());
       continue;
     }
-    for (int64_t split : listSplits(contraction, *tiling, chip, askedSplit,
-                                    constraints.maxWorkspaceBytes)) {
+    for (int64_t split :
+         listSplits(contraction, schedule, *tiling, chip, askedSplit,
+                    constraints.maxWorkspaceBytes)) {
       schedule.split = split;
       auto tilings = planLaunch(members, schedule, chip);
       if (!tilings) {

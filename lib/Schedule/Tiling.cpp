@@ -130,8 +130,10 @@ static llvm::Error planMatrix(const Contraction &contraction,
 
   if (!llvm::isPowerOf2_64(waves))
     return illegal("the number of waves must be a power of two");
-  if (schedule.stages > 2 || schedule.cluster > 1)
+  if (schedule.stages > 2 || schedule.clusterSize() > 1)
     return illegal(schedule.mma + " takes 1 or 2 stages, and no cluster");
+  if (schedule.teams > 1)
+    return illegal("only wgmma takes teams");
   planRegisterStaging(contraction, schedule, chip, tiling);
   return llvm::Error::success();
 }
@@ -216,7 +218,7 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
   if (contraction.sizes && *llvm::max_element(shape) > int64_t{1} << 29)
     return illegal("with sizes on the device, no size may pass 2^29");
   constexpr int64_t mostTiles = int64_t{1} << 30;
-  if (tiling.tileCount() > mostTiles / schedule.split ||
+  if (tiling.tileCount() > mostTiles / schedule.split / schedule.kCluster ||
       tiling.counts[K] > mostTiles)
     return illegal("the problem has more than 2^30 tiles, or steps along k");
   return tiling;

@@ -75,7 +75,8 @@ private:
     std::vector<double> measured = arena->time(candidates, pace);
     std::map<const Candidate *, double> times;
     for (size_t i = 0; i < candidates.size(); ++i)
-      times[candidates[i]] = measured[i];
+      result.times[candidates[i]->schedule] = times[candidates[i]] =
+          measured[i];
     return times;
   }
 

@@ -21,6 +21,8 @@ struct RaceResult {
   /// Null if none is right.
   const Candidate *winner = nullptr;
   double winnerUs = 0, standardUs = 0;
+  /// The latest time of each schedule.
+  std::map<std::string, double> times;
   /// What was wrong, by schedule.
   std::map<std::string, std::string> failures;
   /// The last failure left the device unusable, and ended the race.

@@ -283,6 +283,7 @@ private:
       tuning.rejected.insert(schedule);
       noteFailure(search, schedule, failure);
     }
+    outcome.times.insert(result.times.begin(), result.times.end());
     if (!result.lostDevice) {
       tuning = {result.winner ? result.winner->schedule : defaultSchedule,
                 result.winner ? std::max(result.winnerUs, leastUs) : 0,

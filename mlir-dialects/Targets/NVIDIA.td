@@ -29,6 +29,8 @@ class Wgmma<string type, int k = 16> : MatrixInstruction<"Wgmma", type, 64, 8, k
 
 def wgmma_f16 : Wgmma<"F16">;
 def wgmma_bf16 : Wgmma<"BF16">;
+def wgmma_tf32 : Wgmma<"TF32", 8>;
+def wgmma_i8 : Wgmma<"I8", 32>;
 // Its adder keeps about 14 bits.
 def wgmma_fp8 : Wgmma<"OCP", 32> { let mostTerms = 128; }
 
@@ -57,6 +59,7 @@ def sm_90 : NvidiaChip<132, 1700, 3000, 228> {
   let processor = "sm_90a";
   let features = "+ptx83";
   let cacheBytesPerCycle = 40;
-  let instructions = [wgmma_f16, wgmma_bf16, wgmma_fp8, mma_m16n8k8_tf32,
-                      mma_m16n8k32_i8, mma_m8n8k4_f64, fma_f32];
+  let startsKernelsEarly = true;
+  let instructions = [wgmma_f16, wgmma_bf16, wgmma_fp8, wgmma_tf32, wgmma_i8,
+                      mma_m16n8k8_tf32, mma_m16n8k32_i8, mma_m8n8k4_f64, fma_f32];
 }

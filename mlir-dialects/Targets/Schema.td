@@ -63,5 +63,6 @@ class Chip {
   int bufferFlags = 0;
   int sharedBanks = 32;
   list<int> sharedReadLanes = [1, 2, 4];
+  bit startsKernelsEarly = false;
   list<MatrixInstruction> instructions;
 }

@@ -99,7 +99,9 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     in `consume`. `produce` runs ahead, as far as the rings allow.
 
     With `loaders`, that many waves do nothing but produce. Otherwise every wave
-    does both.
+    does both. Two `teams` of the other waves take tiles in turn. With a
+    `k_cluster`, that many workgroups each take a part of the slice, and add
+    their sums in a fixed order.
 
     ```mlir
     %sums = tile.k_loop %slice loaders 1 -> vector<1x128x256xf32> produce {
@@ -115,11 +117,14 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     ```
   }];
   let arguments = (ins Index:$slice,
-    DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$loaders);
+    DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$loaders,
+    DefaultValuedAttr<Tile_Count, "1">:$teams,
+    DefaultValuedAttr<Tile_Count, "1">:$k_cluster);
   let results = (outs Tile_Sums:$result);
   let regions = (region SizedRegion<1>:$produce, SizedRegion<1>:$consume);
   let assemblyFormat = [{
-    $slice (`loaders` $loaders^)? attr-dict-with-keyword `->` type($result)
+    $slice oilist(`loaders` $loaders | `teams` $teams | `k_cluster` $k_cluster)
+    attr-dict-with-keyword `->` type($result)
     `produce` $produce `consume` $consume
   }];
   let hasRegionVerifier = 1;

@@ -27,6 +27,11 @@ static void emitIntegers(raw_ostream &os, const Record &record,
     os << "." << field << " = " << record.getValueAsInt(field) << ", ";
 }
 
+static void emitBit(raw_ostream &os, const Record &record, StringRef field) {
+  os << '.' << field
+     << (record.getValueAsBit(field) ? " = true, " : " = false, ");
+}
+
 static void emitInstruction(raw_ostream &os, const Record &record) {
   os << "    {.name = \"" << record.getName()
      << "\", .kind = MatrixUnit::" << record.getValueAsString("kind")
@@ -41,8 +46,7 @@ static void emitInstruction(raw_ostream &os, const Record &record) {
     emitModes(os, *record.getValueAsDef(operand), "value");
     os << "}, ";
   }
-  os << ".takesScales = "
-     << (record.getValueAsBit("takesScales") ? "true, " : "false, ");
+  emitBit(os, record, "takesScales");
   emitIntegers(os, record, {"mostTerms"});
   os << "},\n";
 }
@@ -62,7 +66,9 @@ static void emitChip(raw_ostream &os, const Record &record) {
                 "sharedBanks"});
   os << ".sharedReadLanes = {";
   interleaveComma(record.getValueAsListOfInts("sharedReadLanes"), os);
-  os << "}, .instructions = {\n";
+  os << "}, ";
+  emitBit(os, record, "startsKernelsEarly");
+  os << ".instructions = {\n";
   for (const Record *instruction : record.getValueAsListOfDefs("instructions"))
     emitInstruction(os, *instruction);
   os << "}},\n";

@@ -26,6 +26,8 @@ struct LaunchShape {
   Dim3 grid = {1, 1, 1};
   Dim3 block = {1, 1, 1};
   uint32_t dynamicSharedBytes = 0;
+  /// As in a plan's Launch.
+  bool startsEarly = false;
 
   bool operator==(const LaunchShape &) const = default;
 };

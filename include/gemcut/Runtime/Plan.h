@@ -80,6 +80,8 @@ struct Launch {
   Dim3 block = {1, 1, 1};
   uint32_t dynamicSharedBytes = 0;
   std::vector<Argument> arguments;
+  /// The kernel itself waits for the one before it, so it may start sooner.
+  bool startsEarly = false;
 
   bool operator==(const Launch &) const = default;
 };

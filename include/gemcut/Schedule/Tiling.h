@@ -33,8 +33,8 @@ struct Tiling {
   ir::Triple waveGrain = {};
   std::array<Staging, 2> staging;
   bool tmaStore = false;
-  /// Whether full-size extras are loaded before the k loop.
-  bool prefetchesExtras = false;
+  /// Whether full-size extras, and the others, are loaded before the k loop.
+  bool prefetchesExtras = false, prefetchesVectors = false;
   /// Whether the loaders hand registers to the waves that multiply.
   bool movesRegisters = false;
   /// Whether each wave spreads its copies and reads among its products.
@@ -69,8 +69,9 @@ bool swapsOperands(const target::MatrixInstruction &instruction);
 ir::Triple smallestWaveTile(const target::MatrixInstruction &instruction);
 
 /// The box of one TMA load, of which each workgroup of a cluster issues one.
-Box loadBox(const Staging &staging, const ir::Triple &tile,
-            int64_t elementBytes, int64_t sharers);
+/// It leaves out rows that no tile has, whose sums are never stored.
+Box loadBox(const Staging &staging, const Factor &factor,
+            const ir::Triple &tile, int64_t sharers);
 /// After wgmma, a warp finishes this many columns at a time.
 int64_t columnsPerRound(int64_t waveColumns);
 /// The columns of one wgmma. Narrow sums take a second set of registers, which

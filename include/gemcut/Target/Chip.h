@@ -86,6 +86,8 @@ struct Chip {
   /// The lanes whose 16-byte reads are served together with lane 0's are all
   /// the XORs of these.
   std::vector<int64_t> sharedReadLanes;
+  /// Whether a kernel may start while the one before it is still running.
+  bool startsKernelsEarly;
   std::vector<MatrixInstruction> instructions;
 
   const MatrixInstruction *findInstruction(llvm::StringRef wanted) const;

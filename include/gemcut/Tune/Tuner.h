@@ -25,6 +25,8 @@ struct TuningOutcome {
   bool isComplete = false;
   /// Why the compiler or the device cannot take the problem.
   std::string refusal;
+  /// The microseconds of each schedule that this run timed.
+  std::map<std::string, double> times;
   /// What went wrong in this run, by schedule.
   std::map<std::string, std::string> failures;
 };

@@ -42,7 +42,7 @@ FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
   }
   auto differs = [&](const Program &program) {
     return program.tiling.threads != programs[0].tiling.threads ||
-           program.schedule.cluster > 1 || program.schedule.split > 1;
+           program.schedule.clusterSize() > 1 || program.schedule.split > 1;
   };
   if (programs.size() > 1 && llvm::any_of(programs, differs))
     return op.emitOpError("needs grids with the same number of threads, and "

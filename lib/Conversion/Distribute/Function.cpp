@@ -19,7 +19,7 @@ Function::Function(Emitter &emitter, tile::KernelOp kernel,
       LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), pointers));
   machine->declareKernel(op, first.tiling.threads,
                          kernel.getOccupancyAttr().getInt(),
-                         first.schedule.cluster);
+                         first.schedule.clusterSize());
   e.setInsertionPointToStart(op.addEntryBlock(e));
 
   thread = machine->threadId(first.tiling.threads);

@@ -11,7 +11,38 @@ Kernel::Kernel(Function &function, const Program &program,
     : function(function), e(function.e), program(program),
       machine(function.machine.get()), thread(function.thread),
       workgroup(workgroup) {
+  if (program.contraction.sizes)
+    awaitEarlierKernel();
   readLimits();
+}
+
+/// Whether the matrix units alone take more than a few launches' time.
+static bool multipliesForLong(const Program &program) {
+  constexpr double microseconds = 7;
+  const schedule::Tiling &tiling = program.tiling;
+  const target::MatrixInstruction *instruction = tiling.instruction;
+  if (!instruction)
+    return false;
+  int64_t parts = program.schedule.split * program.schedule.kCluster;
+  int64_t perStep = llvm::product_of(tiling.tile) /
+                    (instruction->m * instruction->n * instruction->k) *
+                    instruction->cycles * instruction->lanes() /
+                    (program.chip->waveSize * program.chip->simds);
+  int64_t steps =
+      ceilDiv(tiling.counts[K], parts) *
+      ceilDiv(tiling.tileCount() * parts, program.chip->computeUnits);
+  return static_cast<double>(steps) * static_cast<double>(perStep) >
+         microseconds * static_cast<double>(program.chip->megahertz);
+}
+
+void Kernel::awaitEarlierKernel() {
+  if (!program.chip->startsKernelsEarly)
+    return;
+  machine->awaitEarlierKernel();
+  // Workgroups that start early go wherever there is room, and not evenly over
+  // the chip. After a long product that costs more than the launch.
+  if (!multipliesForLong(program))
+    machine->admitNextKernel();
 }
 
 GlobalTensor Kernel::tensor(const schedule::Operand &operand,
@@ -51,8 +82,8 @@ std::array<Index, 3> Kernel::outputOrigin(const Tile &tile) const {
 }
 
 int64_t Kernel::workCount() const {
-  return program.tiling.tileCount() * program.schedule.split /
-         program.launchRows();
+  return program.tiling.tileCount() * program.schedule.split *
+         program.schedule.kCluster / program.launchRows();
 }
 
 Tile Kernel::tileAt(Index work) {
@@ -69,7 +100,7 @@ Tile Kernel::tileAt(Index work) {
   int64_t rows = counts[M] / schedule.cluster;
   Digits outer = splitDigits(
       {schedule.split / program.launchRows(), counts[B], rows * counts[N]},
-      work / schedule.cluster);
+      work / schedule.clusterSize());
   int64_t height =
       std::clamp<int64_t>(schedule.group / schedule.cluster, 1, rows);
   Index band = outer[2] / (height * counts[N]);
@@ -80,20 +111,21 @@ Tile Kernel::tileAt(Index work) {
     row = e.choose(isWhole, row, inBand % last);
     column = e.choose(isWhole, column, inBand / last);
   }
-  row = (band * height + row) * schedule.cluster + clusterRank();
+  row = (band * height + row) * schedule.cluster + workgroup % schedule.cluster;
 
   Tile tile;
   if (schedule.split > 1)
     tile.slice = program.launchRows() > 1
                      ? machine->workgroupId(1, schedule.split)
                      : outer[0];
-  int64_t steps = ceilDiv(counts[K], schedule.split);
-  int64_t lastSteps = counts[K] - steps * (schedule.split - 1);
+  int64_t parts = schedule.split * schedule.kCluster;
+  Index part = tile.slice * schedule.kCluster + workgroup % schedule.kCluster;
+  int64_t steps = ceilDiv(counts[K], parts);
+  int64_t lastSteps = counts[K] - steps * (parts - 1);
   tile.steps = lastSteps == steps
                    ? steps
-                   : e.choose(e.within(tile.slice, schedule.split - 1), steps,
-                              lastSteps);
-  tile.origin = {outer[1], row, column, tile.slice * steps};
+                   : e.choose(e.within(part, parts - 1), steps, lastSteps);
+  tile.origin = {outer[1], row, column, part * steps};
   for (Dim dim : {B, M, N, K}) {
     int64_t size = program.tiling.tile[dim];
     tile.origin[dim] =
@@ -106,6 +138,8 @@ Tile Kernel::tileAt(Index work) {
 
 void Kernel::forEachTile(ValueRange state,
                          function_ref<Values(const Tile &, ValueRange)> body) {
+  if (!program.contraction.sizes)
+    awaitEarlierKernel();
   e.loop(workgroup, revisits() ? workCount() : workgroup + 1,
          program.workgroups, state, [&](const Index &work, ValueRange carried) {
            Tile tile = tileAt(work);

@@ -43,13 +43,15 @@ public:
   std::array<Index, 3> outputOrigin(const Tile &tile) const;
 
   /// Runs `body` for each of this workgroup's tiles, and threads `state`
-  /// through.
+  /// through. No access to global memory may come before this.
   void forEachTile(ValueRange state,
                    mlir::function_ref<Values(const Tile &, ValueRange)> body);
   /// Whether some workgroup takes more than one tile.
   bool revisits() const { return program.workgroups < workCount(); }
   /// This workgroup's place in its cluster.
-  Index clusterRank() const { return workgroup % program.schedule.cluster; }
+  Index clusterRank() const {
+    return workgroup % program.schedule.clusterSize();
+  }
 
   /// Returns an offset that is aligned for any swizzle.
   int64_t allocateShared(int64_t bytes);
@@ -66,6 +68,7 @@ public:
   Index thread;
 
 private:
+  void awaitEarlierKernel();
   int64_t workCount() const;
   Tile tileAt(Index work);
 

@@ -56,6 +56,10 @@ public:
   virtual void barrier() = 0;
   /// Asks the back end to move no instruction across this point.
   virtual void keepOrder() {}
+  /// For chips that start kernels early: waits for the one before to end, and
+  /// lets the next one start before this one ends.
+  virtual void awaitEarlierKernel() {}
+  virtual void admitNextKernel() {}
 
   /// Values have an Emitter::bitsType, and are aligned to their size.
   virtual Value load(const GlobalBuffer &buffer, const Access &access,

@@ -75,6 +75,14 @@ public:
 
   void barrier() override { NVVM::Barrier0Op::create(e); }
 
+  void awaitEarlierKernel() override {
+    emitPtx(e, {}, {}, "griddepcontrol.wait;", "~{memory}");
+  }
+
+  void admitNextKernel() override {
+    emitPtx(e, {}, {}, "griddepcontrol.launch_dependents;", "");
+  }
+
   Value load(const GlobalBuffer &buffer, const Access &access,
              Type type) override {
     Value address = addressOf(buffer, access);

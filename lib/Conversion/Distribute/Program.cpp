@@ -30,6 +30,8 @@ static void readLoop(Program &program, tile::LoopOp op) {
     program.rings.push_back(copy.getRing().getType());
   }
   Schedule &schedule = program.schedule;
+  schedule.teams = op.getTeamsAttr() ? op.getTeamsAttr().getInt() : 1;
+  schedule.kCluster = op.getKClusterAttr() ? op.getKClusterAttr().getInt() : 1;
   schedule.mma = mma.getInstruction().str();
   llvm::copy(mma.getWaves(), schedule.waves.begin());
   schedule.tile = {program.rings[0].getRows(), program.rings[1].getRows(),
@@ -163,6 +165,9 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
     return grid.emitOpError("has slices with no step along k");
   int64_t work = program.tiling.tileCount() *
                  (program.tiling.usesWgmma() ? schedule.split : 1);
+  work *= schedule.kCluster;
+  if (schedule.kCluster > 1 && program.workgroups != work)
+    return grid.emitOpError("needs one k_cluster for each tile and slice");
   if (program.workgroups > work || (!loop && schedule.cluster > 1))
     return grid.emitOpError("has more workgroups than it can use");
   if (std::optional<StringRef> fault = findFoldFault(program))

@@ -51,6 +51,8 @@ static int64_t countWorkgroups(ContractOp op, const Tiling &tiling,
                                        op.getGrouped() ? 1 << 24 : 1 << 30);
     return schedule::ceilDiv(tiling.tileCount(), rounds);
   }
+  if (schedule.kCluster > 1)
+    return tiling.tileCount() * schedule.split * schedule.kCluster;
   int64_t resident = chip.computeUnits * tiling.occupancy;
   return std::min(tiling.tileCount() * schedule.split,
                   resident / schedule.cluster * schedule.cluster);
@@ -75,7 +77,9 @@ static SmallVector<Value, 2> buildRings(ImplicitLocOpBuilder &builder,
 static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
                        const Tiling &tiling, ValueRange buffers,
                        ValueRange rings, ValueRange at, VectorType sumsType) {
-  auto loop = LoopOp::create(builder, sumsType, at[0], tiling.loaders);
+  const Schedule &schedule = op.getScheduleAttr().getValue();
+  auto loop = LoopOp::create(builder, sumsType, at[0], tiling.loaders,
+                             schedule.teams, schedule.kCluster);
   OpBuilder::InsertionGuard guard(builder);
 
   Value k = addBlock(builder, loop.getProduce(), builder.getIndexType())
@@ -86,7 +90,6 @@ static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
                    tiling.staging[factor].tma);
   YieldOp::create(builder, Value());
 
-  const Schedule &schedule = op.getScheduleAttr().getValue();
   Value sums = addBlock(builder, loop.getConsume(), sumsType)->getArgument(0);
   YieldOp::create(builder,
                   MmaOp::create(builder, sumsType, schedule.mma, schedule.waves,

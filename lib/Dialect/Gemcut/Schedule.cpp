@@ -13,6 +13,8 @@ struct Field {
   StringRef name;
   MutableArrayRef<int64_t> values;
   bool forMatrix, forDirect;
+  /// Whether a value of one goes unprinted.
+  bool isOptional = false;
 };
 
 constexpr int64_t largestValue = 65535;
@@ -22,6 +24,8 @@ SmallVector<Field, 8> fieldsOf(Schedule &schedule) {
           {"waves", schedule.waves, true, false},
           {"stages", schedule.stages, true, false},
           {"cluster", schedule.cluster, true, false},
+          {"kcluster", schedule.kCluster, true, false, true},
+          {"teams", schedule.teams, true, false, true},
           {"group", schedule.group, true, false},
           {"threads", schedule.threads, false, true},
           {"block", schedule.block, false, true},
@@ -84,7 +88,8 @@ std::string Schedule::str() const {
   llvm::raw_string_ostream os(text);
   Schedule copy = *this;
   for (const Field &field : fieldsOf(copy)) {
-    if (!(isDirect() ? field.forDirect : field.forMatrix))
+    if (!(isDirect() ? field.forDirect : field.forMatrix) ||
+        (field.isOptional && field.values[0] == 1))
       continue;
     os << ',' << field.name << '=';
     llvm::interleave(field.values, os, "x");

@@ -200,6 +200,36 @@ Status cuLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
   });
 }
 
+struct LaunchConfig {
+  Extent grid, block;
+  unsigned sharedBytes;
+  void *stream;
+  const int *attributes;
+  unsigned attributeCount;
+};
+
+/// Its one known attribute lets a kernel start early, which that kernel must
+/// make up for before it touches global memory.
+Status cuLaunchKernelEx(const LaunchConfig *config, Kernel *kernel,
+                        void **arguments, void **extra) {
+  Status status = attempt(InvalidValue, [&] {
+    constexpr int startsEarly = 6;
+    require(config->attributeCount == 1 && config->attributes[0] == startsEarly,
+            "unknown attribute");
+    require(std::ranges::any_of(kernel->code,
+                                [](const Instruction &op) {
+                                  return op.is("griddepcontrol.wait");
+                                }),
+            "race: the kernel starts early, and never waits");
+  });
+  auto [grid, block] = std::tie(config->grid, config->block);
+  return status != Success
+             ? status
+             : cuLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0],
+                              block[1], block[2], config->sharedBytes,
+                              config->stream, arguments, extra);
+}
+
 Status cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, uint64_t base,
                               const uint64_t *sizes, const uint64_t *strides,
                               const uint32_t *box, const uint32_t *steps,

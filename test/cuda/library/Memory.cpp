@@ -137,6 +137,29 @@ Action copyAsync(const Instruction &op) {
   };
 }
 
+/// Writes to any block of the cluster, and counts the bytes on its mbarrier.
+Action storeAsync(const Instruction &op) {
+  return [&op](Warp &warp, Mask lanes) {
+    const std::vector<int> &data = op.operands[1].list;
+    uint32_t bytes = 4 * data.size();
+    forLanes(lanes, [&](int lane) {
+      uint32_t address = warp.address(op.operands[0], lane);
+      Block &block = warp.block->cluster->block(address >> rankShift);
+      Claim claim = {&block, block.offsetOf(address), bytes, Access::Write, 0};
+      std::byte *to = block.touch(claim, true);
+      for (size_t i = 0; i < data.size(); ++i)
+        std::memcpy(to + 4 * i, &warp[data[i]][lane], 4);
+      MemoryBarrier &barrier = block.memoryBarrier(
+          block.offsetOf(warp.address(op.operands[2], lane)));
+      block.cluster->events.emplace_back([claim, &barrier] {
+        claim.release();
+        barrier.update(0, -static_cast<int64_t>(claim.bytes));
+      });
+    });
+    return true;
+  };
+}
+
 /// Lane 8i+r names row r of matrix i, and lane 4r+c holds that row's pair c.
 Action moveMatrices(Instruction &op) {
   op.collective = true;
@@ -163,6 +186,8 @@ Action moveMatrices(Instruction &op) {
 } // namespace
 
 Action decodeAccess(Instruction &op) {
+  if (op.is("st.async"))
+    return storeAsync(op);
   if (op.is("ld") || op.is("st"))
     return loadOrStore(op);
   if (op.is("cp.async.ca") || op.is("cp.async.cg"))

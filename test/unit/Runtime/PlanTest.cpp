@@ -36,7 +36,8 @@ Plan examplePlan() {
       {{0, "main", "tile=1", {5, 6, 7}, {128, 1, 2}, 99000, {tiled, im2col}},
        {.binary = 1,
         .kernel = "reduce",
-        .arguments = {PointerArgument{1, 8}}}}};
+        .arguments = {PointerArgument{1, 8}},
+        .startsEarly = true}}};
 }
 
 TensorMapArgument &mapOf(Plan &plan, size_t argument) {

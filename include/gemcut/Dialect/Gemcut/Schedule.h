@@ -32,6 +32,11 @@ struct Schedule {
   int64_t stages = 2;
   /// Workgroups that share each tile of the right factor by multicast.
   int64_t cluster = 1;
+  /// Workgroups that share each tile's k, and add their sums in shared memory.
+  int64_t kCluster = 1;
+  /// Grids of `waves` that take a workgroup's tiles in turn, so that one
+  /// multiplies while the other stores.
+  int64_t teams = 1;
   /// The height in tiles of the bands in which the output is visited.
   int64_t group = 1;
 
@@ -45,6 +50,7 @@ struct Schedule {
   bool operator==(const Schedule &) const = default;
 
   bool isDirect() const { return mma == direct; }
+  int64_t clusterSize() const { return cluster * kCluster; }
   /// What a workgroup takes in one step.
   Shape tileShape() const;
 

@@ -14,7 +14,8 @@ namespace {
 
 class Consumers {
 public:
-  Consumers(Kernel &kernel, const Pipeline &pipeline, const Index &warp);
+  Consumers(Kernel &kernel, const Pipeline &pipeline, const Exchange &exchange,
+            const Index &warp);
   void emit();
 
 private:
@@ -25,6 +26,8 @@ private:
   /// Each runs one tile's k loop, and moves `turn` on.
   Values accumulate(const Tile &tile, Values &turn);
   Values accumulateAndWiden(const Tile &tile, Values &turn);
+  void handOver();
+  Values emitTile(const Tile &tile, Values turn);
 
   Kernel &kernel;
   Emitter &e;
@@ -32,7 +35,9 @@ private:
   const target::MatrixInstruction &instruction;
   Instructions hopper;
   const Pipeline &pipeline;
-  /// The warp group's place in the grid of them, and the warp's in that.
+  const Exchange &exchange;
+  Index warp;
+  /// The team, the warp group's row and column in it, and the warp in that.
   Digits place;
   /// The warp group's block of the tile, and where it starts.
   int64_t rows, columns;
@@ -41,18 +46,18 @@ private:
 };
 
 Consumers::Consumers(Kernel &kernel, const Pipeline &pipeline,
-                     const Index &warp)
+                     const Exchange &exchange, const Index &warp)
     : kernel(kernel), e(kernel.e), program(kernel.program),
       instruction(*program.tiling.instruction), hopper(kernel),
-      pipeline(pipeline),
-      place(splitDigits({program.schedule.waves[0], program.schedule.waves[1],
-                         warpGroupSize / warpSize},
+      pipeline(pipeline), exchange(exchange), warp(warp),
+      place(splitDigits({program.schedule.teams, program.schedule.waves[0],
+                         program.schedule.waves[1], warpGroupSize / warpSize},
                         warp)),
       rows(program.schedule.tile[0] / program.schedule.waves[0]),
       columns(program.schedule.tile[1] / program.schedule.waves[1]),
-      firstRow(place[0] * rows), firstColumn(place[1] * columns),
+      firstRow(place[1] * rows), firstColumn(place[2] * columns),
       store(kernel, warp, pipeline.consumers() / warpSize,
-            firstRow + place[2] * warpRows, firstColumn, rows, columns) {}
+            firstRow + place[3] * warpRows, firstColumn, rows, columns) {}
 
 /// The offset is not swizzled: the hardware applies the swizzle itself.
 Value Consumers::describe(unsigned factor, const Index &slot, const Index &row,
@@ -113,6 +118,7 @@ Values Consumers::accumulate(const Tile &tile, Values &turn) {
     state[1] = pipeline.nextTurn(current);
   });
 
+  handOver();
   Values sums;
   for (Value block : blocks)
     sums.append(hopper.finishSums(block));
@@ -150,28 +156,62 @@ Values Consumers::accumulateAndWiden(const Tile &tile, Values &turn) {
     }
     state[1] = pipeline.nextTurn(current);
   });
+  handOver();
   turn = state[1];
   return state[0];
 }
 
+/// Lets the other team start on the next tile's slots. Until then their parity
+/// could still be that of an earlier pass through the ring.
+void Consumers::handOver() {
+  if (program.schedule.teams > 1)
+    hopper.signal(place[0] + 1, pipeline.consumers());
+}
+
+Values Consumers::emitTile(const Tile &tile, Values turn) {
+  bool sharesK = program.schedule.kCluster > 1;
+  if (!sharesK)
+    store.startTile(tile);
+  Values sums = instruction.mostTerms == 0 ? accumulate(tile, turn)
+                                           : accumulateAndWiden(tile, turn);
+  if (!sharesK) {
+    store.finishTile(tile, sums);
+    return turn;
+  }
+  exchange.send(warp, sums);
+  e.when(exchange.receives(warp), [&] {
+    store.startTile(tile);
+    store.finishTile(tile, exchange.receive(warp));
+  });
+  return turn;
+}
+
 void Consumers::emit() {
-  kernel.forEachTile(
-      pipeline.firstTurn(), [&](const Tile &tile, ValueRange first) {
-        Values turn = first;
-        store.startTile(tile);
-        store.finishTile(tile, instruction.mostTerms == 0
-                                   ? accumulate(tile, turn)
-                                   : accumulateAndWiden(tile, turn));
-        return turn;
-      });
+  // The turn, and the team whose tile it is.
+  Values first = pipeline.firstTurn();
+  first.push_back(e.integer(0));
+  kernel.forEachTile(first, [&](const Tile &tile, ValueRange state) {
+    Values turn = state.drop_back();
+    Index owner = e.index(state.back());
+    if (program.schedule.teams == 1) {
+      turn = emitTile(tile, turn);
+    } else {
+      e.when(
+          e.equal(owner, place[0]), [&] { emitTile(tile, turn); },
+          [&] { hopper.await(owner + 1, pipeline.consumers()); });
+      turn = pipeline.turnAfter(pipeline.read(turn), tile.steps);
+    }
+    turn.push_back(e.value(owner ^ 1));
+    return turn;
+  });
   store.drain();
 }
 
 } // namespace
 
 void emitConsumers(Kernel &kernel, const Pipeline &pipeline,
-                   const Index &warp) {
-  Consumers(kernel, pipeline, warp).emit();
+                   const Exchange &exchange, const Index &warp) {
+  Consumers(kernel, pipeline, exchange, warp).emit();
 }
 
 } // namespace gemcut::distribute::hopper

@@ -11,33 +11,49 @@ void emitHopperKernel(Kernel &kernel) {
   hopper::Pipeline pipeline(kernel);
   int64_t consumerWarps = pipeline.consumers() / hopper::warpSize;
 
-  e.when(e.within(kernel.thread, schedule.stages), [&] {
-    hopper.initBarrier(pipeline.full(kernel.thread),
-                       hopper::countLoaderArrivals(kernel.program));
-    hopper.initBarrier(pipeline.empty(kernel.thread),
-                       consumerWarps * schedule.cluster);
-    hopper.publishBarriers();
-  });
-  hopper.syncCluster();
+  hopper::Exchange exchange(kernel, consumerWarps);
 
   Index warp = hopper.uniform(kernel.thread / hopper::warpSize);
+  e.when(e.equal(warp, 0), [&] {
+    e.when(hopper.elect(), [&] {
+      for (int64_t slot = 0; slot < schedule.stages; ++slot) {
+        hopper.initBarrier(pipeline.full(slot),
+                           hopper::countLoaderArrivals(kernel.program));
+        hopper.initBarrier(pipeline.empty(slot),
+                           consumerWarps / schedule.teams * schedule.cluster);
+      }
+      exchange.initBarriers();
+      hopper.publishBarriers();
+    });
+  });
+  kernel.machine->barrier();
+  if (schedule.clusterSize() > 1)
+    hopper.arriveAtCluster();
+  if (schedule.cluster > 1)
+    hopper.waitForCluster();
+
   bool movesRegisters = kernel.program.tiling.movesRegisters;
   e.when(
       e.within(warp, consumerWarps),
       [&] {
         if (movesRegisters)
           hopper.growRegisters(schedule::consumerRegisters);
-        emitConsumers(kernel, pipeline, warp);
+        emitConsumers(kernel, pipeline, exchange, warp);
       },
       [&] {
         if (movesRegisters)
           hopper.shrinkRegisters(schedule::loaderRegisters);
         emitLoaders(kernel, pipeline, warp);
+        // The consumers wait before they send their sums.
+        if (schedule.kCluster > 1)
+          hopper.waitForCluster();
       });
 
   // A workgroup's barriers must outlive the other's arrivals on them.
-  if (schedule.cluster > 1)
-    hopper.syncCluster();
+  if (schedule.cluster > 1) {
+    hopper.arriveAtCluster();
+    hopper.waitForCluster();
+  }
 }
 
 } // namespace gemcut::distribute

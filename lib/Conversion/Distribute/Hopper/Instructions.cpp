@@ -32,11 +32,41 @@ Value Instructions::elect() {
 
 void Instructions::syncWarp() { SyncWarpOp::create(e, e.integer(allLanes)); }
 
-void Instructions::syncCluster() {
-  if (kernel.program.schedule.cluster == 1)
-    return kernel.machine->barrier();
-  ClusterArriveOp::create(e, /*aligned=*/UnitAttr());
+void Instructions::arriveAtCluster() {
+  // A releasing arrival would wait for all of the thread's global writes.
+  ClusterArriveRelaxedOp::create(e, /*aligned=*/UnitAttr());
+}
+
+void Instructions::waitForCluster() {
   ClusterWaitOp::create(e, /*aligned=*/UnitAttr());
+}
+
+void Instructions::signal(const Index &name, int64_t threads) {
+  emitPtx(e, {}, e.value(name), "bar.arrive $0, " + llvm::itostr(threads) + ";",
+          "r");
+}
+
+void Instructions::await(const Index &name, int64_t threads) {
+  emitPtx(e, {}, e.value(name), "bar.sync $0, " + llvm::itostr(threads) + ";",
+          "r");
+}
+
+Value Instructions::addressIn(const Index &rank, const Index &offset) {
+  Value local =
+      LLVM::PtrToIntOp::create(e, e.getI32Type(), kernel.sharedPointer(0));
+  Value base = computePtx(e, e.getI32Type(), {local, e.value(rank)},
+                          "mapa.shared::cluster.u32 $0, $1, $2;", "=r,r,r");
+  return e.value(e.index(base) + offset);
+}
+
+void Instructions::send(const Index &rank, const Index &to, ValueRange words,
+                        const Index &barrier) {
+  Values operands = {addressIn(rank, to), addressIn(rank, barrier)};
+  operands.append(e.regroup(words, e.getI32Type()));
+  emitPtx(e, {}, operands,
+          "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [$0], "
+          "{$2, $3, $4, $5}, [$1];",
+          "r,r,r,r,r,r");
 }
 
 void Instructions::fenceAsyncProxy() {
@@ -66,11 +96,14 @@ void Instructions::publishBarriers() {
 }
 
 void Instructions::waitForPhase(const Index &barrier, const Index &parity) {
-  // How long a warp may sleep before it looks again; arrivals wake it sooner.
-  constexpr int64_t nanoseconds = 10'000'000;
-  Values operands = {kernel.sharedPointer(barrier), e.value(parity),
-                     e.integer(nanoseconds)};
-  MBarrierTryWaitParityOp::create(e, operands[0], operands[1], operands[2]);
+  // NVVM's op needs a time limit, and with one a waiting warp goes to sleep.
+  Value address = LLVM::PtrToIntOp::create(e, e.getI32Type(),
+                                           kernel.sharedPointer(barrier));
+  emitPtx(e, {}, {address, e.value(parity)},
+          "{ .reg .pred done; again: "
+          "mbarrier.try_wait.parity.shared.b64 done, [$0], $1; "
+          "@!done bra again; }",
+          "r,r");
 }
 
 void Instructions::arrive(const Index &barrier) {
@@ -125,8 +158,12 @@ void Instructions::prefetchDescriptor(Value descriptor) {
 void Instructions::loadTensor(const Index &to, Value descriptor,
                               ValueRange coordinates, ValueRange im2colOffsets,
                               const Index &barrier, int64_t sharers) {
-  Value target = LLVM::AddrSpaceCastOp::create(e, clusterPointerType(e),
-                                               kernel.sharedPointer(to));
+  // A cast between the two spaces would take a detour through generic
+  // addresses.
+  Value target = LLVM::IntToPtrOp::create(
+      e, clusterPointerType(e),
+      LLVM::PtrToIntOp::create(e, e.getI32Type(), kernel.sharedPointer(to))
+          .getResult());
   Value mask = sharers > 1 ? e.integer((1 << sharers) - 1, 16) : Value();
   CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       e, target, descriptor, coordinates, kernel.sharedPointer(barrier),
@@ -173,15 +210,21 @@ Value Instructions::matrixDescriptor(tile::RingType ring, const Index &offset) {
                 64));
 }
 
+static StringRef resultConstraint(Type type) {
+  return type.isInteger() ? "=r" : "=f";
+}
+
 Value Instructions::zeroSums(int64_t columns) {
   // LLVM would set constants at their first use, which is after wgmma's fence.
-  SmallVector<Type> types(columns / 2, e.getF32Type());
+  SmallVector<Type> types(columns / 2, kernel.program.contraction.sumType);
   std::string text;
   for (size_t i : llvm::seq(types.size()))
     text += "mov.b32 $" + llvm::utostr(i) + ", 0; ";
   Values zeros =
       emitPtx(e, types, {}, text,
-              llvm::join(SmallVector<StringRef>(types.size(), "=f"), ","));
+              llvm::join(SmallVector<StringRef>(types.size(),
+                                                resultConstraint(types[0])),
+                         ","));
   Value sums = e.poison(structOf(e, types));
   for (auto [i, zero] : llvm::enumerate(zeros))
     sums = LLVM::InsertValueOp::create(e, sums, zero, static_cast<int64_t>(i));
@@ -195,9 +238,8 @@ Value Instructions::multiply(Value left, Value right, Value sums,
   const target::MatrixInstruction &instruction =
       *kernel.program.tiling.instruction;
   auto typeOf = [&](unsigned factor) {
-    return symbolizeWGMMATypes(
-               toString(kernel.program.tiling.staging[factor].type))
-        .value();
+    ElementType type = kernel.program.tiling.staging[factor].type;
+    return symbolizeWGMMATypes(isInteger(type) ? "s8" : toString(type)).value();
   };
   WGMMAScaleOut kept = sums ? WGMMAScaleOut::one : WGMMAScaleOut::zero;
   if (!sums)
@@ -207,7 +249,9 @@ Value Instructions::multiply(Value left, Value right, Value sums,
   return WgmmaMmaAsyncOp::create(
       e, sums.getType(), sums, left, right,
       e.getAttr<MMAShapeAttr>(instruction.m, columns, instruction.k), typeOf(0),
-      typeOf(1), WGMMATypes::f32, kept, WGMMAScaleIn::one, WGMMAScaleIn::one,
+      typeOf(1),
+      isInteger(instruction.type()) ? WGMMATypes::s32 : WGMMATypes::f32, kept,
+      WGMMAScaleIn::one, WGMMAScaleIn::one,
       rings[0].getKMajor() ? MMALayout::row : MMALayout::col,
       rings[1].getKMajor() ? MMALayout::col : MMALayout::row,
       /*satfinite=*/nullptr);
@@ -222,7 +266,8 @@ void Instructions::waitForProducts(int64_t pending) {
 Values Instructions::finishSums(Value sums) {
   // The sums pass through the wait, or LLVM could move their uses above it.
   Values fields = fieldsOf(e, sums);
-  SmallVector<std::string> constraints(fields.size(), "=f");
+  SmallVector<std::string> constraints(
+      fields.size(), resultConstraint(fields[0].getType()).str());
   for (size_t tied : llvm::seq(fields.size()))
     constraints.push_back(llvm::utostr(tied));
   return emitPtx(e, ValueRange(fields).getTypes(), fields,

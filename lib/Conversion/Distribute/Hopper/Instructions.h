@@ -20,8 +20,13 @@ public:
   /// True in one lane of the warp.
   Value elect();
   void syncWarp();
-  /// Waits for every thread of the cluster, or of the workgroup without one.
-  void syncCluster();
+  /// The two halves of a barrier for the whole cluster, which orders only the
+  /// mbarriers that were published.
+  void arriveAtCluster();
+  void waitForCluster();
+  /// The two sides of a named barrier between `threads`.
+  void signal(const Index &name, int64_t threads);
+  void await(const Index &name, int64_t threads);
   /// Orders this thread's view of shared memory with TMA's and wgmma's.
   void fenceAsyncProxy();
 
@@ -37,6 +42,10 @@ public:
   void arriveAndExpect(const Index &barrier, int64_t bytes);
   /// Arrives once this thread's earlier copyAsync calls are complete.
   void arriveAfterCopies(const Index &barrier);
+
+  /// Writes four words to the workgroup `rank`, whose `barrier` counts them.
+  void send(const Index &rank, const Index &to, ValueRange words,
+            const Index &barrier);
 
   void copyAsync(const Index &to, const GlobalBuffer &buffer,
                  const Access &access, int64_t bytes);
@@ -66,6 +75,8 @@ public:
   Values finishSums(Value sums);
 
 private:
+  Value addressIn(const Index &rank, const Index &offset);
+
   Kernel &kernel;
   Emitter &e;
 };

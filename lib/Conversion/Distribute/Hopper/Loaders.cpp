@@ -37,6 +37,8 @@ public:
   virtual void fill(ValueRange cursor, const Index &slot,
                     const Index &barrier) = 0;
   virtual Values advance(ValueRange cursor) = 0;
+  /// What TMA counts on the slot's barrier.
+  virtual int64_t countedBytes() const { return 0; }
 };
 
 /// A cluster's workgroups each load a part of the right factor's lines for all.
@@ -47,8 +49,8 @@ public:
         operand(kernel.program.contraction.factors[factor]),
         sharers(factor == 1 ? kernel.program.schedule.cluster : 1),
         shape(schedule::select(kernel.program.tiling.tile, dims)),
-        box(schedule::loadBox(kernel.program.tiling.staging[factor], shape,
-                              operand.elementBytes, sharers)),
+        box(schedule::loadBox(kernel.program.tiling.staging[factor], operand,
+                              shape, sharers)),
         map(kernel,
             schedule::planTensorLoad(operand, kernel.program.coveredTile(dims),
                                      box)
@@ -87,6 +89,10 @@ public:
         advanceDigits(e, map.extents(Cols), toDigits(cursor), shape[Cols]));
   }
 
+  int64_t countedBytes() const override {
+    return shape[box.contiguous] * box.lines * sharers * operand.elementBytes;
+  }
+
 private:
   Values toValues(const Digits &digits) {
     return llvm::map_to_vector(
@@ -100,7 +106,7 @@ private:
   Kernel &kernel;
   Emitter &e;
   std::array<Dim, 3> dims;
-  const schedule::Operand &operand;
+  const schedule::Factor &operand;
   int64_t sharers;
   Triple shape;
   schedule::Box box;
@@ -200,10 +206,7 @@ private:
                                 pipeline.slotOf(factor, turn.slot), full);
     };
     if (uses(program, Engine::Tma)) {
-      int64_t bytes = 0;
-      for (unsigned factor : {0, 1})
-        if (engineOf(program, factor) == Engine::Tma)
-          bytes += program.rings[factor].getSlotBytes();
+      int64_t bytes = loaders[0]->countedBytes() + loaders[1]->countedBytes();
       kernel.e.when(isLeader, [&] {
         hopper.arriveAndExpect(full, bytes);
         fillBy(Engine::Tma);

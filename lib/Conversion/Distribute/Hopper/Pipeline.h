@@ -9,7 +9,7 @@
 #ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_PIPELINE_H
 #define GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_PIPELINE_H
 
-#include "Instructions.h"
+#include "Exchange.h"
 
 namespace gemcut::distribute::hopper {
 
@@ -45,6 +45,11 @@ public:
   Turn read(ValueRange turn) const {
     return {e.index(turn[0]), e.index(turn[1])};
   }
+  Values turnAfter(const Turn &turn, const Index &steps) const {
+    Index count = turn.slot + steps;
+    return {e.value(count % stages),
+            e.value((turn.parity + count / stages) % 2)};
+  }
   Values nextTurn(const Turn &turn) const {
     Value stays = e.within(turn.slot + 1, stages);
     return {e.value(e.choose(stays, turn.slot + 1, 0)),
@@ -63,7 +68,8 @@ private:
 /// The arrivals that fill one slot.
 int64_t countLoaderArrivals(const Program &program);
 void emitLoaders(Kernel &kernel, const Pipeline &pipeline, const Index &warp);
-void emitConsumers(Kernel &kernel, const Pipeline &pipeline, const Index &warp);
+void emitConsumers(Kernel &kernel, const Pipeline &pipeline,
+                   const Exchange &exchange, const Index &warp);
 
 } // namespace gemcut::distribute::hopper
 

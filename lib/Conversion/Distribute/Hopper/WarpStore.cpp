@@ -94,7 +94,9 @@ void WarpStore::startTile(const Tile &tile) {
     if (boxed)
       boxed->addresser =
           std::make_unique<RunAddresser>(kernel, extra, tile, boxed->rows);
-    if (!kernel.program.tiling.prefetchesExtras || !extra.isFullSize())
+    const schedule::Tiling &tiling = kernel.program.tiling;
+    if (!(extra.isFullSize() ? tiling.prefetchesExtras
+                             : tiling.prefetchesVectors))
       continue;
     if (!boxed) {
       epilogue->prefetch(number, pairs);
