@@ -1,6 +1,6 @@
 // The cost model for kernels whose loaders feed wgmma. It has the shape of the
 // general one. Its rates were fitted to the times of 4,600 kernels on an H100;
-// docs/performance.md says how, and how well it predicts others.
+// docs/hopper.md says how.
 
 #include "gemcut/Schedule/CostModel.h"
 
