@@ -77,11 +77,8 @@ Disassembler::~Disassembler() = default;
 /// Whether these are an SDWA instruction with a reserved selector, which LLVM
 /// decodes and then crashes printing.
 static bool hasReservedSelector(const uint8_t *bytes) {
-  // v_accvgpr_mov_b32 has no such form, and its source may be a249.
-  uint32_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  bool movesAccumulator = (word & 0xfe01ff00) == 0x7e00a500;
-  bool isSdwa = bytes[0] == 0xf9 && bytes[3] < 0x80 && !movesAccumulator;
+  // The first source has nine bits, and with the ninth it is v249 or a249.
+  bool isSdwa = bytes[0] == 0xf9 && (bytes[1] & 1) == 0 && bytes[3] < 0x80;
   bool isComparison = bytes[3] >> 1 == 0x3e;
   auto isReserved = [](uint8_t field) { return (field & 7) == 7; };
   bool badResult = isReserved(bytes[5]) || (bytes[5] >> 3 & 3) == 3;

@@ -59,7 +59,7 @@ TEST_P(Faults, UnknownInstruction) {
   if (!isRdna()) {
     EXPECT_THAT(faultOf("reservedSelector", line(1, 64)),
                 at("reservedSelector", 0, ".long 0x020c2cf9"));
-    EXPECT_EQ(faultOf("movesAccumulator249", line(1, 64)), "no error");
+    EXPECT_EQ(faultOf("readsRegister249", line(1, 64)), "no error");
     EXPECT_THAT(faultOf("claimsLiteral", line(1, 64)),
                 at("claimsLiteral", 0, ".long 0xe1122597"));
   }

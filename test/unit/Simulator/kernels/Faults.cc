@@ -23,9 +23,10 @@ KERNEL claimsLiteral() { asm volatile(".long 0xe1122597, 0xff81a2b6"); }
 KERNEL reservedSelector() { asm volatile(".long 0x020c2cf9, 0x21b00758"); }
 
 #ifdef __GFX9__
-/// Together, these two look like such an instruction.
+/// Each pair looks like such an instruction, but for one bit of its source.
 KERNEL __attribute__((amdgpu_flat_work_group_size(64, 64)))
-movesAccumulator249() {
+readsRegister249() {
+  asm volatile("v_max_u32 v1, v249, v2\n s_mov_b32 s7, 0" ::: "v1", "v2", "v249", "s7");
   asm volatile("v_accvgpr_mov_b32 a0, a249\n s_mov_b32 s7, 0" ::: "a0", "a249", "s7");
 }
 #endif
