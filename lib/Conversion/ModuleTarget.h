@@ -36,6 +36,21 @@ inline const target::Chip *targetOf(mlir::ModuleOp module) {
   return nullptr;
 }
 
+/// Calls `visit` with each contraction and the module's chip, until one fails.
+/// It may replace the contraction.
+inline mlir::LogicalResult
+forEachContraction(mlir::ModuleOp module,
+                   mlir::function_ref<mlir::LogicalResult(ir::ContractOp,
+                                                          const target::Chip &)>
+                       visit) {
+  const target::Chip *chip = targetOf(module);
+  if (!chip)
+    return mlir::failure();
+  mlir::WalkResult result = module.walk(
+      [&](ir::ContractOp op) -> mlir::WalkResult { return visit(op, *chip); });
+  return mlir::failure(result.wasInterrupted());
+}
+
 } // namespace gemcut
 
 #endif // GEMCUT_LIB_CONVERSION_MODULETARGET_H

@@ -39,14 +39,15 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
     SmallVector<ContractOp> launch = ir::launchFrom(op);
     SmallVector<schedule::Contraction, 1> members(launch.begin(), launch.end());
     schedule::Constraints wanted{"", 0, maxWorkspace, registerPercent};
-    if (schedule::followsConstraints(op)) {
+    bool followsOptions = schedule::followsConstraints(op);
+    if (followsOptions) {
       wanted.fields = schedule;
       wanted.splitK = splitK;
     }
     if (members[0].slices > 1)
       wanted.splitK = members[0].slices;
     // What finishes a fold, or follows a product, leaves the cap to that.
-    else if (!schedule::followsConstraints(op) && maxWorkspace >= 0)
+    else if (!followsOptions && maxWorkspace >= 0)
       wanted.splitK = 1;
     FailureOr<std::vector<ir::Schedule>> ranked =
         orReport(op, schedule::rankSchedules(members, chip, wanted));
@@ -62,12 +63,10 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     module->setAttr(targetAttrName, StringAttr::get(&getContext(), target));
-    const target::Chip *chip = targetOf(module);
-    if (!chip || module
-                     .walk([&](ContractOp op) -> WalkResult {
-                       return select(op, *chip);
-                     })
-                     .wasInterrupted())
+    if (failed(forEachContraction(module,
+                                  [&](ContractOp op, const target::Chip &chip) {
+                                    return select(op, chip);
+                                  })))
       signalPassFailure();
   }
 };

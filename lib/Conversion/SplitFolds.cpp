@@ -81,11 +81,7 @@ LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
 
 struct SplitFoldsPass : gemcut::impl::SplitFoldsBase<SplitFoldsPass> {
   void runOnOperation() override {
-    const gemcut::target::Chip *chip = gemcut::targetOf(getOperation());
-    if (!chip ||
-        getOperation()
-            .walk([&](ContractOp op) -> WalkResult { return split(op, *chip); })
-            .wasInterrupted())
+    if (failed(gemcut::forEachContraction(getOperation(), split)))
       signalPassFailure();
   }
 };

@@ -99,11 +99,7 @@ LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
 
 struct SplitKPass : gemcut::impl::SplitKBase<SplitKPass> {
   void runOnOperation() override {
-    const gemcut::target::Chip *chip = gemcut::targetOf(getOperation());
-    if (!chip ||
-        getOperation()
-            .walk([&](ContractOp op) -> WalkResult { return split(op, *chip); })
-            .wasInterrupted())
+    if (failed(gemcut::forEachContraction(getOperation(), split)))
       signalPassFailure();
   }
 };
