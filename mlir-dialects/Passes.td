@@ -3,6 +3,14 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ImportTosa : Pass<"gemcut-import-tosa", "::mlir::ModuleOp"> {
+  let summary = "Lowers TOSA to the linalg and tensor ops that Gemcut takes";
+  let description = [{
+    Runs upstream's conversions on each function that has a TOSA op. A transposed
+    convolution becomes `gemcut.conv bwd_data`.
+  }];
+}
+
 def ToContraction : Pass<"gemcut-to-contraction", "::mlir::ModuleOp"> {
   let summary = "Turns each problem into contractions over views";
   let description = [{
@@ -12,12 +20,27 @@ def ToContraction : Pass<"gemcut-to-contraction", "::mlir::ModuleOp"> {
     side by side. The factors are ordered so that the result is contiguous along
     n, and alpha, beta and the output's type become the epilogue.
 
+    A `linalg` op, named or generic, becomes a contraction if it sums products of
+    two tensors, or pools one, under linear index maps. Arithmetic on a factor
+    and the addition of `outs` are left as elementwise ops around it.
+
     AMax reduces one factor. Khatri-Rao and LayerNorm are epilogues with no
     factor; LayerNorm takes three contractions for a row of more than 128 KiB in
     its arithmetic's type.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
+  let dependentDialects = ["::gemcut::ir::GemcutDialect",
+                           "::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
+}
+
+def FoldViews : Pass<"gemcut-fold-views", "::mlir::ModuleOp"> {
+  let summary = "Folds pads, slices, transposes, broadcasts and reshapes into the factors' views";
+  let description = [{
+    Of those that remain, a reshape that only adds or drops dimensions of size
+    one becomes an elementwise op. The others move up to their operands, so that
+    an epilogue can read them.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect"];
 }
 
 def Fuse : Pass<"gemcut-fuse", "::mlir::ModuleOp"> {
@@ -26,8 +49,8 @@ def Fuse : Pass<"gemcut-fuse", "::mlir::ModuleOp"> {
     Takes `arith` and `math` ops on tensors, and `linalg` ops whose operands are
     full-size, permuted, broadcast or uniform constants.
 
-    - Ops behind a contraction join its epilogue. Each of their values that is
-      needed elsewhere becomes a result.
+    - Ops behind a contraction join its epilogue, also across a reshape. Each of
+      their values that is needed elsewhere becomes a result.
     - A reduction by one sum, product, maximum or minimum becomes a fold, and a
       small contraction that finishes it.
     - Ops before a factor become its `gemcut.prologue`.
@@ -44,6 +67,19 @@ def Fuse : Pass<"gemcut-fuse", "::mlir::ModuleOp"> {
   let dependentDialects = ["::gemcut::ir::GemcutDialect",
                            "::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
+}
+
+def PlaceViews : Pass<"gemcut-place-views", "::mlir::ModuleOp"> {
+  let summary = "Folds the remaining tensor ops into views, or copies their results";
+  let description = [{
+    The inputs of epilogues and prologues read through pads, slices and reshapes.
+    Contractions of no factors copy what is still needed then: a concatenation,
+    a pad with another value than zero, a returned slice, or a result that is an
+    argument or is returned twice. A product that a tail has transposed swaps its
+    factors, so that it writes along n again.
+  }];
+  let dependentDialects = ["::gemcut::ir::GemcutDialect",
+                           "::mlir::arith::ArithDialect"];
 }
 
 def SelectSchedule : Pass<"gemcut-select-schedule", "::mlir::ModuleOp"> {

@@ -4,14 +4,12 @@
 #include "PlanExport.h"
 #include "ProblemIR.h"
 
+#include "gemcut/Compiler/Workbench.h"
 #include "gemcut/Schedule/Search.h"
-#include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
 
-#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
-#include "mlir/Parser/Parser.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -31,104 +29,53 @@ T orThrow(llvm::Expected<T> result) {
   return std::forward<T>(*result);
 }
 
-DialectRegistry createRegistry() {
-  DialectRegistry registry;
-  registerDialects(registry);
-  return registry;
+schedule::Constraints constraintsOf(const CompileOptions &options) {
+  constexpr auto most =
+      static_cast<uint64_t>(std::numeric_limits<int64_t>::max());
+  return {options.schedule, options.splitK,
+          options.maxWorkspaceBytes
+              ? static_cast<int64_t>(std::min(*options.maxWorkspaceBytes, most))
+              : -1};
 }
 
-/// A context that turns diagnostics into exceptions.
-class Workbench {
-public:
-  Workbench() : context(createRegistry(), MLIRContext::Threading::DISABLED) {
-    context.printOpOnDiagnostic(false);
-    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
-      if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
-          !error.empty())
-        return;
-      if (auto at = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
-        error = concat(at.getFilename().str(), ":", at.getLine(), ":",
-                       at.getColumn(), ": ");
-      error += diagnostic.str();
-    });
-  }
+OwningOpRef<ModuleOp> build(Workbench &bench, const Problem &problem) {
+  OwningOpRef<ModuleOp> module = buildModule(bench.context(), problem);
+  bench.check(verify(*module));
+  return module;
+}
 
-  OwningOpRef<ModuleOp> parse(std::string_view source,
-                              std::string_view fileName) {
-    if (!isBytecode(llvm::MemoryBufferRef(source, fileName)))
-      requireShallow(source, fileName);
-    // The lexer needs a terminating zero.
+OwningOpRef<ModuleOp> lower(Workbench &bench, ModuleOp source,
+                            const CompileOptions &options, Stage last,
+                            int64_t registerPercent = 100) {
+  OwningOpRef<ModuleOp> module = source.clone();
+  PassManager passes(&bench.context());
+  passes.enableVerifier(options.verifyEachPass);
+  schedule::Constraints wanted = constraintsOf(options);
+  buildPipeline(passes,
+                {options.target, wanted.fields, wanted.splitK,
+                 wanted.maxWorkspaceBytes, registerPercent},
+                last);
+  bench.check(passes.run(*module));
+  return module;
+}
+
+/// Compiles to a binary. While that spills, asks the cost model for a schedule
+/// with more registers to spare.
+std::pair<OwningOpRef<ModuleOp>, int64_t>
+compileWithoutSpills(Workbench &bench, ModuleOp source,
+                     const CompileOptions &options) {
+  for (int64_t percent = 100;; percent = percent * 2 / 3) {
     OwningOpRef<ModuleOp> module =
-        parseSourceString<ModuleOp>(std::string(source), &context, fileName);
-    check(success(bool(module)));
-    return module;
+        lower(bench, source, options, Stage::Binary, percent);
+    if (!spillsRegisters(*module) || !options.schedule.empty() || percent < 50)
+      return {std::move(module), percent};
   }
-
-  OwningOpRef<ModuleOp> parseFunction(std::string_view source,
-                                      std::string_view fileName) {
-    OwningOpRef<ModuleOp> module = parse(source, fileName);
-    Block &body = *module->getBody();
-    if (!llvm::hasSingleElement(body) || !isa<func::FuncOp>(body.front()))
-      throwBadInput(fileName, " must hold one function, and nothing else");
-    return module;
-  }
-
-  OwningOpRef<ModuleOp> build(const Problem &problem) {
-    OwningOpRef<ModuleOp> module = buildModule(context, problem);
-    check(verify(*module));
-    return module;
-  }
-
-  OwningOpRef<ModuleOp> lower(ModuleOp source, const CompileOptions &options,
-                              Stage last, int64_t registerPercent = 100) {
-    OwningOpRef<ModuleOp> module = source.clone();
-    PassManager passes(&context);
-    passes.enableVerifier(options.verifyEachPass);
-    schedule::Constraints wanted = constraintsOf(options);
-    buildPipeline(passes,
-                  {options.target, wanted.fields, wanted.splitK,
-                   wanted.maxWorkspaceBytes, registerPercent},
-                  last);
-    check(passes.run(*module));
-    return module;
-  }
-
-  /// Compiles to a binary. While that spills, asks the cost model for a
-  /// schedule with more registers to spare.
-  std::pair<OwningOpRef<ModuleOp>, int64_t>
-  compileWithoutSpills(ModuleOp source, const CompileOptions &options) {
-    for (int64_t percent = 100;; percent = percent * 2 / 3) {
-      OwningOpRef<ModuleOp> module =
-          lower(source, options, Stage::Binary, percent);
-      if (!spillsRegisters(*module) || !options.schedule.empty() ||
-          percent < 50)
-        return {std::move(module), percent};
-    }
-  }
-
-  static schedule::Constraints constraintsOf(const CompileOptions &options) {
-    constexpr auto most =
-        static_cast<uint64_t>(std::numeric_limits<int64_t>::max());
-    return {options.schedule, options.splitK,
-            options.maxWorkspaceBytes ? static_cast<int64_t>(std::min(
-                                            *options.maxWorkspaceBytes, most))
-                                      : -1};
-  }
-
-private:
-  void check(LogicalResult result) const {
-    if (failed(result))
-      throwBadInput(error);
-  }
-
-  MLIRContext context;
-  std::string error;
-};
+}
 
 Plan planFor(Workbench &bench, ModuleOp source, const CompileOptions &options) {
   const target::Chip &chip = orThrow(target::findChip(options.target));
   Plan plan =
-      exportPlan(*bench.compileWithoutSpills(source, options).first, chip);
+      exportPlan(*compileWithoutSpills(bench, source, options).first, chip);
   for (const PlanBuffer &buffer : plan.buffers)
     if (buffer.role == PlanBuffer::Role::Workspace &&
         buffer.bytes > options.maxWorkspaceBytes.value_or(buffer.bytes))
@@ -149,9 +96,9 @@ std::string textAfter(Workbench &bench, ModuleOp source,
 
   // Shows the schedule that `compile` ends up with.
   int64_t percent = last >= Stage::Scheduled
-                        ? bench.compileWithoutSpills(source, options).second
+                        ? compileWithoutSpills(bench, source, options).second
                         : 100;
-  OwningOpRef<ModuleOp> module = bench.lower(source, options, last, percent);
+  OwningOpRef<ModuleOp> module = lower(bench, source, options, last, percent);
   if (last >= Stage::Llvm)
     return compiledCodeOf(*module).str();
   std::string text;
@@ -164,7 +111,7 @@ std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
                                       const CompileOptions &options) {
   const target::Chip &chip = orThrow(target::findChip(options.target));
   OwningOpRef<ModuleOp> module =
-      bench.lower(source, options, Stage::Contraction);
+      lower(bench, source, options, Stage::Contraction);
   SmallVector<ir::ContractOp> ops;
   module->walk([&](ir::ContractOp op) {
     if (schedule::followsConstraints(op) && !ir::isEmpty(op))
@@ -181,7 +128,7 @@ std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
   std::vector<std::string> schedules;
   for (const ir::Schedule &candidate :
        orThrow(schedule::rankSchedules(ArrayRef(all).take_front(together), chip,
-                                       Workbench::constraintsOf(options)))) {
+                                       constraintsOf(options)))) {
     auto accepts = [&](const schedule::Contraction &phase) {
       return llvm::expectedToOptional(
                  schedule::planTiling(phase, candidate, chip))
@@ -197,7 +144,7 @@ std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
 
 Plan compile(const Problem &problem, const CompileOptions &options) {
   Workbench bench;
-  Plan plan = planFor(bench, *bench.build(problem), options);
+  Plan plan = planFor(bench, *build(bench, problem), options);
   plan.problem = toString(problem);
   return plan;
 }
@@ -215,7 +162,7 @@ std::vector<std::string> stageNames() { return {stages.begin(), stages.end()}; }
 std::string emitStage(const Problem &problem, const CompileOptions &options,
                       std::string_view stage) {
   Workbench bench;
-  return textAfter(bench, *bench.build(problem), options, stage);
+  return textAfter(bench, *build(bench, problem), options, stage);
 }
 
 std::string emitStageMlir(std::string_view source, std::string_view fileName,
@@ -229,7 +176,7 @@ std::string emitStageMlir(std::string_view source, std::string_view fileName,
 std::vector<std::string> legalSchedules(const Problem &problem,
                                         const CompileOptions &options) {
   Workbench bench;
-  return schedulesFor(bench, *bench.build(problem), options);
+  return schedulesFor(bench, *build(bench, problem), options);
 }
 
 std::vector<std::string> legalSchedulesMlir(std::string_view source,

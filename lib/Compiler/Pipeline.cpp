@@ -1,5 +1,7 @@
 #include "Pipeline.h"
 
+#include "gemcut/Compiler/Compiler.h"
+
 #include "mlir/Pass/PassOptions.h"
 #include "mlir/Pass/PassRegistry.h"
 
@@ -11,7 +13,9 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
                    Stage last) {
   if (last >= Stage::Contraction) {
     passes.addPass(createToContraction());
+    passes.addPass(createFoldViews());
     passes.addPass(createFuse());
+    passes.addPass(createPlaceViews());
   }
   if (last >= Stage::Scheduled) {
     passes.addPass(createSelectSchedule(options));
@@ -55,6 +59,7 @@ void registerPassesAndPipeline() {
       "gemcut-compile",
       "The whole pipeline, from the gemcut dialect to gpu.binary",
       [](OpPassManager &passes, const PipelineOptions &options) {
+        passes.addPass(createImportTosa());
         buildPipeline(passes,
                       {options.target, options.schedule, options.splitK,
                        options.maxWorkspace},

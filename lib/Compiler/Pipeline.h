@@ -26,9 +26,6 @@ enum class Stage : uint8_t {
 void buildPipeline(mlir::OpPassManager &passes,
                    const SelectScheduleOptions &options, Stage last);
 
-/// Makes the passes, and --gemcut-compile, known to the command line.
-void registerPassesAndPipeline();
-
 } // namespace gemcut
 
 #endif // GEMCUT_LIB_COMPILER_PIPELINE_H

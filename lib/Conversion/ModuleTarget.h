@@ -4,8 +4,10 @@
 #define GEMCUT_LIB_CONVERSION_MODULETARGET_H
 
 #include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Support/Error.h"
 #include "gemcut/Target/Chip.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace gemcut {
@@ -49,6 +51,23 @@ forEachContraction(mlir::ModuleOp module,
   mlir::WalkResult result = module.walk(
       [&](ir::ContractOp op) -> mlir::WalkResult { return visit(op, *chip); });
   return mlir::failure(result.wasInterrupted());
+}
+
+/// Visits the body of each function that has one block, until `visit` fails or
+/// throws Error.
+inline mlir::LogicalResult
+forEachBody(mlir::ModuleOp module,
+            mlir::function_ref<mlir::LogicalResult(mlir::Block &)> visit) {
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    try {
+      if (function.getBody().hasOneBlock() &&
+          mlir::failed(visit(function.front())))
+        return mlir::failure();
+    } catch (const Error &error) {
+      return function.emitOpError(error.what());
+    }
+  }
+  return mlir::success();
 }
 
 } // namespace gemcut

@@ -88,6 +88,19 @@ Value convertScalar(ImplicitLocOpBuilder &builder, Value value, Type to) {
   return arith::TruncIOp::create(builder, to, value);
 }
 
+Value resize(ImplicitLocOpBuilder &builder, Value value, Type to) {
+  if (value.getType() == to)
+    return value;
+  Type element = getElementTypeOrSelf(to);
+  bool grows = element.getIntOrFloatBitWidth() >
+               getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+  if (element.isInteger())
+    return grows ? Value(arith::ExtSIOp::create(builder, to, value))
+                 : arith::TruncIOp::create(builder, to, value);
+  return grows ? Value(arith::ExtFOp::create(builder, to, value))
+               : arith::TruncFOp::create(builder, to, value);
+}
+
 template <typename OnFloats, typename OnIntegers>
 static Value applyEither(ImplicitLocOpBuilder &builder, Value left,
                          Value right) {

@@ -41,6 +41,13 @@ int64_t itemBytes(std::string_view type) {
 
 } // namespace
 
+std::string npyTypeFor(ElementType type) {
+  return type == ElementType::I8    ? "|i1"
+         : type == ElementType::I32 ? "<i4"
+         : type == ElementType::F64 ? "<f8"
+                                    : "<f4";
+}
+
 NpyArray parseNpy(std::string_view bytes) {
   if (!bytes.starts_with(magic) || bytes.size() < 12)
     throwBadInput("this is no .npy file");

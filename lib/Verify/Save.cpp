@@ -27,11 +27,7 @@ void gather(std::span<const Axis> axes, ElementType type, const char *memory,
 
 void save(const Operand &operand, const std::string &memory,
           const std::string &path) {
-  NpyArray array = {operand.type == ElementType::I8    ? "|i1"
-                    : operand.type == ElementType::I32 ? "<i4"
-                    : operand.type == ElementType::F64 ? "<f8"
-                                                       : "<f4",
-                    logicalShape(operand)};
+  NpyArray array = {npyTypeFor(operand.type), logicalShape(operand)};
   if (operand.elements() > 0)
     gather(operand.axes, operand.type, memory.data(), 0, array.data);
   writeFile(path, formatNpy(array));

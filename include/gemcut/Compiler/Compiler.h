@@ -60,6 +60,9 @@ std::vector<Problem> readMlirProblems(std::string_view source,
 
 std::vector<std::string> targetNames();
 
+/// Makes the passes, and --gemcut-compile, known to the command line.
+void registerPassesAndPipeline();
+
 /// The main function of gemcut-opt.
 int runOptTool(int argc, char **argv);
 

@@ -16,6 +16,10 @@ mlir::Value createReal(mlir::ImplicitLocOpBuilder &builder, mlir::Type type,
 mlir::Value convertScalar(mlir::ImplicitLocOpBuilder &builder,
                           mlir::Value value, mlir::Type to);
 
+/// Widens or narrows a scalar or tensor. Integers wrap, and floats overflow.
+mlir::Value resize(mlir::ImplicitLocOpBuilder &builder, mlir::Value value,
+                   mlir::Type to);
+
 /// Takes scalars, vectors or tensors.
 mlir::Value combine(mlir::ImplicitLocOpBuilder &builder, ir::Combiner combiner,
                     mlir::Value left, mlir::Value right);

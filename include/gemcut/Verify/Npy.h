@@ -3,6 +3,8 @@
 #ifndef GEMCUT_VERIFY_NPY_H
 #define GEMCUT_VERIFY_NPY_H
 
+#include "gemcut/Support/ElementType.h"
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,6 +18,9 @@ struct NpyArray {
   std::vector<int64_t> shape;
   std::string data;
 };
+
+/// The type in which operands are saved: floats under 32 bits become f32.
+std::string npyTypeFor(ElementType type);
 
 /// Throws an Error that says what is wrong with `bytes`.
 NpyArray parseNpy(std::string_view bytes);

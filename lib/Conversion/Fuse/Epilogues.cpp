@@ -136,19 +136,27 @@ bool EpilogueFusion::canFold() const {
 /// The op must take each sum exactly once.
 std::optional<Dimensions>
 EpilogueFusion::loopsToJoin(const LoopNest &nest) const {
-  Dimensions all = inOrder(nest.loopSizes().size());
+  Integers sizes = nest.loopSizes();
   if (nest.combiner() && !canFold())
     return std::nullopt;
   std::optional<Dimensions> joined;
-  for (const Read &read : nest.reads(all)) {
+  for (const Read &read : nest.reads(inOrder(sizes.size()))) {
     const auto *found = placed.find(read.value);
     if (found == placed.end())
       continue;
-    if (!std::ranges::is_permutation(read.dimensions, all))
-      return std::nullopt;
-    Dimensions loops = all;
-    for (auto [loop, dimension] : llvm::zip(read.dimensions, found->second))
+    // Loops and dimensions of size one come and go freely.
+    Dimensions loops(sizes.size(), Read::fixed);
+    for (auto [loop, dimension, size] :
+         llvm::zip(read.dimensions, found->second,
+                   cast<ShapedType>(read.value.getType()).getShape())) {
+      if (size == 1)
+        continue;
+      if (loop == Read::fixed || loops[loop] != Read::fixed)
+        return std::nullopt;
       loops[loop] = dimension;
+    }
+    if (llvm::count(loops, Read::fixed) != llvm::count(sizes, 1))
+      return std::nullopt;
     if (joined.value_or(loops) != loops)
       return std::nullopt;
     joined = loops;

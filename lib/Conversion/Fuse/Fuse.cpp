@@ -1,6 +1,8 @@
 // Visits a function's ops in order. An elementwise op waits until a contraction
 // before it takes it as a tail, or until something needs its value.
 
+#include "../ModuleTarget.h"
+#include "../Views/Compose.h"
 #include "Fusion.h"
 
 #include "gemcut/Conversion/Passes.h"
@@ -19,14 +21,9 @@ namespace gemcut {
 using namespace mlir;
 using namespace gemcut::ir;
 using namespace gemcut::fusion;
+using gemcut::views::eraseDeadOps;
 
 namespace {
-
-void eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
 
 /// An `outs` that is never read must not keep its tensor alive.
 void detachUnreadInits(const LoopNest &nest) {
@@ -51,6 +48,14 @@ bool isUnfinished(ContractOp op) {
   return next && llvm::is_contained(next.getInto(), op.getResult(0));
 }
 
+/// A tail goes on behind a reshape.
+ContractOp fuseWholeTail(ContractOp op) {
+  op = fuseTail(op);
+  while (ContractOp reshaped = gemcut::views::absorbReshape(op))
+    op = fuseTail(reshaped);
+  return op;
+}
+
 /// Returns the op that stands in the place of `op` afterwards.
 Operation *visit(Operation *op) {
   if (LoopNest::classof(op)) {
@@ -58,7 +63,7 @@ Operation *visit(Operation *op) {
       return op;
     ContractOp alone = reduceAlone(LoopNest(op));
     op->erase();
-    return fuseTail(alone);
+    return fuseWholeTail(alone);
   }
   auto contraction = dyn_cast<ContractOp>(op);
   for (OpOperand &operand : op->getOpOperands()) {
@@ -70,7 +75,7 @@ Operation *visit(Operation *op) {
         !fusePrologue(contraction, number))
       store(cast<OpResult>(operand.get()));
   }
-  return contraction && !isUnfinished(contraction) ? fuseTail(contraction) : op;
+  return contraction && !isUnfinished(contraction) ? fuseWholeTail(contraction) : op;
 }
 
 LogicalResult fuse(Block &block) {
@@ -103,9 +108,8 @@ LogicalResult fuse(Block &block) {
 
 struct FusePass : gemcut::impl::FuseBase<FusePass> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (function.getBody().hasOneBlock() && failed(fuse(function.front())))
-        return signalPassFailure();
+    if (failed(gemcut::forEachBody(getOperation(), fuse)))
+      signalPassFailure();
   }
 };
 

@@ -110,8 +110,7 @@ Dimensions byStride(const Read &read) {
 } // namespace
 
 bool hasStorableElements(Value tensor) {
-  Type element = getElementTypeOrSelf(tensor);
-  return element == getElementType(tensor.getContext(), elementTypeOf(element));
+  return isElementType(getElementTypeOrSelf(tensor));
 }
 
 void requireStorable(Value tensor) {
@@ -170,18 +169,6 @@ void store(OpResult value) {
   YieldOp::create(builder, tail.evaluate(builder, elements.drop_front()));
   for (auto [result, stored] : llvm::zip(results, op.getResults()))
     result.value.replaceAllUsesWith(stored);
-}
-
-/// Integers wrap, as the reduction's own arithmetic would.
-static Value resize(ImplicitLocOpBuilder &builder, Value tensor, Type type) {
-  if (tensor.getType() == type)
-    return tensor;
-  bool grows = elementBytesOf(type) > elementBytesOf(tensor.getType());
-  if (getElementTypeOrSelf(type).isInteger())
-    return grows ? Value(arith::ExtSIOp::create(builder, type, tensor))
-                 : arith::TruncIOp::create(builder, type, tensor);
-  return grows ? Value(arith::ExtFOp::create(builder, type, tensor))
-               : arith::TruncFOp::create(builder, type, tensor);
 }
 
 ContractOp finishReduction(const LoopNest &nest, ArrayRef<Input> factor,

@@ -15,6 +15,8 @@ Results lower(ConvOp op);
 Results lower(LayerNormOp op);
 Results lower(AmaxOp op);
 Results lower(KhatriRaoOp op);
+/// Gives null for any op but a linalg contraction, convolution or pooling.
+mlir::Value lowerIfContraction(mlir::Operation *candidate);
 
 /// `view` with the alignment of the buffers around `op`.
 View alignedFor(mlir::Operation *op, View view);

@@ -1,5 +1,6 @@
 // GEMM and convolution.
 
+#include "../Views/Compose.h"
 #include "Lowerings.h"
 #include "Views.h"
 
@@ -28,28 +29,10 @@ static ContractionParts partsOf(Operation *source, const Problem &problem,
   return parts;
 }
 
-/// Gives the views the orientation in which kernels write along n.
-static void orient(ContractionParts &parts) {
-  // Limits name m and n.
-  if (parts.sizes)
-    return;
-  View flat = parts.outputs[0].view.flattened();
-  bool swaps = flat.innerDistance(Rows) < flat.innerDistance(Cols);
-  if (!parts.factors.empty() && !swaps)
-    return;
-  std::ranges::reverse(parts.factors);
-  auto turn = [&](View &view) {
-    view = parts.factors.empty() ? view.asBatch() : view.transposed();
-  };
-  turn(parts.outputs[0].view);
-  for (ContractionParts::Input &extra : parts.extras)
-    turn(extra.view);
-}
-
 /// The result is alpha * sum + beta * the extra, if there is one.
 static Value createProduct(Operation *source, ContractionParts parts,
                            double alpha = 1, double beta = 0) {
-  orient(parts);
+  views::orient(parts);
   Type sumType = sumTypeOf(source->getOperand(0).getType(),
                            source->getOperand(1).getType());
   bool isNarrow =

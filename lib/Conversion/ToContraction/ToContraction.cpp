@@ -4,6 +4,7 @@
 #include "gemcut/Support/Error.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -56,7 +57,13 @@ struct ToContractionPass : impl::ToContractionBase<ToContractionPass> {
                 [](auto problem) {
                   problem->replaceAllUsesWith(lower(problem));
                   problem.erase();
-                });
+                })
+            .Default([](Operation *other) {
+              if (Value result = lowerIfContraction(other)) {
+                other->replaceAllUsesWith(ValueRange(result));
+                other->erase();
+              }
+            });
       } catch (const Error &error) {
         op->emitOpError(error.what());
         signalPassFailure();

@@ -55,6 +55,10 @@ ElementType elementTypeOf(Type type, bool tf32) {
   return ElementType::I32;
 }
 
+bool isElementType(Type type) {
+  return type == getElementType(type.getContext(), elementTypeOf(type));
+}
+
 Type sumTypeOf(Type left, Type right) {
   return getElementType(left.getContext(),
                         sumTypeOf(elementTypeOf(left), elementTypeOf(right)));

@@ -11,6 +11,8 @@
 namespace gemcut::ir {
 
 mlir::Type getElementType(mlir::MLIRContext *context, ElementType type);
+/// Whether `type` is one that getElementType gives.
+bool isElementType(mlir::Type type);
 /// Of a scalar or shaped type whose elements the dialect's ops accept.
 ElementType elementTypeOf(mlir::Type type, bool tf32 = false);
 /// The type in which products of the elements of `left` and `right` are summed.

@@ -1,0 +1,114 @@
+#include "gemcut/Conversion/Passes.h"
+#include "gemcut/Conversion/Scalars.h"
+
+#include "mlir/Conversion/TosaToArith/TosaToArith.h"
+#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace gemcut {
+#define GEN_PASS_DEF_IMPORTTOSA
+#include "gemcut/Conversion/Passes.h.inc"
+} // namespace gemcut
+
+using namespace mlir;
+
+namespace {
+
+bool isTosa(Operation *op) {
+  return isa_and_present<tosa::TosaDialect>(op->getDialect());
+}
+
+/// Upstream has no linalg op for this, and its decomposition multiplies by
+/// inserted zeros. It is the gradient of a convolution's input.
+LogicalResult toBackwardData(tosa::TransposeConv2DOp op) {
+  if (op.getInputZeroPoint().value_or(1) != 0 ||
+      op.getWeightZeroPoint().value_or(1) != 0)
+    return op.emitOpError("cannot be compiled: its zero points must be 0");
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!type || !type.hasStaticShape())
+    return op.emitOpError("cannot be compiled: its shapes are not static");
+
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  ArrayRef<int64_t> pad = op.getOutPad();
+  bool isInteger = type.getElementType().isInteger();
+  Type sumType = isInteger ? type.getElementType() : builder.getF32Type();
+  Value sums = gemcut::ir::ConvOp::create(
+      builder, type.clone(sumType), gemcut::ir::Direction::BackwardData,
+      op.getInput(), op.getWeight(), "nhwc", "chwk", "nhwk", op.getStrideAttr(),
+      /*dilation=*/nullptr, builder.getDenseI64ArrayAttr({-pad[0], -pad[2]}),
+      builder.getDenseI64ArrayAttr({-pad[1], -pad[3]}));
+
+  AffineMap all = builder.getMultiDimIdentityMap(4);
+  AffineExpr channel =
+      cast<ShapedType>(op.getBias().getType()).getDimSize(0) == 1
+          ? builder.getAffineConstantExpr(0)
+          : builder.getAffineDimExpr(3);
+  Value init =
+      tensor::EmptyOp::create(builder, type.getShape(), type.getElementType());
+  op->replaceAllUsesWith(linalg::GenericOp::create(
+      builder, type, ValueRange{sums, op.getBias()}, init,
+      ArrayRef{all, AffineMap::get(4, 0, channel), all},
+      SmallVector<utils::IteratorType>(4, utils::IteratorType::parallel),
+      [&](OpBuilder &inner, Location at, ValueRange elements) {
+        ImplicitLocOpBuilder body(at, inner);
+        Value biased =
+            gemcut::combine(body, gemcut::ir::Combiner::Add, elements[0],
+                            gemcut::resize(body, elements[1], sumType));
+        linalg::YieldOp::create(
+            body, gemcut::resize(body, biased, type.getElementType()));
+      }));
+  op.erase();
+  return success();
+}
+
+struct ImportTosaPass : gemcut::impl::ImportTosaBase<ImportTosaPass> {
+  static OpPassManager upstreamPasses() {
+    OpPassManager passes(func::FuncOp::getOperationName());
+    passes.addPass(tosa::createTosaToLinalgNamed());
+    passes.addPass(tosa::createTosaToLinalg());
+    passes.addPass(createTosaToArithPass({.includeApplyRescale = true}));
+    passes.addPass(createTosaToTensorPass());
+    passes.addPass(createCanonicalizerPass());
+    return passes;
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    upstreamPasses().getDependentDialects(registry);
+    registry.insert<gemcut::ir::GemcutDialect>();
+  }
+
+  LogicalResult lowerTosa(func::FuncOp function) {
+    auto stopAtTosa = [](Operation *op) {
+      return isTosa(op) ? WalkResult::interrupt() : WalkResult::advance();
+    };
+    if (!function.walk(stopAtTosa).wasInterrupted())
+      return success();
+    OpPassManager shapes(func::FuncOp::getOperationName());
+    shapes.addPass(tosa::createTosaInferShapesPass());
+    shapes.addPass(createCanonicalizerPass());
+    if (failed(runPipeline(shapes, function)))
+      return failure();
+    for (auto op : llvm::make_early_inc_range(
+             function.getOps<tosa::TransposeConv2DOp>()))
+      if (failed(toBackwardData(op)) )
+        return failure();
+    OpPassManager upstream = upstreamPasses();
+    return success(succeeded(verify(function)) &&
+                   succeeded(runPipeline(upstream, function)));
+  }
+
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (failed(lowerTosa(function)))
+        return signalPassFailure();
+  }
+};
+
+} // namespace

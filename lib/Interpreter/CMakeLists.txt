@@ -1,0 +1,2 @@
+gemcut_library(Interpreter GemcutCompiler GemcutVerify)
+target_precompile_headers(GemcutInterpreter REUSE_FROM GemcutDialect)

@@ -1,0 +1,120 @@
+#include "gemcut/Interpreter/FunctionTrial.h"
+
+#include "CudaModel.h"
+#include "RandomFunction.h"
+#include "gemcut/Compiler/Compiler.h"
+#include "gemcut/Runtime/LoadedPlan.h"
+#include "gemcut/Simulator/SimulatorDevice.h"
+#include "gemcut/Support/Text.h"
+
+#include <gmock/gmock.h>
+
+using namespace gemcut;
+using namespace gemcut::test;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+namespace {
+
+using Addresses = std::span<const DeviceAddress>;
+
+/// Compiles `compiled`, and judges it as `expected`. `sabotage` runs last.
+Verdict judge(const std::string &compiled, const std::string &expected,
+              const std::string &target = "gfx942",
+              const std::function<void(Device &, Addresses)> &sabotage = {}) {
+  Plan plan = compileMlir(compiled, "test.mlir",
+                          {.target = target, .verifyEachPass = true});
+  std::unique_ptr<Device> device;
+  if (target.starts_with("sm_"))
+    device = openCudaModel();
+  else
+    device = createSimulator(target, {.threads = 1});
+  LoadedPlan loaded(*device, plan);
+  return FunctionTrial(*device, expected, "test.mlir", plan.buffers)
+      .check([&](Addresses addresses) {
+        loaded.launch(addresses);
+        if (sabotage)
+          sabotage(*device, addresses);
+      });
+}
+
+std::string replaced(std::string text, const std::string &from,
+                     const std::string &to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+const std::string layers = R"(
+  !x = tensor<1x6x6x16xf16>  !w = tensor<16x3x3x16xf16>
+  func.func @f(%x: !x, %v: !w, %w: !w) -> !x {
+    %0 = gemcut.conv fwd %x, %v layout "nhwc", "khwc", "nhwk" pad [1, 1] : !x, !w -> !x
+    %c = arith.constant dense<1.0> : !x
+    %1 = arith.mulf %0, %c : !x
+    %2 = math.tanh %1 : !x
+    %3 = gemcut.conv fwd %2, %w layout "nhwc", "khwc", "nhwk" pad [1, 1] : !x, !w -> !x
+    return %3 : !x
+  })";
+
+TEST(FunctionTrial, PassesTheRightKernels) {
+  Verdict verdict = judge(layers, layers);
+  EXPECT_EQ(verdict.failure, "");
+  EXPECT_EQ(verdict.checked, 576U);
+}
+
+TEST(FunctionTrial, FindsASmallErrorInAnEarlierLayer) {
+  for (const std::string &wrong :
+       {replaced(layers, "dense<1.0>", "dense<1.02>"),
+        replaced(layers, "pad [1, 1]", "pad [1, 1] flip"),
+        replaced(layers, "pad [1, 1]", "pad [1, 0] pad_end [1, 2]"),
+        replaced(layers, "math.tanh", "math.erf")})
+    EXPECT_THAT(judge(wrong, layers).failure,
+                HasSubstr("elements are wrong: out0["))
+        << wrong;
+}
+
+TEST(FunctionTrial, FindsStrayAndMissingWrites) {
+  auto afterWriting = [](size_t buffer, int64_t byte, std::byte value) {
+    return judge(layers, layers, "gfx942",
+                 [&](Device &device, Addresses addresses) {
+                   device.fill(addresses[buffer] + byte, value, 2);
+                 })
+        .failure;
+  };
+  EXPECT_THAT(afterWriting(3, 1152, {}), HasSubstr("byte 1152 of out0"));
+  EXPECT_THAT(afterWriting(4, -2, {}), HasSubstr("byte -2 of workspace"));
+  EXPECT_THAT(afterWriting(1, 4, {}), HasSubstr("byte 4 of in1"));
+  EXPECT_THAT(afterWriting(3, 34, std::byte{0xff}),
+              HasSubstr("1 of 576 elements are wrong: out0[0, 0, 1, 1] is nan"));
+}
+
+TEST(FunctionTrial, RefusesWhatItCannotJudge) {
+  std::string endless = replaced(replaced(layers, "dense<1.0>", "dense<0x7C00>"),
+                                 "math.tanh", "math.absf");
+  EXPECT_THAT([&] { judge(endless, endless); },
+              ThrowsMessage<Error>(HasSubstr("cannot verify out0")));
+  const char *amax = R"(func.func @f(%x: tensor<4x4xf32>) -> tensor<1xf32> {
+    %0 = gemcut.amax %x : tensor<4x4xf32> -> tensor<1xf32>
+    return %0 : tensor<1xf32>
+  })";
+  EXPECT_THAT([&] { judge(amax, amax); },
+              ThrowsMessage<Error>(HasSubstr(
+                  "test.mlir:2:10: the reference cannot evaluate 'gemcut.amax'")));
+}
+
+TEST(RandomFunctions, MatchTheirOwnLoops) {
+  const std::array targets = {"gfx942", "sm_90", "gfx1100", "gfx950", "sm_80"};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  const char *wish = std::getenv("GEMCUT_RANDOM_FUNCTIONS");
+  int64_t count = parseInteger(wish ? wish : "").value_or(100);
+  for (int64_t seed = 0; seed < count; ++seed) {
+    std::string source = randomFunction(seed), failure;
+    const char *target = targets[seed % targets.size()];
+    try {
+      failure = judge(source, source, target).failure;
+    } catch (const Error &error) {
+      failure = error.what();
+    }
+    EXPECT_EQ(failure, "") << "seed " << seed << " on " << target << "\n" << source;
+  }
+}
+
+} // namespace

@@ -1,0 +1,2 @@
+add_executable(gemcut-lsp-server gemcut-lsp-server.cpp)
+target_link_libraries(gemcut-lsp-server PRIVATE GemcutConversion)
