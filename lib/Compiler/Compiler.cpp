@@ -8,9 +8,7 @@
 #include "gemcut/Schedule/Search.h"
 #include "gemcut/Support/Text.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -184,39 +182,6 @@ std::vector<std::string> legalSchedulesMlir(std::string_view source,
                                             const CompileOptions &options) {
   Workbench bench;
   return schedulesFor(bench, *bench.parseFunction(source, fileName), options);
-}
-
-/// The problem of a function that returns one op of its arguments, in order.
-static std::optional<Problem> problemOf(func::FuncOp function) {
-  Operation *op =
-      function.isDeclaration() ? nullptr : &function.front().front();
-  if (!op || !isa_and_present<func::ReturnOp>(op->getNextNode()) ||
-      !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
-      !llvm::equal(op->getOperands(), function.getArguments()))
-    return std::nullopt;
-  return TypeSwitch<Operation *, std::optional<Problem>>(op)
-      .Case<ir::GemmOp, ir::ConvOp, ir::LayerNormOp, ir::AmaxOp,
-            ir::KhatriRaoOp>([](auto known) { return known.describe(); })
-      .Default(std::nullopt);
-}
-
-std::vector<Problem> readMlirProblems(std::string_view source,
-                                      std::string_view fileName) {
-  Workbench bench;
-  OwningOpRef<ModuleOp> module = bench.parse(source, fileName);
-  std::vector<Problem> problems;
-  for (auto function : module->getOps<func::FuncOp>()) {
-    std::optional<Problem> problem = problemOf(function);
-    if (!problem)
-      throwBadInput(fileName, ": @", function.getName().str(),
-                    " must return one gemcut op of its arguments, in order; "
-                    "gemcut-opt --gemcut-compile takes longer functions");
-    problem->name = function.getName().str();
-    problems.push_back(*problem);
-  }
-  if (problems.empty())
-    throwBadInput(fileName, " has no function");
-  return problems;
 }
 
 std::vector<std::string> targetNames() {

@@ -35,24 +35,14 @@ void allowListFlags(const Flags &flags) {
   allowOnly(flags, names, "a suite or a shape list");
 }
 
-std::vector<Request> readMlir(const std::string &text,
-                              const std::string &path) {
-  std::vector<Request> requests;
-  for (const Problem &problem : readMlirProblems(text, path)) {
-    validate(problem);
-    requests.push_back({problem});
-  }
-  return requests;
-}
-
 ProblemFile readByEnding(const std::string &path, const Flags &flags) {
   std::string ending = toLower(splitAt(path, ".").back());
   if (isOneOf(ending, "csv tsv xlsx xls ods"))
     return {.requests =
                 readShapeList(readFile(path, mostShapeListBytes), path, flags),
             .isShapeList = true};
-  if (ending == "mlir")
-    return {readMlir(readFile(path, mostMlirBytes), path)};
+  if (isOneOf(ending, "mlir mlirbc"))
+    return {readMlirFunctions(readFile(path, mostMlirBytes), path)};
   if (path == "-")
     return readLog(std::cin, "standard input", flags);
   std::ifstream file(path, std::ios::binary);
@@ -110,8 +100,11 @@ std::vector<Case> withSchedules(Case subject, int count) {
   std::vector<Case> cases;
   if (count > 0 && subject.request.refusal.empty()) {
     try {
+      const auto &function = subject.request.function;
       std::vector<std::string> schedules =
-          legalSchedules(subject.request.problem, compileOptionsOf(subject));
+          function ? legalSchedulesMlir(function->source, function->fileName,
+                                        compileOptionsOf(subject))
+                   : legalSchedules(subject.request.problem, compileOptionsOf(subject));
       for (int rank = 0; rank < count && rank < std::ssize(schedules); ++rank) {
         cases.push_back(subject);
         cases.back().request.schedule = schedules[rank];

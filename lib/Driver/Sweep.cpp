@@ -181,6 +181,14 @@ Plan Sweep::compileCase(Result &result) {
   wishes.verifyEachPass = options.verifyEachPass;
   result.ignoresBuiltInTables = options.ignoresBuiltInTables;
   Plan plan;
+  if (const auto &function = result.subject.request.function) {
+    CrashNote note(reproducerOf(result));
+    if (options.emit.empty())
+      return compileMlir(function->source, function->fileName, wishes);
+    result.emitted = emitStageMlir(function->source, function->fileName, wishes,
+                                   options.emit);
+    return plan;
+  }
   auto compileWith = [&](const CompileOptions &chosen) {
     result.tunedSchedule =
         chosen.schedule != wishes.schedule ? chosen.schedule : "";

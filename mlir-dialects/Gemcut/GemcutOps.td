@@ -192,8 +192,8 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
   let description = [{
     Computes `results[b, m, n] = epilogue(sum over k of lhs[b, m, k] *
     rhs[b, n, k], extras[b, m, n]...)`, where each tensor is indexed through its
-    view. With one factor the op reduces it `by` a combiner, and with none the
-    sum is that combiner's identity.
+    view. With one factor the op reduces it `by` a combiner, skipping what lies
+    out of bounds, and with none the sum is that combiner's identity.
 
     The epilogue holds scalar `arith` ops, and the `math` ops that GPUs have
     instructions for. Its first argument is the sum, and gives its type. The

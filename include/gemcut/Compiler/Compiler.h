@@ -4,7 +4,7 @@
 #ifndef GEMCUT_COMPILER_COMPILER_H
 #define GEMCUT_COMPILER_COMPILER_H
 
-#include "gemcut/Problems/Problem.h"
+#include "gemcut/Problems/Reading.h"
 #include "gemcut/Runtime/Plan.h"
 
 #include <cstdint>
@@ -54,9 +54,10 @@ std::vector<std::string> legalSchedulesMlir(std::string_view source,
                                             std::string_view fileName,
                                             const CompileOptions &options);
 
-/// One problem for each function of `source`, which is in the gemcut dialect.
-std::vector<Problem> readMlirProblems(std::string_view source,
-                                      std::string_view fileName);
+/// One request for each function of `source`: a problem where the function is
+/// one gemcut op, and else the function itself.
+std::vector<Request> readMlirFunctions(std::string_view source,
+                                       std::string_view fileName);
 
 std::vector<std::string> targetNames();
 

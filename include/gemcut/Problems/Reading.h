@@ -11,8 +11,18 @@
 #include "gemcut/Problems/Problem.h"
 
 #include <iosfwd>
+#include <memory>
 
 namespace gemcut {
+
+/// A function that is more than one problem's op.
+struct MlirFunction {
+  /// Holds nothing else.
+  std::string source;
+  std::string fileName;
+  /// Whether its file holds other functions too.
+  bool isOneOfSeveral = false;
+};
 
 /// A valid problem with the user's wishes for its kernels, or a refused row.
 struct Request {
@@ -23,6 +33,8 @@ struct Request {
   std::string schedule;
   /// The model, suite or file that it comes from, if any.
   std::string model;
+  /// If set, it stands in for all of `problem` but the name.
+  std::shared_ptr<const MlirFunction> function;
 
   /// Why the row is no problem, with its file and line. If so, only
   /// `problem.name` and `refusedText` have a meaning.

@@ -223,13 +223,17 @@ Value factorFor(LinalgOp op, const Term &term, Type sumType) {
       });
 }
 
-bool addsNothing(Value init) {
+/// The constant that every element of `init` is, or null.
+Attribute uniformValueOf(Value init) {
   while (init.getDefiningOp() && views::isReshape(init.getDefiningOp()))
     init = init.getDefiningOp()->getOperand(0);
   if (auto fill = init.getDefiningOp<linalg::FillOp>())
     init = fill.getInputs()[0];
   Attribute constant;
-  return matchPattern(init, m_Constant(&constant)) && views::isZero(constant);
+  matchPattern(init, m_Constant(&constant));
+  if (auto splat = dyn_cast_if_present<SplatElementsAttr>(constant))
+    return splat.getSplatValue<Attribute>();
+  return constant;
 }
 
 /// Joins the sums to the op's initial value, in a tail that leaves that value's
@@ -238,7 +242,7 @@ Value finish(LinalgOp op, Combiner combiner, Value sums) {
   Value init = op.getDpsInits()[0];
   Type element = getElementTypeOrSelf(init);
   bool readsInit = !init.getDefiningOp<tensor::EmptyOp>() &&
-                   !(combiner == Combiner::Add && addsNothing(init));
+                   !(combiner == Combiner::Add && views::isZero(uniformValueOf(init)));
   if (!readsInit && sums.getType() == init.getType())
     return sums;
   SmallVector<Value> inputs = {sums, init};
@@ -295,6 +299,12 @@ Value lowerIfContraction(Operation *candidate) {
       parts.factors.push_back(
           {factorFor(op, term, sumType),
            viewOf(op, term.input, {loops.batch, rows, loops.k})});
+  // A maximum or a minimum can skip padding that equals its initial value.
+  if (Attribute initial = uniformValueOf(op.getDpsInits()[0]);
+      initial && !llvm::is_contained({Combiner::Add, Combiner::Mul}, parts.combiner))
+    for (ContractionParts::Input &factor : parts.factors)
+      factor = views::readThrough(
+          factor, [&](Attribute padding) { return padding == initial; });
   views::orient(parts);
   ContractOp sums = createContraction(
       op, parts, sumType,

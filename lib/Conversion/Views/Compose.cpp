@@ -219,7 +219,7 @@ static ShapedType typeOf(Value tensor) {
 static std::optional<View> throughPad(const View &view, tensor::PadOp pad) {
   auto lows = getConstantIntValues(pad.getMixedLowPad());
   std::optional<Coordinates> at = Coordinates::of(view, pad.getType());
-  if (!at || !lows || !isZero(paddingOf(pad)))
+  if (!at || !lows)
     return std::nullopt;
   for (auto [axis, low, size] :
        llvm::zip(at->dimensions, *lows, pad.getSourceType().getShape())) {
@@ -255,7 +255,7 @@ static std::optional<View> throughCopy(const View &view, linalg::LinalgOp op) {
 }
 
 static std::optional<View> throughOp(const View &view, Operation *op,
-                                     Pads pads) {
+                                     function_ref<bool(Attribute)> masks) {
   ShapedType source = typeOf(op->getOperand(0));
   ShapedType result = typeOf(op->getResult(0));
   if (isReshape(op)) {
@@ -269,20 +269,20 @@ static std::optional<View> throughOp(const View &view, Operation *op,
   if (isa<tensor::ExtractSliceOp>(op))
     return embed(view, result, source, op);
   if (auto pad = dyn_cast<tensor::PadOp>(op))
-    return pads == Pads::ReadThrough ? throughPad(view, pad) : std::nullopt;
+    return masks(paddingOf(pad)) ? throughPad(view, pad) : std::nullopt;
   if (auto copy = dyn_cast<linalg::LinalgOp>(op))
     return throughCopy(view, copy);
   return std::nullopt;
 }
 
-Input readThrough(Input input, Pads pads) {
+Input readThrough(Input input, function_ref<bool(Attribute)> masks) {
   for (;;) {
     Operation *op = input.tensor.getDefiningOp();
     if (!op || op->getNumOperands() == 0 || !isPlain(input.tensor) ||
         !isStaticTensor(op->getOperand(0)) ||
         llvm::is_contained(typeOf(op->getOperand(0)).getShape(), 0))
       return input;
-    std::optional<View> view = throughOp(input.view, op, pads);
+    std::optional<View> view = throughOp(input.view, op, masks);
     if (!view || view->findFault())
       return input;
     input = {op->getOperand(0), *view};

@@ -37,12 +37,16 @@ std::optional<ir::View> reshape(const ir::View &view, mlir::ShapedType from,
 std::optional<ir::View> embed(const ir::View &view, mlir::ShapedType part,
                               mlir::ShapedType whole, mlir::Operation *slice);
 
-/// A prologue leaves zero what lies outside a view, so it must not read through
-/// a pad that comes before it.
-enum class Pads : bool { Stop, ReadThrough };
-
-/// The earliest tensor from which the elements of `input` can be read.
-Input readThrough(Input input, Pads pads = Pads::ReadThrough);
+/// The earliest tensor from which the elements of `input` can be read. It lies
+/// behind only those pads whose number `masks` stand for.
+Input readThrough(Input input,
+                  mlir::function_ref<bool(mlir::Attribute)> masks = isZero);
+/// For a reader to which what is masked is no number.
+inline bool noNumber(mlir::Attribute) { return false; }
+/// For a factor: only a sum is the same with zeros as without.
+inline Input readThrough(const Input &factor, ir::Combiner combiner) {
+  return readThrough(factor, combiner == ir::Combiner::Add ? isZero : noNumber);
+}
 
 /// Makes `op` give the reshape that is the only user of its only result, if
 /// there is one. Returns the op that takes its place, or null.

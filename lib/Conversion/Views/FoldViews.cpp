@@ -25,7 +25,7 @@ namespace {
 void foldFactors(ContractOp op) {
   SmallVector<View, 2> views = viewsIn(op.getFactorViews());
   for (auto [factor, view] : llvm::zip(op.getFactorsMutable(), views)) {
-    Input input = readThrough({factor.get(), view});
+    Input input = readThrough({factor.get(), view}, op.getCombiner());
     factor.set(input.tensor);
     view = input.view;
   }

@@ -42,14 +42,15 @@ void foldInputs(ContractOp op) {
   for (Input &factor : parts.factors) {
     auto prologue = factor.tensor.getDefiningOp<PrologueOp>();
     if (!prologue) {
-      factor = readThrough(factor);
+      factor = readThrough(factor, parts.combiner);
       continue;
     }
     prologue.setExtraViewsAttr(
         foldAll(prologue.getExtrasMutable(), prologue.getExtraViewsAttr()));
     if (!prologue->hasOneUse())
       continue;
-    Input source = readThrough({prologue.getSource(), factor.view}, Pads::Stop);
+    // A prologue does not run on what is masked.
+    Input source = readThrough({prologue.getSource(), factor.view}, noNumber);
     prologue.getSourceMutable().set(source.tensor);
     factor.tensor.setType(cast<ShapedType>(source.tensor.getType())
                               .clone(prologue.getType().getElementType()));

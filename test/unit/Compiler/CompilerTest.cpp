@@ -88,7 +88,7 @@ TEST(Compiler, RefusalsNameTheirCause) {
               ThrowsMessage<Error>(HasSubstr("unknown target 'sm_20'")));
   EXPECT_THAT([] { emitStage(gemm(8, 8, 8), {}, "sass"); },
               ThrowsMessage<Error>(HasSubstr("unknown stage")));
-  EXPECT_THAT([] { readMlirProblems("\nfunc.func @f(", "in.mlir"); },
+  EXPECT_THAT([] { readMlirFunctions("\nfunc.func @f(", "in.mlir"); },
               ThrowsMessage<Error>(HasSubstr("in.mlir:2:")));
 }
 
@@ -127,14 +127,14 @@ TEST(Compiler, ProblemsReadBackFromTheirIR) {
     for (Prologue &prologue : problem.prologues)
       prologue = {.blockScales = prologue.blockScales};
     std::string text = emitStage(problem, {}, "gemcut");
-    std::vector<Problem> read = readMlirProblems(text, "in.mlir");
+    std::vector<Request> read = readMlirFunctions(text, "in.mlir");
     ASSERT_EQ(read.size(), 1U);
     // The IR does not hold the sizes that are read on the device.
     const auto *product = std::get_if<GemmProblem>(&problem.operation);
     if (!product || !hasSizesOnDevice(*product))
-      EXPECT_EQ(multiplyAddsOf(read[0]), multiplyAddsOf(problem)) << text;
+      EXPECT_EQ(multiplyAddsOf(read[0].problem), multiplyAddsOf(problem)) << text;
     for (size_t i = 0; i < operandsOf(problem).size(); ++i)
-      EXPECT_EQ(operandsOf(read[0]).at(i).span(), operandsOf(problem)[i].span())
+      EXPECT_EQ(operandsOf(read[0].problem).at(i).span(), operandsOf(problem)[i].span())
           << text;
   }
 }

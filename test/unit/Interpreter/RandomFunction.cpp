@@ -155,7 +155,7 @@ Tensor Writer::pad(const Tensor &x, const Shape &low, const Shape &high) {
   }
   return emit(shape, "tensor.pad ", x.name, " low", list(low), " high",
               list(high), " { ^bb0(", joinWords(indices, ", "),
-              "): tensor.yield ", random.oneIn(4) ? "%half" : "%zero", " : ",
+              "): tensor.yield ", random.oneIn(3) ? "%half" : "%zero", " : ",
               element, " } : ", typeOf(x.shape), " to ", typeOf(shape));
 }
 

@@ -1,0 +1,60 @@
+// The functions of an MLIR file, as requests.
+
+#include "gemcut/Compiler/Compiler.h"
+#include "gemcut/Compiler/Workbench.h"
+#include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Support/Text.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace gemcut {
+
+/// The problem of a function that returns one op of its arguments, in order.
+static std::optional<Problem> problemOf(func::FuncOp function) {
+  Operation *op =
+      function.isDeclaration() ? nullptr : &function.front().front();
+  if (!op || !isa_and_present<func::ReturnOp>(op->getNextNode()) ||
+      !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
+      !llvm::equal(op->getOperands(), function.getArguments()))
+    return std::nullopt;
+  return TypeSwitch<Operation *, std::optional<Problem>>(op)
+      .Case<ir::GemmOp, ir::ConvOp, ir::LayerNormOp, ir::AmaxOp,
+            ir::KhatriRaoOp>([](auto known) { return known.describe(); })
+      .Default(std::nullopt);
+}
+
+/// Keeps the locations, so that errors still point into the whole file.
+static std::string textOf(func::FuncOp function) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  function.print(stream, OpPrintingFlags().enableDebugInfo().useLocalScope());
+  return text;
+}
+
+std::vector<Request> readMlirFunctions(std::string_view source,
+                                       std::string_view fileName) {
+  Workbench bench;
+  OwningOpRef<ModuleOp> module = bench.parse(source, fileName);
+  bool hasSeveral = !llvm::hasSingleElement(*module->getBody());
+  std::vector<Request> requests;
+  for (auto function : module->getOps<func::FuncOp>()) {
+    Request &request = requests.emplace_back();
+    if (std::optional<Problem> problem = problemOf(function)) {
+      validate(*problem);
+      request.problem = *problem;
+    } else {
+      request.function = std::make_shared<MlirFunction>(
+          MlirFunction{hasSeveral ? textOf(function) : std::string(source),
+                       std::string(fileName), hasSeveral});
+    }
+    request.problem.name = function.getName().str();
+  }
+  if (requests.empty())
+    throwBadInput(fileName, " has no function");
+  return requests;
+}
+
+} // namespace gemcut
