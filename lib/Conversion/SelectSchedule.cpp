@@ -49,14 +49,13 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
     // What finishes a fold, or follows a product, leaves the cap to that.
     else if (!followsOptions && maxWorkspace >= 0)
       wanted.splitK = 1;
-    FailureOr<std::vector<ir::Schedule>> ranked =
-        orReport(op, schedule::rankSchedules(members, chip, wanted));
-    if (failed(ranked))
+    FailureOr<ir::Schedule> chosen =
+        orReport(op, schedule::chooseSchedule(members, chip, wanted));
+    if (failed(chosen))
       return failure();
     for (ContractOp member : launch)
       if (!member.getScheduleAttr())
-        member.setScheduleAttr(
-            ir::ScheduleAttr::get(&getContext(), ranked->front()));
+        member.setScheduleAttr(ir::ScheduleAttr::get(&getContext(), *chosen));
     return success();
   }
 

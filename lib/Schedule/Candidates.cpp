@@ -27,67 +27,6 @@ int64_t bandHeight(const Shape &shape, const Schedule &schedule) {
              : schedule.cluster;
 }
 
-/// Halves the longer side of the wave's tile until each SIMD has a wave, and a
-/// lane's sums take at most `sumRegisters`.
-static std::array<int64_t, 2> chooseWaves(const Chip &chip,
-                                          const MatrixInstruction &instruction,
-                                          std::array<int64_t, 2> tile,
-                                          int64_t sumRegisters) {
-  Triple smallest = smallestWaveTile(instruction);
-  int64_t mostSums = 4 * sumRegisters / bytesOf(sumTypeOf(instruction.type()));
-  std::array<int64_t, 2> waves = {1, 1};
-  auto length = [&](int side) {
-    int64_t part = tile[side] / waves[side];
-    return part % (2 * smallest[side]) == 0 ? part : 0;
-  };
-  for (int64_t count = 1; count < chip.simds ||
-                          tile[0] * tile[1] > mostSums * count * chip.waveSize;
-       count *= 2) {
-    if (length(0) == 0 && length(1) == 0)
-      break;
-    waves[length(0) > length(1) ? 0 : 1] *= 2;
-  }
-  return waves;
-}
-
-static void addRegisterStaged(const Contraction &contraction, const Chip &chip,
-                              const MatrixInstruction &instruction,
-                              std::vector<Schedule> &candidates) {
-  Shape shape = contraction.shape();
-  Triple smallest = smallestWaveTile(instruction);
-  int64_t elementBytes = bytesOf(instruction.type());
-  Integers depths;
-  for (int64_t bytes : {32, 64, 128, 256})
-    if (bytes / elementBytes >= smallest[2])
-      depths.push_back(bytes / elementBytes);
-
-  // Sums take half of a lane's registers. A wave that has a SIMD to itself can
-  // give MFMA more, which suits the tiles between two powers of two.
-  Integers heights = {16, 32, 64, 96, 128, 192, 256}, widths = heights;
-  Integers sumRegisters = {128};
-  if (instruction.kind == target::MatrixUnit::Mfma) {
-    heights.insert(llvm::upper_bound(heights, 160), 160);
-    sumRegisters.push_back(192);
-  }
-  for (int64_t m : upToCovering(heights, shape[M])) {
-    for (int64_t n : upToCovering(widths, shape[N])) {
-      for (int64_t registers : sumRegisters) {
-        Schedule schedule{instruction.name.str(),
-                          {m, n, 0},
-                          chooseWaves(chip, instruction, {m, n}, registers)};
-        schedule.group = bandHeight(shape, schedule);
-        for (int64_t k : upToCovering(depths, shape[K])) {
-          for (int64_t stages : {1, 2}) {
-            schedule.tile[2] = k;
-            schedule.stages = stages;
-            candidates.push_back(schedule);
-          }
-        }
-      }
-    }
-  }
-}
-
 /// What the threads of a direct schedule may spread over.
 static Shape shapeToShare(const Contraction &contraction) {
   Shape shape = contraction.shape();
@@ -189,7 +128,7 @@ std::vector<Schedule> listCandidates(const Contraction &contraction,
     if (instruction->kind == target::MatrixUnit::Wgmma)
       addWarpSpecialized(contraction, chip, *instruction, candidates);
     else
-      addRegisterStaged(contraction, chip, *instruction, candidates);
+      addStaged(contraction, chip, *instruction, candidates);
   }
   addDirect(contraction, candidates);
   return candidates;

@@ -29,6 +29,30 @@ double Operand::footprintBytes() const {
   return std::min(elements, static_cast<double>(view.span() * elementBytes));
 }
 
+bool Operand::isWide(const Triple &tile) const {
+  // Leaves room for a cursor that has stepped past the end.
+  constexpr int64_t narrowLimit = (int64_t{1} << 31) - (int64_t{1} << 24);
+  View covering = flat.covering(tile);
+  Interval offsets{covering.originOffset(), covering.originOffset()};
+  int64_t largest = 0;
+  for (Group group : allGroups) {
+    offsets.low += covering.offsetRange(group).low;
+    offsets.high += covering.offsetRange(group).high;
+    largest = std::max(largest, covering.size(group));
+  }
+  largest = std::max(largest, (std::max(offsets.high, view.span()) -
+                               std::min<int64_t>(0, offsets.low)) *
+                                  elementBytes);
+  for (const Axis &axis : covering.axes) {
+    if (!covering.needsCheck(axis))
+      continue;
+    Interval range = covering.rangeOf(axis);
+    largest = std::max({largest, axis.size, range.high - range.low,
+                        std::abs(range.low), std::abs(range.high)});
+  }
+  return largest > narrowLimit;
+}
+
 static Value sourceOf(Value factor) {
   auto prologue = factor.getDefiningOp<PrologueOp>();
   return prologue ? prologue.getSource() : factor;

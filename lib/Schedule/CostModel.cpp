@@ -2,7 +2,9 @@
 // where too few workgroups share the compute unit to hide that. A kernel takes
 // as long as its busiest compute unit, or as its memory traffic.
 
-#include "gemcut/Schedule/CostModel.h"
+#include "CostModel.h"
+
+#include "Planners.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
@@ -20,16 +22,6 @@ constexpr double cacheLineBytes = 128;
 constexpr double memoryLatency = 900;
 constexpr double barrierCycles = 40;
 constexpr double launchMicroseconds = 2;
-
-/// Cycles of a compute unit for one workgroup.
-struct Cost {
-  /// While it keeps some unit busy.
-  double busy = 0;
-  /// From start to end, when it runs alone.
-  double alone = 0;
-};
-
-double real(int64_t value) { return static_cast<double>(value); }
 
 class Model {
 public:
@@ -72,8 +64,7 @@ private:
 /// Every piece takes an address, its masks and a pass through the cache.
 double Model::threadCopyCycles(const Operand &operand, double elements,
                                int64_t width) const {
-  double masks = real(operand.flat.axes.size() - operand.flat.numDigits());
-  return elements / real(width) / 32 * (4 + masks);
+  return elements / real(width) / 32 * real(4 + masksOf(operand));
 }
 
 Cost Model::matrixStep() const {
@@ -110,7 +101,7 @@ Cost Model::matrixStep() const {
     if (staging.converts)
       copying += 6 * elementsOf(dims) / 32 / real(chip.simds);
     // Threads that have no unit left jump over its store.
-    if (tiling.interleaves &&
+    if (tiling.loop != Loop::Plain &&
         staging.bytesFor(schedule.tile[number] * k) % (16 * tiling.threads) !=
             0)
       branching += barrierCycles;
@@ -121,7 +112,7 @@ Cost Model::matrixStep() const {
   int64_t waves = tiling.threads / chip.waveSize;
   double alone = std::max(busy, issue / real(std::min(waves, chip.simds)));
   // In the plain loop, waves cannot multiply while they store.
-  if (!tiling.interleaves)
+  if (tiling.loop == Loop::Plain)
     alone += (copying + 2 * barrierCycles) / real(schedule.stages);
   return {busy, overlapped({alone, memoryLatency})};
 }
@@ -188,7 +179,7 @@ double Model::microseconds() const {
   double busy = real(perUnit) * tile.busy;
   double alone = real(ceilDiv(perUnit, tiling.occupancy)) * tile.alone;
   // A workgroup that overlaps its own work has less need of neighbours.
-  double exposed = tiling.interleaves ? 0.02 : 0.1;
+  double exposed = tiling.loop == Loop::Plain ? 0.1 : 0.02;
   double compute = std::max(busy, alone) + exposed * std::min(busy, alone);
 
   double outputs = real(shape[B]) * real(shape[M]) * real(shape[N]);

@@ -2,7 +2,7 @@
 // general one. Its rates were fitted to the times of 4,600 kernels on an H100;
 // docs/hopper.md says how.
 
-#include "gemcut/Schedule/CostModel.h"
+#include "CostModel.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
@@ -35,14 +35,6 @@ constexpr double cacheBytes = 23e6, outsideLines = 52e3, partialSumBytes = 2e6;
 constexpr double memoryShare = 0.95, clusterMemoryShare = 0.91;
 // In microseconds.
 constexpr double launch = 2.3, multicastLaunch = 0.27, sumsLaunch = 1.65;
-
-/// Cycles of a compute unit for one workgroup: while it keeps some unit busy,
-/// and from start to end when it runs alone.
-struct Cost {
-  double busy = 0, alone = 0;
-};
-
-double real(int64_t value) { return static_cast<double>(value); }
 
 /// Lanes whose elements are not neighbours each take a sector of their own.
 double scatterOf(const Operand &operand) {

@@ -9,12 +9,26 @@ namespace gemcut::schedule {
 
 inline constexpr int64_t mostThreads = 1024, mostRegisters = 256;
 
+/// A shorter loop would not repay the longer start of an interleaved one.
+inline constexpr int64_t fewestInterleavedSteps = 4;
+
+/// NVIDIA's assembler orders instructions itself.
+inline bool canInterleave(const target::MatrixInstruction &instruction) {
+  return instruction.kind == target::MatrixUnit::Mfma ||
+         instruction.kind == target::MatrixUnit::Wmma;
+}
+
 inline llvm::Error illegal(const llvm::Twine &why) {
   return llvm::createStringError(why);
 }
 
 inline int64_t registersFor(int64_t elements, int64_t elementBytes) {
   return ceilDiv(elements * elementBytes, 4);
+}
+
+/// The bounds that each piece of `operand` is checked against.
+inline int64_t masksOf(const Operand &operand) {
+  return llvm::size(operand.flat.axes) - operand.flat.numDigits();
 }
 
 /// Registers for a thread's share of a tile on its way to shared memory: the
@@ -25,7 +39,11 @@ int64_t registersInFlight(const Factor &factor, const ir::Triple &tile,
 llvm::Error planDirect(const Contraction &contraction,
                        const ir::Schedule &schedule, const target::Chip &chip,
                        Tiling &tiling);
-/// `tiling` has its instruction, its types, and the room for rings and sums.
+/// For these two, `tiling` has its instruction, its types, and the room for
+/// rings and sums.
+llvm::Error planStaged(const Contraction &contraction,
+                       const ir::Schedule &schedule, const target::Chip &chip,
+                       Tiling &tiling);
 llvm::Error planWarpRoles(const Contraction &contraction,
                           const ir::Schedule &schedule,
                           const target::Chip &chip, Tiling &tiling);

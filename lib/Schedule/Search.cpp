@@ -1,9 +1,9 @@
 #include "gemcut/Schedule/Search.h"
 
 #include "Candidates.h"
+#include "CostModel.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
-#include "gemcut/Schedule/CostModel.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -117,9 +117,9 @@ static bool hasLessWork(const Contraction &left, const Contraction &right) {
   return work(left.shape()) < work(right.shape());
 }
 
-llvm::Expected<std::vector<Schedule>>
-rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
-              const Constraints &constraints) {
+static llvm::Expected<std::vector<Schedule>>
+rank(ArrayRef<Contraction> members, const Chip &chip,
+     const Constraints &constraints, bool variesLoop) {
   const Contraction &contraction = *llvm::max_element(members, hasLessWork);
   Schedule given;
   if (llvm::Error error = given.update(constraints.fields))
@@ -133,12 +133,12 @@ rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
   bool wantsDirect = setsAny({"threads", "block"}) ||
                      (sets(fields, "mma") && given.isDirect());
   bool wantsMatrix = setsAny({"tile", "waves", "stages", "cluster", "kcluster",
-                              "teams", "group"}) ||
+                              "teams", "group", "loop", "loads", "reads"}) ||
                      (sets(fields, "mma") && !given.isDirect());
   if (wantsDirect && wantsMatrix)
-    return llvm::createStringError("threads and block belong to mma=none; "
-                                   "tile, waves, stages, cluster and "
-                                   "group belong to a matrix instruction");
+    return llvm::createStringError(
+        "threads and block belong to mma=none; "
+        "the other fields but split belong to a matrix instruction");
   if (wantsMatrix && contraction.factors.size() < 2) {
     fields = "";
     wantsMatrix = false;
@@ -149,14 +149,22 @@ rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
   std::vector<std::pair<std::tuple<int64_t, int64_t, double>, Schedule>> ranked;
   llvm::StringSet<> seen;
   std::string lastReason;
-  for (Schedule schedule : listCandidates(contraction, chip)) {
+  std::vector<Schedule> candidates = listCandidates(contraction, chip);
+  if (variesLoop || given.loop == Loop::PingPong)
+    llvm::append_range(candidates,
+                       listOtherLoops(candidates, contraction, chip));
+  for (Schedule &schedule : candidates) {
     if (schedule.isDirect()
             ? !wantsDirect && (wantsMatrix || !isThin(contraction))
             : wantsDirect)
       continue;
     // Fields that shape the tile stand for the whole of its schedule.
-    if (setsAny({"tile", "waves"}))
+    if (setsAny({"tile", "waves"})) {
       schedule.kCluster = schedule.teams = 1;
+      schedule.loop = Loop::Auto;
+      schedule.loads = Loads::Registers;
+      schedule.reads = Reads::Plain;
+    }
     cantFail(schedule.update(fields));
     schedule.split = 1;
     if (!seen.insert(schedule.str()).second)
@@ -201,11 +209,32 @@ rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
         (fields.empty() ? "" : " has " + fields.str()) + ": " + lastReason);
 
   llvm::stable_sort(ranked, llvm::less_first());
+  // The default comes first, and leaves the loop to `Auto`.
+  auto standard = llvm::find_if(ranked, [&](const auto &entry) {
+    return entry.second.loop == given.loop;
+  });
+  if (standard != ranked.end())
+    std::rotate(ranked.begin(), standard, standard + 1);
   std::vector<Schedule> schedules;
   for (Schedule &schedule : llvm::make_second_range(ranked))
     if (schedules.empty() || schedules.back() != schedule)
       schedules.push_back(std::move(schedule));
   return schedules;
+}
+
+llvm::Expected<std::vector<Schedule>>
+rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
+              const Constraints &constraints) {
+  return rank(members, chip, constraints, /*variesLoop=*/true);
+}
+
+llvm::Expected<Schedule> chooseSchedule(ArrayRef<Contraction> members,
+                                        const Chip &chip,
+                                        const Constraints &constraints) {
+  auto ranked = rank(members, chip, constraints, /*variesLoop=*/false);
+  if (!ranked)
+    return ranked.takeError();
+  return ranked->front();
 }
 
 } // namespace gemcut::schedule

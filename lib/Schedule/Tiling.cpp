@@ -41,9 +41,8 @@ int64_t registersInFlight(const Factor &factor, const Triple &tile,
   int64_t width = factor.vectorWidth(along);
   int64_t elements = tile[Rows] * tile[Cols];
   int64_t pieces = ceilDiv(factor.toStored(along, elements), threads * width);
-  int64_t masks = factor.flat.axes.size() - factor.flat.numDigits();
   int64_t registers = pieces * registersFor(width, factor.elementBytes) +
-                      std::min<int64_t>(pieces, 16) * (1 + masks);
+                      std::min<int64_t>(pieces, 16) * (1 + masksOf(factor));
   for (const Operand &extra : factor.extras) {
     if (extra.view.span() == 1)
       continue;
@@ -56,29 +55,21 @@ int64_t registersInFlight(const Factor &factor, const Triple &tile,
   return registers;
 }
 
-static void planRegisterStaging(const Contraction &contraction,
-                                const Schedule &schedule, const Chip &chip,
-                                Tiling &tiling) {
-  const MatrixInstruction &instruction = *tiling.instruction;
-  Triple smallest = smallestWaveTile(instruction);
-  tiling.waveGrain = {1, tiling.tile[M] / schedule.waves[0],
-                      tiling.tile[N] / schedule.waves[1]};
-  tiling.registers += 20;
-  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
-    Triple tile = select(tiling.tile, dimsOfFactor(number));
-    Staging &staging = tiling.staging[number];
-    staging.swizzleBytes = std::gcd(staging.bytesFor(tile[Cols]), 128);
-    int64_t fragments = tile[Rows] / schedule.waves[number] / smallest[number];
-    tiling.registers +=
-        registersInFlight(factor, tile, tiling.threads) +
-        fragments * staging.bytesFor(depthPerRead(instruction)) / 4 +
-        (staging.converts ? 8 : 0);
-    // A masked buffer offset lives beside its parts, for a whole lap.
-    if (chip.vendor == target::Vendor::Amd &&
-        factor.flat.axes.size() > factor.flat.numDigits())
-      tiling.registers += 2 * ceilDiv(staging.bytesFor(tile[Rows] * tile[Cols]),
-                                      16 * tiling.threads);
-  }
+Triple coveredTile(const Contraction &contraction, const Schedule &schedule,
+                   const std::array<Dim, 3> &dims) {
+  Shape tile = schedule.tileShape();
+  tile[M] *= schedule.cluster;
+  if (contraction.isRagged())
+    tile[M] += contraction.shape()[M];
+  return select(tile, dims);
+}
+
+Triple storedTile(const Contraction &contraction, const Schedule &schedule,
+                  unsigned factor) {
+  Triple tile = coveredTile(contraction, schedule, dimsOfFactor(factor));
+  for (Group group : allGroups)
+    tile[group] = contraction.factors[factor].toStored(group, tile[group]);
+  return tile;
 }
 
 static llvm::Error planMatrix(const Contraction &contraction,
@@ -125,17 +116,12 @@ static llvm::Error planMatrix(const Contraction &contraction,
     return illegal("ragged rows need a tile's m that is a multiple of 16");
   tiling.registers =
       registersFor(m * n / tiling.threads, elementBytesOf(contraction.sumType));
-  if (tiling.usesWgmma())
-    return planWarpRoles(contraction, schedule, chip, tiling);
-
-  if (!llvm::isPowerOf2_64(waves))
-    return illegal("the number of waves must be a power of two");
-  if (schedule.stages > 2 || schedule.clusterSize() > 1)
-    return illegal(schedule.mma + " takes 1 or 2 stages, and no cluster");
-  if (schedule.teams > 1)
-    return illegal("only wgmma takes teams");
-  planRegisterStaging(contraction, schedule, chip, tiling);
-  return llvm::Error::success();
+  if (!tiling.usesWgmma())
+    return planStaged(contraction, schedule, chip, tiling);
+  if (schedule.loop != Loop::Auto || schedule.loads != Loads::Registers ||
+      schedule.reads != Reads::Plain)
+    return illegal("wgmma takes no loop, loads or reads");
+  return planWarpRoles(contraction, schedule, chip, tiling);
 }
 
 static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
@@ -209,12 +195,6 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
     tiling.counts[M] = (shape[M] + shape[B] * overhang) / tiling.tile[M];
     tiling.counts[B] = 1;
   }
-  // NVIDIA's assembler orders instructions itself, and a short loop would not
-  // repay its longer start.
-  tiling.interleaves = !schedule.isDirect() &&
-                       chip.vendor == target::Vendor::Amd &&
-                       tiling.instruction->kind != target::MatrixUnit::Fma &&
-                       ceilDiv(tiling.counts[K], schedule.split) >= 4;
   if (contraction.sizes && *llvm::max_element(shape) > int64_t{1} << 29)
     return illegal("with sizes on the device, no size may pass 2^29");
   constexpr int64_t mostTiles = int64_t{1} << 30;

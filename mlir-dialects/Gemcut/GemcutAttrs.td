@@ -75,7 +75,7 @@ def Gemcut_ScheduleAttr : AttrDef<Gemcut_Dialect, "Schedule"> {
   let mnemonic = "schedule";
   let summary = "Every tuning choice for one contraction";
   let description = [{
-    Holds the string that `--schedule` takes, with every field set.
+    Holds the string that `--schedule` takes. A field that it leaves out has its default.
 
     ```mlir
     #gemcut.schedule<"mma=wgmma_f16,tile=128x256x64,waves=2x1,stages=4,cluster=2,group=8,split=1">

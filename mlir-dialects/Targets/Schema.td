@@ -63,6 +63,8 @@ class Chip {
   int bufferFlags = 0;
   int sharedBanks = 32;
   list<int> sharedReadLanes = [1, 2, 4];
+  bit loadsToShared = false;
+  bit transposesReads = false;
   bit startsKernelsEarly = false;
   list<MatrixInstruction> instructions;
 }

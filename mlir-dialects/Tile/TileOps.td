@@ -103,6 +103,10 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     `k_cluster`, that many workgroups each take a part of the slice, and add
     their sums in a fixed order.
 
+    In an `interleaved` loop, each wave spreads its copies and reads among its
+    products. In a `ping_pong` loop, one half of the waves multiplies while the
+    other half copies and reads.
+
     ```mlir
     %sums = tile.k_loop %slice loaders 1 -> vector<1x128x256xf32> produce {
     ^bb0(%k: index):
@@ -119,11 +123,13 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
   let arguments = (ins Index:$slice,
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$loaders,
     DefaultValuedAttr<Tile_Count, "1">:$teams,
-    DefaultValuedAttr<Tile_Count, "1">:$k_cluster);
+    DefaultValuedAttr<Tile_Count, "1">:$k_cluster,
+    UnitAttr:$interleaved, UnitAttr:$ping_pong);
   let results = (outs Tile_Sums:$result);
   let regions = (region SizedRegion<1>:$produce, SizedRegion<1>:$consume);
   let assemblyFormat = [{
-    $slice oilist(`loaders` $loaders | `teams` $teams | `k_cluster` $k_cluster)
+    $slice oilist(`loaders` $loaders | `teams` $teams | `k_cluster` $k_cluster
+                  | `interleaved` $interleaved | `ping_pong` $ping_pong)
     attr-dict-with-keyword `->` type($result)
     `produce` $produce `consume` $consume
   }];
@@ -135,7 +141,9 @@ def Tile_CopyOp : Tile_Op<"copy", [HasParent<"LoopOp">]> {
   let description = [{
     Copies the tile of `view` that starts at (batch, row, k) into this step's
     slot; what lies outside the view becomes zero. The copy is complete when the
-    step is consumed. A ring of a wider type gets the same values. `tma` gives it to the tensor memory accelerator.
+    step is consumed. A ring of a wider type gets the same values. `tma` gives
+    the copy to the tensor memory accelerator, and with `dma` the waves' loads
+    write the ring without passing their registers.
 
     ```mlir
     tile.copy %a[%batch, %row, %k] via #view to %lhs tma
@@ -144,11 +152,11 @@ def Tile_CopyOp : Tile_Op<"copy", [HasParent<"LoopOp">]> {
   }];
   let arguments = (ins
     Tile_Buffer:$source, Index:$batch, Index:$row, Index:$k,
-    Gemcut_ViewAttr:$view, Tile_RingType:$ring, UnitAttr:$tma
+    Gemcut_ViewAttr:$view, Tile_RingType:$ring, UnitAttr:$tma, UnitAttr:$dma
   );
   let assemblyFormat = [{
     $source `[` $batch `,` $row `,` $k `]` `via` qualified($view) `to` $ring
-    (`tma` $tma^)? attr-dict `:` type($source) `,` qualified(type($ring))
+    (`tma` $tma^)? (`dma` $dma^)? attr-dict `:` type($source) `,` qualified(type($ring))
   }];
   let hasVerifier = 1;
 }

@@ -67,7 +67,9 @@ static void emitChip(raw_ostream &os, const Record &record) {
   os << ".sharedReadLanes = {";
   interleaveComma(record.getValueAsListOfInts("sharedReadLanes"), os);
   os << "}, ";
-  emitBit(os, record, "startsKernelsEarly");
+  for (StringRef field :
+       {"loadsToShared", "transposesReads", "startsKernelsEarly"})
+    emitBit(os, record, field);
   os << ".instructions = {\n";
   for (const Record *instruction : record.getValueAsListOfDefs("instructions"))
     emitInstruction(os, *instruction);

@@ -33,6 +33,9 @@ struct Operand {
   }
   /// An estimate of the distinct bytes that the view reaches.
   double footprintBytes() const;
+  /// Whether offsets or coordinates need 64 bits, once the view is widened to
+  /// whole tiles.
+  bool isWide(const ir::Triple &tile) const;
 };
 
 /// As an Operand, it is what memory holds: bytes, for a packed type.

@@ -29,6 +29,11 @@ llvm::Expected<std::vector<ir::Schedule>>
 rankSchedules(llvm::ArrayRef<Contraction> members, const target::Chip &chip,
               const Constraints &constraints);
 
+/// The first of those, found sooner.
+llvm::Expected<ir::Schedule> chooseSchedule(llvm::ArrayRef<Contraction> members,
+                                            const target::Chip &chip,
+                                            const Constraints &constraints);
+
 /// The most slices, up to `wanted`, that cut `steps` into equal runs with none
 /// left empty.
 int64_t usableSlices(int64_t steps, int64_t wanted);

@@ -37,8 +37,8 @@ struct Tiling {
   bool prefetchesExtras = false, prefetchesVectors = false;
   /// Whether the loaders hand registers to the waves that multiply.
   bool movesRegisters = false;
-  /// Whether each wave spreads its copies and reads among its products.
-  bool interleaves = false;
+  /// The schedule's, and never `Auto`.
+  ir::Loop loop = ir::Loop::Plain;
   /// Waves that only produce.
   int64_t loaders = 0;
   int64_t threads = 0, sharedBytes = 0;
@@ -59,6 +59,16 @@ struct Tiling {
 llvm::Expected<Tiling> planTiling(const Contraction &contraction,
                                   const ir::Schedule &schedule,
                                   const target::Chip &chip);
+
+/// The tile of a factor or of the output, as its view counts it. A cluster's
+/// workgroups count as one, since each overhangs as far as the last. Ragged
+/// tiles start anywhere, and count as one too.
+ir::Triple coveredTile(const Contraction &contraction,
+                       const ir::Schedule &schedule,
+                       const std::array<ir::Dim, 3> &dims);
+/// The same for a factor, in the elements that memory holds.
+ir::Triple storedTile(const Contraction &contraction,
+                      const ir::Schedule &schedule, unsigned factor);
 
 /// The elements along k that a lane reads from shared memory at once.
 int64_t depthPerRead(const target::MatrixInstruction &instruction);

@@ -86,6 +86,9 @@ struct Chip {
   /// The lanes whose 16-byte reads are served together with lane 0's are all
   /// the XORs of these.
   std::vector<int64_t> sharedReadLanes;
+  /// Whether a wave can load 16 bytes a lane straight into shared memory, and
+  /// whether it can transpose elements of 8 or 16 bits as it reads them there.
+  bool loadsToShared, transposesReads;
   /// Whether a kernel may start while the one before it is still running.
   bool startsKernelsEarly;
   std::vector<MatrixInstruction> instructions;

@@ -51,29 +51,15 @@ GlobalTensor::GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
                            const Triple &tile, Value pointer)
     : e(emitter), view(operand.flat.covering(tile)),
       elementBytes(operand.elementBytes) {
-  // Leaves room for a cursor that has stepped past the end.
-  constexpr int64_t narrowLimit = (int64_t{1} << 31) - (int64_t{1} << 24);
-  Interval offsets{view.originOffset(), view.originOffset()};
-  int64_t largest = 0;
-  for (Group group : allGroups) {
-    offsets.low += view.offsetRange(group).low;
-    offsets.high += view.offsetRange(group).high;
-    largest = std::max(largest, view.size(group));
-  }
-  memory = {pointer, std::min<int64_t>(0, offsets.low) * elementBytes,
-            operand.view.span() * elementBytes};
-  largest = std::max({largest, offsets.high * elementBytes - memory.lowest,
-                      memory.end - memory.lowest});
+  int64_t lowest = view.originOffset();
+  for (Group group : allGroups)
+    lowest += view.offsetRange(group).low;
+  memory = {pointer, std::min<int64_t>(0, lowest) * elementBytes,
+            operand.view.span() * elementBytes, operand.isWide(tile)};
 
-  for (const Axis &axis : view.axes) {
-    if (!view.needsCheck(axis))
-      continue;
-    checkedAxes.push_back(axis);
-    Interval range = view.rangeOf(axis);
-    largest = std::max({largest, axis.size, range.high - range.low,
-                        std::abs(range.low), std::abs(range.high)});
-  }
-  memory.wide = largest > narrowLimit;
+  for (const Axis &axis : view.axes)
+    if (view.needsCheck(axis))
+      checkedAxes.push_back(axis);
   std::ranges::stable_partition(checkedAxes, [&](const Axis &axis) {
     return llvm::all_of(view.digitsOf(Cols), [&](unsigned digit) {
       return axis.coefficients[digit] == 0;
@@ -138,30 +124,42 @@ Position PositionTable::at(const Triple &distance) {
 }
 
 FactorWalk::FactorWalk(Emitter &emitter, const GlobalTensor &tensor,
-                       const std::array<Index, 3> &origin,
-                       ArrayRef<Triple> pieces, int64_t step)
+                       ArrayRef<std::array<Index, 3>> origins, int64_t step)
     : e(emitter), tensor(tensor), step(step),
       shared(tensor.extents(Cols).size() == 1 ||
              tensor.extents(Cols).back() % step == 0) {
-  PositionTable table(tensor, origin);
   if (shared)
     cursorOffsets.emplace_back(0);
+  for (const std::array<Index, 3> &origin : origins)
+    addPiece(tensor.locate(Batch, origin[Batch]) +
+                 tensor.locate(Rows, origin[Rows]),
+             origin[Cols], cursorOffsets.size());
+}
+
+FactorWalk::FactorWalk(Emitter &emitter, const GlobalTensor &tensor,
+                       const std::array<Index, 3> &origin,
+                       ArrayRef<Triple> pieces, int64_t step)
+    : FactorWalk(emitter, tensor, {}, step) {
+  PositionTable table(tensor, origin);
   std::map<int64_t, size_t> cursors;
   for (const Triple &piece : pieces) {
     Position position = table.along(Batch, piece[Batch]);
     position = position + table.along(Rows, piece[Rows]);
-    Index k = origin[Cols] + piece[Cols];
-    if (shared) {
-      Digits inner(tensor.extents(Cols).size());
-      inner.back() = k;
-      fixed.emplace_back(position + tensor.place(Cols, inner), 0);
-      continue;
-    }
-    auto [cursor, isNew] = cursors.try_emplace(piece[Cols], cursors.size());
-    if (isNew)
-      cursorOffsets.push_back(k);
-    fixed.emplace_back(position, cursor->second);
+    addPiece(position, origin[Cols] + piece[Cols],
+             cursors.try_emplace(piece[Cols], cursors.size()).first->second);
   }
+}
+
+void FactorWalk::addPiece(const Position &rest, const Index &k, size_t cursor) {
+  if (shared) {
+    Digits inner(tensor.extents(Cols).size());
+    inner.back() = k;
+    fixed.emplace_back(rest + tensor.place(Cols, inner), 0);
+    return;
+  }
+  if (cursor == cursorOffsets.size())
+    cursorOffsets.push_back(k);
+  fixed.emplace_back(rest, cursor);
 }
 
 Digits FactorWalk::cursorIn(ValueRange state, size_t cursor) const {

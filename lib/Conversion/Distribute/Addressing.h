@@ -109,6 +109,9 @@ public:
   FactorWalk(Emitter &emitter, const GlobalTensor &tensor,
              const std::array<Index, 3> &origin, ArrayRef<ir::Triple> pieces,
              int64_t step);
+  /// Each piece has an origin of its own.
+  FactorWalk(Emitter &emitter, const GlobalTensor &tensor,
+             ArrayRef<std::array<Index, 3>> origins, int64_t step);
 
   const GlobalBuffer &buffer() const { return tensor.buffer(); }
   size_t stateSize() const {
@@ -122,6 +125,9 @@ public:
   SmallVector<Access> accesses(ValueRange state) const;
 
 private:
+  /// `rest` is the position of the piece's batch and row. A `cursor` beyond the
+  /// last is made.
+  void addPiece(const Position &rest, const Index &k, size_t cursor);
   Digits cursorIn(ValueRange state, size_t cursor) const;
   void append(Values &state, const Digits &digits) const;
 

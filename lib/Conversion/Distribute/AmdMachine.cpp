@@ -1,4 +1,4 @@
-#include "Machine.h"
+#include "AmdInstructions.h"
 
 #include "gemcut/Conversion/Scalars.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
@@ -52,7 +52,7 @@ public:
   Value load(const GlobalBuffer &buffer, const Access &access,
              Type type) override {
     if (!buffer.wide) {
-      auto [resource, lane, uniform] = address(buffer, access);
+      auto [resource, lane, uniform] = amd::addressOf(e, chip, buffer, access);
       return ROCDL::RawPtrBufferLoadOp::create(e, type, resource, lane, uniform,
                                                e.integer(0), nullptr, nullptr,
                                                nullptr);
@@ -69,7 +69,7 @@ public:
   void store(const GlobalBuffer &buffer, const Access &access,
              Value value) override {
     if (!buffer.wide) {
-      auto [resource, lane, uniform] = address(buffer, access);
+      auto [resource, lane, uniform] = amd::addressOf(e, chip, buffer, access);
       ROCDL::RawPtrBufferStoreOp::create(e, value, resource, lane, uniform,
                                          e.integer(0), nullptr, nullptr,
                                          nullptr);
@@ -172,24 +172,6 @@ private:
 
   LLVM::ConstantRangeAttr upTo(int64_t end) {
     return LLVM::ConstantRangeAttr::get(e.getContext(), 32, 0, end);
-  }
-
-  /// The descriptor starts at the lowest offset, so that neither part of an
-  /// address is negative. A masked lane's offset is out of range by itself, and
-  /// stays so if the hardware adds the uniform part before it checks.
-  std::array<Value, 3> address(const GlobalBuffer &buffer,
-                               const Access &access) {
-    constexpr unsigned resourceAddressSpace = 8;
-    Value start = e.offsetPointer(buffer.pointer, buffer.lowest);
-    std::array<Value, 3> fields = {e.integer(0, 16),
-                                   e.integer(buffer.end - buffer.lowest, 64),
-                                   e.integer(chip.bufferFlags)};
-    Value resource = ROCDL::MakeBufferRsrcOp::create(
-        e, LLVM::LLVMPointerType::get(e.getContext(), resourceAddressSpace),
-        start, fields[0], fields[1], fields[2]);
-    Index lane = e.choose(access.valid, access.offset - buffer.lowest,
-                          std::numeric_limits<int32_t>::min());
-    return {resource, e.value(lane, 32), e.value(access.uniform, 32)};
   }
 };
 

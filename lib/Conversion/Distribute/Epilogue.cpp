@@ -38,6 +38,18 @@ Values Epilogue::apply(const Runs::Run &run, ArrayRef<Value> given) {
                              argumentsFor(run, given))[0];
 }
 
+void Epilogue::applyAndWrite(ArrayRef<Runs::Run> runs,
+                             Arithmetic::RowFolder foldRows) {
+  SmallVector<Values, 1> arguments;
+  for (const Runs::Run &run : runs)
+    arguments.push_back(argumentsFor(run));
+  for (auto [run, results] :
+       llvm::zip(runs, arithmetic.evaluate(*kernel.program.epilogue, arguments,
+                                           foldRows)))
+    for (auto [output, elements] : llvm::enumerate(results))
+      write(output, run, elements);
+}
+
 void Epilogue::write(unsigned output, const Runs::Run &run, Value elements) {
   Runs::Run finished = {run.distance, elements, run.active};
   if (folds[output])
@@ -55,22 +67,13 @@ void Epilogue::finish() {
 void finishAndStore(Kernel &kernel, const Tile &tile, const Runs &sums,
                     Arithmetic::RowFolder foldRows) {
   Epilogue epilogue(kernel, tile, sums);
-  Arithmetic arithmetic(kernel.e, *kernel.machine, sums.length);
   // With nothing to multiply, there are registers for every load to start
   // before the first store.
   size_t together =
       kernel.program.contraction.factors.empty() ? sums.runs.size() : 1;
   for (ArrayRef<Runs::Run> left = sums.runs; !left.empty();
-       left = left.drop_front(together)) {
-    SmallVector<Values, 1> arguments;
-    for (const Runs::Run &run : left.take_front(together))
-      arguments.push_back(epilogue.argumentsFor(run));
-    for (auto [run, results] :
-         llvm::zip(left, arithmetic.evaluate(*kernel.program.epilogue,
-                                             arguments, foldRows)))
-      for (auto [output, elements] : llvm::enumerate(results))
-        epilogue.write(output, run, elements);
-  }
+       left = left.drop_front(together))
+    epilogue.applyAndWrite(left.take_front(together), foldRows);
   epilogue.finish();
 }
 

@@ -15,17 +15,19 @@ public:
 
   /// Starts to load an extra for every run.
   void prefetch(unsigned extra, const Runs &sums);
-  /// The body's arguments. `given` has the elements of the first extras, or
+  /// Each output's elements. `given` has the elements of the first extras, or
   /// null for those to be loaded.
-  Values argumentsFor(const Runs::Run &run, ArrayRef<Value> given = {});
-  /// Each output's elements.
   Values apply(const Runs::Run &run, ArrayRef<Value> given = {});
+  /// Applies the epilogue to all `runs` side by side, and writes them.
+  void applyAndWrite(ArrayRef<Runs::Run> runs, Arithmetic::RowFolder foldRows);
   /// Stores the elements, or adds them to their fold.
   void write(unsigned output, const Runs::Run &run, Value elements);
   /// Follows the last write.
   void finish();
 
 private:
+  Values argumentsFor(const Runs::Run &run, ArrayRef<Value> given = {});
+
   Kernel &kernel;
   Arithmetic arithmetic;
   SmallVector<std::unique_ptr<RunAddresser>, 1> extras, outputs;

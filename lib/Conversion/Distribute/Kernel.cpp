@@ -52,10 +52,10 @@ GlobalTensor Kernel::tensor(const schedule::Operand &operand,
 
 GlobalTensor Kernel::factor(unsigned number) const {
   const schedule::Factor &operand = program.contraction.factors[number];
-  Triple tile = program.coveredTile(schedule::dimsOfFactor(number));
-  for (Group group : allGroups)
-    tile[group] = operand.toStored(group, tile[group]);
-  GlobalTensor result(e, operand, tile, pointerTo(operand));
+  GlobalTensor result(
+      e, operand,
+      schedule::storedTile(program.contraction, program.schedule, number),
+      pointerTo(operand));
   if (const std::optional<Index> &end = limits[K])
     result.limit(Cols, 0, *end);
   return result;

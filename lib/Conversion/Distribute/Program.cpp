@@ -23,13 +23,22 @@ static void readLoop(Program &program, tile::LoopOp op) {
   auto mma = cast<tile::MmaOp>(op.getConsume().front().front());
   const target::MatrixInstruction *named =
       program.chip->findInstruction(mma.getInstruction());
+  bool isStaged = named && named->kind != target::MatrixUnit::Wgmma;
+  Schedule &schedule = program.schedule;
   for (auto copy : op.getProduce().getOps<tile::CopyOp>()) {
     program.contraction.factors.emplace_back(
         copy.getView().getValue(), copy.getSource(),
         named && named->takes(ElementType::TF32));
     program.rings.push_back(copy.getRing().getType());
+    if (copy.getDma())
+      schedule.loads = Loads::Dma;
+    if (isStaged && !program.rings.back().getKMajor())
+      schedule.reads = Reads::Transposed;
   }
-  Schedule &schedule = program.schedule;
+  schedule.loop = op.getInterleaved() ? Loop::Interleaved
+                  : op.getPingPong()  ? Loop::PingPong
+                  : isStaged          ? Loop::Plain
+                                      : Loop::Auto;
   schedule.teams = op.getTeamsAttr() ? op.getTeamsAttr().getInt() : 1;
   schedule.kCluster = op.getKClusterAttr() ? op.getKClusterAttr().getInt() : 1;
   schedule.mma = mma.getInstruction().str();
@@ -105,6 +114,8 @@ static LogicalResult adoptStaging(Program &program, tile::LoopOp loop) {
              << (tiling.usesWgmma() ? ", not skewed" : "");
     if (tile::CopyOp(copy).getTma() && !staging.tma)
       return copy->emitOpError("cannot be done by TMA");
+    if (program.usesDma() && !tile::CopyOp(copy).getDma())
+      return copy->emitOpError("must be dma, as the other copy is");
     tiling.movesRegisters &= tile::CopyOp(copy).getTma();
     staging.tma = tile::CopyOp(copy).getTma();
   }
@@ -178,14 +189,6 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   if (loop && failed(adoptStaging(program, loop)))
     return failure();
   return program;
-}
-
-Triple Program::coveredTile(const std::array<Dim, 3> &dims) const {
-  Shape tile = tiling.tile;
-  tile[M] *= schedule.cluster;
-  if (contraction.isRagged())
-    tile[M] += contraction.shape()[M];
-  return schedule::select(tile, dims);
 }
 
 } // namespace gemcut::distribute

@@ -25,10 +25,10 @@ struct Program {
   /// The second dimension of the launch. Resident workgroups take slices as
   /// they take tiles.
   int64_t launchRows() const { return tiling.usesWgmma() ? 1 : schedule.split; }
-  /// The tile of a factor or of the output, as its view counts it. A cluster's
-  /// workgroups count as one, since each overhangs as far as the last. Ragged
-  /// tiles start anywhere, and count as one too.
-  ir::Triple coveredTile(const std::array<ir::Dim, 3> &dims) const;
+  ir::Triple coveredTile(const std::array<ir::Dim, 3> &dims) const {
+    return schedule::coveredTile(contraction, schedule, dims);
+  }
+  bool usesDma() const { return schedule.loads == ir::Loads::Dma; }
 };
 
 } // namespace gemcut::distribute

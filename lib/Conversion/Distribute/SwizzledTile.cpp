@@ -135,7 +135,7 @@ Index SwizzledTile::offsetOf(const Index &line, int64_t further,
       period = std::max(period, int64_t{2} << bit);
   Index near = line + further % period;
   Index flipped = applySkew(used, near) * unitBytes;
-  Index panel = byte / swizzleBytes * (lines * swizzleBytes);
+  Index panel = byte / swizzleBytes * panelBytes();
   if (!skew)
     return panel + (byte % swizzleBytes ^ flipped) +
            (line + further) * swizzleBytes;
@@ -147,6 +147,15 @@ Index SwizzledTile::offsetOf(const Index &line, int64_t further,
   return ((panel + (line + inside) * swizzleBytes + byte % swizzleBytes) ^
           flipped) +
          (further - inside) * swizzleBytes;
+}
+
+/// The XOR changes no bit that it depends on, so it undoes itself.
+std::pair<Index, Index> SwizzledTile::placeAt(const Index &offset) const {
+  Index plain = offset ^ applySkew(skew.value_or(plainSkew(swizzleBytes)),
+                                   offset / swizzleBytes % lines) *
+                             unitBytes;
+  return {plain / swizzleBytes % lines,
+          plain / panelBytes() * swizzleBytes + plain % swizzleBytes};
 }
 
 } // namespace gemcut::distribute

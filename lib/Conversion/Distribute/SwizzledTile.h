@@ -43,6 +43,10 @@ struct SwizzledTile {
   /// The offset of `byte` in line `line + further`. Keeping `further` apart
   /// lets accesses whose swizzles agree share their address.
   Index offsetOf(const Index &line, int64_t further, const Index &byte) const;
+  /// The line and the byte that lie at `offset`.
+  std::pair<Index, Index> placeAt(const Index &offset) const;
+  /// The distance between bytes of a line that are `swizzleBytes` apart.
+  int64_t panelBytes() const { return lines * swizzleBytes; }
 };
 
 } // namespace gemcut::distribute

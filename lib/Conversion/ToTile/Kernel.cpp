@@ -78,8 +78,10 @@ static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
                        const Tiling &tiling, ValueRange buffers,
                        ValueRange rings, ValueRange at, VectorType sumsType) {
   const Schedule &schedule = op.getScheduleAttr().getValue();
-  auto loop = LoopOp::create(builder, sumsType, at[0], tiling.loaders,
-                             schedule.teams, schedule.kCluster);
+  auto loop =
+      LoopOp::create(builder, sumsType, at[0], tiling.loaders, schedule.teams,
+                     schedule.kCluster, tiling.loop == Loop::Interleaved,
+                     tiling.loop == Loop::PingPong);
   OpBuilder::InsertionGuard guard(builder);
 
   Value k = addBlock(builder, loop.getProduce(), builder.getIndexType())
@@ -87,7 +89,7 @@ static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
   for (unsigned factor : {0, 1})
     CopyOp::create(builder, buffers[factor], at[1], at[2 + factor], k,
                    cast<ViewAttr>(op.getFactorViews()[factor]), rings[factor],
-                   tiling.staging[factor].tma);
+                   tiling.staging[factor].tma, schedule.loads == Loads::Dma);
   YieldOp::create(builder, Value());
 
   Value sums = addBlock(builder, loop.getConsume(), sumsType)->getArgument(0);

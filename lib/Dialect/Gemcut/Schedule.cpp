@@ -15,11 +15,30 @@ struct Field {
   bool forMatrix, forDirect;
   /// Whether a value of one goes unprinted.
   bool isOptional = false;
+  /// In place of values: an enumerator, and the word for each. The first goes
+  /// unprinted.
+  unsigned char *choice = nullptr;
+  ArrayRef<StringRef> words;
 };
+
+constexpr std::array<StringRef, 4> loopWords = {"auto", "plain", "interleaved",
+                                                "pingpong"};
+constexpr std::array<StringRef, 2> loadsWords = {"registers", "dma"},
+                                   readsWords = {"plain", "transposed"};
+
+template <typename Enum>
+Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words) {
+  static_assert(sizeof(Enum) == 1);
+  return {.name = name,
+          .forMatrix = true,
+          .forDirect = false,
+          .choice = reinterpret_cast<unsigned char *>(&value),
+          .words = words};
+}
 
 constexpr int64_t largestValue = 65535;
 
-SmallVector<Field, 8> fieldsOf(Schedule &schedule) {
+SmallVector<Field, 13> fieldsOf(Schedule &schedule) {
   return {{"tile", schedule.tile, true, false},
           {"waves", schedule.waves, true, false},
           {"stages", schedule.stages, true, false},
@@ -27,9 +46,23 @@ SmallVector<Field, 8> fieldsOf(Schedule &schedule) {
           {"kcluster", schedule.kCluster, true, false, true},
           {"teams", schedule.teams, true, false, true},
           {"group", schedule.group, true, false},
+          choiceOf("loop", schedule.loop, loopWords),
+          choiceOf("loads", schedule.loads, loadsWords),
+          choiceOf("reads", schedule.reads, readsWords),
           {"threads", schedule.threads, false, true},
           {"block", schedule.block, false, true},
           {"split", schedule.split, true, true}};
+}
+
+llvm::Error parseChoice(const Field &field, StringRef text) {
+  const StringRef *word = llvm::find(field.words, text);
+  if (word == field.words.end())
+    return llvm::createStringError(
+        "schedule field '" + field.name + "' takes " +
+        llvm::join(field.words.drop_back(), ", ") + " or " +
+        field.words.back() + ", not '" + text + "'");
+  *field.choice = word - field.words.begin();
+  return llvm::Error::success();
 }
 
 llvm::Error parseValues(const Field &field, StringRef text) {
@@ -61,7 +94,7 @@ Shape Schedule::tileShape() const {
 }
 
 llvm::Error Schedule::update(StringRef text) {
-  SmallVector<Field, 8> fields = fieldsOf(*this);
+  auto fields = fieldsOf(*this);
   SmallVector<StringRef> items;
   text.split(items, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
   for (StringRef item : items) {
@@ -77,7 +110,8 @@ llvm::Error Schedule::update(StringRef text) {
       return llvm::createStringError(
           "unknown schedule field '" + name + "'; the fields are mma, " +
           llvm::join(llvm::map_range(fields, std::mem_fn(&Field::name)), ", "));
-    if (llvm::Error error = parseValues(*field, value))
+    if (llvm::Error error = field->choice ? parseChoice(*field, value)
+                                          : parseValues(*field, value))
       return error;
   }
   return llvm::Error::success();
@@ -89,9 +123,12 @@ std::string Schedule::str() const {
   Schedule copy = *this;
   for (const Field &field : fieldsOf(copy)) {
     if (!(isDirect() ? field.forDirect : field.forMatrix) ||
-        (field.isOptional && field.values[0] == 1))
+        (field.isOptional && field.values[0] == 1) ||
+        (field.choice && *field.choice == 0))
       continue;
     os << ',' << field.name << '=';
+    if (field.choice)
+      os << field.words[*field.choice];
     llvm::interleave(field.values, os, "x");
   }
   return text;

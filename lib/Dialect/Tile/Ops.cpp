@@ -66,6 +66,8 @@ void GridOp::getAsmBlockArgumentNames(Region &region,
 }
 
 LogicalResult LoopOp::verifyRegions() {
+  if (getInterleaved() && getPingPong())
+    return emitOpError("cannot be both interleaved and ping_pong");
   if (!takesIndices(getProduce(), 1) ||
       !holds<CopyOp, CopyOp, YieldOp>(getProduce()))
     return emitOpError("must produce with two copies, given an index k");
@@ -99,6 +101,8 @@ void LoopOp::getAsmBlockArgumentNames(Region &region,
 }
 
 LogicalResult CopyOp::verify() {
+  if (getTma() && getDma())
+    return emitOpError("cannot be both tma and dma");
   return ir::verifyFactors(*this, getSource(), getView().getValue());
 }
 

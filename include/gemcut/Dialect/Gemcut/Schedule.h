@@ -17,6 +17,15 @@ namespace gemcut::ir {
 enum Dim : uint8_t { B, M, N, K };
 using Shape = std::array<int64_t, 4>;
 
+/// How waves that both load and multiply order a step. `Auto` interleaves where
+/// the chip and the number of steps suit that.
+enum class Loop : uint8_t { Auto, Plain, Interleaved, PingPong };
+/// The way from global to shared memory.
+enum class Loads : uint8_t { Registers, Dma };
+/// With `Transposed`, a factor that is not contiguous along k lies in shared
+/// memory as it is, and the reads transpose it.
+enum class Reads : uint8_t { Plain, Transposed };
+
 struct Schedule {
   /// The `mma` of a schedule that uses no matrix instruction.
   static constexpr llvm::StringLiteral direct = "none";
@@ -39,6 +48,9 @@ struct Schedule {
   int64_t teams = 1;
   /// The height in tiles of the bands in which the output is visited.
   int64_t group = 1;
+  Loop loop = Loop::Auto;
+  Loads loads = Loads::Registers;
+  Reads reads = Reads::Plain;
 
   /// Without one: the grid of threads, and the block that each takes a step.
   Shape threads = {1, 1, 64, 1};

@@ -10,58 +10,47 @@
 //       barrier, with one stage: everyone has read the slot
 //     the products put off by the last step
 //
-// The first step finds zeros put off. The last is written apart, with no loads,
-// so that the loop has no branch but its own.
+// The first step finds zeros put off. With DMA, a step has only its last
+// barrier, and the loads lie among its first products.
 
-#include "LoopState.h"
 #include "StagedLoop.h"
 #include "StepOrder.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-
-#include <numeric>
 
 using namespace mlir;
 
 namespace gemcut::distribute {
 namespace {
 
-class InterleavedLoop {
+class InterleavedLoop : StagedLoop {
 public:
   InterleavedLoop(const Stage &stage, const Tile &tile)
-      : stage(stage), tile(tile), e(stage.kernel.e),
-        machine(*stage.kernel.machine), order(stage.mma, stage.kernel.program),
-        readers{stage.copies[0].read(tile), stage.copies[1].read(tile)},
-        scales(stage.mma.readScales(tile)) {}
+      : StagedLoop(stage, tile), order(stage.mma, program) {}
 
   Values emit();
 
 private:
-  /// The lists of `state`. The first two are of each factor, and then of the
-  /// scales.
-  enum : uint8_t { Cursors = 0, Loaded = 3, Sums = 6, Kept, ListCount };
-  static constexpr unsigned ofScales = 2;
+  using Loads = SmallVector<std::function<void()>>;
 
-  void repeat(const Index &begin, const Index &end,
-              function_ref<void(const Index &)> body);
-  void emitLaps(int64_t stepsPerLap);
   /// With no `how`, nothing is loaded.
   void emitStep(const Index &step, std::optional<Advance> how);
-  void load(unsigned source, Advance how);
+  void storeAndLoad(const Slots &slots, std::optional<Advance> how);
+  /// Loads the scales, and returns the loads of the factors.
+  Loads prepareDma(const Slots &slots, Advance how);
   void spreadProducts(Operation *start, int64_t first, int64_t count);
   void multiply(int64_t product);
+  /// No instruction moves into or out of what `emit` writes.
+  void inOrder(function_ref<void()> emit) {
+    machine.keepOrder();
+    emit();
+    machine.keepOrder();
+  }
 
   Values pack() const;
   void unpack();
 
-  const Stage &stage;
-  const Tile &tile;
-  Emitter &e;
-  Machine &machine;
   StepOrder order;
-  std::array<FactorReader, 2> readers;
-  WaveScales scales;
-  Lists state = Lists(ListCount);
   /// What each read of the order gave last.
   SmallVector<WaveMma::Operands, 0> operands;
 };
@@ -102,17 +91,6 @@ void InterleavedLoop::multiply(int64_t product) {
                       state[Sums][sum]);
 }
 
-void InterleavedLoop::load(unsigned source, Advance how) {
-  Values &cursor = state[Cursors + source];
-  if (source == ofScales) {
-    state[Loaded + source] = scales.load(cursor);
-    cursor = scales.advance(cursor);
-    return;
-  }
-  state[Loaded + source] = readers[source].load(cursor);
-  cursor = readers[source].advance(cursor, how);
-}
-
 /// Deals products out among the accesses to memory that follow `start`. A store
 /// gets twice the share of a load.
 void InterleavedLoop::spreadProducts(Operation *start, int64_t first,
@@ -138,95 +116,79 @@ void InterleavedLoop::spreadProducts(Operation *start, int64_t first,
   }
 }
 
-void InterleavedLoop::emitStep(const Index &step, std::optional<Advance> how) {
-  unpack();
-  std::array<Index, 2> slots = stage.slotsOf(step);
-  std::array<Values, 2> stepScales = scales.split(state[Loaded + ofScales]);
+void InterleavedLoop::storeAndLoad(const Slots &slots,
+                                   std::optional<Advance> how) {
   machine.keepOrder();
   Operation *start = &*std::prev(e.getInsertionPoint());
-  for (unsigned source : {0U, 1U, ofScales}) {
+  for (unsigned source : sources) {
     if (source != ofScales)
-      stage.copies[source].store(readers[source], state[Loaded + source],
-                                 slots[source]);
-    if (how)
-      load(source, *how);
+      store(source, slots);
+    if (how) {
+      load(source, {});
+      advance(source, *how);
+    }
   }
   spreadProducts(start, order.firstPutOff(), order.underStores);
   machine.barrier();
   machine.keepOrder();
+}
+
+InterleavedLoop::Loads InterleavedLoop::prepareDma(const Slots &slots,
+                                                   Advance how) {
+  Loads loads;
+  for (auto [factor, copy] : llvm::enumerate(dmaCopies))
+    loads.append(copy.loads(state[Cursors + factor], slots[factor]));
+  load(ofScales, slots);
+  for (unsigned source : sources)
+    advance(source, how);
+  return loads;
+}
+
+void InterleavedLoop::emitStep(const Index &step, std::optional<Advance> how) {
+  unpack();
+  Slots slots = stage.slotsOf(step);
+  std::array<Values, 2> stepScales = loadedScales();
+  Loads loads;
+  if (!program.usesDma())
+    storeAndLoad(slots, how);
+  else if (how)
+    loads = prepareDma(stage.slotsOf(step + 1), *how);
 
   for (int64_t at = -order.underReads; at <= order.firstPutOff(); ++at) {
-    for (auto [read, parts] : llvm::zip(order.reads, operands)) {
-      if (read.before != at)
-        continue;
-      machine.keepOrder();
-      parts = stage.mma.read(read.what, slots, stepScales);
-      machine.keepOrder();
-    }
+    for (auto [read, parts] : llvm::zip(order.reads, operands))
+      if (read.before == at)
+        inOrder([&] { parts = stage.mma.read(read.what, slots, stepScales); });
+    for (auto [number, issue] : llvm::enumerate(loads))
+      if (order.placeOfLoad(number, loads.size()) == at)
+        inOrder(issue);
     // At the head of the loop, LLVM 22 would drop this barrier's wait for the
     // reads of the iteration before.
-    if (at == order.firstPutOff() - order.underBranch && how &&
-        stage.kernel.program.schedule.stages == 1) {
-      machine.keepOrder();
-      machine.barrier();
-      machine.keepOrder();
-    }
+    if (at == order.lastBarrier() && how &&
+        (program.schedule.stages == 1 || program.usesDma()))
+      inOrder([&] { awaitSlots(); });
     if (at < order.firstPutOff())
       multiply(at < 0 ? at + order.count() : at);
   }
   state[Kept] = pack();
 }
 
-void InterleavedLoop::repeat(const Index &begin, const Index &end,
-                             function_ref<void(const Index &)> body) {
-  assign(state, e.loop(begin, end, 1, flatten(state),
-                       [&](const Index &number, ValueRange carried) {
-                         assign(state, carried);
-                         body(number);
-                         return flatten(state);
-                       }));
-}
-
-/// An inner loop for each lap leaves carries and masks to the outer one. For a
-/// convolution, a lap is the channels of one tap.
-void InterleavedLoop::emitLaps(int64_t stepsPerLap) {
-  // Counted from the start of the lap in which the first step lies.
-  Index first = tile.origin[ir::K] / stage.kernel.program.tiling.tile[ir::K] %
-                stepsPerLap;
-  Index begin = first + 1, end = first + tile.steps;
-  repeat(
-      begin / stepsPerLap, (end + (stepsPerLap - 1)) / stepsPerLap,
-      [&](const Index &lap) {
-        repeat(e.greatest(begin, lap * stepsPerLap),
-               e.least(end, (lap + 1) * stepsPerLap), [&](const Index &loaded) {
-                 emitStep(loaded - begin, Advance::StepInLap);
-               });
-        for (unsigned factor : {0, 1})
-          state[Cursors + factor] =
-              readers[factor].advance(state[Cursors + factor], Advance::EndLap);
-      });
-}
-
 Values InterleavedLoop::emit() {
-  for (unsigned factor : {0, 1})
-    state[Cursors + factor] = readers[factor].start(tile.origin[ir::K]);
-  state[Cursors + ofScales] = scales.start(tile.origin[ir::K]);
-  for (unsigned source : {0U, 1U, ofScales})
-    load(source, Advance::Step);
+  start();
+  for (unsigned source : sources) {
+    load(source, stage.slotsOf(0));
+    advance(source);
+  }
   machine.keepOrder();
   state[Sums] = stage.mma.zeroSums();
   for (const StepOrder::Read &read : order.reads)
     operands.push_back(stage.mma.zeroOperands(read.what.factor));
   state[Kept] = pack();
+  if (program.usesDma())
+    awaitSlots();
 
-  int64_t stepsPerLap =
-      std::gcd(readers[0].stepsPerLap(), readers[1].stepsPerLap());
-  if (stepsPerLap > 1)
-    emitLaps(stepsPerLap);
-  else
-    repeat(0, tile.steps - 1,
-           [&](const Index &step) { emitStep(step, Advance::Step); });
-  emitStep(tile.steps - 1, std::nullopt);
+  forEachStep([&](const Index &step, std::optional<Advance> how) {
+    emitStep(step, how);
+  });
   for (int64_t product : llvm::seq(order.firstPutOff(), order.count()))
     multiply(product);
   return state[Sums];

@@ -1,10 +1,10 @@
 // The block scales that a lane hands to its matrix instructions. They are few,
 // and come straight from global memory.
 
-#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVESCALES_H
-#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVESCALES_H
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_WAVESCALES_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_WAVESCALES_H
 
-#include "FactorReader.h"
+#include "../FactorReader.h"
 
 namespace gemcut::distribute {
 
@@ -33,4 +33,4 @@ private:
 
 } // namespace gemcut::distribute
 
-#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVESCALES_H
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_WAVESCALES_H

@@ -1,5 +1,8 @@
 #include "WaveMma.h"
 
+#include "../AmdInstructions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <numeric>
@@ -10,6 +13,9 @@ using gemcut::target::Mode;
 
 namespace gemcut::distribute {
 namespace {
+
+/// A transposing read takes this many bytes from each of this many lanes.
+constexpr int64_t pieceBytes = 8, transposedLanes = 16;
 
 /// The digits of a lane's or a value's number that move along the rows, or
 /// along the columns, of a matrix.
@@ -112,6 +118,16 @@ SharedPhase WaveMma::readPhase(unsigned factor) const {
   const target::Chip &chip = *kernel.program.chip;
   SharedPhase phase;
   phase.bankBytes = 4 * chip.sharedBanks;
+  if (sides[factor].isTransposed) {
+    phase.bytes = pieceBytes;
+    for (int64_t lane = 1; lane * pieceBytes < phase.bankBytes; lane *= 2) {
+      Side side = describeSide(factor, 0, lane);
+      phase.moves.push_back(
+          {side.pieceDepth.knownValue(),
+           side.pieceRows[0].knownValue() * gemcut::bytesOf(side.type)});
+    }
+    return phase;
+  }
   for (int64_t lane : chip.sharedReadLanes) {
     Side side = describeSide(factor, 0, lane);
     phase.moves.push_back({side.readRow.knownValue(),
@@ -143,19 +159,38 @@ WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
   side.valuesPerLane = sumValues.count();
   side.laneBits = sumLanes.bits();
   Index row = Component(side.operand->lanes, side.size, true).offsetOf(lane);
-  if (factor == 0) {
-    side.readRow = side.waveOrigin + row;
-    side.sumOrigin = side.waveOrigin + sumLanes.offsetOf(lane);
-    return side;
+  side.isTransposed = !kernel.program.rings[factor].getKMajor();
+  int64_t perPiece = pieceBytes / gemcut::bytesOf(side.type);
+  // The rows of a piece must be neighbours in the tile.
+  if (factor == 1 && (!side.isTransposed || perPiece == side.valuesPerLane)) {
+    int64_t wanted = 16 / kernel.program.contraction.output().elementBytes;
+    side.interleaved = std::gcd(
+        side.fragments, std::max<int64_t>(1, wanted / side.valuesPerLane));
   }
-
-  int64_t wanted = 16 / kernel.program.contraction.output().elementBytes;
-  side.interleaved = std::gcd(
-      side.fragments, std::max<int64_t>(1, wanted / side.valuesPerLane));
   int64_t run = side.interleaved * side.valuesPerLane;
-  side.readRow =
-      side.waveOrigin + sumLanes.rankAt(row) * run + sumValues.rankAt(row);
-  side.sumOrigin = side.waveOrigin + sumLanes.rankOf(lane) * run;
+  auto inTile = [&](const Index &number) {
+    if (factor == 0)
+      return side.waveOrigin + number;
+    return side.waveOrigin + sumLanes.rankAt(number) * run +
+           sumValues.rankAt(number);
+  };
+  side.readRow = inTile(row);
+  side.sumOrigin =
+      side.waveOrigin +
+      (factor == 0 ? sumLanes.offsetOf(lane) : sumLanes.rankOf(lane) * run);
+  if (!side.isTransposed)
+    return side;
+
+  int64_t piecesPerLine = transposedLanes / perPiece;
+  Index piece = lane % piecesPerLine;
+  side.pieceRows.fill(inTile(piece * perPiece));
+  side.pieceDepth = side.readDepth + lane % transposedLanes / piecesPerLine;
+  if (side.interleaved > 1) {
+    side.trades = sumLanes.rankOf(lane) % 2;
+    for (int64_t parity : {0, 1})
+      side.pieceRows[parity] =
+          side.pieceRows[parity] + (piece % 2 ^ parity) * perPiece;
+  }
   return side;
 }
 
@@ -169,6 +204,8 @@ Values WaveMma::zeroSums() const {
 SmallVector<Values> WaveMma::readFragment(unsigned factor, int64_t fragment,
                                           int64_t depth,
                                           const Index &slot) const {
+  if (sides[factor].isTransposed)
+    return {readTransposed(factor, fragment, depth, slot)};
   if (instruction.takesScales)
     return {readInOrder(factor, fragment, depth, slot)};
   Emitter &e = kernel.e;
@@ -189,8 +226,7 @@ SmallVector<Values> WaveMma::readFragment(unsigned factor, int64_t fragment,
                    static_cast<int64_t>(4 * words.size());
       Index offset =
           layout.offsetOf(side.readRow, side.offsetOf(fragment) + row, byte);
-      words.append(e.regroup(kernel.loadShared(slot + offset, e.bitsType(16)),
-                             e.getI32Type()));
+      words.append(wordsOf(kernel.loadShared(slot + offset, e.bitsType(16))));
     }
     // Values smaller than a word come with the first one in it.
     int64_t byte = depths.rankOf(value) * bytes;
@@ -220,12 +256,42 @@ Values WaveMma::readInOrder(unsigned factor, int64_t fragment, int64_t depth,
         side.readDepth / perUnit + (first + depths.offsetOf(value)) / perUnit;
     Index offset = layouts[factor].offsetOf(side.readRow,
                                             side.offsetOf(fragment), unit * 16);
-    words.append(
-        e.elementsOf(kernel.loadShared(slot + offset, e.bitsType(16))));
+    words.append(wordsOf(kernel.loadShared(slot + offset, e.bitsType(16))));
     if (bitsOf(side.type) == 6)
       words.pop_back();
   }
   return words;
+}
+
+Values WaveMma::readTransposed(unsigned factor, int64_t fragment, int64_t depth,
+                               const Index &slot) const {
+  const Side &side = sides[factor];
+  const SwizzledTile &layout = layouts[factor];
+  int64_t bytes = gemcut::bytesOf(side.type);
+  int64_t values = side.operand->valueCount();
+  int64_t parity = side.trades ? fragment % 2 : 0;
+  int64_t further = side.offsetOf(fragment - parity) * bytes;
+  // Whole panels stay a constant, for the instruction's immediate.
+  Index byte = side.pieceRows[parity] * bytes + further % layout.swizzleBytes;
+  Index start = slot + further / layout.swizzleBytes * layout.panelBytes();
+  Component depths(side.operand->values, side.size, false);
+  Values words;
+  for (int64_t value = 0; value < values; value += pieceBytes / bytes) {
+    int64_t k = instruction.takesScales
+                    ? depth / values * instruction.k + depths.offsetOf(value)
+                    : depth + value;
+    words.append(wordsOf(amd::readTransposed(
+        kernel.e,
+        kernel.sharedPointer(start + layout.offsetOf(side.pieceDepth, k, byte)),
+        bytes)));
+  }
+  return words;
+}
+
+Values WaveMma::wordsOf(Value read) const {
+  if (kernel.program.usesDma())
+    amd::markApartFromDma(read.getDefiningOp());
+  return kernel.e.regroup(read, kernel.e.getI32Type());
 }
 
 WaveScales WaveMma::readScales(const Tile &tile) const {
@@ -257,8 +323,7 @@ Value WaveMma::issue(Fragment left, Fragment right, Value sums) const {
       kernel.e, a, kernel.e.join(right.words, sums.getType()), sums);
 }
 
-WaveMma::Operands WaveMma::read(const Read &read,
-                                const std::array<Index, 2> &slots,
+WaveMma::Operands WaveMma::read(const Read &read, const Slots &slots,
                                 const std::array<Values, 2> &scales) const {
   auto [factor, round, fragment] = read;
   Value scale = scales[factor].empty()
@@ -286,27 +351,47 @@ WaveMma::Operands WaveMma::zeroOperands(unsigned factor) const {
                    isScaled ? zero : Value()});
 }
 
-Values WaveMma::multiply(ValueRange sums, const std::array<Index, 2> &slots,
+WaveMma::Round WaveMma::readRound(int64_t round, const Slots &slots,
+                                  const std::array<Values, 2> &scales) const {
+  Round operands;
+  for (unsigned factor : {0, 1})
+    for (int64_t fragment : llvm::seq(fragments(factor)))
+      operands[factor].push_back(
+          read({factor, round, fragment}, slots, scales));
+  return operands;
+}
+
+void WaveMma::multiplyRound(Values &sums, const Round &round, int64_t begin,
+                            int64_t end) const {
+  for (int64_t part : llvm::seq(operandsPerRead())) {
+    Value *sum = sums.begin() + begin * fragments(1);
+    for (int64_t left : llvm::seq(begin, end))
+      for (const Operands &right : round[1])
+        *sum = issue(round[0][left][part], right[part], *sum), ++sum;
+  }
+}
+
+Values WaveMma::multiply(ValueRange sums, const Slots &slots,
                          const std::array<Values, 2> &scales) const {
   Values next = sums;
-  for (int64_t round : llvm::seq(rounds())) {
-    std::array<SmallVector<Operands, 0>, 2> operands;
-    for (unsigned factor : {0, 1})
-      for (int64_t fragment : llvm::seq(fragments(factor)))
-        operands[factor].push_back(
-            read({factor, round, fragment}, slots, scales));
-    for (size_t part : llvm::seq(operands[0][0].size())) {
-      Value *sum = next.begin();
-      for (const Operands &left : operands[0])
-        for (const Operands &right : operands[1])
-          *sum = issue(left[part], right[part], *sum), ++sum;
-    }
-  }
+  for (int64_t round : llvm::seq(rounds()))
+    multiplyRound(next, readRound(round, slots, scales), 0, fragments(0));
   return next;
 }
 
-Runs WaveMma::toRuns(ValueRange sums) const {
+Values WaveMma::inOrder(ValueRange sums) const {
+  Values ordered = sums;
+  if (const std::optional<Index> &trades = sides[1].trades) {
+    Value hasTraded = kernel.e.equal(*trades, 1);
+    for (auto [number, sum] : llvm::enumerate(ordered))
+      sum = arith::SelectOp::create(kernel.e, hasTraded, sums[number ^ 1], sum);
+  }
+  return ordered;
+}
+
+Runs WaveMma::toRuns(ValueRange held) const {
   Emitter &e = kernel.e;
+  Values sums = inOrder(held);
   const auto &[tall, wide] = sides;
   Component rows(instruction.d.values, instruction.m, tall.isResultRow);
   Component columns(instruction.d.values, instruction.m, wide.isResultRow);

@@ -1,7 +1,7 @@
 // The order in which a wave issues the reads and the products of one step.
 
-#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_STEPORDER_H
-#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_STEPORDER_H
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_STEPORDER_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_STEPORDER_H
 
 #include "WaveMma.h"
 
@@ -39,6 +39,14 @@ struct StepOrder {
 
   int64_t count() const { return llvm::size(products); }
   int64_t firstPutOff() const { return count() - underStores - underReads; }
+  /// The product that the barrier behind the reads precedes.
+  int64_t lastBarrier() const { return firstPutOff() - underBranch; }
+  /// The same for one of a step's `loads` by DMA. They take its first quarter,
+  /// and have the rest to arrive.
+  int64_t placeOfLoad(size_t number, size_t loads) const {
+    auto share = static_cast<int64_t>((number + 1) * count() / (4 * loads));
+    return std::min(share - underReads, lastBarrier());
+  }
   /// Whether a product that is put off needs `read`.
   bool keeps(const Read &read) const { return read.lastUse >= firstPutOff(); }
 
@@ -50,4 +58,4 @@ private:
 
 } // namespace gemcut::distribute
 
-#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_STEPORDER_H
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_STEPORDER_H

@@ -1,7 +1,7 @@
 // Predicts a kernel's time from its schedule, without running it.
 
-#ifndef GEMCUT_SCHEDULE_COSTMODEL_H
-#define GEMCUT_SCHEDULE_COSTMODEL_H
+#ifndef GEMCUT_LIB_SCHEDULE_COSTMODEL_H
+#define GEMCUT_LIB_SCHEDULE_COSTMODEL_H
 
 #include "gemcut/Schedule/Tiling.h"
 
@@ -21,6 +21,16 @@ double estimateWithWgmma(llvm::ArrayRef<Contraction> members,
                          llvm::ArrayRef<Tiling> tilings,
                          const target::Chip &chip);
 
+/// Cycles of a compute unit for one workgroup.
+struct Cost {
+  /// While it keeps some unit busy.
+  double busy = 0;
+  /// From start to end, when it runs alone.
+  double alone = 0;
+};
+
+inline double real(int64_t value) { return static_cast<double>(value); }
+
 /// The largest, and a little more where others come close: units never overlap
 /// perfectly.
 double overlapped(std::initializer_list<double> times);
@@ -30,4 +40,4 @@ double memoryMicroseconds(const Contraction &contraction,
 
 } // namespace gemcut::schedule
 
-#endif // GEMCUT_SCHEDULE_COSTMODEL_H
+#endif // GEMCUT_LIB_SCHEDULE_COSTMODEL_H

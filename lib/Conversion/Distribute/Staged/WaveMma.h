@@ -1,12 +1,15 @@
 // One wave's share of a tile.mma, for instructions that read registers.
 
-#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVEMMA_H
-#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVEMMA_H
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_WAVEMMA_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_WAVEMMA_H
 
-#include "Epilogue.h"
+#include "../Epilogue.h"
 #include "WaveScales.h"
 
 namespace gemcut::distribute {
+
+/// The offsets of the two factors' tiles in shared memory.
+using Slots = std::array<Index, 2>;
 
 /// The wave's block of sums is a grid of fragments, one for each instruction.
 ///
@@ -25,6 +28,8 @@ public:
   };
   /// One operand for each instruction that a read feeds.
   using Operands = SmallVector<Fragment, 2>;
+  /// For each factor, the operands of each fragment.
+  using Round = std::array<SmallVector<Operands, 0>, 2>;
 
   explicit WaveMma(Kernel &kernel);
 
@@ -40,16 +45,21 @@ public:
 
   Values zeroSums() const;
   WaveScales readScales(const Tile &tile) const;
-  /// `slots` are the offsets of the two factors' tiles in shared memory.
-  Operands read(const Read &read, const std::array<Index, 2> &slots,
+  Operands read(const Read &read, const Slots &slots,
                 const std::array<Values, 2> &scales) const;
+  Round readRound(int64_t round, const Slots &slots,
+                  const std::array<Values, 2> &scales) const;
   /// Operands of zeros, in the form that `read` gives.
   Operands zeroOperands(unsigned factor) const;
   Value issue(Fragment left, Fragment right, Value sums) const;
-  /// All reads and instructions of a step. The sums are in row-major order.
-  Values multiply(ValueRange sums, const std::array<Index, 2> &slots,
+  /// The products of the left factor's fragments from `begin` to `end`. The
+  /// sums are in row-major order.
+  void multiplyRound(Values &sums, const Round &round, int64_t begin,
+                     int64_t end) const;
+  /// All reads and instructions of a step.
+  Values multiply(ValueRange sums, const Slots &slots,
                   const std::array<Values, 2> &scales) const;
-  Runs toRuns(ValueRange sums) const;
+  Runs toRuns(ValueRange held) const;
 
 private:
   /// The m or the n of the tile, as the instruction sees it.
@@ -70,6 +80,15 @@ private:
     Index waveOrigin, readRow, readDepth, sumOrigin;
     /// The bits of a lane's number that move its sums along this side.
     int64_t laneBits = 0;
+    /// A transposing read takes a piece of several rows, for other lanes: its
+    /// first row in even and in odd fragments, and its k.
+    bool isTransposed = false;
+    std::array<Index, 2> pieceRows;
+    Index pieceDepth;
+    /// A piece is half of a unit of the swizzle, so lanes that all took the
+    /// same half of interleaved fragments would leave half of the banks idle.
+    /// Where this is 1, a lane's even and odd fragments have traded places.
+    std::optional<Index> trades;
 
     int64_t offsetOf(int64_t fragment) const {
       return fragment / interleaved * size * interleaved +
@@ -84,6 +103,12 @@ private:
                                    int64_t depth, const Index &slot) const;
   Values readInOrder(unsigned factor, int64_t fragment, int64_t depth,
                      const Index &slot) const;
+  Values readTransposed(unsigned factor, int64_t fragment, int64_t depth,
+                        const Index &slot) const;
+  /// Finishes a read of shared memory.
+  Values wordsOf(Value read) const;
+  /// Undoes the trades.
+  Values inOrder(ValueRange sums) const;
 
   Kernel &kernel;
   const target::MatrixInstruction &instruction;
@@ -96,4 +121,4 @@ private:
 
 } // namespace gemcut::distribute
 
-#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_WAVEMMA_H
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_WAVEMMA_H

@@ -1,6 +1,6 @@
 #include "WaveScales.h"
 
-#include "LoopState.h"
+#include "../LoopState.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -51,7 +51,7 @@ StepOrder::StepOrder(const WaveMma &mma, const Program &program) {
     auto covering = [&](int64_t delay, int64_t each) {
       return ceilDiv(delay * share, each * whole);
     };
-    underStores = covering(storeCycles, turn);
+    underStores = program.usesDma() ? 0 : covering(storeCycles, turn);
     underReads = covering(firstReads * readCycles * waves, turn);
     if (int64_t wanted = underStores + underReads; wanted > most) {
       underReads = underReads * most / wanted;
@@ -110,7 +110,7 @@ void StepOrder::listProducts(const WaveMma &mma) {
 /// next read, as far as the barriers and its registers allow.
 void StepOrder::placeReads(int64_t lead, int64_t gap) {
   // The barrier that frees the slot waits for the last read.
-  int64_t barrier = firstPutOff() - underBranch;
+  int64_t barrier = lastBarrier();
   int64_t latest = barrier - lead / 2;
   for (Read &read : llvm::reverse(reads)) {
     latest = std::min(latest, read.firstUse - lead);

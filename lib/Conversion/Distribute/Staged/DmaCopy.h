@@ -1,0 +1,43 @@
+// One thread's share of a tile.copy whose loads write shared memory themselves.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_DMACOPY_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_DMACOPY_H
+
+#include "../Kernel.h"
+
+namespace gemcut::distribute {
+
+/// A wave's load fills a run of the slot, lane by lane. So the swizzle cannot
+/// choose where a lane writes, and chooses what it loads.
+class DmaCopy {
+public:
+  DmaCopy(Kernel &kernel, unsigned factor, const SwizzledTile &layout,
+          const Tile &tile);
+
+  /// As in FactorReader.
+  Values start(const Index &k) const;
+  Values advance(ValueRange cursor, Advance how) const {
+    return walk.advance(cursor, how);
+  }
+  int64_t stepsPerLap() const { return walk.stepsPerLap(); }
+
+  /// The loads of one step, for the caller to issue where it likes.
+  SmallVector<std::function<void()>> loads(ValueRange cursor,
+                                           const Index &slot) const;
+
+private:
+  SmallVector<std::array<Index, 3>> listOrigins(const SwizzledTile &layout,
+                                                const Tile &tile) const;
+
+  Kernel &kernel;
+  unsigned factor;
+  /// What one load of a wave fills, and all of them.
+  int64_t loadBytes, waveBytes;
+  /// Of the wave's part, in the slot.
+  Index waveOffset;
+  FactorWalk walk;
+};
+
+} // namespace gemcut::distribute
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_DMACOPY_H

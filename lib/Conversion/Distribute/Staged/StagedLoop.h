@@ -1,0 +1,86 @@
+// The k loops in which every wave both produces and consumes. The next step's
+// tiles leave global memory while this step's are multiplied.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_STAGEDLOOP_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_STAGEDLOOP_H
+
+#include "../LoopState.h"
+#include "../ThreadCopy.h"
+#include "DmaCopy.h"
+#include "WaveMma.h"
+
+namespace gemcut::distribute {
+
+/// The rings of the two factors, with a thread's ways into and out of them.
+struct Stage {
+  explicit Stage(Kernel &kernel);
+
+  /// The offsets in shared memory of the slots of `step`.
+  Slots slotsOf(const Index &step) const;
+
+  Kernel &kernel;
+  /// Empty with DMA.
+  std::vector<ThreadCopy> copies;
+  WaveMma mma;
+  std::array<SwizzledTile, 2> layouts;
+  /// For each ring: its first slot, and the distance to the next.
+  std::array<int64_t, 2> rings = {}, strides = {};
+};
+
+/// What all forms of the loop have in common, for one tile.
+class StagedLoop {
+protected:
+  StagedLoop(const Stage &stage, const Tile &tile);
+
+  /// A step has three sources: each factor, and then the scales.
+  static constexpr unsigned ofScales = 2;
+  static constexpr std::array<unsigned, 3> sources = {0, 1, ofScales};
+  /// The lists of `state`. The first two are of each source.
+  enum : uint8_t { Cursors = 0, Loaded = 3, Sums = 6, Kept, ListCount };
+
+  /// Points the cursors at the tile's first step.
+  void start();
+  void advance(unsigned source, Advance how = Advance::Step);
+  /// Loads the source's step at its cursor into registers, or with DMA into its
+  /// slot.
+  void load(unsigned source, const Slots &slots);
+  /// Finishes a factor's load. With DMA there is nothing left to do.
+  void store(unsigned factor, const Slots &slots);
+  std::array<Values, 2> loadedScales() const {
+    return scales.split(state[Loaded + ofScales]);
+  }
+  /// Waits for the workgroup, and for whatever it is writing to the rings.
+  void awaitSlots();
+
+  /// Writes the last step apart, so that the loop needs no test before its
+  /// loads. The cursors must be one step ahead. `emitStep` is told how to
+  /// advance them, unless its step is the last.
+  void forEachStep(
+      mlir::function_ref<void(const Index &, std::optional<Advance>)> emitStep);
+
+  const Stage &stage;
+  const Tile &tile;
+  const Program &program;
+  Emitter &e;
+  Machine &machine;
+  /// One of these two is empty.
+  std::vector<FactorReader> readers;
+  std::vector<DmaCopy> dmaCopies;
+  WaveScales scales;
+  /// What passes from step to step.
+  Lists state = Lists(ListCount);
+
+private:
+  int64_t stepsPerLap() const;
+  void repeat(const Index &begin, const Index &end,
+              mlir::function_ref<void(const Index &)> body);
+};
+
+/// Each returns the sums of `tile`.
+Values emitPlainLoop(const Stage &stage, const Tile &tile);
+Values emitInterleavedLoop(const Stage &stage, const Tile &tile);
+Values emitPingPongLoop(const Stage &stage, const Tile &tile);
+
+} // namespace gemcut::distribute
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_STAGED_STAGEDLOOP_H

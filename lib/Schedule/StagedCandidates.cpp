@@ -1,0 +1,132 @@
+// The candidates in which every wave both loads and multiplies.
+
+#include "Candidates.h"
+#include "Planners.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::target::Chip;
+using gemcut::target::MatrixInstruction;
+using gemcut::target::MatrixUnit;
+
+namespace gemcut::schedule {
+
+/// Halves the longer side of the wave's tile until there are `fewestWaves`, and
+/// a lane's sums take at most `sumRegisters`.
+static std::array<int64_t, 2> chooseWaves(const MatrixInstruction &instruction,
+                                          std::array<int64_t, 2> tile,
+                                          int64_t fewestWaves,
+                                          int64_t sumRegisters) {
+  Triple smallest = smallestWaveTile(instruction);
+  int64_t mostSums = 4 * sumRegisters / bytesOf(sumTypeOf(instruction.type())) *
+                     instruction.lanes();
+  std::array<int64_t, 2> waves = {1, 1};
+  auto length = [&](int side) {
+    int64_t part = tile[side] / waves[side];
+    return part % (2 * smallest[side]) == 0 ? part : 0;
+  };
+  for (int64_t count = 1;
+       count < fewestWaves || tile[0] * tile[1] > mostSums * count;
+       count *= 2) {
+    if (length(0) == 0 && length(1) == 0)
+      break;
+    waves[length(0) > length(1) ? 0 : 1] *= 2;
+  }
+  return waves;
+}
+
+/// Sums take half of a lane's registers.
+constexpr int64_t usualSumRegisters = 128;
+
+/// The tiles' m and n, with their waves.
+static std::vector<Schedule> listTiles(const Shape &shape, const Chip &chip,
+                                       const MatrixInstruction &instruction) {
+  Integers heights = {16, 32, 64, 96, 128, 192, 256}, widths = heights;
+  Integers sumRegisters = {usualSumRegisters};
+  // A wave that has a SIMD to itself can give MFMA more, which suits the tiles
+  // between two powers of two.
+  if (instruction.kind == MatrixUnit::Mfma) {
+    heights = {16, 32, 64, 96, 128, 160, 192, 224, 256};
+    sumRegisters.push_back(224);
+  }
+  std::vector<Schedule> tiles;
+  for (int64_t m : upToCovering(heights, shape[M])) {
+    for (int64_t n : upToCovering(widths, shape[N])) {
+      for (int64_t registers : sumRegisters) {
+        Schedule schedule{
+            instruction.name.str(),
+            {m, n, 0},
+            chooseWaves(instruction, {m, n}, chip.simds, registers)};
+        schedule.group = bandHeight(shape, schedule);
+        if (tiles.empty() || tiles.back() != schedule)
+          tiles.push_back(schedule);
+      }
+    }
+  }
+  return tiles;
+}
+
+/// Adds `schedule` with each way through shared memory that the chip has.
+static void addStagings(Schedule schedule, const Contraction &contraction,
+                        const Chip &chip, std::vector<Schedule> &candidates) {
+  for (int64_t stages : {1, 2}) {
+    schedule.stages = stages;
+    candidates.push_back(schedule);
+  }
+  if (chip.transposesReads &&
+      llvm::any_of(contraction.factors, [](const Factor &factor) {
+        return factor.contiguous == Rows;
+      })) {
+    schedule.reads = Reads::Transposed;
+    for (int64_t stages : {1, 2}) {
+      schedule.stages = stages;
+      candidates.push_back(schedule);
+    }
+  }
+  if (chip.loadsToShared) {
+    schedule.loads = Loads::Dma;
+    candidates.push_back(schedule);
+  }
+}
+
+void addStaged(const Contraction &contraction, const Chip &chip,
+               const MatrixInstruction &instruction,
+               std::vector<Schedule> &candidates) {
+  Shape shape = contraction.shape();
+  int64_t elementBytes = bytesOf(instruction.type());
+  Integers depths;
+  for (int64_t bytes : {32, 64, 128, 256})
+    if (bytes / elementBytes >= smallestWaveTile(instruction)[2])
+      depths.push_back(bytes / elementBytes);
+  for (Schedule &schedule : listTiles(shape, chip, instruction)) {
+    for (int64_t k : upToCovering(depths, shape[K])) {
+      schedule.tile[2] = k;
+      addStagings(schedule, contraction, chip, candidates);
+    }
+  }
+}
+
+std::vector<Schedule> listOtherLoops(ArrayRef<Schedule> candidates,
+                                     const Contraction &contraction,
+                                     const Chip &chip) {
+  std::vector<Schedule> others;
+  for (Schedule schedule : candidates) {
+    const MatrixInstruction *instruction = chip.findInstruction(schedule.mma);
+    if (!instruction || !canInterleave(*instruction))
+      continue;
+    bool isShort = ceilDiv(contraction.shape()[K], schedule.tile[2]) <
+                   fewestInterleavedSteps;
+    schedule.loop = isShort ? Loop::Interleaved : Loop::Plain;
+    others.push_back(schedule);
+    if (instruction->kind != MatrixUnit::Mfma)
+      continue;
+    schedule.loop = Loop::PingPong;
+    schedule.waves =
+        chooseWaves(*instruction, {schedule.tile[0], schedule.tile[1]},
+                    2 * chip.simds, usualSumRegisters);
+    others.push_back(schedule);
+  }
+  return others;
+}
+
+} // namespace gemcut::schedule

@@ -1,0 +1,135 @@
+// Plans the kernels in which every wave both loads and multiplies.
+
+#include "Planners.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::target::Chip;
+using gemcut::target::MatrixUnit;
+
+namespace gemcut::schedule {
+
+constexpr int64_t unitBytes = 16;
+
+static llvm::Error planLoop(const Contraction &contraction,
+                            const Schedule &schedule, const Chip &chip,
+                            Tiling &tiling) {
+  const target::MatrixInstruction &instruction = *tiling.instruction;
+  tiling.loop = schedule.loop;
+  if (tiling.loop == Loop::Auto) {
+    int64_t steps =
+        ceilDiv(contraction.shape()[K], tiling.tile[K] * schedule.split);
+    tiling.loop = canInterleave(instruction) && steps >= fewestInterleavedSteps
+                      ? Loop::Interleaved
+                      : Loop::Plain;
+  }
+  if (tiling.loop == Loop::Interleaved && !canInterleave(instruction))
+    return illegal("loop=interleaved needs MFMA or WMMA");
+  if (tiling.loop == Loop::PingPong &&
+      (instruction.kind != MatrixUnit::Mfma ||
+       tiling.threads != 2 * chip.simds * chip.waveSize))
+    return illegal("loop=pingpong needs MFMA, and " + Twine(2 * chip.simds) +
+                   " waves");
+  return llvm::Error::success();
+}
+
+static llvm::Error planReads(const Contraction &contraction,
+                             const Schedule &schedule, const Chip &chip,
+                             Tiling &tiling) {
+  bool transposes = schedule.reads == Reads::Transposed;
+  if (transposes && !chip.transposesReads)
+    return illegal(chip.name + " has no transposing reads");
+  for (auto [factor, staging, rows] :
+       llvm::zip(contraction.factors, tiling.staging, schedule.tile)) {
+    staging.kMajor = !transposes || factor.contiguous == Cols;
+    int64_t lineBytes =
+        staging.bytesFor(staging.kMajor ? tiling.tile[K] : rows);
+    staging.swizzleBytes = std::gcd(lineBytes, 128);
+    if (!staging.kMajor && (bytesOf(staging.type) > 2 || lineBytes % 32 != 0))
+      return illegal("reads=transposed needs elements of 8 or 16 bits, and a "
+                     "side of the tile that is a multiple of 32 bytes");
+  }
+  if (transposes && tiling.staging[0].kMajor && tiling.staging[1].kMajor)
+    return illegal("reads=transposed needs a factor that is not contiguous "
+                   "along k");
+  return llvm::Error::success();
+}
+
+static llvm::Error checkDma(const Contraction &contraction,
+                            const Schedule &schedule, const Chip &chip,
+                            const Tiling &tiling) {
+  if (!chip.loadsToShared)
+    return illegal(chip.name + " has no wide loads to shared memory");
+  if (schedule.stages != 2)
+    return illegal("loads=dma needs 2 stages");
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    const Staging &staging = tiling.staging[number];
+    if (staging.converts || bitsOf(staging.type) == 6)
+      return illegal("loads=dma can neither convert a factor nor spread out "
+                     "elements of 6 bits");
+    if (staging.kMajor && factor.contiguous == Rows)
+      return illegal("loads=dma needs reads=transposed for a factor that is "
+                     "not contiguous along k");
+    if (factor.vectorWidth(factor.contiguous) * factor.elementBytes < unitBytes)
+      return illegal("loads=dma needs factors in aligned pieces of 16 bytes");
+    if (staging.bytesFor(schedule.tile[number] * tiling.tile[K]) %
+            (unitBytes * tiling.threads) !=
+        0)
+      return illegal("loads=dma needs tiles that give each thread the same "
+                     "number of 16-byte pieces");
+    if (factor.isWide(storedTile(contraction, schedule, number)))
+      return illegal("loads=dma needs factors of under 2 GiB");
+  }
+  return llvm::Error::success();
+}
+
+static void countRegisters(const Contraction &contraction,
+                           const Schedule &schedule, const Chip &chip,
+                           Tiling &tiling) {
+  Triple smallest = smallestWaveTile(*tiling.instruction);
+  tiling.registers += 20;
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    Triple tile = select(tiling.tile, dimsOfFactor(number));
+    const Staging &staging = tiling.staging[number];
+    int64_t fragments = tile[Rows] / schedule.waves[number] / smallest[number];
+    int64_t units = ceilDiv(staging.bytesFor(tile[Rows] * tile[Cols]),
+                            unitBytes * tiling.threads);
+    tiling.registers +=
+        registersInFlight(factor, tile, tiling.threads) +
+        fragments * staging.bytesFor(depthPerRead(*tiling.instruction)) / 4 +
+        (staging.converts ? 8 : 0);
+    if (schedule.loads == Loads::Dma)
+      tiling.registers -= units * unitBytes / 4;
+    // The swizzle gives each fragment of a panel an address of its own.
+    if (!staging.kMajor)
+      tiling.registers += 4;
+    // A masked buffer offset lives beside its parts, for a whole lap.
+    if (chip.vendor == target::Vendor::Amd && masksOf(factor) > 0)
+      tiling.registers += 2 * units;
+  }
+}
+
+llvm::Error planStaged(const Contraction &contraction, const Schedule &schedule,
+                       const Chip &chip, Tiling &tiling) {
+  if (!llvm::isPowerOf2_64(schedule.waves[0] * schedule.waves[1]))
+    return illegal("the number of waves must be a power of two");
+  if (schedule.stages > 2 || schedule.clusterSize() > 1)
+    return illegal(schedule.mma + " takes 1 or 2 stages, and no cluster");
+  if (schedule.teams > 1)
+    return illegal("only wgmma takes teams");
+  if (llvm::Error error = planLoop(contraction, schedule, chip, tiling))
+    return error;
+  if (llvm::Error error = planReads(contraction, schedule, chip, tiling))
+    return error;
+  if (schedule.loads == Loads::Dma)
+    if (llvm::Error error = checkDma(contraction, schedule, chip, tiling))
+      return error;
+  tiling.waveGrain = {1, tiling.tile[M] / schedule.waves[0],
+                      tiling.tile[N] / schedule.waves[1]};
+  countRegisters(contraction, schedule, chip, tiling);
+  return llvm::Error::success();
+}
+
+} // namespace gemcut::schedule
