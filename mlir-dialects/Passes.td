@@ -27,7 +27,14 @@ def ToContraction : Pass<"gemcut-to-contraction", "::mlir::ModuleOp"> {
     AMax reduces one factor. Khatri-Rao and LayerNorm are epilogues with no
     factor; LayerNorm takes three contractions for a row of more than 128 KiB in
     its arithmetic's type.
+
+    Each dynamic size first becomes a prime that stands in for it. The module's
+    `gemcut.stand_ins` says what they mean, and which sizes they suit.
   }];
+  let options = [
+    Option<"anySize", "any-size", "bool", "false",
+           "Assume neither that dynamic sizes are aligned as their hints are, nor that tensors stay under 2 GiB">,
+  ];
   let dependentDialects = ["::gemcut::ir::GemcutDialect",
                            "::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];

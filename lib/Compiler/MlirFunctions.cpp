@@ -3,6 +3,7 @@
 #include "gemcut/Compiler/Compiler.h"
 #include "gemcut/Compiler/Workbench.h"
 #include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Support/Text.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -16,7 +17,7 @@ namespace gemcut {
 static std::optional<Problem> problemOf(func::FuncOp function) {
   Operation *op =
       function.isDeclaration() ? nullptr : &function.front().front();
-  if (!op || !isa_and_present<func::ReturnOp>(op->getNextNode()) ||
+  if (!op || !ir::hasStaticShapes(op) || !isa_and_present<func::ReturnOp>(op->getNextNode()) ||
       !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
       !llvm::equal(op->getOperands(), function.getArguments()))
     return std::nullopt;

@@ -6,6 +6,7 @@
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/Verifier.h"
@@ -68,6 +69,20 @@ LogicalResult toBackwardData(tosa::TransposeConv2DOp op) {
   return success();
 }
 
+/// Upstream tests each dynamic size of an operand for 1, to broadcast it. Here
+/// such sizes must be equal, which gemcut-to-contraction makes a requirement.
+void dropDynamicBroadcasts(func::FuncOp function) {
+  for (auto branch : llvm::make_early_inc_range(function.getOps<scf::IfOp>())) {
+    auto test = branch.getCondition().getDefiningOp<arith::CmpIOp>();
+    if (!test || test.getPredicate() != arith::CmpIPredicate::eq ||
+        !isOneInteger(test.getRhs()) || branch.getNumResults() != 1 ||
+        !llvm::hasSingleElement(*branch.elseBlock()))
+      continue;
+    branch->replaceAllUsesWith(branch.elseYield().getResults());
+    branch.erase();
+  }
+}
+
 struct ImportTosaPass : gemcut::impl::ImportTosaBase<ImportTosaPass> {
   static OpPassManager upstreamPasses() {
     OpPassManager passes(func::FuncOp::getOperationName());
@@ -100,8 +115,10 @@ struct ImportTosaPass : gemcut::impl::ImportTosaBase<ImportTosaPass> {
       if (failed(toBackwardData(op)) )
         return failure();
     OpPassManager upstream = upstreamPasses();
-    return success(succeeded(verify(function)) &&
-                   succeeded(runPipeline(upstream, function)));
+    if (failed(verify(function)) || failed(runPipeline(upstream, function)))
+      return failure();
+    dropDynamicBroadcasts(function);
+    return success();
   }
 
   void runOnOperation() override {

@@ -1,6 +1,7 @@
 #include "ModuleTarget.h"
 
 #include "gemcut/Conversion/Passes.h"
+#include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Schedule/Search.h"
 
 namespace gemcut {

@@ -93,7 +93,7 @@ static bool addSpatialDimension(TensorCopy &copy, unsigned digit,
   int64_t upper =
       window.low + step * (view.extent(digit) - 1) - (taps.size - 1);
   if (step < 1 || step > 8 || !llvm::isIntN(offsetBits, window.low) ||
-      !llvm::isIntN(offsetBits, upper) ||
+      !(taps.isOpen || llvm::isIntN(offsetBits, upper)) ||
       !llvm::isUIntN(offsetBits, window.high - window.low))
     return false;
   copy.dimensions.push_back(number);

@@ -13,7 +13,8 @@ def Gemcut_Dialect : Dialect {
     The problems that Gemcut compiles, and the one contraction that they all
     become.
 
-    Tensors have static shapes. They are packed in row-major order unless their
+    Only `gemcut.gemm` and `gemcut.conv` take dynamic shapes; an argument's
+    `gemcut.hint` gives the shape to choose schedules for. Tensors are packed in row-major order unless their
     encoding is a `#gemcut.strides`. Elements of four and six bits are packed
     too, from the lowest bit of a byte. A function may state the alignment of
     its buffers in bytes with `gemcut.alignment` (default 16), and name its
@@ -53,7 +54,9 @@ def Gemcut_ViewAttr : AttrDef<Gemcut_Dialect, "View"> {
     3. The coordinates, times `strides`, sum to the element's offset.
 
     Where a coordinate lies outside its entry of `bounds`, a read gives zero and
-    a write is dropped. `align` is the alignment of the buffer in bytes.
+    a write is dropped. `align` is the alignment of the buffer in bytes. The
+    coordinates listed behind `open` are checked even where they seem to stay in
+    bounds, which stand-ins for dynamic sizes cannot show.
 
     This is the im2col matrix of a padded 3x3 convolution. Its rows are the
     pixels and its columns the filter taps and channels:

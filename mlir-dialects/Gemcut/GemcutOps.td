@@ -10,6 +10,7 @@ class Gemcut_Op<string mnemonic, list<Trait> traits = []>
 def Gemcut_Tensor : ConfinedType<RankedTensorOf<Gemcut_Elements>,
     [HasStaticShapePred], "static tensor of a known element type",
     "::mlir::RankedTensorType">;
+def Gemcut_AnySizeTensor : RankedTensorOf<Gemcut_Elements>;
 def Gemcut_Sizes : ConfinedType<RankedTensorOf<[I32]>,
     [HasStaticShapePred, HasAnyRankOfPred<[1]>], "static vector of i32",
     "::mlir::RankedTensorType">;
@@ -18,10 +19,11 @@ def Gemcut_Sizes : ConfinedType<RankedTensorOf<[I32]>,
 class Gemcut_ProblemOp<string mnemonic, list<Trait> traits = []>
     : Gemcut_Op<mnemonic, traits # [Pure]> {
   let hasVerifier = 1;
-  let extraClassDeclaration = [{
+  code describeDeclaration = [{
     /// The op as a problem. Throws Error where the op is not valid.
     ::gemcut::Problem describe();
   }];
+  let extraClassDeclaration = describeDeclaration;
 }
 
 def Gemcut_GemmOp : Gemcut_ProblemOp<"gemm", [AttrSizedOperandSegments]> {
@@ -63,7 +65,8 @@ def Gemcut_GemmOp : Gemcut_ProblemOp<"gemm", [AttrSizedOperandSegments]> {
     depend on each other.
   }];
   let arguments = (ins
-    Gemcut_Tensor:$a, Gemcut_Tensor:$b, Optional<Gemcut_Tensor>:$c,
+    Gemcut_AnySizeTensor:$a, Gemcut_AnySizeTensor:$b,
+    Optional<Gemcut_AnySizeTensor>:$c,
     Optional<Gemcut_Tensor>:$a_scales, Optional<Gemcut_Tensor>:$b_scales,
     Optional<Gemcut_Sizes>:$sizes,
     UnitAttr:$trans_a, UnitAttr:$trans_b,
@@ -72,7 +75,7 @@ def Gemcut_GemmOp : Gemcut_ProblemOp<"gemm", [AttrSizedOperandSegments]> {
     UnitAttr:$in_place, UnitAttr:$tf32, Gemcut_LimitsOrNone:$limits,
     UnitAttr:$grouped
   );
-  let results = (outs Gemcut_Tensor:$result);
+  let results = (outs Gemcut_AnySizeTensor:$result);
   let assemblyFormat = [{
     $a (`transposed` $trans_a^)? (`scaled` `(` $a_scales^ `:` type($a_scales) `)`)? `,`
     $b (`transposed` $trans_b^)? (`scaled` `(` $b_scales^ `:` type($b_scales) `)`)?
@@ -110,7 +113,8 @@ def Gemcut_ConvOp : Gemcut_ProblemOp<"conv"> {
     `pad`.
   }];
   let arguments = (ins
-    Gemcut_Direction:$direction, Gemcut_Tensor:$lhs, Gemcut_Tensor:$rhs,
+    Gemcut_Direction:$direction, Gemcut_AnySizeTensor:$lhs,
+    Gemcut_AnySizeTensor:$rhs,
     StrAttr:$x_layout, StrAttr:$w_layout, StrAttr:$y_layout,
     OptionalAttr<DenseI64ArrayAttr>:$stride,
     OptionalAttr<DenseI64ArrayAttr>:$dilation,
@@ -119,7 +123,11 @@ def Gemcut_ConvOp : Gemcut_ProblemOp<"conv"> {
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$groups,
     UnitAttr:$flip, UnitAttr:$tf32
   );
-  let results = (outs Gemcut_Tensor:$result);
+  let results = (outs Gemcut_AnySizeTensor:$result);
+  let extraClassDeclaration = describeDeclaration # [{
+    /// "w", "hw" or "dhw".
+    ::llvm::StringRef getSpaceLetters();
+  }];
   let assemblyFormat = [{
     $direction $lhs `,` $rhs `layout` $x_layout `,` $w_layout `,` $y_layout
     (`stride` $stride^)? (`dilation` $dilation^)? (`pad` $pad^)?

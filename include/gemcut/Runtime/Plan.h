@@ -4,6 +4,7 @@
 #define GEMCUT_RUNTIME_PLAN_H
 
 #include "gemcut/Support/ElementType.h"
+#include "gemcut/Support/Formula.h"
 
 #include <array>
 #include <cstdint>
@@ -68,7 +69,14 @@ struct TensorMapArgument {
   bool operator==(const TensorMapArgument &) const = default;
 };
 
-using Argument = std::variant<PointerArgument, TensorMapArgument>;
+/// A 64-bit integer.
+struct ScalarArgument {
+  int64_t value = 0;
+
+  bool operator==(const ScalarArgument &) const = default;
+};
+
+using Argument = std::variant<PointerArgument, TensorMapArgument, ScalarArgument>;
 
 struct Launch {
   /// An index into Plan::binaries.
@@ -94,6 +102,44 @@ struct Binary {
   bool operator==(const Binary &) const = default;
 };
 
+/// A number of a launch that follows from the sizes.
+struct SizedField {
+  /// As in plan.json, such as grid[0] or arguments[3].sizes[1].
+  std::string path;
+  Formula formula;
+
+  bool operator==(const SizedField &) const = default;
+};
+
+struct DynamicLaunch {
+  /// An index into DynamicSizes::variants.
+  uint32_t variant = 0;
+  std::vector<SizedField> fields;
+
+  bool operator==(const DynamicLaunch &) const = default;
+};
+
+struct DynamicBuffer {
+  std::vector<Formula> shape;
+  Formula bytes;
+
+  bool operator==(const DynamicBuffer &) const = default;
+};
+
+/// How a plan depends on sizes that are given at launch; see Sizes.h.
+struct DynamicSizes {
+  /// One for each size. The plan's own numbers are those at these.
+  std::vector<int64_t> hints;
+  std::vector<Formula> requirements;
+  /// The launches of the first variant whose condition holds are run.
+  std::vector<Formula> variants;
+  /// One for each of the plan's.
+  std::vector<DynamicBuffer> buffers;
+  std::vector<DynamicLaunch> launches;
+
+  bool operator==(const DynamicSizes &) const = default;
+};
+
 struct Plan {
   std::string problem;
   std::string target;
@@ -101,6 +147,7 @@ struct Plan {
   std::vector<Binary> binaries;
   /// Run in order on one stream. Empty when the output is.
   std::vector<Launch> launches;
+  std::optional<DynamicSizes> dynamic;
 
   bool operator==(const Plan &) const = default;
 };

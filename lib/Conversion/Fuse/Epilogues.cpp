@@ -2,6 +2,7 @@
 
 #include "Fusion.h"
 
+#include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Support/Error.h"
 
@@ -129,7 +130,8 @@ bool EpilogueFusion::canFold() const {
                           .outputs[cast<OpResult>(factor).getResultNumber()]
                           .fold;
   });
-  return !finishesFold && parts.size() == 1 &&
+  // The number of a fold's boxes is no product of sizes.
+  return !finishesFold && !StandIns::of(last) && parts.size() == 1 &&
          cast<ShapedType>(sums.getType()).getNumElements() > 0;
 }
 

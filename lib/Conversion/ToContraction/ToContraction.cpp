@@ -1,6 +1,10 @@
+#include "../ModuleTarget.h"
 #include "Lowerings.h"
 
+#include "gemcut/Conversion/DynamicSizes.h"
 #include "gemcut/Conversion/Passes.h"
+#include "gemcut/Dialect/Gemcut/StandIns.h"
+#include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Support/Error.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -20,6 +24,7 @@ namespace gemcut::ir {
 
 View alignedFor(Operation *op, View view) {
   view.alignment = alignmentOf(op->getParentOp());
+  StandIns::of(op).markOpenAxes(view);
   if (std::optional<std::string> fault = view.findFault())
     throw Error(ErrorKind::BadInput, "is too large: " + *fault);
   return view;
@@ -49,12 +54,27 @@ ContractOp createContraction(
 namespace {
 
 struct ToContractionPass : impl::ToContractionBase<ToContractionPass> {
+  using Base::Base;
+
+  LogicalResult replaceDynamicSizes(Block &body) {
+    auto function = cast<func::FuncOp>(body.getParentOp());
+    if (!hasDynamicSizes(function))
+      return success();
+    if (!llvm::hasSingleElement(*getOperation().getBody()))
+      return function.emitOpError("has dynamic sizes, so it needs a module of its own");
+    return useStandIns(function, anySize);
+  }
+
   void runOnOperation() override {
+    if (failed(forEachBody(getOperation(), [&](Block &body) { return replaceDynamicSizes(body); })))
+      return signalPassFailure();
     getOperation().walk([&](Operation *op) {
       try {
         TypeSwitch<Operation *>(op)
             .Case<GemmOp, ConvOp, LayerNormOp, AmaxOp, KhatriRaoOp>(
                 [](auto problem) {
+                  if (!hasStaticShapes(problem))
+                    throw Error(ErrorKind::BadInput, "has a dynamic size that no argument gives");
                   problem->replaceAllUsesWith(lower(problem));
                   problem.erase();
                 })

@@ -1,5 +1,6 @@
 #include "Compose.h"
 
+#include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -29,6 +30,13 @@ static bool isStaticTensor(Value value) {
 bool isPlain(Value tensor) {
   return isStaticTensor(tensor) &&
          !cast<RankedTensorType>(tensor.getType()).getEncoding();
+}
+
+bool differOnlyInOnes(ShapedType left, ShapedType right) {
+  auto withoutOnes = [](ShapedType type) {
+    return llvm::make_filter_range(type.getShape(), [](int64_t size) { return size != 1; });
+  };
+  return llvm::equal(withoutOnes(left), withoutOnes(right));
 }
 
 TypedAttr paddingOf(Operation *pad) {
@@ -70,7 +78,7 @@ public:
   /// Keeps the bounds of `axis`, whose coordinate is about to get others.
   void keepBounds(const Axis &axis) {
     if (view.needsCheck(axis))
-      view.axes.push_back({axis.coefficients, axis.offset, axis.size, 0});
+      view.axes.push_back(axis.asMask());
   }
   /// Joins the last dimension and the one before it.
   void mergeLast();
@@ -216,14 +224,28 @@ static ShapedType typeOf(Value tensor) {
   return cast<ShapedType>(tensor.getType());
 }
 
+/// With stand-ins, an offset must not be multiplied by a size, nor an open axis
+/// cut.
+static std::optional<View> throughReshape(const View &view, Operation *op,
+                                          ShapedType from, ShapedType to) {
+  if (!differOnlyInOnes(from, to) &&
+      llvm::any_of(view.axes, [](const Axis &axis) { return axis.isOpen || axis.offset != 0; }) &&
+      StandIns::of(op))
+    return std::nullopt;
+  return reshape(view, from, to);
+}
+
 static std::optional<View> throughPad(const View &view, tensor::PadOp pad) {
   auto lows = getConstantIntValues(pad.getMixedLowPad());
   std::optional<Coordinates> at = Coordinates::of(view, pad.getType());
   if (!at || !lows)
     return std::nullopt;
+  StandIns standIns = StandIns::of(pad);
   for (auto [axis, low, size] :
        llvm::zip(at->dimensions, *lows, pad.getSourceType().getShape())) {
-    if (low < 0 || low + size > axis.size)
+    if (standIns.isDynamic(size))
+      axis.isOpen |= size != axis.size;
+    else if (low < 0 || low + size > axis.size)
       at->keepBounds(axis);
     axis.offset -= low;
   }
@@ -259,7 +281,7 @@ static std::optional<View> throughOp(const View &view, Operation *op,
   ShapedType source = typeOf(op->getOperand(0));
   ShapedType result = typeOf(op->getResult(0));
   if (isReshape(op)) {
-    std::optional<View> exact = reshape(view, result, source);
+    std::optional<View> exact = throughReshape(view, op, result, source);
     // Both lie alike in memory, so the old axes will do. They are the ones that
     // TMA knows, and only a further op needs new ones.
     Operation *next = op->getOperand(0).getDefiningOp();
@@ -298,7 +320,7 @@ ContractOp absorbReshape(ContractOp op) {
   ContractionParts parts(op);
   ContractionParts::Output &output = parts.outputs[0];
   std::optional<View> view =
-      reshape(output.view, typeOf(op.getResult(0)), typeOf(user->getResult(0)));
+      throughReshape(output.view, user, typeOf(op.getResult(0)), typeOf(user->getResult(0)));
   if (!view)
     return nullptr;
   output = {user->getResult(0).getType(), *view};

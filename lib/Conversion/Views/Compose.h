@@ -18,6 +18,7 @@ bool isReshape(mlir::Operation *op);
 bool rearranges(mlir::Operation *op);
 /// Whether `tensor` is row-major with no gaps, in elements of whole bytes.
 bool isPlain(mlir::Value tensor);
+bool differOnlyInOnes(mlir::ShapedType left, mlir::ShapedType right);
 
 /// The constant with which `pad` fills, or null.
 mlir::TypedAttr paddingOf(mlir::Operation *pad);

@@ -38,18 +38,15 @@ void makeElementwise(Operation *reshape) {
   Value source = reshape->getOperand(0), result = reshape->getResult(0);
   if (!isPlain(source) || !isPlain(result))
     return;
-  ArrayRef<int64_t> from = cast<ShapedType>(source.getType()).getShape();
+  auto from = cast<ShapedType>(source.getType());
   auto type = cast<ShapedType>(result.getType());
-  auto withoutOnes = [](ArrayRef<int64_t> shape) {
-    return llvm::filter_to_vector(shape, [](int64_t size) { return size != 1; });
-  };
-  if (withoutOnes(from) != withoutOnes(type.getShape()))
+  if (!differOnlyInOnes(from, type))
     return;
 
   ImplicitLocOpBuilder builder(reshape->getLoc(), reshape);
   SmallVector<AffineExpr> indices;
   unsigned loop = 0;
-  for (int64_t size : from) {
+  for (int64_t size : from.getShape()) {
     while (size != 1 && type.getDimSize(loop) == 1)
       ++loop;
     indices.push_back(size == 1 ? builder.getAffineConstantExpr(0)

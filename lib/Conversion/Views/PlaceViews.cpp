@@ -169,12 +169,7 @@ bool retypeSource(Operation *reshape) {
 }
 
 LogicalResult place(Operation *op) {
-  auto isDynamic = [](Type type) {
-    auto shaped = dyn_cast<ShapedType>(type);
-    return shaped && !shaped.hasStaticShape();
-  };
-  if (llvm::any_of(op->getOperandTypes(), isDynamic) ||
-      llvm::any_of(op->getResultTypes(), isDynamic))
+  if (!hasStaticShapes(op))
     return op->emitOpError("cannot be compiled: its shapes are not static");
   if (isReshape(op) && retypeSource(op))
     return success();

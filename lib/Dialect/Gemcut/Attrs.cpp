@@ -45,7 +45,7 @@ Attribute ViewAttr::parse(AsmParser &parser, Type) {
   SMLoc location = parser.getCurrentLocation();
   View view;
   AffineMap map;
-  Integers bounds, strides;
+  Integers bounds, strides, open;
   auto field = [&](StringRef name) -> ParseResult {
     return failure(parser.parseComma() || parser.parseKeyword(name));
   };
@@ -57,6 +57,7 @@ Attribute ViewAttr::parse(AsmParser &parser, Type) {
       parseIntegers(parser, strides) ||
       (succeeded(parser.parseOptionalPlus()) &&
        parser.parseInteger(view.base)) ||
+      (succeeded(parser.parseOptionalKeyword("open")) && parseIntegers(parser, open)) ||
       field("align") || parser.parseInteger(view.alignment) ||
       parser.parseGreater())
     return {};
@@ -75,6 +76,11 @@ Attribute ViewAttr::parse(AsmParser &parser, Type) {
     if (!addLinear(result, 1, view.axes.back()))
       return refuse("the map must be linear");
   }
+  for (int64_t axis : open) {
+    if (axis < 0 || axis >= std::ssize(view.axes))
+      return refuse("open must list results of the map");
+    view.axes[axis].isOpen = true;
+  }
   if (std::optional<std::string> fault = view.findFault())
     return refuse(*fault);
   return get(parser.getContext(), view);
@@ -90,8 +96,10 @@ void ViewAttr::print(AsmPrinter &printer) const {
 
   Builder builder(getContext());
   SmallVector<AffineExpr> results;
-  Integers bounds, strides;
+  Integers bounds, strides, open;
   for (const Axis &axis : view.axes) {
+    if (axis.isOpen)
+      open.push_back(std::ssize(bounds));
     AffineExpr sum = builder.getAffineConstantExpr(0);
     for (auto [digit, coefficient] : llvm::enumerate(axis.coefficients))
       sum = sum + builder.getAffineDimExpr(digit) * coefficient;
@@ -106,6 +114,8 @@ void ViewAttr::print(AsmPrinter &printer) const {
   printIntegers(printer, strides);
   if (view.base)
     printer << " + " << view.base;
+  if (!open.empty())
+    printIntegers(printer << " open ", open);
   printer << ", align " << view.alignment << '>';
 }
 

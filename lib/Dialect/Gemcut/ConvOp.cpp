@@ -55,6 +55,10 @@ static ConvTensor readConvTensor(Value value, StringRef layout, StringRef name,
   return tensor;
 }
 
+StringRef ConvOp::getSpaceLetters() {
+  return getXLayout().contains('d') ? "dhw" : getXLayout().contains('h') ? "hw" : "w";
+}
+
 Problem ConvOp::describe() {
   ConvProblem conv;
   Value xValue = getLhs(), wValue = getRhs(), yValue = getResult();
@@ -66,10 +70,8 @@ Problem ConvOp::describe() {
     std::tie(yValue, xValue, wValue) = std::tuple(xValue, wValue, yValue);
   }
 
-  size_t rank = getXLayout().contains('d')   ? 3
-                : getXLayout().contains('h') ? 2
-                                             : 1;
-  StringRef space = StringRef("dhw").take_back(rank);
+  StringRef space = getSpaceLetters();
+  size_t rank = space.size();
   conv.groups = getGroupsAttr() ? getGroupsAttr().getInt() : 1;
   ConvTensor x =
       readConvTensor(xValue, getXLayout(), "x", "nc", 'c', space, conv.groups);

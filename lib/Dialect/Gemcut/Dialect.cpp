@@ -1,5 +1,8 @@
 #include "gemcut/Dialect/Gemcut/Ops.h"
 
+#include "gemcut/Dialect/Gemcut/StandIns.h"
+#include "gemcut/Support/Error.h"
+
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -51,6 +54,14 @@ LogicalResult GemcutDialect::verifyOperationAttribute(Operation *op,
       return op->emitError("gemcut.alignment must be a power of two, at most "
                            "4096");
     return success();
+  }
+  if (named.getName() == standInsAttrName) {
+    try {
+      StandIns::read(named.getValue());
+      return success();
+    } catch (const Error &error) {
+      return op->emitError(error.what());
+    }
   }
   if (named.getName() != TargetAttrHelper::getNameStr())
     return op->emitError("unknown attribute ") << named.getName();

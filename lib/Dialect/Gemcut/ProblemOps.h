@@ -47,6 +47,9 @@ inline Problem describeFactors(mlir::Operation *op, bool tf32) {
 
 template <typename OpType>
 mlir::LogicalResult verifyProblem(OpType op) {
+  // The sizes are checked once they have values.
+  if (!hasStaticShapes(op))
+    return mlir::success();
   try {
     op.describe();
     return mlir::success();

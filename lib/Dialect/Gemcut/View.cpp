@@ -68,7 +68,7 @@ Interval View::rangeOf(const Axis &axis) const {
 
 bool View::needsCheck(const Axis &axis) const {
   Interval range = rangeOf(axis);
-  return range.low < 0 || range.high >= axis.size;
+  return axis.isOpen || range.low < 0 || range.high >= axis.size;
 }
 
 bool View::broadcasts(Group group) const {
@@ -128,7 +128,7 @@ View View::flattened() const {
   View view{extents, {}, originOffset(), alignment};
   for (const Axis &axis : axes)
     if (needsCheck(axis))
-      view.axes.push_back({axis.coefficients, axis.offset, axis.size, 0});
+      view.axes.push_back(axis.asMask());
   Axis &offset = view.axes.emplace_back();
   for (unsigned digit : llvm::seq(numDigits()))
     offset.coefficients.push_back(strideOf(digit));
@@ -281,7 +281,7 @@ llvm::hash_code hash_value(const View &view) {
     hash = llvm::hash_combine(hash, ArrayRef(sizes));
   for (const Axis &axis : view.axes)
     hash = llvm::hash_combine(hash, ArrayRef(axis.coefficients), axis.offset,
-                              axis.size, axis.stride);
+                              axis.size, axis.stride, axis.isOpen);
   return hash;
 }
 

@@ -22,6 +22,9 @@ int64_t elementBytesOf(mlir::Type type);
 /// Whether `type` is a float of at most eight bits.
 bool isNarrowFloat(mlir::Type type);
 
+/// Whether no operand or result of `op` has a dynamic shape.
+bool hasStaticShapes(mlir::Operation *op);
+
 /// A tensor type that has an encoding only where `strides` are not packed.
 mlir::RankedTensorType getTensorType(llvm::ArrayRef<int64_t> shape,
                                      llvm::ArrayRef<int64_t> strides,

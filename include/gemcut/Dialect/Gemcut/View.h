@@ -51,6 +51,11 @@ struct Axis {
   int64_t size = 1;
   /// In elements.
   int64_t stride = 0;
+  /// Whether it may leave its bounds at other sizes; see StandIns.h.
+  bool isOpen = false;
+
+  /// The same bounds, with no address.
+  Axis asMask() const { return {coefficients, offset, size, 0, isOpen}; }
 
   bool operator==(const Axis &) const = default;
 };

@@ -1,0 +1,27 @@
+// Functions that have `?` in their arguments' shapes. Their sizes are those
+// dimensions, in order.
+
+#ifndef GEMCUT_CONVERSION_DYNAMICSIZES_H
+#define GEMCUT_CONVERSION_DYNAMICSIZES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace gemcut {
+
+/// On an argument: its shape at the sizes that schedules are chosen for.
+inline constexpr llvm::StringLiteral hintAttrName = "gemcut.hint";
+
+bool hasDynamicSizes(mlir::func::FuncOp function);
+
+/// Makes every shape static, as it is at `sizes`.
+mlir::LogicalResult fixSizes(mlir::func::FuncOp function,
+                             llvm::ArrayRef<int64_t> sizes);
+
+/// Makes every shape static with ir::StandIns, which it records on the module.
+/// Unless it `takesAnySize`, it assumes that contiguous sizes are as aligned as
+/// their hints. Linalg's convolutions no longer verify afterwards.
+mlir::LogicalResult useStandIns(mlir::func::FuncOp function, bool takesAnySize);
+
+} // namespace gemcut
+
+#endif // GEMCUT_CONVERSION_DYNAMICSIZES_H

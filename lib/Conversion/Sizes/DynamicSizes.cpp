@@ -1,0 +1,270 @@
+#include "gemcut/Conversion/DynamicSizes.h"
+
+#include "../Views/Compose.h"
+#include "Shapes.h"
+
+#include "gemcut/Dialect/Gemcut/StandIns.h"
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Support/Text.h"
+
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gemcut::sizes;
+
+namespace gemcut {
+namespace {
+
+ArrayRef<int64_t> shapeOf(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getShape();
+}
+
+/// Restates the sizes that `op` took as operands, now that its types have them.
+void dropSizeOperands(Operation *op) {
+  TypeSwitch<Operation *>(op)
+      .Case([](tensor::EmptyOp empty) { empty.getDynamicSizesMutable().clear(); })
+      .Case([](tensor::ExpandShapeOp expand) {
+        expand.getOutputShapeMutable().clear();
+        expand.setStaticOutputShape(shapeOf(expand));
+      })
+      .Case([](tensor::ExtractSliceOp slice) {
+        SmallVector<int64_t> sizes(slice.getStaticSizes());
+        const int64_t *kept = shapeOf(slice).begin();
+        // Only static dimensions of size one can be dropped.
+        bool dropsAny = sizes.size() > shapeOf(slice).size();
+        for (auto [size, given, whole] :
+             llvm::zip(sizes, slice.getMixedSizes(), shapeOf(slice.getSource()))) {
+          if (ShapedType::isDynamic(size))
+            size = dropsAny ? getConstantIntValue(given).value_or(whole) : *kept;
+          kept += dropsAny ? 0 : 1;
+        }
+        slice.getSizesMutable().clear();
+        slice.setStaticSizes(sizes);
+      })
+      .Case([](tensor::PadOp pad) {
+        SmallVector<int64_t> lows = getConstantIntValues(pad.getMixedLowPad()).value();
+        SmallVector<int64_t> highs;
+        for (auto [low, before, after] :
+             llvm::zip(lows, shapeOf(pad.getSource()), shapeOf(pad)))
+          highs.push_back(after - before - low);
+        pad.getLowMutable().clear();
+        pad.getHighMutable().clear();
+        pad.setStaticLow(lows);
+        pad.setStaticHigh(highs);
+      });
+}
+
+LogicalResult makeStatic(func::FuncOp function, const Shapes &shapes,
+                         function_ref<int64_t(AffineExpr)> valueOf) {
+  SetVector<Operation *> changed;
+  for (auto [value, shape] : shapes.shapes) {
+    auto type = cast<RankedTensorType>(value.getType());
+    if (type.hasStaticShape())
+      continue;
+    value.setType(type.clone(llvm::map_to_vector(shape, valueOf)));
+    changed.insert(value.getDefiningOp());
+  }
+  changed.remove(nullptr);
+  llvm::for_each(changed, dropSizeOperands);
+  Block &body = function.front();
+  function.setFunctionType(
+      FunctionType::get(function.getContext(), body.getArgumentTypes(),
+                        body.getTerminator()->getOperandTypes()));
+  views::eraseDeadOps(body);
+  WalkResult walk = function.walk([](tensor::DimOp dim) -> WalkResult {
+    return dim.emitOpError("cannot be compiled: a dynamic size may only give "
+                           "tensors their shapes");
+  });
+  return failure(walk.wasInterrupted());
+}
+
+LogicalResult check(func::FuncOp function, const Shapes &shapes,
+                    ArrayRef<int64_t> sizes, StringRef name) {
+  if (sizes.size() != shapes.hints.size())
+    return function.emitOpError("takes ")
+           << shapes.hints.size() << " sizes, not " << sizes.size();
+  for (const Formula &requirement : shapes.requirements)
+    if (requirement.evaluate(sizes) == 0)
+      return function.emitOpError("needs ")
+             << requirement.str() << ", which the " << name << " "
+             << joinNumbers(sizes, ", ") << " break";
+  return success();
+}
+
+/// Every constant of `function` that may become a factor of a view's number.
+SetVector<int64_t> constantsOf(func::FuncOp function, const Shapes &shapes) {
+  SetVector<int64_t> constants;
+  auto addAll = [&](AffineExpr expression) {
+    expression.walk([&](AffineExpr part) {
+      if (auto constant = dyn_cast<AffineConstantExpr>(part))
+        constants.insert(constant.getValue());
+    });
+  };
+  for (const auto &[value, shape] : shapes.shapes) {
+    llvm::for_each(shape, addAll);
+    if (auto type = cast<ShapedType>(value.getType()); type.hasStaticShape())
+      constants.insert_range(ir::stridesOf(type));
+  }
+  function.walk([&](Operation *op) {
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+      for (AffineMap map : structured.getIndexingMapsArray())
+        llvm::for_each(map.getResults(), addAll);
+    for (NamedAttribute named : op->getAttrDictionary())
+      if (auto numbers = dyn_cast<DenseI64ArrayAttr>(named.getValue()))
+        constants.insert_range(numbers.asArrayRef());
+  });
+  constants.remove(0);
+  return constants;
+}
+
+class Caster {
+public:
+  Caster(func::FuncOp function, const Shapes &shapes, bool takesAnySize);
+
+  int64_t standInFor(AffineExpr size);
+
+  ir::StandIns standIns;
+
+private:
+  void assumeAligned(AffineExpr size, int64_t most);
+  bool isFreePrime(int64_t number) const;
+
+  SetVector<int64_t> constants;
+  /// Above any tile, so that no pass takes a size to fit into one.
+  int64_t leastPrime = 257;
+  DenseMap<AffineExpr, int64_t> divisors, known;
+};
+
+Caster::Caster(func::FuncOp function, const Shapes &shapes, bool takesAnySize)
+    : standIns{.hints = ir::Integers(ArrayRef(shapes.hints)),
+               .requirements = shapes.requirements,
+               .takesAnySize = takesAnySize},
+      constants(constantsOf(function, shapes)) {
+  // Its stride phases have extents that are none of the constants.
+  for (auto conv : function.getOps<ir::ConvOp>())
+    if (conv.getDirection() == ir::Direction::BackwardData)
+      for (auto [letter, size] : llvm::zip(conv.getXLayout(), shapeOf(conv)))
+        if (conv.getSpaceLetters().contains(letter) && size > 0)
+          leastPrime = std::max(leastPrime, std::min<int64_t>(size, 1 << 24) + 64);
+  for (const auto &[value, shape] : shapes.shapes)
+    if (!takesAnySize && !shape.empty() && !value.getDefiningOp<tensor::PadOp>() &&
+        ir::isElementType(getElementTypeOrSelf(value)))
+      assumeAligned(shape.back(), 16 / ir::elementBytesOf(value.getType()));
+}
+
+void Caster::assumeAligned(AffineExpr size, int64_t most) {
+  if (size.getKind() == AffineExprKind::Mul || isa<AffineConstantExpr>(size))
+    return;
+  int64_t &divisor = divisors[size];
+  divisor = std::max(divisor, std::gcd(toFormula(size).evaluate(standIns.hints), most));
+}
+
+bool Caster::isFreePrime(int64_t number) const {
+  for (int64_t factor = 2; factor * factor <= number; ++factor)
+    if (number % factor == 0)
+      return false;
+  return !llvm::is_contained(standIns.primes, number) &&
+         llvm::none_of(constants, [&](int64_t x) { return x % number == 0; });
+}
+
+int64_t Caster::standInFor(AffineExpr size) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(size))
+    return constant.getValue();
+  if (size.getKind() == AffineExprKind::Mul) {
+    int64_t left = standInFor(cast<AffineBinaryOpExpr>(size).getLHS()), product = 0;
+    if (llvm::MulOverflow(left, standInFor(cast<AffineBinaryOpExpr>(size).getRHS()), product) ||
+        product < 0)
+      throwBadInput("has a size that is a product of too many dynamic ones");
+    return product;
+  }
+  int64_t &standIn = known[size];
+  if (standIn != 0)
+    return standIn;
+  int64_t divisor = std::max<int64_t>(1, divisors.lookup(size));
+  Formula value = toFormula(size) / divisor;
+  if (divisor > 1)
+    standIns.assumptions.push_back(areEqual(toFormula(size) % divisor, 0));
+  // Near its hint, so that the schedules that suit the hint are legal.
+  int64_t prime = std::max(leastPrime, std::min<int64_t>(value.evaluate(standIns.hints), 1 << 24));
+  while (!isFreePrime(prime))
+    ++prime;
+  standIns.primes.push_back(prime);
+  standIns.values.push_back(value);
+  return standIn = prime * divisor;
+}
+
+/// Stand-ins for x and y are unrelated, so the padding makes up the difference.
+void fitPadding(ir::ConvOp op, const ir::StandIns &standIns) {
+  std::array<Value, 3> tensors = {op.getLhs(), op.getRhs(), op.getResult()};
+  if (op.getDirection() == ir::Direction::BackwardData)
+    tensors = {op.getResult(), op.getRhs(), op.getLhs()};
+  else if (op.getDirection() == ir::Direction::BackwardWeight)
+    tensors = {op.getRhs(), op.getResult(), op.getLhs()};
+  if (!standIns.isDynamic(cast<ShapedType>(tensors[0].getType()).getNumElements()))
+    return;
+  SmallVector<int64_t> ends;
+  for (auto [i, letter] : llvm::enumerate(op.getSpaceLetters())) {
+    auto entry = [&](std::optional<ArrayRef<int64_t>> list, int64_t otherwise) {
+      return list ? (*list)[i] : otherwise;
+    };
+    int64_t x = shapeOf(tensors[0])[op.getXLayout().find(letter)];
+    int64_t w = shapeOf(tensors[1])[op.getWLayout().find(letter)];
+    int64_t y = shapeOf(tensors[2])[op.getYLayout().find(letter)];
+    int64_t pad = entry(op.getPad(), 0);
+    ends.push_back(standIns.isDynamic(x)
+                       ? (y - 1) * entry(op.getStride(), 1) +
+                             (w - 1) * entry(op.getDilation(), 1) + 1 - x - pad
+                       : entry(op.getPadEnd(), pad));
+  }
+  op.setPadEnd(ends);
+}
+
+} // namespace
+
+bool hasDynamicSizes(func::FuncOp function) {
+  return llvm::any_of(function.getArgumentTypes(), [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor && !tensor.hasStaticShape();
+  });
+}
+
+LogicalResult fixSizes(func::FuncOp function, ArrayRef<int64_t> sizes) {
+  FailureOr<Shapes> shapes = inferShapes(function);
+  return success(succeeded(shapes) &&
+                 succeeded(check(function, *shapes, sizes, "sizes")) &&
+                 succeeded(makeStatic(function, *shapes, [&](AffineExpr size) {
+                   return toFormula(size).evaluate(sizes);
+                 })) &&
+                 succeeded(verify(function)));
+}
+
+LogicalResult useStandIns(func::FuncOp function, bool takesAnySize) {
+  FailureOr<Shapes> shapes = inferShapes(function);
+  if (failed(shapes) || failed(check(function, *shapes, shapes->hints, "hints")))
+    return failure();
+  for (Value argument : function.getArguments())
+    if (isPacked(ir::elementTypeOf(argument.getType())))
+      return function.emitOpError("cannot have both dynamic sizes and a packed type");
+  Caster caster(function, *shapes, takesAnySize);
+  if (failed(makeStatic(function, *shapes,
+                        [&](AffineExpr size) { return caster.standInFor(size); })))
+    return failure();
+  function->getParentOp()->setAttr(ir::standInsAttrName,
+                                   caster.standIns.write(function.getContext()));
+  for (Operation &op : function.front()) {
+    if (auto conv = dyn_cast<ir::ConvOp>(op))
+      fitPadding(conv, caster.standIns);
+    auto structured = dyn_cast<linalg::LinalgOp>(op);
+    if ((!structured || structured.getNumReductionLoops() == 0) && failed(verify(&op)))
+      return failure();
+  }
+  return success();
+}
+
+} // namespace gemcut
