@@ -8,10 +8,12 @@
 #include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 using namespace mlir;
 
@@ -54,11 +56,21 @@ public:
 
   OwningOpRef<ModuleOp> parse(std::string_view source,
                               std::string_view fileName) {
-    requireShallow(source, fileName);
+    if (!isBytecode(llvm::MemoryBufferRef(source, fileName)))
+      requireShallow(source, fileName);
     // The lexer needs a terminating zero.
     OwningOpRef<ModuleOp> module =
         parseSourceString<ModuleOp>(std::string(source), &context, fileName);
     check(success(bool(module)));
+    return module;
+  }
+
+  OwningOpRef<ModuleOp> parseFunction(std::string_view source,
+                                      std::string_view fileName) {
+    OwningOpRef<ModuleOp> module = parse(source, fileName);
+    Block &body = *module->getBody();
+    if (!llvm::hasSingleElement(body) || !isa<func::FuncOp>(body.front()))
+      throwBadInput(fileName, " must hold one function, and nothing else");
     return module;
   }
 
@@ -127,31 +139,8 @@ Plan planFor(Workbench &bench, ModuleOp source, const CompileOptions &options) {
   return plan;
 }
 
-} // namespace
-
-Plan compile(const Problem &problem, const CompileOptions &options) {
-  Workbench bench;
-  Plan plan = planFor(bench, *bench.build(problem), options);
-  plan.problem = toString(problem);
-  return plan;
-}
-
-Plan compileMlir(std::string_view source, std::string_view fileName,
-                 const CompileOptions &options) {
-  Workbench bench;
-  OwningOpRef<ModuleOp> module = bench.parse(source, fileName);
-  Block &body = *module->getBody();
-  if (!llvm::hasSingleElement(body) || !isa<func::FuncOp>(body.front()))
-    throwBadInput(fileName, " must hold one function, and nothing else");
-  Plan plan = planFor(bench, *module, options);
-  plan.problem = fileName;
-  return plan;
-}
-
-std::vector<std::string> stageNames() { return {stages.begin(), stages.end()}; }
-
-std::string emitStage(const Problem &problem, const CompileOptions &options,
-                      std::string_view stage) {
+std::string textAfter(Workbench &bench, ModuleOp source,
+                      const CompileOptions &options, std::string_view stage) {
   const auto *found = llvm::find(stages, stage);
   if (found == stages.end())
     throwBadInput("unknown stage ", quote(stage), "; the stages are ",
@@ -160,12 +149,10 @@ std::string emitStage(const Problem &problem, const CompileOptions &options,
   orThrow(target::findChip(options.target));
 
   // Shows the schedule that `compile` ends up with.
-  Workbench bench;
-  OwningOpRef<ModuleOp> source = bench.build(problem);
   int64_t percent = last >= Stage::Scheduled
-                        ? bench.compileWithoutSpills(*source, options).second
+                        ? bench.compileWithoutSpills(source, options).second
                         : 100;
-  OwningOpRef<ModuleOp> module = bench.lower(*source, options, last, percent);
+  OwningOpRef<ModuleOp> module = bench.lower(source, options, last, percent);
   if (last >= Stage::Llvm)
     return compiledCodeOf(*module).str();
   std::string text;
@@ -174,12 +161,11 @@ std::string emitStage(const Problem &problem, const CompileOptions &options,
   return text;
 }
 
-std::vector<std::string> legalSchedules(const Problem &problem,
-                                        const CompileOptions &options) {
+std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
+                                      const CompileOptions &options) {
   const target::Chip &chip = orThrow(target::findChip(options.target));
-  Workbench bench;
   OwningOpRef<ModuleOp> module =
-      bench.lower(*bench.build(problem), options, Stage::Contraction);
+      bench.lower(source, options, Stage::Contraction);
   SmallVector<ir::ContractOp> ops;
   module->walk([&](ir::ContractOp op) {
     if (schedule::followsConstraints(op) && !ir::isEmpty(op))
@@ -206,6 +192,52 @@ std::vector<std::string> legalSchedules(const Problem &problem,
       schedules.push_back(candidate.str());
   }
   return schedules;
+}
+
+} // namespace
+
+Plan compile(const Problem &problem, const CompileOptions &options) {
+  Workbench bench;
+  Plan plan = planFor(bench, *bench.build(problem), options);
+  plan.problem = toString(problem);
+  return plan;
+}
+
+Plan compileMlir(std::string_view source, std::string_view fileName,
+                 const CompileOptions &options) {
+  Workbench bench;
+  Plan plan = planFor(bench, *bench.parseFunction(source, fileName), options);
+  plan.problem = fileName;
+  return plan;
+}
+
+std::vector<std::string> stageNames() { return {stages.begin(), stages.end()}; }
+
+std::string emitStage(const Problem &problem, const CompileOptions &options,
+                      std::string_view stage) {
+  Workbench bench;
+  return textAfter(bench, *bench.build(problem), options, stage);
+}
+
+std::string emitStageMlir(std::string_view source, std::string_view fileName,
+                          const CompileOptions &options,
+                          std::string_view stage) {
+  Workbench bench;
+  return textAfter(bench, *bench.parseFunction(source, fileName), options,
+                   stage);
+}
+
+std::vector<std::string> legalSchedules(const Problem &problem,
+                                        const CompileOptions &options) {
+  Workbench bench;
+  return schedulesFor(bench, *bench.build(problem), options);
+}
+
+std::vector<std::string> legalSchedulesMlir(std::string_view source,
+                                            std::string_view fileName,
+                                            const CompileOptions &options) {
+  Workbench bench;
+  return schedulesFor(bench, *bench.parseFunction(source, fileName), options);
 }
 
 /// The problem of a function that returns one op of its arguments, in order.

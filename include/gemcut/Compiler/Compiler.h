@@ -29,9 +29,9 @@ struct CompileOptions {
 
 Plan compile(const Problem &problem, const CompileOptions &options);
 
-/// Compiles the one function of `source`, which may mix gemcut ops with the
-/// linalg, arith and math ops that gemcut-fuse takes. The plan's buffers are
-/// its arguments, the results that are not updated in place, and any workspace.
+/// Compiles the one function of `source`, which is MLIR text or bytecode. The
+/// plan's buffers are its arguments, the results that are not updated in place,
+/// and any workspace.
 Plan compileMlir(std::string_view source, std::string_view fileName,
                  const CompileOptions &options);
 
@@ -41,11 +41,18 @@ std::vector<std::string> stageNames();
 /// The text of `problem` after `stage`.
 std::string emitStage(const Problem &problem, const CompileOptions &options,
                       std::string_view stage);
+std::string emitStageMlir(std::string_view source, std::string_view fileName,
+                          const CompileOptions &options,
+                          std::string_view stage);
 
 /// Values for CompileOptions::schedule that suit `problem`, the most promising
 /// first.
 std::vector<std::string> legalSchedules(const Problem &problem,
                                         const CompileOptions &options);
+/// The same for a function. Its first product ranks them, and all accept them.
+std::vector<std::string> legalSchedulesMlir(std::string_view source,
+                                            std::string_view fileName,
+                                            const CompileOptions &options);
 
 /// One problem for each function of `source`, which is in the gemcut dialect.
 std::vector<Problem> readMlirProblems(std::string_view source,
