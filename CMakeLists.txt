@@ -23,6 +23,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 option(GEMCUT_BUILD_TESTS "Build the test suites" ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(GNUInstallDirs)
 include(Toolchain)
 include(StaticLLVM)
 include(GemcutLibrary)

@@ -68,6 +68,11 @@ GemcutStatus gemcutOptionsSetMaxWorkspace(GemcutOptions *options,
                                           uint64_t bytes);
 /* Whether the built-in table of tuned schedules applies. By default it does. */
 GemcutStatus gemcutOptionsSetUseTuning(GemcutOptions *options, int use);
+/* By default each compilation runs in a short-lived process, which no input can
+ * take the host down with. In the host's own process, as a sandbox or a
+ * debugger may need, damaged bytecode or a fatal error of LLVM ends the host.
+ */
+GemcutStatus gemcutOptionsSetInProcess(GemcutOptions *options, int inProcess);
 /* Where compiled plans are kept; "" turns the cache off. Null, the default,
  * means $GEMCUT_CACHE, else $XDG_CACHE_HOME/gemcut, else ~/.cache/gemcut. */
 GemcutStatus gemcutOptionsSetCacheFolder(GemcutOptions *options,

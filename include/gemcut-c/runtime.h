@@ -134,7 +134,8 @@ GemcutStatus gemcutDeviceTarget(GemcutPlatform platform, int ordinal,
 typedef struct GemcutModule GemcutModule;
 
 /* Loads `plan` on the calling thread's current HIP device or in its current
- * CUDA context, as the plan's target says. Do this before a graph capture. */
+ * CUDA context, as the plan's target says. A thread with no context gets device
+ * 0's primary one. Do this before a graph capture. */
 GemcutStatus gemcutModuleLoad(const GemcutPlan *plan, GemcutModule **module);
 /* The module's launches must have finished, and no graph may still hold one. */
 void gemcutModuleDestroy(GemcutModule *module);

@@ -2,8 +2,10 @@
 
 #include "GpuDriver.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <optional>
 
 namespace gemcut {
 namespace {
@@ -31,10 +33,6 @@ struct LaunchConfig {
   void *stream;
   const EarlyStart *attributes;
   uint32_t attributeCount;
-};
-
-struct alignas(128) TensorMap {
-  std::array<uint64_t, 16> words = {};
 };
 
 /// TMA only moves bits, so the unsigned type of each width serves for all.
@@ -68,27 +66,21 @@ SharedLibrary openLibrary() {
 
 class CudaDriver final : public GpuDriver {
 public:
-  explicit CudaDriver(int ordinal)
-      : GpuDriver(Device::Kind::Cuda, openLibrary()) {
-    start(ordinal);
-    check(getVersion(&version), "read the CUDA driver's version",
-          ErrorKind::NoDevice);
-    check(getDevice(&device, ordinal), "open the CUDA device",
-          ErrorKind::NoDevice);
-    // NVIDIA's libraries use the primary context too.
-    check(retainContext(&context, device), "create a CUDA context",
-          ErrorKind::NoDevice);
+  CudaDriver() : GpuDriver(Device::Kind::Cuda, openLibrary()) {}
+  ~CudaDriver() override {
+    if (retained)
+      releaseContext(*retained);
   }
-  ~CudaDriver() override { releaseContext(device); }
 
-  Properties properties() const override {
+  Properties properties(int ordinal) const override {
+    int device = deviceAt(ordinal);
     std::array<char, 256> name = {};
     check(getName(name.data(), name.size() - 1, device),
           "read the device's name");
     return {name.data(),
-            "sm_" + std::to_string(10 * attribute(CapabilityMajor) +
-                                   attribute(CapabilityMinor)),
-            static_cast<uint64_t>(attribute(L2CacheSize))};
+            "sm_" + std::to_string(10 * attribute(CapabilityMajor, device) +
+                                   attribute(CapabilityMinor, device)),
+            static_cast<uint64_t>(attribute(L2CacheSize, device))};
   }
 
   std::string describe(Status status) const override {
@@ -99,7 +91,36 @@ public:
     return std::string(text) + " (" + name + ")";
   }
 
-  Status makeCurrent() const override { return setContext(context); }
+  void attach(int ordinal) override {
+    requireDevice(ordinal);
+    int device = deviceAt(ordinal);
+    // NVIDIA's libraries use the primary context too.
+    check(retainContext(&context, device), "create a CUDA context",
+          ErrorKind::NoDevice);
+    retained = device;
+    readAbilities(device);
+  }
+
+  int attachToCurrent() override {
+    requireDevice(0);
+    check(readContext(context), "read the current CUDA context",
+          ErrorKind::NoDevice);
+    if (!context) {
+      attach(0);
+      return 0;
+    }
+    int device = 0, ordinal = 0;
+    check(getCurrentDevice(&device), "read the current CUDA device",
+          ErrorKind::NoDevice);
+    readAbilities(device);
+    while (deviceAt(ordinal) != device)
+      ++ordinal;
+    return ordinal;
+  }
+
+  Status readContext(Context &current) const override {
+    return getCurrent(&current);
+  }
 
   Handle loadModule(const std::string &binary) const override {
     std::array<char, 8192> log = {};
@@ -124,36 +145,54 @@ public:
                 " bytes of dynamic shared memory");
   }
 
+  void encodeTensorMap(TensorMap &map, const TensorMapArgument &recipe,
+                       DeviceAddress base) const override {
+    if (!hasTma)
+      return GpuDriver::encodeTensorMap(map, recipe, base);
+    check(encode(map, recipe, base), "encode a TMA descriptor");
+    repairSmallTensor(map, recipe, version);
+  }
+
+private:
+  Status setContext(Context wanted) const override {
+    return setCurrent(wanted);
+  }
+
   Status enqueue(Handle function, const LaunchShape &shape, Handle stream,
-                 const void **arguments) const override {
-    // Graphs take early starts from CUDA 12.3 on.
-    if (!shape.startsEarly || version < 12030)
+                 const void *const *arguments) const override {
+    if (!shape.startsEarly || !launchWith)
       return GpuDriver::enqueue(function, shape, stream, arguments);
-    if (!launchWith)
-      launchWith = library.require("cuLaunchKernelEx");
     EarlyStart early;
     LaunchConfig config{shape.grid, shape.block, shape.dynamicSharedBytes,
                         stream,     &early,      1};
     return launchWith(&config, function, arguments, nullptr);
   }
 
-  std::optional<ArgumentBytes>
-  encodeTensorMap(const TensorMapArgument &recipe,
-                  DeviceAddress base) const override {
-    if (attribute(CapabilityMajor) < 9)
-      return std::nullopt;
-    TensorMap map;
-    check(encode(map, recipe, base), "encode a TMA descriptor");
-    repairSmallTensor(map, recipe, version);
-    auto bytes = std::as_bytes(std::span(map.words));
-    return ArgumentBytes(bytes.begin(), bytes.end());
+  int deviceAt(int ordinal) const {
+    int device = 0;
+    check(getDevice(&device, ordinal), "open the CUDA device",
+          ErrorKind::NoDevice);
+    return device;
   }
 
-private:
-  int attribute(DeviceAttribute which) const {
+  int attribute(DeviceAttribute which, int device) const {
     int value = 0;
     check(getAttribute(&value, which, device), "read a device attribute");
     return value;
+  }
+
+  /// Looks up the calls that older drivers lack, so that no launch has to.
+  void readAbilities(int device) {
+    check(getVersion(&version), "read the CUDA driver's version",
+          ErrorKind::NoDevice);
+    // Graphs take early starts from CUDA 12.3 on.
+    if (version >= 12030)
+      launchWith = library.require("cuLaunchKernelEx");
+    hasTma = version >= 12000 && attribute(CapabilityMajor, device) >= 9;
+    if (hasTma) {
+      encodeTiled = library.require("cuTensorMapEncodeTiled");
+      encodeIm2col = library.require("cuTensorMapEncodeIm2col");
+    }
   }
 
   Status encode(TensorMap &map, const TensorMapArgument &recipe,
@@ -161,39 +200,38 @@ private:
     auto rank = static_cast<uint32_t>(recipe.sizes.size());
     int type = tensorMapType(recipe.elementBytes);
     int swizzle = swizzleMode(recipe.swizzleBytes);
-    std::vector<uint32_t> steps = recipe.elementStrides;
-    steps.resize(rank, 1);
+    std::array<uint32_t, 5> steps = {1, 1, 1, 1, 1};
+    std::ranges::copy(recipe.elementStrides, steps.begin());
     // The driver refuses a null list, even at rank 1.
-    std::vector<uint64_t> strides = recipe.byteStrides;
-    strides.push_back(0);
+    std::array<uint64_t, 5> strides = {};
+    std::ranges::copy(recipe.byteStrides, strides.begin());
 
-    // Looked up here, since drivers before CUDA 12 have neither.
-    if (const auto &window = recipe.im2col) {
-      Status (*encodeIm2col)(TensorMap *, int, uint32_t, DeviceAddress,
-                             const uint64_t *, const uint64_t *, const int *,
-                             const int *, uint32_t, uint32_t, const uint32_t *,
-                             int, int, int, int) =
-          library.require("cuTensorMapEncodeIm2col");
+    map = {};
+    if (const auto &window = recipe.im2col)
       return encodeIm2col(&map, type, rank, base, recipe.sizes.data(),
                           strides.data(), window->lowerCorner.data(),
                           window->upperCorner.data(), window->channels,
                           window->pixels, steps.data(), noInterleave, swizzle,
                           promote128Bytes, fillWithZero);
-    }
-    Status (*encodeTiled)(TensorMap *, int, uint32_t, DeviceAddress,
-                          const uint64_t *, const uint64_t *, const uint32_t *,
-                          const uint32_t *, int, int, int, int) =
-        library.require("cuTensorMapEncodeTiled");
     return encodeTiled(&map, type, rank, base, recipe.sizes.data(),
                        strides.data(), recipe.box.data(), steps.data(),
                        noInterleave, swizzle, promote128Bytes, fillWithZero);
   }
 
   int version = 0;
-  int device = 0;
-  Handle context = nullptr;
-  mutable Status (*launchWith)(const LaunchConfig *, Handle function,
-                               const void **arguments, void **extra) = nullptr;
+  bool hasTma = false;
+  /// The device whose primary context this holds.
+  std::optional<int> retained;
+
+  Status (*launchWith)(const LaunchConfig *, Handle function,
+                       const void *const *arguments, void **extra) = nullptr;
+  Status (*encodeTiled)(TensorMap *, int, uint32_t, DeviceAddress,
+                        const uint64_t *, const uint64_t *, const uint32_t *,
+                        const uint32_t *, int, int, int, int) = nullptr;
+  Status (*encodeIm2col)(TensorMap *, int, uint32_t, DeviceAddress,
+                         const uint64_t *, const uint64_t *, const int *,
+                         const int *, uint32_t, uint32_t, const uint32_t *, int,
+                         int, int, int) = nullptr;
 
   // clang-format off
   Status (*errorName)(Status, const char **) =
@@ -208,12 +246,16 @@ private:
       library.require("cuDeviceGetName");
   Status (*getAttribute)(int *, DeviceAttribute, int device) =
       library.require("cuDeviceGetAttribute");
-  Status (*retainContext)(Handle *, int device) =
+  Status (*retainContext)(Context *, int device) =
       library.require("cuDevicePrimaryCtxRetain");
   Status (*releaseContext)(int device) =
       library.require("cuDevicePrimaryCtxRelease_v2");
-  Status (*setContext)(Handle) =
+  Status (*getCurrent)(Context *) =
+      library.require("cuCtxGetCurrent");
+  Status (*setCurrent)(Context) =
       library.require("cuCtxSetCurrent");
+  Status (*getCurrentDevice)(int *) =
+      library.require("cuCtxGetDevice");
   Status (*loadData)(Handle *, const void *, unsigned, JitOption *, void **) =
       library.require("cuModuleLoadDataEx");
   Status (*setFunctionAttribute)(Handle function, int attribute, int value) =
@@ -223,8 +265,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Gpu> openCudaDevice(int ordinal) {
-  return makeLauncher(std::make_unique<CudaDriver>(ordinal));
+std::unique_ptr<GpuDriver> openCudaDriver() {
+  return std::make_unique<CudaDriver>();
 }
 
 } // namespace gemcut

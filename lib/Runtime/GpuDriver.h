@@ -8,16 +8,22 @@
 #include "gemcut/Runtime/SharedLibrary.h"
 #include "gemcut/Support/Error.h"
 
+#include <array>
 #include <cstddef>
 #include <memory>
-#include <optional>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 namespace gemcut {
 
+/// CUtensorMap.
+struct alignas(128) TensorMap {
+  std::array<uint64_t, 16> words;
+};
+
+/// Once it is attached to a device, any number of threads may use it.
 class GpuDriver {
 public:
   /// hipError_t or CUresult. These values are the same in both.
@@ -25,6 +31,8 @@ public:
   static constexpr Status success = 0, outOfMemory = 2, noDevice = 100;
   /// A stream, module, function, event or graph.
   using Handle = void *;
+  /// Where a thread's calls go: a CUDA context, or a HIP device's number.
+  using Context = intptr_t;
 
   struct Properties {
     std::string name, target;
@@ -33,24 +41,31 @@ public:
 
   virtual ~GpuDriver() = default;
 
-  virtual Properties properties() const = 0;
+  /// Starts the driver, and throws unless it has a device `ordinal`.
+  void requireDevice(int ordinal) const;
+  virtual Properties properties(int ordinal) const = 0;
   virtual std::string describe(Status status) const = 0;
+
+  /// One of these comes before the calls below. The second takes the calling
+  /// thread's context, and returns the number of its device.
+  virtual void attach(int ordinal) = 0;
+  virtual int attachToCurrent() = 0;
+
+  virtual Status readContext(Context &current) const = 0;
   /// Directs the calling thread's next calls to this device.
-  virtual Status makeCurrent() const = 0;
+  Status makeCurrent() const { return setContext(context); }
+
   virtual Handle loadModule(const std::string &binary) const = 0;
+  Handle findKernel(Handle module, const std::string &name) const;
   /// Makes `shape` a legal one for `function`, or throws.
   virtual void admit(Handle function, const LaunchShape &shape) const = 0;
-  virtual Status enqueue(Handle function, const LaunchShape &shape,
-                         Handle stream, const void **arguments) const {
-    return launch(function, shape.grid[0], shape.grid[1], shape.grid[2],
-                  shape.block[0], shape.block[1], shape.block[2],
-                  shape.dynamicSharedBytes, stream, arguments, nullptr);
-  }
-  /// Nothing where the device has no TMA.
-  virtual std::optional<ArgumentBytes>
-  encodeTensorMap(const TensorMapArgument &recipe, DeviceAddress base) const {
-    return std::nullopt;
-  }
+
+  /// These two allocate only to throw.
+  void launchKernel(Handle function, const std::string &name,
+                    const LaunchShape &shape, Handle stream,
+                    const void *const *arguments) const;
+  virtual void encodeTensorMap(TensorMap &map, const TensorMapArgument &recipe,
+                               DeviceAddress base) const;
 
   /// Throws "cannot <action>: <status>" on failure.
   void check(Status status, std::string_view action,
@@ -62,12 +77,16 @@ protected:
   GpuDriver(Device::Kind kind, SharedLibrary library)
       : kind(kind), library(std::move(library)) {}
 
-  /// Starts the driver, and throws unless it has a device `ordinal`.
-  void start(int ordinal) const;
+  virtual Status setContext(Context wanted) const = 0;
+  virtual Status enqueue(Handle function, const LaunchShape &shape,
+                         Handle stream, const void *const *arguments) const;
 
   const SharedLibrary library;
+  Context context = 0;
 
 private:
+  friend class ContextScope;
+
   SharedLibrary::Symbol either(const char *hip, const char *cuda) const {
     return library.require(kind == Device::Kind::Hip ? hip : cuda);
   }
@@ -109,7 +128,7 @@ public:
                          unsigned gridX, unsigned gridY, unsigned gridZ,
                          unsigned blockX, unsigned blockY, unsigned blockZ,
                          unsigned sharedBytes, Handle stream,
-                         const void **arguments, void **extra) =
+                         const void *const *arguments, void **extra) =
       either("hipModuleLaunchKernel", "cuLaunchKernel");
 
   Status (*const createEvent)(Handle *, unsigned flags) =
@@ -136,7 +155,27 @@ public:
   // clang-format on
 };
 
-std::unique_ptr<Gpu> makeLauncher(std::unique_ptr<GpuDriver> driver);
+/// These throw NoDevice if the library is missing.
+std::unique_ptr<GpuDriver> openHipDriver();
+std::unique_ptr<GpuDriver> openCudaDriver();
+std::unique_ptr<GpuDriver> openDriver(Device::Kind kind);
+
+/// Makes a driver's context the calling thread's, and then puts back the one
+/// that was there.
+class ContextScope {
+public:
+  explicit ContextScope(const GpuDriver &driver);
+  ContextScope(const GpuDriver &driver, std::nothrow_t);
+  ContextScope(const ContextScope &) = delete;
+  ~ContextScope();
+
+  bool isEntered() const { return status == GpuDriver::success; }
+
+private:
+  const GpuDriver &driver;
+  GpuDriver::Context before = 0;
+  GpuDriver::Status status;
+};
 
 } // namespace gemcut
 

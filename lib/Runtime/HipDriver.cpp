@@ -22,11 +22,14 @@ SharedLibrary openLibrary() {
   std::vector<std::string> folders = {"", "/opt/rocm/lib"};
   if (const char *root = std::getenv("ROCM_PATH"); root && *root)
     folders.insert(folders.begin(), std::string(root) + "/lib");
-  return SharedLibrary(
-      {"the HIP runtime",
-       "GEMCUT_HIP_LIBRARY",
-       {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"},
-       folders});
+  // A host's streams and addresses mean nothing to a second copy of HIP.
+  // PyTorch brings its own, in some releases under the name without a number.
+  return SharedLibrary({.title = "the HIP runtime",
+                        .variable = "GEMCUT_HIP_LIBRARY",
+                        .files = {"libamdhip64.so.7", "libamdhip64.so.6",
+                                  "libamdhip64.so.5", "libamdhip64.so"},
+                        .folders = folders,
+                        .prefersLoaded = true});
 }
 
 /// HIP takes no size with a code object, and would read past a cut-off one.
@@ -43,12 +46,9 @@ bool isWholeCodeObject(const std::string &binary) {
 
 class HipDriver final : public GpuDriver {
 public:
-  explicit HipDriver(int ordinal)
-      : GpuDriver(Device::Kind::Hip, openLibrary()), ordinal(ordinal) {
-    start(ordinal);
-  }
+  HipDriver() : GpuDriver(Device::Kind::Hip, openLibrary()) {}
 
-  Properties properties() const override {
+  Properties properties(int ordinal) const override {
     using Query = Status(void *, int);
     Query *query = library.find<Query>("hipGetDevicePropertiesR0600");
     PropertyLayout layout = query ? rocm6Layout : rocm5Layout;
@@ -71,7 +71,24 @@ public:
     return errorName(status);
   }
 
-  Status makeCurrent() const override { return setDevice(ordinal); }
+  void attach(int ordinal) override {
+    requireDevice(ordinal);
+    context = ordinal;
+  }
+
+  int attachToCurrent() override {
+    requireDevice(0);
+    check(readContext(context), "read the current HIP device",
+          ErrorKind::NoDevice);
+    return static_cast<int>(context);
+  }
+
+  Status readContext(Context &current) const override {
+    int ordinal = 0;
+    Status status = getDevice(&ordinal);
+    current = ordinal;
+    return status;
+  }
 
   Handle loadModule(const std::string &binary) const override {
     if (!isWholeCodeObject(binary))
@@ -91,8 +108,12 @@ public:
   }
 
 private:
-  int ordinal;
+  Status setContext(Context wanted) const override {
+    return setDevice(static_cast<int>(wanted));
+  }
+
   const char *(*errorName)(Status) = library.require("hipGetErrorName");
+  Status (*getDevice)(int *) = library.require("hipGetDevice");
   Status (*setDevice)(int) = library.require("hipSetDevice");
   Status (*loadData)(Handle *,
                      const void *) = library.require("hipModuleLoadData");
@@ -100,8 +121,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Gpu> openHipDevice(int ordinal) {
-  return makeLauncher(std::make_unique<HipDriver>(ordinal));
+std::unique_ptr<GpuDriver> openHipDriver() {
+  return std::make_unique<HipDriver>();
 }
 
 } // namespace gemcut

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 namespace gemcut {
 namespace {
@@ -27,15 +28,11 @@ struct Destroyer {
 };
 using OwnedHandle = std::unique_ptr<void, Destroyer>;
 
-std::string toString(const Dim3 &size) {
-  return std::to_string(size[0]) + "x" + std::to_string(size[1]) + "x" +
-         std::to_string(size[2]);
-}
-
 class Launcher final : public Gpu {
 public:
-  explicit Launcher(std::unique_ptr<GpuDriver> openDriver)
-      : driver(std::move(openDriver)), properties(driver->properties()) {
+  Launcher(Kind kind, int ordinal) : driver(openDriver(kind)) {
+    driver->attach(ordinal);
+    properties = driver->properties(ordinal);
     Handle created = nullptr;
     driver->check(current().createStream(&created, nonBlockingStream),
                   "create a stream", ErrorKind::NoDevice);
@@ -112,9 +109,10 @@ public:
 
   ArgumentBytes encodeTensorMap(const TensorMapArgument &recipe,
                                 DeviceAddress base) override {
-    if (auto encoded = current().encodeTensorMap(recipe, base))
-      return std::move(*encoded);
-    return Device::encodeTensorMap(recipe, base);
+    TensorMap map;
+    current().encodeTensorMap(map, recipe, base);
+    auto bytes = std::as_bytes(std::span(map.words));
+    return {bytes.begin(), bytes.end()};
   }
 
   std::unique_ptr<Module> load(std::string_view binary) override;
@@ -163,14 +161,7 @@ public:
     pointers.clear();
     for (const ArgumentBytes &argument : arguments)
       pointers.push_back(argument.data());
-    Status status =
-        driver.enqueue(kernel.function, shape, stream, pointers.data());
-    if (status != GpuDriver::success)
-      driver.check(status, "launch " + name + " with grid " +
-                               toString(shape.grid) + ", block " +
-                               toString(shape.block) + " and " +
-                               std::to_string(shape.dynamicSharedBytes) +
-                               " bytes of dynamic shared memory");
+    driver.launchKernel(kernel.function, name, shape, stream, pointers.data());
   }
 
 private:
@@ -182,10 +173,7 @@ private:
   Kernel &findKernel(const GpuDriver &driver, const std::string &name) {
     if (auto known = kernels.find(name); known != kernels.end())
       return known->second;
-    Handle function = nullptr;
-    driver.check(driver.findFunction(&function, module.get(), name.c_str()),
-                 "find the kernel " + name, ErrorKind::BadInput);
-    return kernels[name] = {function};
+    return kernels[name] = {driver.findKernel(module.get(), name)};
   }
 
   Launcher &gpu;
@@ -266,8 +254,12 @@ Launcher::timeSteps(std::span<const std::function<void()>> steps) {
 
 } // namespace
 
-std::unique_ptr<Gpu> makeLauncher(std::unique_ptr<GpuDriver> driver) {
-  return std::make_unique<Launcher>(std::move(driver));
+std::unique_ptr<Gpu> openHipDevice(int ordinal) {
+  return std::make_unique<Launcher>(Device::Kind::Hip, ordinal);
+}
+
+std::unique_ptr<Gpu> openCudaDevice(int ordinal) {
+  return std::make_unique<Launcher>(Device::Kind::Cuda, ordinal);
 }
 
 } // namespace gemcut

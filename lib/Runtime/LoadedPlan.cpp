@@ -1,32 +1,12 @@
 #include "gemcut/Runtime/LoadedPlan.h"
 
-#include "gemcut/Runtime/Gpu.h"
+#include "Checks.h"
 #include "gemcut/Support/Error.h"
 
 #include <utility>
 
 namespace gemcut {
 namespace {
-
-void checkAddresses(const Plan &plan, std::span<const DeviceAddress> buffers) {
-  if (buffers.size() != plan.buffers.size())
-    throw Error(ErrorKind::BadInput,
-                "the plan takes " + std::to_string(plan.buffers.size()) +
-                    " buffers, not " + std::to_string(buffers.size()));
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    const PlanBuffer &buffer = plan.buffers[i];
-    if (buffer.bytes == 0)
-      continue;
-    if (buffers[i] == 0)
-      throw Error(ErrorKind::BadInput, "buffer " + buffer.name + " is null");
-    if (buffers[i] % buffer.alignment != 0)
-      throw Error(ErrorKind::BadInput,
-                  "buffer " + buffer.name + " must be aligned to " +
-                      std::to_string(buffer.alignment) +
-                      " bytes for this plan, but is off by " +
-                      std::to_string(buffers[i] % buffer.alignment));
-  }
-}
 
 ArgumentBytes encode(Device &device, const Argument &argument,
                      std::span<const DeviceAddress> buffers) {
@@ -45,16 +25,15 @@ ArgumentBytes encode(Device &device, const Argument &argument,
 LoadedPlan::LoadedPlan(Device &device, Plan plan)
     : device(&device), launchPlan(std::move(plan)) {
   validate(launchPlan);
-  if (!canRun(device, launchPlan.target))
-    throw Error(ErrorKind::NoDevice, "the plan is for " + launchPlan.target +
-                                         ", but " + device.name() + " is " +
-                                         device.target());
+  requireRunnable(launchPlan, device.name(), device.target());
   for (const Binary &binary : launchPlan.binaries)
     modules.push_back(device.load(binary.contents));
 }
 
 BoundArguments LoadedPlan::bind(std::span<const DeviceAddress> buffers) const {
-  checkAddresses(launchPlan, buffers);
+  requireBufferCount(launchPlan, buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i)
+    requireAddress(launchPlan.buffers[i], buffers[i]);
   BoundArguments bound;
   for (const Launch &launch : launchPlan.launches) {
     std::vector<ArgumentBytes> &arguments = bound.launches.emplace_back();

@@ -1,5 +1,6 @@
 #include "gemcut/Runtime/PlanFile.h"
 
+#include "gemcut/Support/Bundle.h"
 #include "gemcut/Support/Files.h"
 #include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
@@ -17,6 +18,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int formatVersion = 1;
 constexpr const char *planFileName = "plan.json";
+constexpr std::string_view bundleKind = "gemcut plan 1";
 /// In the order of PlanBuffer::Role.
 constexpr std::array<std::string_view, 4> roleNames = {"input", "output",
                                                        "in-out", "workspace"};
@@ -181,7 +183,7 @@ void read(const Node &node, T &value) {
   }
 }
 
-Plan parsePlan(const std::string &text) {
+Plan parsePlan(std::string_view text) {
   requireShallow(text, "the plan");
   Json json;
   try {
@@ -201,16 +203,19 @@ Plan parsePlan(const std::string &text) {
 
 } // namespace
 
-void savePlan(const Plan &plan, const std::string &folder) {
+std::string planJson(const Plan &plan) {
   validate(plan);
   Plan fieldsOfPlan = plan;
   Json json = {{"version", formatVersion}};
   json.update(toJson(fieldsOfPlan));
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
 
+void savePlan(const Plan &plan, const std::string &folder) {
+  std::string json = planJson(plan);
   for (const Binary &binary : plan.binaries)
     writeFile(fs::path(folder) / binary.file, binary.contents);
-  writeFile(fs::path(folder) / planFileName,
-            json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  writeFile(fs::path(folder) / planFileName, json);
 }
 
 Plan loadPlan(const std::string &path) {
@@ -227,6 +232,25 @@ Plan loadPlan(const std::string &path) {
   }
   for (Binary &binary : plan.binaries)
     binary.contents = readFile(file.parent_path() / binary.file);
+  return plan;
+}
+
+std::string serializePlan(const Plan &plan) {
+  std::string json = planJson(plan);
+  std::vector<std::string_view> parts = {json};
+  for (const Binary &binary : plan.binaries)
+    parts.emplace_back(binary.contents);
+  return packBundle(bundleKind, parts);
+}
+
+Plan deserializePlan(std::string_view bytes) {
+  std::vector<std::string_view> parts = unpackBundle(bundleKind, bytes, 1);
+  Plan plan = parsePlan(parts[0]);
+  if (parts.size() - 1 != plan.binaries.size())
+    throwBadInput("the plan names ", plan.binaries.size(),
+                  " binaries, and the data holds ", parts.size() - 1);
+  for (size_t i = 0; i < plan.binaries.size(); ++i)
+    plan.binaries[i].contents = parts[i + 1];
   return plan;
 }
 

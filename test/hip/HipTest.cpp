@@ -56,8 +56,9 @@ struct Scale {
 class Hip : public testing::TestWithParam<int> {
 protected:
   void SetUp() override {
-    unsetenv("GEMCUT_HIP_LIBRARY");
-    setenv("ROCM_PATH", concat(HIP_TEST_FOLDER "/rocm", GetParam()).c_str(), 1);
+    std::string library = concat(HIP_TEST_FOLDER "/rocm", GetParam(),
+                                 "/lib/libamdhip64.so.", GetParam());
+    setenv("GEMCUT_HIP_LIBRARY", library.c_str(), 1);
     gpu = openHipDevice();
   }
 

@@ -18,6 +18,7 @@ enum Status {
   Success = 0,
   InvalidValue = 1,
   OutOfMemory = 2,
+  InvalidContext = 201,
   InvalidPtx = 218,
   NotFound = 500,
   LaunchFailed = 719
@@ -32,6 +33,7 @@ std::mutex allocationsMutex;
 Allocations allocations;
 thread_local std::string lastError;
 thread_local Graph *capture = nullptr;
+thread_local void *currentContext = nullptr;
 
 Allocations currentAllocations() {
   std::scoped_lock lock(allocationsMutex);
@@ -58,7 +60,14 @@ Status give(Value *to, std::type_identity_t<Value> value) {
   return Success;
 }
 
+Status lackContext() {
+  lastError = "the thread has no context";
+  return InvalidContext;
+}
+
 Status giveMap(void *to, const std::function<TensorMap()> &encode) {
+  if (!currentContext)
+    return lackContext();
   return attempt(InvalidValue, [&] {
     require(reinterpret_cast<uintptr_t>(to) % 64 == 0,
             "the tensor map is misaligned");
@@ -69,6 +78,8 @@ Status giveMap(void *to, const std::function<TensorMap()> &encode) {
 
 /// Runs `work` now, or adds it to the graph that this thread is capturing.
 Status submit(Status failure, const std::function<void()> &work) {
+  if (!currentContext)
+    return lackContext();
   if (!capture)
     return attempt(failure, work);
   capture->push_back(work);
@@ -113,7 +124,11 @@ Status cuDevicePrimaryCtxRetain(void **context, int) {
   return give(context, &allocations);
 }
 Status cuDevicePrimaryCtxRelease_v2(int) { return Success; }
-Status cuCtxSetCurrent(void *) { return Success; }
+Status cuCtxSetCurrent(void *context) { return give(&currentContext, context); }
+Status cuCtxGetCurrent(void **context) { return give(context, currentContext); }
+Status cuCtxGetDevice(int *device) {
+  return currentContext ? give(device, 0) : lackContext();
+}
 Status cuStreamCreate(void **stream, unsigned) {
   return give(stream, &allocations);
 }
@@ -163,6 +178,8 @@ Status cuMemsetD8Async(uint64_t to, unsigned char value, size_t bytes, void *) {
 
 Status cuModuleLoadDataEx(Module **module, const char *text, unsigned, int *,
                           void **) {
+  if (!currentContext)
+    return lackContext();
   const char *dropped = std::getenv("GEMCUT_CUDA_MODEL_DROP");
   return attempt(InvalidPtx, [&] {
     *module = new Module(parseModule(text, dropped ? dropped : ""));

@@ -133,6 +133,11 @@ hipError_t hipSetDevice(int ordinal) {
   return hipSuccess;
 }
 
+hipError_t hipGetDevice(int *ordinal) {
+  *ordinal = currentDevice;
+  return hipSuccess;
+}
+
 hipError_t hipMemGetInfo(size_t *free, size_t *total) {
   *free = *total = memoryBytes;
   return hipSuccess;

@@ -1,0 +1,47 @@
+// A plan for a host that has its own context, streams and memory.
+
+#ifndef GEMCUT_RUNTIME_STREAMPLAN_H
+#define GEMCUT_RUNTIME_STREAMPLAN_H
+
+#include "gemcut/Runtime/Device.h"
+#include "gemcut/Runtime/Plan.h"
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gemcut {
+
+/// The target to compile for so that a plan runs on a HIP or CUDA device. It
+/// creates no context.
+std::string targetForDevice(Device::Kind kind, int ordinal);
+
+/// Any number of threads may use it at once. A launch that succeeds neither
+/// allocates, loads nor waits. Every call leaves the thread's context as it
+/// was.
+class StreamPlan {
+public:
+  /// The arguments of every launch, for one set of buffers.
+  class Binding;
+
+  /// Loads `plan` in the calling thread's CUDA context or on its HIP device.
+  /// Like CUDA's runtime, it takes device 0 for a thread that has no context.
+  explicit StreamPlan(Plan plan);
+  /// The launches must have finished.
+  ~StreamPlan();
+
+  /// `buffers` has one device address for each of Plan::buffers.
+  void launch(std::span<void *const> buffers, void *stream) const;
+
+  std::shared_ptr<const Binding> bind(std::span<void *const> buffers) const;
+  void launch(const Binding &binding, void *stream) const;
+
+private:
+  struct Loaded;
+  std::unique_ptr<const Loaded> loaded;
+};
+
+} // namespace gemcut
+
+#endif // GEMCUT_RUNTIME_STREAMPLAN_H

@@ -1,0 +1,172 @@
+// Simulating, verifying and timing plans.
+
+#include "Boundary.h"
+#include "Handles.h"
+#include "OwnThread.h"
+#include "gemcut/Runtime/LoadedPlan.h"
+#include "gemcut/Runtime/Timing.h"
+#include "gemcut/Simulator/SimulatorDevice.h"
+#include "gemcut/Support/HostMemory.h"
+#include "gemcut/Verify/Verifier.h"
+
+#include <algorithm>
+#include <mutex>
+
+using namespace gemcut;
+using namespace gemcut::capi;
+
+struct GemcutTestbed {
+  /// Both are null for the simulator, of which each plan gets its own.
+  std::unique_ptr<Gpu> gpu;
+  std::unique_ptr<Verifier> verifier;
+  mutable std::mutex turn;
+};
+
+namespace {
+
+using Role = PlanBuffer::Role;
+
+std::unique_ptr<SimulatorDevice> simulatorFor(const Plan &plan) {
+  std::vector<std::string> targets = simulatedTargets();
+  if (!std::ranges::count(targets, plan.target))
+    throw Error(ErrorKind::NoDevice,
+                concat("the plan is for ", printable(plan.target),
+                       ", and the simulator has only ",
+                       joinWords(targets, ", ")));
+  double bytes = 0;
+  for (const PlanBuffer &buffer : plan.buffers)
+    bytes += static_cast<double>(buffer.bytes);
+  requireHostMemory(bytes);
+  return createSimulator(plan.target);
+}
+
+void simulate(const Plan &plan, std::span<void *const> buffers) {
+  if (buffers.size() != plan.buffers.size())
+    throwBadInput("the plan takes ", plan.buffers.size(), " buffers, not ",
+                  buffers.size());
+  std::unique_ptr<SimulatorDevice> simulator = simulatorFor(plan);
+  auto hostBytes = [&](size_t i) {
+    const PlanBuffer &buffer = plan.buffers[i];
+    uint64_t bytes = buffer.role == Role::Workspace ? 0 : buffer.bytes;
+    if (bytes > 0 && !buffers[i])
+      throwBadInput("buffer ", buffer.name, " is null");
+    return std::span(static_cast<std::byte *>(buffers[i]), bytes);
+  };
+
+  std::vector<DeviceAddress> addresses;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    addresses.push_back(
+        simulator->allocate(std::max<uint64_t>(plan.buffers[i].bytes, 1)));
+    // Outputs too, so that the gaps between their rows stay as they are.
+    simulator->upload(addresses[i], hostBytes(i));
+  }
+  LoadedPlan(*simulator, plan).launch(addresses);
+  for (size_t i = 0; i < buffers.size(); ++i)
+    if (plan.buffers[i].role != Role::Input)
+      simulator->download(hostBytes(i), addresses[i]);
+}
+
+/// A plan on a testbed's device, with operands for its problem.
+class Attempt {
+public:
+  Attempt(const GemcutTestbed &testbed, const Problem &problem,
+          const Plan &plan)
+      : turn(testbed.turn), gpu(testbed.gpu.get()),
+        simulator(gpu ? nullptr : simulatorFor(plan)),
+        ownVerifier(gpu ? nullptr : std::make_unique<Verifier>(*simulator)),
+        loaded(gpu ? static_cast<Device &>(*gpu) : *simulator, plan),
+        trial(gpu ? *testbed.verifier : *ownVerifier, problem, plan.buffers) {}
+
+  void verify() {
+    Verdict verdict = trial.check(work());
+    if (!verdict.failure.empty())
+      throw Error(ErrorKind::Fault, verdict.failure);
+  }
+
+  double microseconds() {
+    if (loaded.plan().launches.empty())
+      return 0;
+    std::vector<DeviceAddress> addresses = trial.prepareForTiming();
+    if (!gpu) {
+      loaded.launch(addresses);
+      return simulator->counters().estimatedMicroseconds;
+    }
+    BufferSets sets(*gpu, loaded.plan().buffers, addresses);
+    return timeInterleaved(*gpu, sets, {work()})[0].medianUs;
+  }
+
+private:
+  Work work() const {
+    return [this](auto addresses) { loaded.launch(addresses); };
+  }
+
+  std::scoped_lock<std::mutex> turn;
+  Gpu *gpu;
+  std::unique_ptr<SimulatorDevice> simulator;
+  std::unique_ptr<Verifier> ownVerifier;
+  LoadedPlan loaded;
+  Trial trial;
+};
+
+void attempt(const GemcutTestbed *testbed, const GemcutProblem *problem,
+             const GemcutPlan *plan,
+             const std::function<void(Attempt &)> &use) {
+  nonNull(testbed, "testbed");
+  if (!nonNull(problem, "problem")->request)
+    throwBadInput(
+        "a testbed takes a problem from gemcutProblemParse, not MLIR");
+  Plan copy = planOf(plan);
+  onOwnThread([&] {
+    Attempt attempt(*testbed, problem->request->problem, copy);
+    use(attempt);
+  });
+}
+
+} // namespace
+
+GemcutStatus gemcutSimulate(const GemcutPlan *plan, void *const *buffers,
+                            size_t count) {
+  return guard([&] {
+    Plan copy = planOf(plan);
+    onOwnThread([&] { simulate(copy, buffersAt(buffers, count)); });
+  });
+}
+
+GemcutStatus gemcutTestbedCreate(GemcutPlatform platform, int ordinal,
+                                 GemcutTestbed **testbed) {
+  return produce(testbed, [&] {
+    auto created = std::make_unique<GemcutTestbed>();
+    if (Device::Kind kind = kindOf(platform); kind != Device::Kind::Simulator)
+      onOwnThread([&] {
+        std::unique_ptr<Gpu> gpu = kind == Device::Kind::Hip
+                                       ? openHipDevice(ordinal)
+                                       : openCudaDevice(ordinal);
+        created->verifier = std::make_unique<Verifier>(*gpu);
+        created->gpu = std::move(gpu);
+      });
+    return created.release();
+  });
+}
+
+void gemcutTestbedDestroy(GemcutTestbed *testbed) {
+  // Closing a GPU makes it the thread's current one.
+  if (testbed)
+    guard([&] { onOwnThread([&] { delete testbed; }); });
+}
+
+GemcutStatus gemcutTestbedVerify(const GemcutTestbed *testbed,
+                                 const GemcutProblem *problem,
+                                 const GemcutPlan *plan) {
+  return guard([&] { attempt(testbed, problem, plan, &Attempt::verify); });
+}
+
+GemcutStatus gemcutTestbedTime(const GemcutTestbed *testbed,
+                               const GemcutProblem *problem,
+                               const GemcutPlan *plan, double *microseconds) {
+  return produce(microseconds, [&] {
+    double time = 0;
+    attempt(testbed, problem, plan,
+            [&](Attempt &it) { time = it.microseconds(); });
+    return time;
+  });
+}
