@@ -98,8 +98,12 @@ Real EpilogueWriter::readVector(StringRef name, ArrayRef<unsigned> dimensions) {
   SmallVector<int64_t> shape;
   for (unsigned dimension : dimensions)
     shape.push_back(site.output.getDimSize(dimension));
-  return generic.read(writer.addInput(name, RankedTensorType::get(shape, type)),
-                      type, dimensions);
+  Type stored = name == "bias" && epilogue.biasType
+                    ? writer.typeOf(*epilogue.biasType)
+                    : type;
+  return generic.read(
+      writer.addInput(name, RankedTensorType::get(shape, stored)), type,
+      dimensions);
 }
 
 Real EpilogueWriter::beforeActivation() {

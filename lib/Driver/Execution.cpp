@@ -37,11 +37,16 @@ uint64_t sampleSize(const Plan &plan, double work) {
 /// factors along the whole sum, and the least of them if it is square.
 double touchedBytes(const Plan &plan, const Problem &problem,
                     std::optional<uint64_t> sampledTiles) {
-  double all = 0;
-  for (const PlanBuffer &buffer : plan.buffers)
+  double all = 0, largest = 0;
+  for (const PlanBuffer &buffer : plan.buffers) {
     all += static_cast<double>(buffer.bytes);
-  if (!sampledTiles || plan.launches.empty())
-    return sampledTiles ? 0 : all;
+    largest = std::max(largest, static_cast<double>(buffer.bytes));
+  }
+  // The verifier works on a copy of one buffer at a time.
+  if (!sampledTiles)
+    return all + largest;
+  if (plan.launches.empty())
+    return 0;
   double outputs = std::max<int64_t>(operandsOf(problem).back().elements(), 1);
   const Dim3 &grid = plan.launches.front().grid;
   double side = std::sqrt(outputs / grid[0] / grid[2]);
@@ -110,9 +115,9 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
   const Case &subject = result.subject;
   double work = workOf(subject.request.problem);
   TrialOptions trialOptions = {.seed = subject.seed};
-  if (options.check == "sampled" ||
-      (options.check == "auto" && result.folder.empty() &&
-       work > options.wholeLimit)) {
+  bool isLarge = result.folder.empty() && work > options.wholeLimit;
+  if (canBeSampled(subject.request.problem) &&
+      (options.check == "sampled" || (options.check == "auto" && isLarge))) {
     trialOptions.sampledWorkgroups = sampleSize(plan, work);
     result.sampled = true;
   }

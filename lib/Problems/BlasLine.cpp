@@ -66,13 +66,17 @@ std::vector<FlagSyntax> blasSyntax(std::string_view switches,
       {"sizem", true, 'm'},     {"sizen", true, 'n'},    {"sizek", true, 'k'},
       {"precision", true, 'r'}, {"function", true, 'f'}, {"iters", true, 'i'},
       {"cold_iters", true, 'j'}};
-  std::string_view common =
-      "lda ldb ldc ldd stride_a stride_b stride_c stride_d batch_count batch "
-      "alpha beta alphai betai a_type b_type c_type d_type compute_type "
-      "initialization workspace solution_index device";
-  for (std::string_view names : {common, withValues, switches})
+  auto add = [&](std::string_view names, bool takesValue) {
     for (std::string_view name : splitAt(names, " "))
-      syntax.push_back({name, names != switches});
+      syntax.push_back({name, takesValue});
+  };
+  add("lda ldb ldc ldd stride_a stride_b stride_c stride_d batch_count batch "
+      "alpha beta alphai betai a_type b_type c_type d_type compute_type "
+      "initialization workspace solution_index device function_filter",
+      true);
+  add("any_stride log_function_name HMM", false);
+  add(withValues, true);
+  add(switches, false);
   return syntax;
 }
 

@@ -1,6 +1,7 @@
 // cutlass_profiler. Its flags take lists and ranges, which are swept. Where it
 // would run kernels of every type and layout, the problem is f16, column-major.
 
+#include "CutlassNames.h"
 #include "OtherTools.h"
 #include "Validate.h"
 #include "gemcut/Problems/Names.h"
@@ -12,25 +13,29 @@
 namespace gemcut {
 namespace {
 
-constexpr std::string_view sizeFlags =
-    "m n k batch_count h w c r s p q g pad_h pad_w stride_h stride_w "
-    "dilation_h "
-    "dilation_w";
+constexpr std::string_view sizeFlags = "m n k batch_count h w c r s p q g "
+                                       "pad_h pad_w stride_h stride_w "
+                                       "dilation_h dilation_w";
 constexpr std::string_view listFlags =
     "A B C D Activation Filter Output alpha beta accum op_class gemm_kind "
     "conv_kind conv_mode";
+/// Of those, the ones that only one operation has.
+constexpr std::string_view gemmFlags = "m batch_count A B C D gemm_kind";
+constexpr std::string_view convFlags =
+    "h w c r s p q g pad_h pad_w stride_h stride_w dilation_h dilation_w "
+    "Activation Filter Output conv_kind conv_mode";
 /// These pick kernels, data and reports. A name stands for all that it starts.
 constexpr std::string_view steeringFlags =
-    "cta_ cluster threadblock- stages warp inst min max raster_order "
-    "swizzle_size "
-    "use_pdl use- split_k split-k iterator eq_gemm eq-gemm enable- enable_sm90 "
-    "sort- mode device compute-capability llc- allocations initialization dist "
-    "seed library- workspace- profiling- warmup- sleep- verification- epsilon "
-    "nonzero- save- providers append output junit- report- tags verbose "
-    "ignore-kernels print-";
+    "cta_ cluster threadblock- stages warp inst min max raster swizzle use_pdl "
+    "use- split_k split-k iterator eq_gemm eq-gemm enable- enable_sm90 sort- "
+    "mode device sm-count compute-capability llc- allocations initialization "
+    "dist seed library- workspace- profiling- warmup- sleep- verification- "
+    "epsilon nonzero- save- providers append output junit- report- tags "
+    "verbose error- ignore-kernels print-";
 
 constexpr std::pair<std::string_view, std::string_view> aliases[] = {
     {"batch-count", "batch_count"}, {"groups", "g"},
+    {"function", "operation"},      {"operation_names", "kernels"},
     {"accumulator-type", "accum"},  {"opcode-class", "op_class"},
     {"stride::h", "stride_h"},      {"stride::w", "stride_w"},
     {"dilation::h", "dilation_h"},  {"dilation::w", "dilation_w"}};
@@ -82,43 +87,6 @@ std::vector<std::string> sizesOf(const Flags &flags, std::string_view name) {
   return sizes;
 }
 
-/// What a filter on kernel names says about the problem.
-struct KernelName {
-  ElementType type = ElementType::F16;
-  std::string transposes = "nn", kind;
-  bool isTensorOp = false;
-};
-
-KernelName readKernelName(const Flags &flags) {
-  KernelName kernel = {.isTensorOp = flags.text("op_class", "") == "tensorop"};
-  std::string pattern = flags.text("kernels", "");
-  for (std::string_view part : splitAt(pattern, "_*")) {
-    if (part.empty() ||
-        isOneOf(part, "cutlass cutlass3x simt optimized "
-                      "analytic nhwc all") ||
-        part.starts_with("align") || part.starts_with("sm") ||
-        part.find_first_not_of("0123456789x") == std::string_view::npos)
-      continue;
-    constexpr std::string_view kinds = "gemm fprop dgrad wgrad";
-    if (part == "tensorop") {
-      kernel.isTensorOp = true;
-    } else if (isOneOf(part, "nn nt tn tt")) {
-      kernel.transposes = part;
-    } else if (isOneOf(part, kinds)) {
-      kernel.kind = part;
-    } else if (isOneOf(part.substr(0, 1), "s d") &&
-               isOneOf(part.substr(1), kinds)) {
-      kernel.type = part[0] == 's' ? ElementType::F32 : ElementType::F64;
-      kernel.kind = part.substr(1);
-    } else if (!flags.has("A") && !flags.has("Activation")) {
-      throwBadInput("cutlass_profiler's --kernels ", quote(pattern),
-                    " picks the problem's types by name; give them with --A, "
-                    "--B and --C, or --Activation, --Filter and --Output");
-    }
-  }
-  return kernel;
-}
-
 struct Tensor {
   ElementType type;
   std::string layout;
@@ -132,12 +100,7 @@ Tensor readTensor(const Flags &flags, std::string_view name, Tensor tensor) {
     tensor.layout = parts[1];
   if (isOneOf(parts[0], "* void"))
     return tensor;
-  std::string spelling(parts[0]);
-  if (isOneOf(spelling, "s8 s32"))
-    spelling[0] = 'i';
-  else if (isOneOf(spelling, "fe4m3 fe5m2"))
-    spelling.erase(0, 1);
-  std::optional<ElementType> type = parseElementType(spelling);
+  std::optional<ElementType> type = parseCutlassType(parts[0]);
   if (!type || parts.size() > 2)
     refuse(flags, name);
   tensor.type = *type;
@@ -157,7 +120,12 @@ void setTypes(const Flags &flags, const KernelName &kernel, ElementType first,
   ElementType sum = sumTypeOf(first, second);
   if (readTensor(flags, "accum", {sum}).type != sum)
     refuse(flags, "accum");
-  if (kernel.isTensorOp && first == F32 && second == F32)
+  if (kernel.sum.value_or(sum) != sum)
+    refuse(flags, "kernels");
+  std::string opClass = flags.text("op_class", "simt");
+  if (!isOneOf(opClass, "simt tensorop wmmatensorop"))
+    refuse(flags, "op_class");
+  if ((kernel.isTensorOp || opClass != "simt") && first == F32 && second == F32)
     first = second = TF32;
   own.set("type", toString(first));
   own.set("type-b", toString(second));
@@ -168,9 +136,13 @@ Flags translateGemm(const Flags &flags, const KernelName &kernel) {
   if (!isOneOf(flags.text("gemm_kind", "gemm"), "gemm universal"))
     refuse(flags, "gemm_kind");
   Tensor a =
-      readTensor(flags, "A", {kernel.type, kernel.transposes.substr(0, 1)});
-  Tensor b = readTensor(flags, "B", {a.type, kernel.transposes.substr(1)});
-  Tensor c = readTensor(flags, "C", {defaultOutType(a.type), "column"});
+      readTensor(flags, "A", {kernel.first, kernel.layouts.substr(0, 1)});
+  Tensor b =
+      readTensor(flags, "B",
+                 {kernel.second.value_or(a.type), kernel.layouts.substr(1, 1)});
+  Tensor c = readTensor(flags, "C",
+                        {kernel.output.value_or(defaultOutType(a.type)),
+                         kernel.layouts.substr(2)});
   Tensor d = readTensor(flags, "D", c);
   bool turns = isColumnMajor(flags, flags.has("D") ? "D" : "C", d);
   if (flags.real("beta", 0) != 0 &&
@@ -256,12 +228,13 @@ Flags translateConv(const Flags &flags, const KernelName &kernel) {
   else if (kind == "wgrad")
     std::swap(names[1], names[2]);
   std::vector<ElementType> types;
-  ElementType type = kernel.type;
+  ElementType type = kernel.first;
   for (size_t i : {1, 0})
     type = readTensor(flags, names[i], {type}).type;
+  const ElementType defaults[] = {type, kernel.second.value_or(type),
+                                  kernel.output.value_or(defaultOutType(type))};
   for (std::string_view name : names) {
-    Tensor tensor = readTensor(
-        flags, name, {name == names[2] ? defaultOutType(type) : type, "nhwc"});
+    Tensor tensor = readTensor(flags, name, {defaults[types.size()], "nhwc"});
     if (tensor.layout != "nhwc")
       refuse(flags, name);
     types.push_back(tensor.type);
@@ -280,7 +253,7 @@ bool isConvolution(const Flags &flags, const KernelName &kernel) {
   if (!kernel.kind.empty())
     return kernel.kind != "gemm";
   return std::ranges::any_of(flags.all(), [](const auto &entry) {
-    return isOneOf(entry.first, "h w c r s conv_kind Activation Filter Output");
+    return isOneOf(entry.first, convFlags);
   });
 }
 
@@ -298,8 +271,12 @@ OwnCommands translateCutlassProfiler(Words words) {
     if (std::string_view name = flagName(word.substr(0, equals)); !name.empty())
       flags.set(name, word.substr(std::min(equals + 1, word.size())));
   }
-  KernelName kernel = readKernelName(flags);
+  KernelName kernel = readKernelName(flags.text("kernels", ""));
   bool isConv = isConvolution(flags, kernel);
+  for (std::string_view name : splitAt(isConv ? gemmFlags : convFlags, " "))
+    if (flags.has(name))
+      throwBadInput("cutlass_profiler's --", name, " does not apply to ",
+                    isConv ? "Conv2d" : "Gemm");
   if (isConv && !flags.has("conv_kind"))
     flags.set("conv_kind",
               kernel.kind.empty() ? "fprop,dgrad,wgrad" : kernel.kind);
@@ -312,8 +289,8 @@ OwnCommands translateCutlassProfiler(Words words) {
       sweep(commands, entry.first, flags.list(entry.first));
   }
   for (OwnCommand &command : commands)
-    command.flags = (isConv ? translateConv : translateGemm)(
-        command.flags, readKernelName(command.flags));
+    command.flags =
+        (isConv ? translateConv : translateGemm)(command.flags, kernel);
   return commands;
 }
 

@@ -75,6 +75,7 @@ constexpr ProblemFlag flagTable[] = {
     {"scale-b", "SHAPE", Fused, "By a scalar, or a vector by feature"},
     {"scale-c", "", Fused, "Multiply C by a scalar too", gemms},
     {"bias", "", Fused, "Add a value for each feature"},
+    {"bias-type", "TYPE", Fused, "f16 or bf16, in place of f32"},
     {"residual", "", Fused, "Add a tensor like the output"},
     {"activation", "NAME", Fused, "relu, gelu, gelu-erf, swish or clamp"},
     {"clamp", "LO,HI", Fused, "The bounds of --activation clamp"},

@@ -5,6 +5,7 @@
 #include "OtherTools.h"
 #include "Validate.h"
 #include "gemcut/Problems/Names.h"
+#include "gemcut/Problems/Operands.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
@@ -23,13 +24,18 @@ Flags parse(Words words) {
   std::vector<FlagSyntax> syntax = blasSyntax(
       "amaxScaleA amaxScaleB swizzleA swizzleB amaxD grouped_gemm "
       "use_user_args bias_vector scaleAlpha_vector use_e gradient c_equal_d "
-      "any_stride flush use_gpu_timer print_kernel_info log_function_name HMM "
-      "ulp adaptive",
+      "flush use_gpu_timer print_kernel_info ulp adaptive dump_matrix",
       "lde stride_e transA transB batch_mode compute_input_typeA "
       "compute_input_typeB scale_type bias_type bias_source bias_stride "
       "aux_type activation_type activation_arg1 activation_arg2 scaleA scaleB "
       "scaleC scaleD scaleE rotating api_method algo_method requested_solution "
-      "splitk wgm skip_slow_solution_ratio");
+      "splitk wgm skip_slow_solution_ratio cotenant-cus cotenant-max-occupancy "
+      "sm_count_target streamk_tile_scheduling hybrid_assignment_policy "
+      "uniform_summation_order adaptive_warmup_time adaptive_sample_time "
+      "adaptive_measure_time adaptive_max_measure_time adaptive_min_iters "
+      "adaptive_max_iters adaptive_noise_threshold "
+      "adaptive_stability_threshold "
+      "adaptive_stability_window adaptive_stability_interval");
   syntax.push_back({"verify", false, 'v'});
   for (FlagSyntax &flag : syntax)
     flag.collects = isOneOf(flag.name, groupFlags);
@@ -92,27 +98,66 @@ void translateActivation(const BlasLine &line, Flags &gemm) {
     gemm.set("clamp", joinWords(bounds, ","));
 }
 
-/// With --gradient, the bias is an output and an activation's E an input.
-void translateBiasAndAux(const BlasLine &line, Flags &gemm) {
-  const Flags &flags = line.flags;
-  bool isGradient = flags.has("gradient");
-  std::string source = flags.text("bias_source", "d");
+/// The type of the bias or of E, where `default` stands for D's.
+ElementType typeOrDs(const BlasLine &line, std::string_view name) {
+  return line.type(line.flags.text(name, "default") == "default" ? "d_type"
+                                                                 : name);
+}
+
+ElementType arithmeticOf(const BlasLine &line) {
+  return epilogueTypeOf({.type = line.type("a_type"),
+                         .outType = line.type("d_type"),
+                         .secondType = line.type("b_type")});
+}
+
+/// That of alpha, beta and the scales, which an integer product may have as
+/// its sums do.
+void checkScaleType(const BlasLine &line) {
+  if (!line.flags.has("scale_type"))
+    return;
+  ElementType type = line.type("scale_type");
+  if (type != arithmeticOf(line) &&
+      type != sumTypeOf(line.type("a_type"), line.type("b_type")))
+    line.refuse("scale_type");
+}
+
+/// With --gradient, the bias is an output.
+void translateBias(const BlasLine &line, Flags &gemm) {
+  using enum ElementType;
+  std::string source = line.flags.text("bias_source", "d");
   if (!isOneOf(source, "a b d"))
     line.refuse("bias_source");
-  bool activates = gemm.text("activation") != "none";
-  if (flags.has("bias_vector") && !isGradient)
-    gemm.set("bias");
-  else if (flags.has("bias_vector"))
-    gemm.set("bias-grad", activates || source == "d" ? "d"
-                          : source == "a"            ? "b"
-                                                     : "a");
-  if (isGradient ? !activates : !flags.has("use_e"))
+  // Logs give a bias type to problems that have no bias, too.
+  if (!line.flags.has("bias_vector"))
     return;
+  bool isGradient = line.flags.has("gradient");
+  if (!isGradient)
+    gemm.set("bias");
+  else if (source == "d" || gemm.text("activation") != "none")
+    gemm.set("bias-grad", "d");
+  else
+    gemm.set("bias-grad", source == "a" ? "b" : "a");
 
+  if (!line.flags.has("bias_type"))
+    return;
+  ElementType type = typeOrDs(line, "bias_type");
+  if (type == arithmeticOf(line))
+    return;
+  if (isGradient || arithmeticOf(line) != F32 || (type != F16 && type != BF16))
+    line.refuse("bias_type");
+  gemm.set("bias-type", toString(type));
+}
+
+/// With --gradient, an activation's E is an input.
+void translateAux(const BlasLine &line, Flags &gemm) {
+  bool isGradient = line.flags.has("gradient");
+  if (isGradient ? gemm.text("activation") == "none" : !line.flags.has("use_e"))
+    return;
   gemm.set(isGradient ? "gradient" : "aux");
   gemm.set("scale-aux", concat(hasScalar(line, "scaleE")));
-  if (flags.has("aux_type") && line.type("aux_type") != line.type("d_type"))
-    gemm.set("aux-type", toString(line.type("aux_type")));
+  if (ElementType type = typeOrDs(line, "aux_type");
+      type != line.type("d_type"))
+    gemm.set("aux-type", toString(type));
   if (line.layout('e', gemm.integer("m"), gemm.integer("n"),
                   gemm.integer("batch") > 1) !=
       MatrixLayout{gemm.integer("ldd"), gemm.integer("stride-d")})
@@ -124,6 +169,7 @@ Flags translateGroup(const BlasLine &line) {
   const Flags &flags = line.flags;
   Flags gemm = line.translate(line.size("batch_count", line.size("batch", 1)),
                               flags.has("c_equal_d"));
+  checkScaleType(line);
   translateFactor(line, 'A', 'b', gemm);
   translateFactor(line, 'B', 'a', gemm);
   gemm.set("alpha-vec", concat(flags.has("scaleAlpha_vector")));
@@ -132,7 +178,8 @@ Flags translateGroup(const BlasLine &line) {
   gemm.set("scale-d", concat(hasScalar(line, "scaleD")));
   gemm.set("amax", concat(flags.has("amaxD")));
   translateActivation(line, gemm);
-  translateBiasAndAux(line, gemm);
+  translateBias(line, gemm);
+  translateAux(line, gemm);
   return gemm;
 }
 

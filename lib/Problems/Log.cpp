@@ -33,6 +33,7 @@ public:
       ++requests[index].problem.count;
   }
 
+  bool isEmpty() const { return requests.empty(); }
   std::vector<Request> take() { return std::move(requests); }
 
 private:
@@ -86,10 +87,14 @@ ProblemFile readLog(std::istream &stream, std::string_view fileName,
                     const Flags &flags) {
   LineReader reader(stream, fileName);
   Tally tally(fileName);
+  // As a log, such a list would lose its names and counts.
+  bool isList = false;
   while (std::optional<std::string_view> next = reader.next()) {
     int64_t first = reader.lineNumber();
     std::string line = withoutEscapes(trimSpace(*next));
-    if (line.starts_with('#'))
+    isList |= first <= mostRowsAboveHeader && tally.isEmpty() &&
+              headsListOfCommands(line);
+    if (isList || line.starts_with('#'))
       continue;
     while (line.ends_with('\\')) {
       line.back() = ' ';
@@ -99,8 +104,11 @@ ProblemFile readLog(std::istream &stream, std::string_view fileName,
     if (std::string_view command = findCommand(line); !command.empty())
       tally.add(std::string(command), first);
   }
-  if (std::vector<Request> requests = tally.take(); !requests.empty())
-    return {std::move(requests)};
+  if (!tally.isEmpty())
+    return {tally.take()};
+  if (isList && reader.keptBytes().empty())
+    throwBadInput(printable(fileName), " is larger than the limit of ",
+                  mostShapeListBytes, " bytes");
   if (auto rows = findShapeList(reader.keptBytes(), fileName, flags))
     return {.requests = std::move(*rows), .isShapeList = true};
   throwBadInput(printable(fileName), " has no shape list, no ", knownCommands);

@@ -48,8 +48,10 @@ void refuseUnsupported(const Flags &flags) {
 }
 
 std::string_view typeOf(const std::string &command, const Flags &flags) {
+  int64_t math = flags.integer("math_type", -1);
+  requireInRange("--math_type", math, -1, 1);
   if (command == "conv")
-    return flags.integer("math_type", -1) == 0 ? "tf32" : "f32";
+    return math == 0 ? "tf32" : "f32";
   if (command == "convfp16")
     return "f16";
   if (command == "convbfp16")
@@ -109,16 +111,10 @@ bool allOnes(const std::vector<int64_t> &values) {
 
 } // namespace
 
-OwnCommands translateMiopen(Words words) {
-  if (words.size() > 1 && !words[1].starts_with('-'))
-    return {};
-  if (words.empty() ||
-      !(words[0].starts_with("conv") || words[0].starts_with("gemm") ||
-        words[0].starts_with("CBAInfer")))
-    return {};
+Flags translateMiopenConv(const std::string &command, Words words) {
   // An unknown sub-command has other flags, so it is the better complaint.
-  typeOf(words[0], {});
-  Flags flags = parseFlags(words.subspan(1), syntax, "MIOpenDriver");
+  typeOf(command, {});
+  Flags flags = parseFlags(words, syntax, "MIOpenDriver");
   refuseUnsupported(flags);
 
   std::string mode = flags.text("mode", "conv");
@@ -144,10 +140,10 @@ OwnCommands translateMiopen(Words words) {
   }
 
   Flags conv;
-  conv.set("type", typeOf(words[0], flags));
-  if (words[0].ends_with("fp8"))
+  conv.set("type", typeOf(command, flags));
+  if (command.ends_with("fp8"))
     conv.set("out-type", conv.text("type"));
-  conv.set("dir", directionsOf(words[0], flags));
+  conv.set("dir", directionsOf(command, flags));
   conv.set("n", concat(flags.integer("batchsize", 100)));
   conv.set("c", concat(flags.integer("in_channels", 3)));
   conv.set("k", concat(flags.integer("out_channels", 32)));
@@ -166,7 +162,16 @@ OwnCommands translateMiopen(Words words) {
     conv.set("output-pad",
              joinNumbers(perDimension(flags, "trans_output_pad_", 0, 0), "x"));
   }
-  return {{"conv", conv}};
+  return conv;
+}
+
+OwnCommands translateMiopen(Words words) {
+  if (words.empty() || (words.size() > 1 && !words[1].starts_with('-')))
+    return {};
+  for (const char *start : {"conv", "gemm", "CBAInfer"})
+    if (words[0].starts_with(start))
+      return {{"conv", translateMiopenConv(words[0], words.subspan(1))}};
+  return {};
 }
 
 } // namespace gemcut

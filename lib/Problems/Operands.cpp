@@ -139,7 +139,7 @@ std::vector<Operand> withFused(const Problem &problem, const FusedShape &shape,
   vector(epilogue.scaleC, "scale_c", 1);
   vector(epilogue.scaleD, "scale_d", 1);
   vector(epilogue.scaleAux, "scale_aux", 1);
-  vector(epilogue.bias, "bias", shape.features);
+  add(epilogue.bias, dense("bias", biasTypeOf(problem), {shape.features}));
   add(epilogue.residual, likeOutput("residual", output.type, false));
   add(epilogue.gradient, likeOutput("aux", auxType, false));
   add(shape.deviceSizes > 0, dense("sizes", ElementType::I32,

@@ -34,6 +34,8 @@ OwnCommands translateHipblaslt(Words words);
 OwnCommands translateRocblas(Words words);
 OwnCommands translateCkProfiler(Words words);
 OwnCommands translateCutlassProfiler(Words words);
+/// The flags behind a sub-command of MIOpenDriver, as those of a conv.
+Flags translateMiopenConv(const std::string &command, Words words);
 /// A problem line of rocMLIR, which names no program.
 OwnCommands translateRocmlir(Words words);
 

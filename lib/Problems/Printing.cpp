@@ -1,6 +1,7 @@
 // Problems in Gemcut's own syntax, with every default left out.
 
 #include "gemcut/Problems/Layouts.h"
+#include "gemcut/Problems/Reading.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
@@ -159,6 +160,7 @@ std::string describe(const Epilogue &epilogue) {
       unlessDefault("scale-a", toString(epilogue.scaleA), "none"),
       unlessDefault("scale-b", toString(epilogue.scaleB), "none"),
       ifOn("scale-c", epilogue.scaleC), ifOn("bias", epilogue.bias),
+      ifSet("bias-type", epilogue.biasType),
       ifOn("residual", epilogue.residual),
       unlessDefault("activation", toString(epilogue.activation), "none"),
       epilogue.activation == Activation::Clamp
@@ -184,6 +186,19 @@ std::string toString(const Problem &problem) {
       unlessDefault("out-type", toString(problem.outType),
                     toString(defaultOutType(problem))),
       unlessDefault("align", problem.alignment, Problem().alignment));
+}
+
+std::string toString(const Request &request) {
+  if (!request.refusal.empty())
+    return request.refusedText;
+  std::string text = toString(request.problem);
+  if (request.splitK)
+    text += concat(" --split-k ", request.splitK);
+  if (request.maxWorkspaceBytes)
+    text += concat(" --max-workspace ", *request.maxWorkspaceBytes);
+  if (!request.schedule.empty())
+    text += concat(" --schedule ", shellWord(request.schedule));
+  return text;
 }
 
 } // namespace gemcut

@@ -267,6 +267,8 @@ Epilogue randomEpilogue(Random &random, const Problem &problem) {
   }
   if (random.oneIn(2))
     drawFurtherOutputs(random, problem, terms, epilogue);
+  if (epilogue.bias && epilogueTypeOf(problem) == F32 && random.oneIn(4))
+    epilogue.biasType = random.pick({F16, BF16});
   return epilogue;
 }
 

@@ -30,16 +30,26 @@ void checkGemmFlags(const BlasLine &line) {
     line.refuse("flags");
 }
 
+/// Only the _ex functions mix types. The others go by that of A.
+void spreadTypeOfA(BlasLine &line) {
+  for (const char *name : {"b_type", "c_type", "d_type"})
+    if (line.flags.has(name) && line.type(name) != line.type("a_type"))
+      line.refuse(name);
+  if (line.flags.has("a_type"))
+    line.flags.set("precision", line.flags.text("a_type"));
+}
+
 } // namespace
 
 OwnCommands translateRocblas(Words words) {
   if (!namesGemm(words) || !words[0].starts_with('-'))
     return {};
   std::vector<FlagSyntax> syntax = blasSyntax(
-      "outofplace atomics_not_allowed atomics_allowed log_function_name",
+      "outofplace atomics_not_allowed atomics_allowed log_datatype fortran z",
       "transposeA transposeB algo flags math_mode flush_batch_count "
-      "flush_memory_size");
+      "flush_memory_size init api parallel_devices");
   syntax.push_back({"verify", true, 'v'});
+  syntax.push_back({"test", true, 't'});
   Flags flags = parseFlags(words, syntax, strided.tool);
 
   std::string function = flags.text("function");
@@ -49,6 +59,8 @@ OwnCommands translateRocblas(Words words) {
   BlasLine line = {function == "gemm_batched" ? pointed : strided, flags};
   if (!isOneOf(function, "gemm gemm_batched gemm_strided_batched"))
     line.refuse("function");
+  if (!isExtended)
+    spreadTypeOfA(line);
   checkGemmFlags(line);
 
   int64_t batch =

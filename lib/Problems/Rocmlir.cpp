@@ -41,12 +41,11 @@ OwnCommands translateConv(Words words) {
   for (std::string_view flag : splitAt("-n -c -H -W -k -y -x", " "))
     if (!hasWord(words, flag))
       throwBadInput("rocMLIR's convolution needs ", flag);
-  std::vector<std::string> line = {"conv"};
-  line.insert(line.end(), words.begin(), words.end());
+  Flags conv = translateMiopenConv("conv", words);
 
   OwnCommands commands;
   for (const std::string &type : types) {
-    OwnCommand &command = commands.emplace_back(translateMiopen(line).at(0));
+    OwnCommand &command = commands.emplace_back(OwnCommand{"conv", conv});
     setTypes(type, command.flags);
     if (!hasWord(words, "-F") && !isOneOf(type, "f32 f16 bf16"))
       command.flags.set("dir", "fwd");

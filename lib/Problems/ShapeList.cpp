@@ -15,7 +15,7 @@
 namespace gemcut {
 namespace {
 
-constexpr int mostRowsAboveHeader = 1000;
+constexpr char separators[] = {',', ';', '\t', '|'};
 
 /// Columns that give one conv flag, a dimension each.
 struct ColumnGroup {
@@ -299,12 +299,21 @@ std::vector<Request> readRows(CsvRow row, CsvReader &reader,
 
 } // namespace
 
+bool headsListOfCommands(std::string_view line) {
+  return std::ranges::any_of(separators, [&](char separator) {
+    CsvRow row;
+    std::optional<Header> header =
+        CsvReader(line, separator).read(row) ? asHeader(row) : std::nullopt;
+    return header && header->has("name") && header->has("problem");
+  });
+}
+
 std::optional<std::vector<Request>> findShapeList(std::string_view bytes,
                                                   std::string_view fileName,
                                                   const Flags &flags) {
   requireInRange("--batch", flags.integer("batch", 1), 0);
   std::string text = decodeText(bytes);
-  for (char separator : {',', ';', '\t', '|'}) {
+  for (char separator : separators) {
     CsvReader reader(text, separator);
     CsvRow row;
     for (int above = 0; above <= mostRowsAboveHeader && reader.read(row);

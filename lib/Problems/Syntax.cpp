@@ -233,7 +233,8 @@ Epilogue readEpilogue(const Flags &flags) {
       .scaleAux = flags.isOn("scale-aux"),
       .auxType = readType(flags, "aux-type"),
       .amax = flags.isOn("amax"),
-      .biasGradient = readChoice(flags, "bias-grad", BiasGradient::D)};
+      .biasGradient = readChoice(flags, "bias-grad", BiasGradient::D),
+      .biasType = readType(flags, "bias-type")};
   if (flags.has("clamp") != (epilogue.activation == Activation::Clamp))
     throwBadInput("--activation clamp and --clamp LO,HI need each other");
   if (!flags.has("clamp"))
@@ -290,6 +291,8 @@ std::vector<Request> readProblem(std::string_view operation,
       readType(flags, "out-type").value_or(defaultOutType(problem));
   problem.alignment = flags.integer("align", problem.alignment);
   problem.epilogue = readEpilogue(flags);
+  if (problem.epilogue.biasType == epilogueTypeOf(problem))
+    problem.epilogue.biasType.reset();
 
   std::vector<Request> requests;
   std::string directions = flags.text("dir", "fwd");
@@ -303,19 +306,6 @@ std::vector<Request> readProblem(std::string_view operation,
     requests.push_back(request);
   }
   return requests;
-}
-
-std::string toString(const Request &request) {
-  if (!request.refusal.empty())
-    return request.refusedText;
-  std::string text = toString(request.problem);
-  if (request.splitK)
-    text += concat(" --split-k ", request.splitK);
-  if (request.maxWorkspaceBytes)
-    text += concat(" --max-workspace ", *request.maxWorkspaceBytes);
-  if (!request.schedule.empty())
-    text += concat(" --schedule ", shellWord(request.schedule));
-  return text;
 }
 
 } // namespace gemcut

@@ -8,6 +8,8 @@
 
 namespace gemcut {
 
+constexpr int mostRowsAboveHeader = 1000;
+
 enum class Encoding { Bytes, Utf16Little, Utf16Big };
 
 /// Decodes a stream as decodeText does, and holds only a little of it.
@@ -37,6 +39,9 @@ private:
   uint64_t bytesRead = 0;
   int64_t number = 0;
 };
+
+/// Whether `line` is the header of a shape list whose rows hold command lines.
+bool headsListOfCommands(std::string_view line);
 
 /// Nothing if `bytes` have no header row.
 std::optional<std::vector<Request>> findShapeList(std::string_view bytes,

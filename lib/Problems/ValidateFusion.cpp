@@ -63,6 +63,18 @@ void validateOutputType(const Problem &problem, const char *what,
                     toString(problem.multipliedType(factor)));
 }
 
+void validateBiasType(const Problem &problem, ElementType type) {
+  using enum ElementType;
+  if (!problem.epilogue.bias)
+    throwBadInput("a bias type needs a bias");
+  if (epilogueTypeOf(problem) == F64)
+    throwBadInput("the bias is f64 where the inputs or the output are, not ",
+                  toString(type));
+  if (type != F16 && type != BF16)
+    throwBadInput("a bias type other than f32 must be f16 or bf16, not ",
+                  toString(type));
+}
+
 void validateTypes(const Problem &problem, const GemmProblem *gemm) {
   for (size_t factor : {0, 1})
     validateFactor(problem, factor, gemm);
@@ -76,6 +88,8 @@ void validateTypes(const Problem &problem, const GemmProblem *gemm) {
   validateOutputType(problem, "output", problem.outType);
   if (problem.epilogue.auxType)
     validateOutputType(problem, "aux", *problem.epilogue.auxType);
+  if (problem.epilogue.biasType)
+    validateBiasType(problem, *problem.epilogue.biasType);
 }
 
 void validateActivation(const Epilogue &epilogue, ElementType type) {

@@ -144,6 +144,10 @@ public:
     return streamOf(keys(), formatOf(arithmetic).digits, exponentFor(size));
   }
 
+  Stream bias(double size, std::optional<ElementType> narrowType) {
+    return narrowType ? streamNear(keys(), size, *narrowType) : vector(size);
+  }
+
   /// As near to `size` as the output's type allows.
   Stream likeOutput(double size) { return streamNear(keys(), size, out); }
 
@@ -228,7 +232,7 @@ void addEpilogue(const Problem &problem, uint64_t seed, Precision &precision) {
   tail.scaleC = epilogue.scaleC
                     ? streams.scale(addend / beta / sizeOf(precision.addend))
                     : ones;
-  tail.bias = epilogue.bias ? streams.vector(addend) : zeros;
+  tail.bias = epilogue.bias ? streams.bias(addend, epilogue.biasType) : zeros;
   tail.residual = epilogue.residual ? streams.likeOutput(addend) : zeros;
   tail.aux = epilogue.gradient ? streams.aux(auxTypeOf(problem)) : zeros;
 

@@ -9,6 +9,8 @@ namespace gemcut {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
+/// As in NumPy.
+constexpr size_t mostAxes = 64;
 
 /// What follows `key` in the header, which is a Python dictionary.
 std::string_view valueOf(std::string_view header, std::string_view key) {
@@ -64,6 +66,8 @@ NpyArray parseNpy(std::string_view bytes) {
     int64_t size = parseInteger(trimSpace(piece)).value_or(-1);
     if (size < 0)
       throwBadInput("the .npy header has the size ", quote(piece));
+    if (array.shape.size() == mostAxes)
+      throwBadInput("the array has more than the limit of ", mostAxes, " axes");
     array.shape.push_back(size);
     expected = saturatingProduct(expected, size);
   }

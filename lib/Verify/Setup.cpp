@@ -142,10 +142,7 @@ static int64_t phaseSpanOf(const Problem &problem) {
 
 Setup::Setup(Runner &runner, const Problem &problem,
              std::span<const PlanBuffer> planBuffers, uint64_t seed)
-    : runner(runner), host(Runner::onHost(runner.device, runner.threads)),
-      canBeSampled(!problem.epilogue.amax &&
-                   problem.epilogue.biasGradient == BiasGradient::None &&
-                   !std::holds_alternative<AmaxProblem>(problem.operation)) {
+    : runner(runner), host(Runner::onHost(runner.device, runner.threads)) {
   bool isGrouped =
       std::holds_alternative<GroupedGemmProblem>(problem.operation);
   hasFixedGrid = !isGrouped;

@@ -60,8 +60,6 @@ public:
   /// The problem's operands come first.
   std::vector<Buffer> buffers;
   size_t operandCount = 0;
-  /// Whether each output element follows from a few workgroups' work.
-  bool canBeSampled;
   /// Whether the first and the last workgroup have work to do.
   bool hasFixedGrid = true;
   /// How far from the output's ends those workgroups may stay, in elements.

@@ -57,6 +57,12 @@ void repaintOutputs(Setup &setup) {
 
 } // namespace
 
+bool canBeSampled(const Problem &problem) {
+  return !problem.epilogue.amax &&
+         problem.epilogue.biasGradient == BiasGradient::None &&
+         !std::holds_alternative<AmaxProblem>(problem.operation);
+}
+
 Verifier::Verifier(Device &device, const VerifierOptions &options)
     : runner(Runner::create(device, options)) {}
 
@@ -65,12 +71,15 @@ Verifier::~Verifier() = default;
 Trial::Trial(Verifier &verifier, const Problem &problem,
              std::span<const PlanBuffer> buffers, const TrialOptions &options)
     : options(options), setup(std::make_unique<Setup>(*verifier.runner, problem,
-                                                      buffers, options.seed)) {}
+                                                      buffers, options.seed)) {
+  if (!canBeSampled(problem))
+    this->options.sampledWorkgroups.reset();
+}
 
 Trial::~Trial() = default;
 
 Verdict Trial::check(const Launch &launch) {
-  if (options.sampledWorkgroups && setup->canBeSampled)
+  if (options.sampledWorkgroups)
     return checkSample(*setup, launch, options);
 
   Device &device = setup->runner.device;

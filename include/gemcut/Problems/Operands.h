@@ -42,6 +42,9 @@ std::vector<Operand> operandsOf(const Problem &problem);
 
 /// The type of an epilogue's arithmetic, and of its vectors and scalars.
 ElementType epilogueTypeOf(const Problem &problem);
+inline ElementType biasTypeOf(const Problem &problem) {
+  return problem.epilogue.biasType.value_or(epilogueTypeOf(problem));
+}
 
 /// The multiply-adds of the definition, padding included, at the sizes that a
 /// trial puts on the device. LayerNorm and AMax count one for each element.

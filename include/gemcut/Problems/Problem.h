@@ -163,8 +163,8 @@ enum class BiasGradient { None, A, B, D };
 /// Each term is a buffer of that name, present only where its field asks for
 /// it. residual and aux have the output's shape and strides and, unless
 /// `auxType` is set, its type. The rest are packed, and have the type of the
-/// arithmetic: f64 where an input or the output is f64, else f32. A scalar is a
-/// buffer of one element.
+/// arithmetic, but for `biasType`: f64 where an input or the output is f64,
+/// else f32. A scalar is a buffer of one element.
 struct Epilogue {
   bool bias = false, alphaVector = false;
   /// A convolution's scale_a is at most a scalar.
@@ -181,6 +181,8 @@ struct Epilogue {
   /// These two are not for grouped GEMMs, nor for sizes on the device.
   bool amax = false;
   BiasGradient biasGradient = BiasGradient::None;
+  /// F16 or BF16, for a bias that is stored narrower than f32 arithmetic.
+  std::optional<ElementType> biasType;
 
   bool operator==(const Epilogue &) const = default;
 };

@@ -39,13 +39,17 @@ private:
   std::unique_ptr<verify::Runner> runner;
 };
 
+/// Whether each output element follows from a few workgroups' work, which is
+/// not so behind a reduction across workgroups.
+bool canBeSampled(const Problem &problem);
+
 struct TrialOptions {
   uint64_t seed = 0;
   /// Whether a second run must give the same bits. By default on GPUs.
   std::optional<bool> repeat;
   /// Makes the simulator run only the first, the last and this many other
-  /// workgroups of each launch, over lazily backed memory. A problem with a
-  /// reduction across workgroups runs whole all the same.
+  /// workgroups of each launch, over lazily backed memory. A problem that
+  /// cannot be sampled runs whole all the same.
   std::optional<uint64_t> sampledWorkgroups;
 };
 

@@ -165,6 +165,7 @@ check_conv(
     [0] * 3,
 )
 check_gemm_epilogue("--bias --activation gelu")
+check_gemm_epilogue("--bias --bias-type bf16")
 check_gemm_epilogue("--alpha-vec --residual --ldd 23 --activation gelu-erf")
 check_gemm_epilogue("--scale-a vector --scale-b scalar --activation swish")
 check_gemm_epilogue("--beta 1 --in-place --scale-c --activation clamp --clamp -1,2")

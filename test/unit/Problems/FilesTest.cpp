@@ -49,6 +49,8 @@ TEST(Log, SkipsOtherLinesKeepsBadOnesAndMergesRepeats) {
       "line_3 x4 gemm --m 1 --n 2 --k 3 --type f16\n"
       "line_5 x2 f:5: hipblaslt-bench's --swizzleA is not supported\n");
   EXPECT_THROW(readText("epoch 1\n"), Error);
+  EXPECT_EQ(logged("convfp8'x -y' word -n 1 -c 1 -H 1 -W 1 -k 1 -y 1 -x 1"),
+            "line_1 x1 f:1: MIOpenDriver has no flag 'word'\n");
 }
 
 TEST(Log, ReadsTheSameWhereverItsBlocksEnd) {
@@ -155,6 +157,13 @@ TEST(ShapeList, IsFoundInAFileWithoutCommands) {
             "line_3 x1 gemm --m 1 --n 2 --k 3 --type f16\n");
   EXPECT_EQ(logged("m,n,k\n1,2,3\namax --m 1 --n 2\n"),
             "line_3 x1 amax --m 1 --n 2 --type f16\n");
+}
+
+TEST(ShapeList, OfCommandsKeepsItsNamesAndCountsInALog) {
+  for (const char *list :
+       {"Layers\nName\tCount\tProblem\nfc\t7\tgemm --m 1 --n 2 --k 3\n",
+        "name,count,problem\nfc,7,hipblaslt-bench -m 2 -n 1 -k 3\n"})
+    EXPECT_EQ(logged(list), "fc x7 gemm --m 1 --n 2 --k 3 --type f16\n");
 }
 
 TEST(ShapeList, AWorkbookIsNamed) {

@@ -4,6 +4,21 @@ using namespace gemcut;
 
 namespace {
 
+/// Adding each of `changing` to `line` gives another problem, and adding each
+/// of `steering` the same one. Both have commas between their entries.
+void expectEffects(const std::string &line, std::string_view changing,
+                   std::string_view steering) {
+  std::string plain = restated(line);
+  ASSERT_FALSE(plain.starts_with("error")) << plain;
+  for (std::string_view flag : splitAt(changing, ",")) {
+    std::string outcome = restated(concat(line, " ", flag));
+    EXPECT_TRUE(outcome != plain && !outcome.starts_with("error"))
+        << flag << " gave " << outcome;
+  }
+  for (std::string_view flag : splitAt(steering, ","))
+    EXPECT_EQ(restated(concat(line, " ", flag)), plain) << flag;
+}
+
 TEST(Miopen, LinesAreRestated) {
   for (const auto &[line, expected] : Pairs{
            {"MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver "
@@ -35,8 +50,28 @@ TEST(Miopen, LinesAreRestated) {
                   {"conv -r 1", "--pad_val"},
                   {"conv -Z 1 -L 4", "--tensor_vect"},
                   {"conv -U fp8", "--in_cast_type"},
+                  {"conv -R fp8", "--wei_cast_type"},
+                  {"conv -T fp8", "--out_cast_type"},
+                  {"conv -L 4", "--vector_length"},
+                  {"conv -d x", "--in_data"},
+                  {"conv -e x", "--weights"},
+                  {"conv -a x", "--in_bias"},
+                  {"conv -D x", "--dout_data"},
+                  {"conv -M 2", "--math_type"},
                   {"conv -F 8", "--forw"},
                   {"conv --new 1", "no flag '--new'"}});
+}
+
+TEST(Miopen, EachFlagCountsUnlessItOnlySteers) {
+  expectEffects(
+      "MIOpenDriver conv -c 4 -F 1 --spatial_dim 3",
+      "-n 2,-c 2,-k 2,-g 2,-_ 2,-! 9,-H 9,-W 9,-@ 2,-y 2,-x 2,-# 2,-u 2,-v 2,"
+      "-$ 1,-p 1,-q 1,-^ 2,-l 2,-j 2,-m trans,-F 2,-I NDHWC,-f NDHWC,-O NDHWC,"
+      "-z same,-M 0",
+      "-t 1,-i 5,-V 0,-w 1,-s 1,-S 0,-P 0,-o 1,-G 1,-C x,-N 1,-& 1,-M 1,"
+      "--gpubuffer_check 1");
+  expectEffects("MIOpenDriver conv -F 1 -_ 3 -m trans -# 2 -u 2 -v 2",
+                "-% 1,-Y 1,-X 1", "-z same");
 }
 
 TEST(Hipblaslt, ColumnMajorBecomesRowMajor) {
@@ -102,6 +137,50 @@ TEST(Hipblaslt, ItsAIsTheSecondFactor) {
         "--activation gelu --gradient --bias-grad d --type f16"}});
 }
 
+TEST(Hipblaslt, ABiasHasItsStatedType) {
+  expectRestated(
+      "hipblaslt-bench -m 2 -n 2 -k 2 ", "gemm --m 2 --n 2 --k 2 ",
+      {{"--bias_vector --bias_type f16_r", "--bias --bias-type f16 --type f16"},
+       {"--bias_vector --bias_type default -r bf16_r",
+        "--bias --bias-type bf16 --type bf16"},
+       {"--bias_vector --bias_type f32_r", "--bias --type f16"},
+       {"--bias_vector --bias_type f64_r --scale_type f64_r -r d",
+        "--bias --type f64"},
+       {"--bias_type bf16_r --scale_type f32_r", "--type f16"},
+       {"-r i8_r --c_type i32_r --d_type i32_r --scale_type i32_r",
+        "--type i8"}});
+  expectRefusals(
+      "hipblaslt-bench",
+      {{"--bias_vector --bias_type i32_r", "--bias_type 'i32_r'"},
+       {"--bias_vector --bias_type f32_r -r d", "--bias_type 'f32_r'"},
+       {"--bias_vector --bias_type f16_r --gradient", "--bias_type 'f16_r'"},
+       {"--scale_type f16_r", "--scale_type 'f16_r'"},
+       {"--scale_type f32_c", "--scale_type 'f32_c'"}});
+}
+
+TEST(Hipblaslt, EachFlagCountsUnlessItOnlySteers) {
+  expectEffects(
+      "hipblaslt-bench -r s --batch_count 2 --beta 1 --bias_vector",
+      "-m 64,-n 64,-k 64,--lda 130,--ldb 130,--ldc 130,--ldd 130,--stride_a "
+      "20000,--stride_b 20000,--stride_c 20000,--stride_d 20000,--stride_a 0 "
+      "--any_stride,--transA T,--transB T,--batch_count 3,--alpha 2,--beta 2,"
+      "-r h,--a_type h,--b_type h,--c_type h --d_type h,--compute_type x,"
+      "--compute_input_typeA h,--compute_input_typeB h,--bias_type h,"
+      "--activation_type relu,--scaleA 1,--scaleB 2,--scaleC 1,--scaleD 1,"
+      "--scaleAlpha_vector,--amaxD,--use_e,--gradient,--c_equal_d,"
+      "--grouped_gemm",
+      "-f matmul,-v,-i 0,-j 0,--initialization zero,--rotating 512,--flush,"
+      "--use_gpu_timer,--print_kernel_info,--workspace 0,--api_method cpp,"
+      "--algo_method index,--solution_index 7,--requested_solution 2,--splitk "
+      "2,--wgm 2,--device 1,--skip_slow_solution_ratio 0.5,--ulp,--adaptive,"
+      "--adaptive_min_iters 3,--HMM,--dump_matrix,--sm_count_target 8,"
+      "--alphai 0 --betai 0 --batch_mode 0 --bias_stride 0,--aux_type default");
+  for (const char *flag :
+       {"--amaxScaleA", "--amaxScaleB", "--swizzleB", "--betai", "--batch_mode",
+        "--bias_stride", "--int4_encoding", "--yaml"})
+    expectRefusals("hipblaslt-bench", {{concat(flag, "=1"), flag}});
+}
+
 TEST(Hipblaslt, RepeatedSizesAreGroups) {
   expectRestated("hipblaslt-bench --grouped_gemm ", "grouped-gemm ",
                  {{"-m 3 -n 5 -k 7 --lda 4 -m 2 -n 1 --lda 2 --bias_vector",
@@ -127,12 +206,32 @@ TEST(Rocblas, KeepsItsOwnDefaults) {
        {"-f gemm_strided_batched -r h -n 256 --batch_count 3 --stride_a 0 "
         "--stride_b 32768",
         "--m 256 --n 128 --k 128 --batch 3 --stride-b 0 --type f16"},
+       {"-f gemm --a_type f16_r", "--m 128 --n 128 --k 128 --type f16"},
        {"-f gemm_batched -r d -n 256 --batch_count 2",
         "--m 256 --n 128 --k 128 --batch 2 --type f64"}});
-  expectRefusals("rocblas-bench", {{"-f gemm_ex --flags 4", "--flags '4'"},
-                                   {"-f gemmt", "--function 'gemmt'"},
-                                   {"-f gemm --transA T", "no flag '--transA'"},
-                                   {"-f axpy --incx 1", "is no problem"}});
+  expectRefusals("rocblas-bench",
+                 {{"-f gemm_ex --flags 4", "--flags '4'"},
+                  {"-f gemm --d_type h", "--d_type 'h'"},
+                  {"-f gemm_ex -r h --compute_type h", "--compute_type 'h'"},
+                  {"-f gemm --math_mode 2", "--math_mode '2'"},
+                  {"-f gemm_ex --composite_compute_type f8_f8_f32",
+                   "--composite_compute_type"},
+                  {"-f gemmt", "--function 'gemmt'"},
+                  {"-f gemm --transA T", "no flag '--transA'"},
+                  {"-f axpy --incx 1", "is no problem"}});
+}
+
+TEST(Rocblas, EachFlagCountsUnlessItOnlySteers) {
+  expectEffects(
+      "rocblas-bench -f gemm_strided_batched_ex --batch_count 2 --beta 1 "
+      "--outofplace",
+      "-m 64,-n 64,-k 64,--lda 130,--ldb 130,--ldc 130,--ldd 130,--stride_a 0,"
+      "--stride_b 0,--stride_c 0 --any_stride,--stride_d 20000,--transposeA T,"
+      "--transposeB C,--batch_count 3,--alpha 2,--beta 2,-r d,--a_type h,"
+      "--b_type h,--c_type h --d_type h,--math_mode 1",
+      "-v 1,-t 1,-i 1,-j 1,--algo 1,--solution_index 3,--flags 2,--api 1,"
+      "--atomics_not_allowed,--initialization hpl,--log_datatype,--HMM,"
+      "--flush_memory_size 9,--workspace 0");
 }
 
 TEST(CkProfiler, ItsChannelsArePerGroupAndItsCodesPerOperation) {
@@ -197,16 +296,59 @@ TEST(CutlassProfiler, LinesAreRestated) {
       readCommand(splitWords("cutlass_profiler --operation=Conv2d --n=1,2"))
           .size(),
       6U);
-  expectRefusals("cutlass_profiler",
-                 {{"--accumulator-type=f16", "--accum 'f16'"},
-                  {"--operation=Conv3d", "--operation"},
-                  {"--operation=Conv2d --beta=1", "--beta"},
-                  {"--gemm_kind=planar_complex", "--gemm_kind"},
-                  {"--kernels=h884gemm", "picks the problem's types"},
-                  {"--A=cf32", "--A 'cf32'"},
-                  {"--runtime_input_datatype_a=e4m3", "is not supported"},
-                  {"--m=1:9999999999", "more than 10000"},
-                  {"--m=1:200 --n=1:200", "more than 10000"}});
+  expectRefusals(
+      "cutlass_profiler",
+      {{"--accumulator-type=f16", "--accum 'f16'"},
+       {"--operation=Conv3d", "--operation"},
+       {"--operation=Conv2d --beta=1", "--beta"},
+       {"--gemm_kind=planar_complex", "--gemm_kind"},
+       {"--op_class=sparsetensorop", "--op_class"},
+       {"--operation=Gemm --stride_h=2", "--stride_h does not apply to Gemm"},
+       {"--m=8 --pad_h=0", "--m does not apply to Conv2d"},
+       {"--conv_kind=fprop --batch_count=2", "--batch_count does not apply"},
+       {"--A=cf32", "--A 'cf32'"},
+       {"--runtime_input_datatype_a=e4m3", "is not supported"},
+       {"--m=1:9999999999", "more than 10000"},
+       {"--m=1:200 --n=1:200", "more than 10000"}});
+}
+
+TEST(CutlassProfiler, AKernelsNameGivesTypesAndLayouts) {
+  expectRestated(
+      "cutlass_profiler --m=3 --n=5 --k=7 --kernels=", "gemm ",
+      {{"cutlass_tensorop_s*gemm_f16_*_nt_align8",
+        "--m 5 --n 3 --k 7 --trans-a --type f16 --out-type f32"},
+       {"cutlass_tensorop_bf16_s16816gemm_bf16_256x128_32x3_tn_align8",
+        "--m 5 --n 3 --k 7 --trans-b --type bf16"},
+       {"i8816gemm", "--m 5 --n 3 --k 7 --type i8"},
+       {"cutlass3x_sm90_tensorop_gemm_e4m3_e5m2_f32_void_bf16_128x128x128_"
+        "1x1x1_0_tnt_align16_warpspecialized_pingpong_epi_tma",
+        "--m 3 --n 5 --k 7 --trans-b --type e4m3 --type-b e5m2 --out-type "
+        "bf16"}});
+  EXPECT_EQ(restated("cutlass_profiler "
+                     "--kernels=cutlass_tensorop_s*fprop_optimized_f16"),
+            "conv --n 1 --c 64 --k 64 --input 16x16 --filter 3x3 --pad 1 "
+            "--type f16 --out-type f32");
+  expectRefusals("cutlass_profiler --A=f16",
+                 {{"--kernels=h884gemm", "'h884gemm' may change"},
+                  {"--kernels=s16832spgemm", "'s16832spgemm' may change"},
+                  {"--kernels=gemm_planar_complex", "'planar' may change"},
+                  {"--kernels=gemm_f16_f16_f16_f16_f16", "--kernels 'gemm_f16"},
+                  {"--kernels=*f16*", "give the types with"}});
+}
+
+TEST(CutlassProfiler, EachFlagCountsUnlessItOnlySteers) {
+  expectEffects("cutlass_profiler --operation=Gemm",
+                "--m=8,--n=8,--k=8,--A=bf16,--B=*:row,--C=f32,--D=f32,"
+                "--alpha=2,--epilogue::beta=1,--batch-count=2",
+                "--split_k_slices=2,--split-k-mode=parallel,--raster-order=M,"
+                "--swizzle-size=2,--use_pdl=true,--cta_m=64,--sm-count=8,"
+                "--gemm_kind=universal,--accum=f32,--error-on-no-match=true");
+  expectEffects("cutlass_profiler --conv_kind=fprop",
+                "--n=2,--h=8,--w=8,--c=8,--k=8,--r=1,--s=1,--p=8,--q=8,--g=2,"
+                "--pad_h=0,--pad_w=0,--stride_h=2,--stride_w=2,--dilation_h=2,"
+                "--dilation_w=2,--Activation=bf16,--Filter=bf16,--Output=f32,"
+                "--conv_mode=conv,--conv_kind=wgrad",
+                "--iterator_algorithm=analytic,--function=Conv2d");
 }
 
 TEST(Rocmlir, WhatIsLeftOutIsSwept) {

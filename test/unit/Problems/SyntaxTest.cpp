@@ -142,6 +142,8 @@ TEST(Operands, AnEpilogueAddsItsInputsBeforeTheOutput) {
   EXPECT_EQ(spans("conv --c 4 --k 6 --groups 2 --input 1 --filter 1 --dir "
                   "bwd-data --out-type f64 --bias"),
             "y:6xf16 w:12xf16 bias:4xf64 >x:4xf64 ");
+  EXPECT_EQ(spans("gemm --m 1 --n 3 --k 1 --bias --bias-type bf16"),
+            "a:1xf16 b:3xf16 bias:3xbf16 >d:3xf16 ");
 }
 
 TEST(Operands, TheMainOutputComesLast) {

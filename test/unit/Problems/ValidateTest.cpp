@@ -93,6 +93,9 @@ TEST(Validate, TypeRefusalsNameTheCause) {
        {"--type i8 --cast-b f16 --out-type i8", "needs integer inputs"},
        {"--out-type fp4", "the output type cannot be fp4"},
        {"--aux --aux-type e8m0", "the aux type cannot be e8m0"},
+       {"--bias-type f16", "a bias type needs a bias"},
+       {"--bias --bias-type e4m3", "must be f16 or bf16, not e4m3"},
+       {"--bias --bias-type f32 --type f64", "the bias is f64 where"},
        {"--type fp6", "packs of 16, which do not divide the length of a "
                       "stored row of b = 6"},
        {"--type fp4 --lda 65", "do not divide lda = 65"},

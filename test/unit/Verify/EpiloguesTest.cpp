@@ -22,7 +22,8 @@ TEST(Epilogues, ALostTermShowsInEveryType) {
   Bench bench;
   for (std::string rest :
        {"0 --scale-a scalar", "9", "3000 --type bf16", "100 --type tf32",
-        "70 --type f64", "500 --type i8", "500 --type i8 --out-type i8"}) {
+        "70 --type f64", "40 --bias-type f16", "900 --bias-type bf16",
+        "500 --type i8", "500 --type i8 --out-type i8"}) {
     std::string gemm =
         "gemm --m 6 --n 7 --alpha-vec --scale-a vector --scale-b scalar --beta "
         "2 --scale-c --bias --residual --activation relu --scale-d --k " +

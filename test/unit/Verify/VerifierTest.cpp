@@ -223,6 +223,14 @@ TEST(Npy, ReadsBackWhatItWrites) {
   }
 }
 
+TEST(Npy, HasALimitOnAxes) {
+  auto withAxes = [](size_t count) {
+    return formatNpy({"|i1", std::vector<int64_t>(count, 1), "x"});
+  };
+  EXPECT_EQ(parseNpy(withAxes(64)).shape.size(), 64U);
+  EXPECT_THROW(parseNpy(withAxes(65)), Error);
+}
+
 TEST(Npy, RefusesWhatItWouldMisread) {
   std::string good = formatNpy({"<i2", {2, 2}, "12345678"});
   for (size_t size = 0; size < good.size(); ++size)
