@@ -11,6 +11,8 @@
 namespace gemcut {
 namespace {
 
+namespace fs = std::filesystem;
+
 using File = std::unique_ptr<FILE, int (*)(FILE *)>;
 
 std::error_code lastError() { return {errno, std::generic_category()}; }
@@ -24,6 +26,20 @@ std::error_code writeInPlace(const std::string &path, std::string_view text) {
   return {};
 }
 
+std::error_code replace(const fs::path &path, std::string_view text) {
+  std::error_code error;
+  if (path.has_parent_path())
+    fs::create_directories(path.parent_path(), error);
+  std::string draft = concat(path.string(), ".", getpid(), ".part");
+  if (!error)
+    error = writeInPlace(draft, text);
+  if (!error)
+    fs::rename(draft, path, error);
+  if (error)
+    std::remove(draft.c_str());
+  return error;
+}
+
 } // namespace
 
 std::string readFile(const std::string &path, size_t mostBytes) {
@@ -35,7 +51,7 @@ std::string readFile(const std::string &path, size_t mostBytes) {
                     " bytes");
   };
   std::error_code hasNoSize;
-  if (uint64_t bytes = std::filesystem::file_size(path, hasNoSize); !hasNoSize)
+  if (uint64_t bytes = fs::file_size(path, hasNoSize); !hasNoSize)
     requireWithinLimit(bytes);
   while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
     size_t count = std::fread(block.data(), 1, block.size(), file.get());
@@ -50,19 +66,16 @@ std::string readFile(const std::string &path, size_t mostBytes) {
 }
 
 void writeFile(const std::string &path, std::string_view contents) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  if (fs::path folder = fs::path(path).parent_path(); !folder.empty())
-    fs::create_directories(folder, error);
-  std::string draft = concat(path, ".", getpid(), ".part");
-  if (!error)
-    error = writeInPlace(draft, contents);
-  if (!error)
-    fs::rename(draft, path, error);
-  if (error) {
-    std::remove(draft.c_str());
+  std::error_code error, isMissing;
+  // A rename would put a new file in the place of a device, a pipe or a link.
+  if (fs::is_other(fs::status(path, isMissing)))
+    error = writeInPlace(path, contents);
+  else if (fs::path real = fs::canonical(path, isMissing); !isMissing)
+    error = replace(real, contents);
+  else
+    error = replace(path, contents);
+  if (error)
     throwBadInput("cannot write ", printable(path), ": ", error.message());
-  }
 }
 
 } // namespace gemcut

@@ -74,8 +74,7 @@ TuningTable updateTuningFile(const std::string &path,
   TuningTable table = parseTuningTable(before, path);
   table.merge(additions);
   if (std::string after = toString(table); after != before)
-    writeFile(fs::is_symlink(path) ? fs::canonical(path).string() : path,
-              after);
+    writeFile(path, after);
   return table;
 }
 

@@ -5,6 +5,10 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <fcntl.h>
+#include <filesystem>
+#include <sys/stat.h>
+#include <unistd.h>
 
 using namespace gemcut;
 
@@ -37,6 +41,25 @@ TEST(Files, WritesIntoNewFoldersAndReadsBack) {
   EXPECT_THROW(readFile(testing::TempDir()), Error);
   std::remove(path.c_str());
   EXPECT_THROW(readFile(path), Error);
+}
+
+TEST(Files, WritesThroughLinksAndIntoPipes) {
+  namespace fs = std::filesystem;
+  std::string folder = concat(testing::TempDir(), "gemcut-links-", getpid());
+  writeFile(folder + "/file", "old");
+  fs::create_symlink("file", folder + "/link");
+  writeFile(folder + "/link", "new");
+  EXPECT_EQ(readFile(folder + "/file"), "new");
+
+  std::string pipe = folder + "/pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  int reader = open(pipe.c_str(), O_RDONLY | O_NONBLOCK);
+  writeFile(pipe, "text");
+  std::string received(4, 0);
+  EXPECT_EQ(read(reader, received.data(), received.size()), 4);
+  EXPECT_EQ(received, "text");
+  close(reader);
+  fs::remove_all(folder);
 }
 
 TEST(Parallel, VisitsEachIndexOnce) {
