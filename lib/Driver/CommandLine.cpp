@@ -13,6 +13,31 @@
 namespace gemcut::driver {
 namespace {
 
+template <typename Value>
+CLI::Option *addValue(CLI::App &app, const char *name, Value &value,
+                      const char *valueName, const std::string &help) {
+  return app.add_option(name, value, help)->type_name(valueName);
+}
+
+/// CLI::Range lets NaN through.
+template <typename Number>
+CLI::Validator within(Number lowest, Number highest) {
+  auto check = [=](const std::string &word) {
+    Number value{};
+    return CLI::detail::lexical_cast(word, value) && value >= lowest &&
+                   value <= highest
+               ? ""
+               : concat(quote(word), " is no number from ", lowest, " to ",
+                        highest);
+  };
+  return {check, ""};
+}
+
+void addSeedFlag(CLI::App &app, Options &options, const char *help) {
+  addValue(app, "--seed", options.seed, "N", help)
+      ->check(within<int64_t>(0, INT64_MAX));
+}
+
 void addChoice(CLI::App &app, const char *name, std::string &value,
                const std::vector<std::string> &choices, const char *help) {
   app.add_option(name, value, help)
@@ -40,11 +65,10 @@ void addPageFlag(CLI::App &app, const char *name, Options &options) {
 
 void addProblemFlags(CLI::App &app, Options &options) {
   addPositionals(app, options, "PROBLEMS", "See below");
-  app.add_option("--suite", options.suites,
-                 "Some of `list suites`, with commas")
-      ->type_name("LIST");
-  app.add_option("--only", options.only, "Keep the rows whose names hold this")
-      ->type_name("TEXT");
+  addValue(app, "--suite", options.suites, "LIST",
+           "Some of `list suites`, with commas");
+  addValue(app, "--only", options.only, "TEXT",
+           "Keep the rows whose names hold this");
   for (const ProblemFlag &flag : problemFlags()) {
     // In the order of ProblemFlag::Scope.
     constexpr const char *groups[] = {"Sizes",
@@ -70,14 +94,11 @@ void addProblemFlags(CLI::App &app, Options &options) {
 }
 
 void addSweepFlags(CLI::App &app, Options &options) {
-  app.add_option("--target", options.targets,
-                 "Some of `list targets`, with commas")
-      ->type_name("LIST");
-  app.add_option("-j,--jobs", options.jobs, "Cases in flight (one a core)")
-      ->check(CLI::Range(0, 1024).description(""))
-      ->type_name("N");
-  app.add_option("--from", options.from, "Start at the Nth case")
-      ->type_name("N");
+  addValue(app, "--target", options.targets, "LIST",
+           "Some of `list targets`, with commas");
+  addValue(app, "-j,--jobs", options.jobs, "N", "Cases in flight (one a core)")
+      ->check(within(0, 1024));
+  addValue(app, "--from", options.from, "N", "Start at the Nth case");
   app.add_flag("--verify-each", options.verifyEachPass,
                "Verify the IR after every pass");
   app.add_flag("--csv", options.csv, "Print a header, and one row a case")
@@ -87,8 +108,8 @@ void addSweepFlags(CLI::App &app, Options &options) {
 }
 
 void addShardFlag(CLI::App &app, Options &options) {
-  app.add_option("--shard", options.shard, "Keep every Nth case, from the Ith")
-      ->type_name("I/N");
+  addValue(app, "--shard", options.shard, "I/N",
+           "Keep every Nth case, from the Ith");
 }
 
 void addDeviceFlags(CLI::App &app, Options &options) {
@@ -97,16 +118,14 @@ void addDeviceFlags(CLI::App &app, Options &options) {
 }
 
 void addCheckFlags(CLI::App &app, Options &options) {
-  app.add_option("--save", options.folder, "Leave the plan and the operands")
-      ->type_name("DIR");
-  app.add_option("--seed", options.seed, "Of the data and the wave order (0)")
-      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""))
-      ->type_name("N");
+  addValue(app, "--save", options.folder, "DIR",
+           "Leave the plan and the operands");
+  addSeedFlag(app, options, "Of the data and the wave order (0)");
   addChoice(app, "--check", options.check, {"auto", "whole", "sampled"},
             "How much the simulator runs");
-  app.add_option("--whole-limit", options.wholeLimit,
-                 "The most work that auto simulates whole (48)")
-      ->type_name("GMAC");
+  addValue(app, "--whole-limit", options.wholeLimit, "GMAC",
+           "The most work that auto simulates whole (48)")
+      ->check(within(0.0, 1e18));
 }
 
 void addLaunchFlags(CLI::App &app, Options &options) {
@@ -114,30 +133,23 @@ void addLaunchFlags(CLI::App &app, Options &options) {
                  "The code object, then a .npy file or a number for each "
                  "argument")
       ->required();
-  app.add_option("--kernel", options.kernel, "Needed if there are several")
-      ->type_name("NAME");
-  app.add_option("--grid", options.grid, "Workgroups")
-      ->type_name("X[,Y,Z]")
+  addValue(app, "--kernel", options.kernel, "NAME",
+           "Needed if there are several");
+  addValue(app, "--grid", options.grid, "X[,Y,Z]", "Workgroups")->required();
+  addValue(app, "--block", options.block, "X[,Y,Z]", "Threads of a workgroup")
       ->required();
-  app.add_option("--block", options.block, "Threads of a workgroup")
-      ->type_name("X[,Y,Z]")
-      ->required();
-  app.add_option("--lds", options.lds, "Dynamic LDS (0)")->type_name("BYTES");
-  app.add_option("--seed", options.seed, "Shuffles the simulator's waves")
-      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""))
-      ->type_name("N");
-  app.add_option("--save", options.folder, "Write buffer i as arg<i>.npy")
-      ->type_name("DIR");
+  addValue(app, "--lds", options.lds, "BYTES", "Dynamic LDS (0)");
+  addSeedFlag(app, options, "Shuffles the simulator's waves");
+  addValue(app, "--save", options.folder, "DIR",
+           "Write buffer i as arg<i>.npy");
 }
 
 void addInspectFlags(CLI::App &app, Options &options) {
-  app.add_option("--timeline", options.timeline,
-                 "Write what each wave does, for Perfetto")
-      ->type_name("FILE.json");
+  addValue(app, "--timeline", options.timeline, "FILE.json",
+           "Write what each wave does, for Perfetto");
   auto add = [&](const char *name, auto &value, const char *type,
                  const char *help) {
-    app.add_option(name, value, help)
-        ->type_name(type)
+    addValue(app, name, value, type, help)
         ->group("In place of PROBLEMS: FILE.hsaco [ARG...], as for launch");
   };
   add("--kernel", options.kernel, "NAME", "The default is all");
@@ -175,8 +187,8 @@ void addKernelCommands(CLI::App &app, Options &options) {
     if (command != Command::Launch && command != Command::Fuzz) {
       addProblemFlags(*sub, options);
       addShardFlag(*sub, options);
-      sub->add_option("--table", options.table, "Take schedules from `tune`")
-          ->type_name("FILE");
+      addValue(*sub, "--table", options.table, "FILE",
+               "Take schedules from `tune`");
       sub->add_flag("--no-built-in-tables", options.ignoresBuiltInTables,
                     "Leave other schedules to the cost model");
     }
@@ -185,12 +197,10 @@ void addKernelCommands(CLI::App &app, Options &options) {
 
   CLI::App *compile =
       add("compile", Command::Compile, "Write plans and binaries");
-  compile->add_option("-o,--output", options.folder, "Gets plan.json and more")
-      ->type_name("DIR");
-  compile
-      ->add_option("--emit", options.emit,
-                   "Print one of " + joinWords(stageNames(), " "))
-      ->type_name("STAGE")
+  addValue(*compile, "-o,--output", options.folder, "DIR",
+           "Gets plan.json and more");
+  addValue(*compile, "--emit", options.emit, "STAGE",
+           "Print one of " + joinWords(stageNames(), " "))
       ->excludes("--output", "--json", "--csv", "--report");
 
   add("run", Command::Run, "Compile, launch and verify");
@@ -202,16 +212,12 @@ void addKernelCommands(CLI::App &app, Options &options) {
           [&options](const std::string &list) { readRivals(list, options); },
           "Time the vendor's peer, or the problem without its epilogue, too")
       ->type_name("vendor,bare");
-  bench
-      ->add_option("--schedules", options.schedules,
-                   "Time the N most promising schedules")
-      ->check(CLI::Range(1, 100000).description(""))
-      ->type_name("N");
-  bench
-      ->add_option("--time-budget", options.timeBudgetMs,
-                   "Device time for each case (60)")
-      ->check(CLI::Range(0.0, 1e6).description(""))
-      ->type_name("MS");
+  addValue(*bench, "--schedules", options.schedules, "N",
+           "Time the N most promising schedules")
+      ->check(within(1, 100000));
+  addValue(*bench, "--time-budget", options.timeBudgetMs, "MS",
+           "Device time for each case (60)")
+      ->check(within(0.0, 1e6));
 
   addInspectFlags(*add("inspect", Command::Inspect,
                        "Count and estimate what AMDGPU kernels do"),
@@ -221,35 +227,31 @@ void addKernelCommands(CLI::App &app, Options &options) {
                  options);
 
   CLI::App *fuzz = add("fuzz", Command::Fuzz, "Verify random problems");
-  fuzz->add_option("--seed", options.seed, "Picks the cases (0)")
-      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""))
-      ->type_name("N");
-  fuzz->add_option("--cases", options.cases, "How many (100)")
-      ->check(CLI::Range(1, 10000000).description(""))
-      ->type_name("N");
+  addSeedFlag(*fuzz, options, "Picks the cases (0)");
+  addValue(*fuzz, "--cases", options.cases, "N", "How many (100)")
+      ->check(within(1, 10000000));
 }
 
 void addTuningCommands(CLI::App &app, Options &options) {
   CLI::App &tune = *addCommand(app, options, "tune", Command::Tune,
                                "Find the fastest schedules on a GPU");
-  auto add = [&](const char *name, auto &value, const char *type,
-                 const char *help) {
-    return tune.add_option(name, value, help)->type_name(type);
-  };
   tune.add_flag("--json", options.json, "Print one object a line");
-  add("--target", options.targets, "NAME", "One of `list targets`");
-  add("--table", options.table, "FILE", "Gains the results (tuning.txt)");
-  add("--budget", options.budget, "SECONDS", "For all problems together")
-      ->check(CLI::Range(0.0, 1e9).description(""));
-  add("--candidates", options.candidates, "N",
-      "For each problem (32, or all with a budget)")
-      ->check(CLI::Range(1, 1000000).description(""));
-  add("-j,--jobs", options.jobs, "N",
-      "Threads that compile (all cores but one)")
-      ->check(CLI::Range(0, 1024).description(""));
-  add("--ptxas", options.ptxas, "PATH", "Assembles on those threads; or none");
-  add("--seed", options.seed, "N", "Of the data (0)");
-  add("--shown-rows", options.shownRows, "N", "")->group("");
+  addValue(tune, "--target", options.targets, "NAME", "One of `list targets`");
+  addValue(tune, "--table", options.table, "FILE",
+           "Gains the results (tuning.txt)");
+  addValue(tune, "--budget", options.budget, "SECONDS",
+           "For all problems together")
+      ->check(within(0.0, 1e9));
+  addValue(tune, "--candidates", options.candidates, "N",
+           "For each problem (32, or all with a budget)")
+      ->check(within(1, 1000000));
+  addValue(tune, "-j,--jobs", options.jobs, "N",
+           "Threads that compile (all cores but one)")
+      ->check(within(0, 1024));
+  addValue(tune, "--ptxas", options.ptxas, "PATH",
+           "Assembles on those threads; or none");
+  addSeedFlag(tune, options, "Of the data (0)");
+  addValue(tune, "--shown-rows", options.shownRows, "N", "")->group("");
   addDeviceFlags(tune, options);
   addProblemFlags(tune, options);
   addShardFlag(tune, options);
@@ -257,8 +259,7 @@ void addTuningCommands(CLI::App &app, Options &options) {
   CLI::App &merge = *addCommand(app, options, "merge", Command::Merge,
                                 "Join the tables of several tuners");
   addPositionals(merge, options, "FILE", "Tables from `tune`")->required();
-  merge.add_option("-o,--output", options.table, "Gains their entries")
-      ->type_name("FILE")
+  addValue(merge, "-o,--output", options.table, "FILE", "Gains their entries")
       ->required();
 }
 
@@ -275,11 +276,9 @@ void addOtherCommands(CLI::App &app, Options &options) {
           options.positionals.push_back(path);
         })
         ->required();
-  compare
-      ->add_option("--noise", options.noisePercent,
-                   "The least change of a time that counts (3)")
-      ->check(CLI::Range(0.0, 1e6).description(""))
-      ->type_name("PERCENT");
+  addValue(*compare, "--noise", options.noisePercent, "PERCENT",
+           "The least change of a time that counts (3)")
+      ->check(within(0.0, 1e6));
 
   CLI::App *report = addCommand(app, options, "report", Command::Report,
                                 "Make a page from saved results");

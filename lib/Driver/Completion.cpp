@@ -49,6 +49,7 @@ Names valuesOf(const FlagOutline &flag) {
   if (flag.value.find('|') != std::string::npos)
     return namesOf(flag.value, "|");
   constexpr std::pair<std::string_view, std::string_view> choices[] = {
+      {"--vs", "vendor bare"},
       {"--dir", "fwd bwd-data bwd-weight"},
       {"--activation", "relu gelu gelu-erf swish clamp"},
       {"--scale-a --scale-b", "scalar vector"},

@@ -3,17 +3,16 @@
 #include "Tune.h"
 
 #include "Cases.h"
-#include "Columns.h"
 #include "Commands.h"
 #include "Console.h"
 #include "Devices.h"
 #include "Figures.h"
+#include "TuneRow.h"
 #include "gemcut/Problems/Names.h"
 #include "gemcut/Support/Text.h"
 #include "gemcut/Tune/Tuner.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/Program.h"
 
 #include <algorithm>
@@ -43,104 +42,11 @@ std::string readPtxas(const std::string &wish) {
   return wish;
 }
 
-/// One problem's line of output.
-struct Row {
-  const Case &subject;
-  const TuningOutcome &outcome;
-
-  /// Why it does not pass, or nothing.
-  std::string message() const {
-    if (!outcome.refusal.empty())
-      return outcome.refusal;
-    if (!outcome.failures.empty())
-      return concat(outcome.failures.begin()->first, ": ",
-                    outcome.failures.begin()->second);
-    return outcome.tuning.tried > 0 && !outcome.tuning.hasWinner()
-               ? "the table has no schedule that is right"
-               : "";
-  }
-  Result::Status status() const {
-    return !outcome.refusal.empty() ? Refused : message().empty() ? Pass : Fail;
-  }
-  std::optional<double> gain() const {
-    const Tuning &tuning = outcome.tuning;
-    if (!tuning.hasWinner() || tuning.defaultUs == 0)
-      return std::nullopt;
-    return tuning.defaultUs / tuning.tunedUs;
-  }
-
-  static std::string line(size_t nameWidth,
-                          const std::array<std::string, 7> &cells) {
-    const size_t widths[] = {nameWidth, 7, 10, 10, 13, 5};
-    std::string text;
-    for (size_t i = 0; i < std::size(widths); ++i)
-      text += padded(cells[i], widths[i], i > 1);
-    return text + cells.back() + "\n";
-  }
-
-  std::string text(size_t nameWidth) const {
-    const Tuning &tuning = outcome.tuning;
-    const std::string &name = subject.request.problem.name;
-    auto time = [&](double us) {
-      return tuning.hasWinner() && us > 0 ? fixed(us, 2) : "-";
-    };
-    return line(nameWidth,
-                {name.empty() ? "-" : printable(name),
-                 std::string(toString(status())), time(tuning.defaultUs),
-                 time(tuning.tunedUs), gain() ? fixed(*gain(), 2) + "x" : "-",
-                 concat(tuning.tried), printable(toString(subject.request))});
-  }
-
-  std::string json(const std::string &device) const {
-    std::string line;
-    llvm::raw_string_ostream stream(line);
-    llvm::json::OStream json(stream);
-    auto text = [&](const char *key, const std::string &value) {
-      if (!value.empty())
-        json.attribute(key, llvm::json::isUTF8(value)
-                                ? value
-                                : llvm::json::fixUTF8(value));
-    };
-    auto real = [&](const char *key, double value) {
-      json.attributeBegin(key);
-      json.rawValue(fixed(value, 3));
-      json.attributeEnd();
-    };
-    const Tuning &tuning = outcome.tuning;
-    json.object([&] {
-      json.attribute("version", 1);
-      text("name", subject.request.problem.name);
-      text("problem", toString(subject.request));
-      json.attribute("count", subject.request.problem.count);
-      text("target", subject.target);
-      text("device", device);
-      text("status", std::string(toString(status())));
-      text("message", message());
-      real("compile_ms", outcome.compileMs);
-      json.attribute("tried", tuning.tried);
-      json.attribute("newly_tried", outcome.newlyTried);
-      if (!tuning.hasWinner())
-        return;
-      text("tuned_schedule", tuning.schedule);
-      real("time_us", tuning.tunedUs);
-      if (gain())
-        real("default_us", tuning.defaultUs);
-      json.attributeObject("candidates_us", [&] {
-        for (const auto &[schedule, microseconds] : outcome.times)
-          real(schedule.c_str(), microseconds);
-      });
-    });
-    return line + "\n";
-  }
-};
-
 class TuneCommand {
 public:
   TuneCommand(const Options &options, CompileFunction compiler)
       : options(options), compiler(compiler), devices(options.device),
         ptxas(readPtxas(options.ptxas)) {
-    if (options.budget && std::isnan(*options.budget))
-      throwBadInput("--budget takes a number of seconds, not NaN");
     std::vector<Request> requests = readRequests(options);
     std::string target = readTarget(options, devices);
     cases = listCases(options, requests, {target});
@@ -159,19 +65,15 @@ public:
       caseOfTask.push_back(i);
     }
     updateTuningFile(path, {});
-    console.emplace([this] {
-      return concat(compiled.load(), " candidates compiled, ",
-                    fixed(seconds(), 0), " s");
-    });
+    console.emplace(
+        [this] { return concat(compiled.load(), " candidates compiled"); });
   }
 
   int run() {
     console->remark(concat("gemcut: tuning on ", gpu->name(), " (",
                            deviceWord(gpu), ")\n"));
     if (!options.json && !options.shownRows)
-      console->print(
-          Row::line(nameWidth, {"name", "status", "default us", "tuned us",
-                                "default/tuned", "tried", "problem"}));
+      console->print(TuneRow::header(nameWidth));
     std::unique_ptr<Testbed> testbed =
         createGpuTestbed(*gpu, {static_cast<uint64_t>(options.seed), ptxas});
     if (!tune(tasks, *testbed, tunerOptions()))
@@ -232,7 +134,7 @@ private:
   }
 
   void showNext(const TuningOutcome &outcome) {
-    Row row = {cases[next++], outcome};
+    TuneRow row = {cases[next++], outcome};
     if (row.status() == Pass && !outcome.isComplete &&
         outcome.tuning.tried == 0) {
       ++unreached;
@@ -259,8 +161,7 @@ private:
         "; ", compiled.load(), " candidates in ", fixed(seconds(), 1),
         " s; the table is ", printable(path), "\n");
     if (gains.count)
-      text += concat("default over tuned: ", fixed(gains.value(), 3),
-                     "x (geometric mean of ", gains.count, ")\n");
+      text += concat("default over tuned: ", gains.describe(3), "\n");
     options.json ? console->remark(text) : console->print("\n" + text);
   }
 
