@@ -266,7 +266,9 @@ std::vector<Result> readResults(std::string_view bytes,
           results.push_back(resultOf(readJson(object)));
       }
     } else {
-      CsvReader reader(text, ',');
+      // A spreadsheet may have saved it with another separator.
+      size_t first = text.find_first_of(",;\t");
+      CsvReader reader(text, first == std::string::npos ? ',' : text[first]);
       CsvRow header, row;
       for (reader.read(header); reader.read(row);) {
         line = row.line;

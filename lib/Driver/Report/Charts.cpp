@@ -60,7 +60,7 @@ public:
     y.include(point.teraflops / speedUpOver(result.vendor, result).value_or(1));
     if (point.peakTeraflops) {
       peaks.insert(*point.peakTeraflops);
-      // Leaves room for the roof's label.
+      // Leaves room for the roof's flat part.
       x.include(2 * *point.peakTeraflops / bandwidth);
       y.include(1.3 * *point.peakTeraflops);
     } else {
@@ -69,7 +69,7 @@ public:
   }
 
   Markup draw(const std::string &caption) const {
-    Markup plot("svg", {{"viewBox", "0 0 640 400"}, {"role", "img"}},
+    Markup plot("svg", {{"viewBox", "0 0 720 400"}, {"role", "img"}},
                 Markup("title", {}, caption) + drawAxes() + drawRoofs() +
                     drawPoints());
     return {"figure", {}, Markup("figcaption", {}, caption) + plot + legend()};
@@ -104,9 +104,10 @@ private:
                         x.pixelOf(right), y.pixelOf(right * bandwidth));
     for (double peak : peaks) {
       double height = y.pixelOf(peak);
-      roofs += line("roof", x.pixelOf(std::max(peak / bandwidth, left)), height,
-                    x.to, height) +
-               label("end", x.to - 4, height - 4, fixed(peak, 0) + " TFLOP/s");
+      roofs +=
+          line("roof", x.pixelOf(std::max(peak / bandwidth, left)), height,
+               x.to, height) +
+          label("start", x.to + 6, height + 4, fixed(peak, 0) + " TFLOP/s");
     }
     return roofs;
   }

@@ -25,7 +25,7 @@ struct Cell {
   std::string text;
   /// A class of page.css.
   std::string style;
-  /// A further line.
+  /// A further line below a problem.
   std::string note;
 };
 
@@ -35,6 +35,18 @@ using Row = std::vector<Cell>;
 Cell number(const char *heading, double value, int decimals,
             const char *unit = "") {
   return {heading, value > 0 ? fixed(value, decimals) + unit : "", "number"};
+}
+
+/// Each flag of a problem gets a box, or lines would break at its dashes.
+Markup drawContent(const Cell &cell) {
+  if (cell.style != "problem")
+    return cell.text;
+  Markup content;
+  for (size_t start = 0, end = 0; start < cell.text.size(); start = end + 1) {
+    end = std::min(cell.text.find(" --", start), cell.text.size());
+    content += {"span", {}, cell.text.substr(start, end - start)};
+  }
+  return cell.note.empty() ? content : content + Markup("em", {}, cell.note);
 }
 
 /// Leaves out the columns that no row fills.
@@ -56,11 +68,7 @@ Markup drawTable(const std::vector<Row> &rows) {
   for (const Row &row : rows) {
     Markup cells;
     for (size_t i : columns)
-      cells += {"td",
-                {{"class", row[i].style}},
-                Markup(row[i].text) + (row[i].note.empty()
-                                           ? Markup()
-                                           : Markup("em", {}, row[i].note))};
+      cells += {"td", {{"class", row[i].style}}, drawContent(row[i])};
     body += {"tr", {}, cells};
   }
   return {

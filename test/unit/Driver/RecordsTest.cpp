@@ -47,6 +47,14 @@ TEST(Records, BothFormsReadBack) {
   EXPECT_EQ(asJson(readResults(csv + csv, "f")), json + json);
 }
 
+TEST(Records, TakeASpreadsheetsSeparator) {
+  for (char separator : {';', '\t'}) {
+    std::string csv = csvHeader() + toCsv(varied()[1]);
+    std::ranges::replace(csv, ',', separator);
+    EXPECT_EQ(asJson(readResults(csv, "f")), toJson(varied()[1]));
+  }
+}
+
 TEST(Records, ANameIsNoFormula) {
   EXPECT_THAT(toCsv(varied()[0]), HasSubstr(R"(1,net,"'=""é"",b",)"));
 }
