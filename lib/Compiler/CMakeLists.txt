@@ -1,2 +1,2 @@
-gemcut_library(Compiler GemcutConversion)
+gemcut_library(Compiler GemcutConversion GemcutRuntime)
 target_precompile_headers(GemcutCompiler REUSE_FROM GemcutDialect)

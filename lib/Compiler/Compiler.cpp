@@ -1,5 +1,6 @@
 #include "gemcut/Compiler/Compiler.h"
 
+#include "DynamicPlan.h"
 #include "Pipeline.h"
 #include "PlanExport.h"
 #include "ProblemIR.h"
@@ -44,7 +45,7 @@ OwningOpRef<ModuleOp> build(Workbench &bench, const Problem &problem) {
 
 OwningOpRef<ModuleOp> lower(Workbench &bench, ModuleOp source,
                             const CompileOptions &options, Stage last,
-                            int64_t registerPercent = 100) {
+                            int64_t registerPercent = 100, bool anySize = false) {
   OwningOpRef<ModuleOp> module = source.clone();
   PassManager passes(&bench.context());
   passes.enableVerifier(options.verifyEachPass);
@@ -52,7 +53,7 @@ OwningOpRef<ModuleOp> lower(Workbench &bench, ModuleOp source,
   buildPipeline(passes,
                 {options.target, wanted.fields, wanted.splitK,
                  wanted.maxWorkspaceBytes, registerPercent},
-                last);
+                last, anySize);
   bench.check(passes.run(*module));
   return module;
 }
@@ -61,10 +62,10 @@ OwningOpRef<ModuleOp> lower(Workbench &bench, ModuleOp source,
 /// with more registers to spare.
 std::pair<OwningOpRef<ModuleOp>, int64_t>
 compileWithoutSpills(Workbench &bench, ModuleOp source,
-                     const CompileOptions &options) {
+                     const CompileOptions &options, bool anySize = false) {
   for (int64_t percent = 100;; percent = percent * 2 / 3) {
     OwningOpRef<ModuleOp> module =
-        lower(bench, source, options, Stage::Binary, percent);
+        lower(bench, source, options, Stage::Binary, percent, anySize);
     if (!spillsRegisters(*module) || !options.schedule.empty() || percent < 50)
       return {std::move(module), percent};
   }
@@ -72,8 +73,17 @@ compileWithoutSpills(Workbench &bench, ModuleOp source,
 
 Plan planFor(Workbench &bench, ModuleOp source, const CompileOptions &options) {
   const target::Chip &chip = orThrow(target::findChip(options.target));
-  Plan plan =
-      exportPlan(*compileWithoutSpills(bench, source, options).first, chip);
+  OwningOpRef<ModuleOp> module = compileWithoutSpills(bench, source, options).first;
+  Plan plan;
+  if (ir::StandIns::of(*module)) {
+    // The user's schedule is for the sizes that the hints describe.
+    CompileOptions open = options;
+    open.schedule.clear();
+    OwningOpRef<ModuleOp> general = compileWithoutSpills(bench, source, open, /*anySize=*/true).first;
+    plan = exportDynamicPlan({*module, *general}, chip, options.maxWorkspaceBytes);
+  } else {
+    plan = exportPlan(*module, chip);
+  }
   for (const PlanBuffer &buffer : plan.buffers)
     if (buffer.role == PlanBuffer::Role::Workspace &&
         buffer.bytes > options.maxWorkspaceBytes.value_or(buffer.bytes))

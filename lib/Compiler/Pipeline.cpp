@@ -10,9 +10,9 @@ using namespace mlir;
 namespace gemcut {
 
 void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
-                   Stage last) {
+                   Stage last, bool anySize) {
   if (last >= Stage::Contraction) {
-    passes.addPass(createToContraction());
+    passes.addPass(createToContraction({anySize}));
     passes.addPass(createFoldViews());
     passes.addPass(createFuse());
     passes.addPass(createPlaceViews());

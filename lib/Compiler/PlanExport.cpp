@@ -1,6 +1,7 @@
 #include "PlanExport.h"
 
 #include "gemcut/Conversion/Passes.h"
+#include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Tile/Ops.h"
 
@@ -71,7 +72,7 @@ static TensorMapArgument exportTensorMap(tile::TensorMapAttr recipe,
   return map;
 }
 
-static Launch exportLaunch(tile::LaunchOp op) {
+static Launch exportLaunch(tile::LaunchOp op, size_t scalars) {
   ArrayRef<int64_t> grid = op.getGridAttr();
   Launch launch{
       .kernel = op.getKernel().getLeafReference().str(),
@@ -84,6 +85,7 @@ static Launch exportLaunch(tile::LaunchOp op) {
     launch.arguments.emplace_back(
         PointerArgument{cast<BlockArgument>(buffer).getArgNumber(),
                         static_cast<uint64_t>(offset)});
+  launch.arguments.resize(launch.arguments.size() + scalars, ScalarArgument());
   if (ArrayAttr recipes = op.getTensorMapsAttr())
     for (auto recipe : recipes.getAsRange<tile::TensorMapAttr>())
       launch.arguments.emplace_back(exportTensorMap(
@@ -97,8 +99,9 @@ Plan exportPlan(ModuleOp module, const target::Chip &chip) {
   Plan plan{.target = chip.name.str()};
   for (unsigned number : llvm::seq(function.getNumArguments()))
     plan.buffers.push_back(exportBuffer(function, number));
+  size_t scalars = ir::StandIns::of(module).primes.size();
   for (auto launch : function.getOps<tile::LaunchOp>()) {
-    plan.launches.push_back(exportLaunch(launch));
+    plan.launches.push_back(exportLaunch(launch, scalars));
     plan.launches.back().startsEarly = chip.startsKernelsEarly;
   }
   if (!plan.launches.empty())

@@ -1,7 +1,6 @@
 #include "ModuleTarget.h"
 
 #include "gemcut/Conversion/Passes.h"
-#include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Schedule/Search.h"
 
 namespace gemcut {

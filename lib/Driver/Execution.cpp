@@ -3,6 +3,7 @@
 #include "Cases.h"
 #include "HostMemory.h"
 #include "Inspection.h"
+#include "gemcut/Interpreter/FunctionTrial.h"
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
@@ -56,7 +57,7 @@ double touchedBytes(const Plan &plan, const Problem &problem,
 }
 
 /// Returns whether the result is right.
-bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
+bool check(auto &trial, const LoadedPlan &loaded, Result &result) {
   Verdict verdict =
       trial.check([&](auto addresses) { loaded.launch(addresses); });
   result.checked = verdict.checked;
@@ -67,6 +68,11 @@ bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
   if (!result.folder.empty())
     trial.saveOperands(result.folder);
   return verdict.failure.empty();
+}
+
+FunctionTrial trialOfFunction(Device &device, const Plan &plan, const Case &subject) {
+  const MlirFunction &function = *subject.request.function;
+  return {device, function.source, function.fileName, plan.buffers, subject.seed, subject.request.sizes};
 }
 
 void timeRocmPeer(Gpu &gpu, const Problem &problem, Rival &rival) {
@@ -116,7 +122,7 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
   double work = workOf(subject.request.problem);
   TrialOptions trialOptions = {.seed = subject.seed};
   bool isLarge = result.folder.empty() && work > options.wholeLimit;
-  if (canBeSampled(subject.request.problem) &&
+  if (!subject.request.function && canBeSampled(subject.request.problem) &&
       (options.check == "sampled" || (options.check == "auto" && isLarge))) {
     trialOptions.sampledWorkgroups = sampleSize(plan, work);
     result.sampled = true;
@@ -126,7 +132,7 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
                                  trialOptions.sampledWorkgroups));
 
   // Small cases share the cores better by running side by side.
-  unsigned threads = work < 0.1 ? 1 : options.jobs;
+  unsigned threads = work < 0.1 && !subject.request.function ? 1 : options.jobs;
   SimulatorOptions simulatorOptions = {
       .threads = threads, .waveOrderSeed = waveOrderOf(subject.seed)};
   std::vector<sim::LaunchTrace> traces;
@@ -136,10 +142,12 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
     };
   std::unique_ptr<SimulatorDevice> simulator =
       createSimulator(subject.target, simulatorOptions);
-  Verifier verifier(*simulator, {.threads = threads});
   LoadedPlan loaded(*simulator, plan);
-  Trial trial(verifier, subject.request.problem, plan.buffers, trialOptions);
-  if (!check(trial, loaded, result))
+  auto passes = [&](auto trial) { return check(trial, loaded, result); };
+  Verifier verifier(*simulator, {.threads = threads});
+  if (!(subject.request.function
+            ? passes(trialOfFunction(*simulator, plan, subject))
+            : passes(Trial(verifier, subject.request.problem, plan.buffers, trialOptions))))
     return;
   SimulatorCounters counters = simulator->counters();
   result.estimatedUs = counters.estimatedMicroseconds;
@@ -181,6 +189,10 @@ GpuBench::GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler,
 
 void GpuBench::enterPeers(Contest &contest, Result &result) {
   const Problem &problem = result.subject.request.problem;
+  if (result.subject.request.function) {
+    result.vendor.description = "a function has no peer";
+    return;
+  }
   if (gpu.kind() == Device::Kind::Hip)
     return timeRocmPeer(gpu, problem, result.vendor);
   auto enter = [&](PeerRank rank, Rival &rival) {
@@ -225,9 +237,17 @@ void GpuBench::enterBare(Contest &contest, Result &result) {
 }
 
 void GpuBench::execute(const Plan &plan, Result &result) {
+  const Case &subject = result.subject;
+  if (subject.request.function)
+    verifyAndTime(trialOfFunction(gpu, plan, subject), plan, result);
+  else
+    verifyAndTime(Trial(verifier, subject.request.problem, plan.buffers, {.seed = subject.seed}), plan, result);
+}
+
+template <typename SomeTrial>
+void GpuBench::verifyAndTime(SomeTrial trial, const Plan &plan, Result &result) {
   const Problem &problem = result.subject.request.problem;
   LoadedPlan loaded(gpu, plan);
-  Trial trial(verifier, problem, plan.buffers, {.seed = result.subject.seed});
   if (!check(trial, loaded, result) || options.command == Command::Fuzz)
     return;
   if (plan.launches.empty()) {

@@ -76,7 +76,7 @@ std::vector<Field> fieldsOf(const Result &result) {
   add("matrix_instructions", Literal, isEstimated, result.matrixInstructions);
 
   addTime("time", result.time);
-  bool hasRates = result.time && isOurs;
+  bool hasRates = result.time && isOurs && !subject.request.function;
   double us = microsecondsOf(result);
   add("tflops", Literal, hasRates, fixed(teraflopsOf(problem, us), 3));
   add("gb_per_s", Literal, hasRates && hasBandwidthPeer(problem),

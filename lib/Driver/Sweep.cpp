@@ -13,6 +13,7 @@
 #include "gemcut/Driver/Records.h"
 #include "gemcut/Problems/Names.h"
 #include "gemcut/Runtime/PlanFile.h"
+#include "gemcut/Runtime/Sizes.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/Parallel.h"
 #include "gemcut/Support/Text.h"
@@ -217,13 +218,18 @@ void Sweep::process(size_t index, Result &result) {
                          std::chrono::steady_clock::now() - start)
                          .count();
   CrashNote note(reproducerOf(result));
-  describePlan(plan, result);
   if (!options.folder.empty()) {
     result.folder =
         count == 1 ? options.folder
                    : concat(options.folder, "/", folderName(index, subject));
     savePlan(plan, result.folder);
   }
+  if (std::vector<int64_t> &sizes = result.subject.request.sizes; plan.dynamic || !sizes.empty()) {
+    if (sizes.empty())
+      sizes = plan.dynamic.value().hints;
+    plan = withSizes(plan, sizes);
+  }
+  describePlan(plan, result);
   if (options.command == Command::Compile)
     return;
   Gpu *gpu = gpus.at(subject.target);

@@ -3,6 +3,7 @@
 #include "Arguments.h"
 
 #include "gemcut/Compiler/Workbench.h"
+#include "gemcut/Conversion/DynamicSizes.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Runtime/DeviceBuffer.h"
 #include "gemcut/Support/Files.h"
@@ -158,10 +159,12 @@ std::vector<std::byte> FunctionTrial::State::download(const Operand &operand) {
 
 FunctionTrial::FunctionTrial(Device &device, std::string_view source,
                              std::string_view fileName,
-                             std::span<const PlanBuffer> buffers, uint64_t seed)
+                             std::span<const PlanBuffer> buffers, uint64_t seed, std::span<const int64_t> sizes)
     : state(std::make_unique<State>(device)) {
   OwningOpRef<ModuleOp> module = state->bench.parseFunction(source, fileName);
   auto function = cast<func::FuncOp>(module->front());
+  if (hasDynamicSizes(function))
+    state->bench.check(fixSizes(function, {sizes.data(), sizes.size()}));
   std::vector<Operand> &operands = state->operands;
   auto addNext = [&](Value tensor) -> Operand & {
     if (operands.size() == buffers.size())
@@ -197,7 +200,7 @@ FunctionTrial::FunctionTrial(Device &device, std::string_view source,
 
 FunctionTrial::~FunctionTrial() = default;
 
-std::vector<DeviceAddress> FunctionTrial::addresses() const {
+std::vector<DeviceAddress> FunctionTrial::prepareForTiming() const {
   std::vector<DeviceAddress> all;
   for (const Operand &operand : state->operands)
     all.push_back(operand.allocation.address() + operand.start);
@@ -207,7 +210,7 @@ std::vector<DeviceAddress> FunctionTrial::addresses() const {
 Verdict FunctionTrial::check(const Trial::Launch &launch) {
   for (const Operand &operand : state->operands)
     state->device.upload(operand.allocation.address(), operand.before);
-  launch(addresses());
+  launch(prepareForTiming());
   state->device.synchronize();
   Verdict verdict;
   for (const Operand &operand : state->operands) {

@@ -191,7 +191,13 @@ std::string toString(const Problem &problem) {
 std::string toString(const Request &request) {
   if (!request.refusal.empty())
     return request.refusedText;
-  std::string text = toString(request.problem);
+  const auto &function = request.function;
+  std::string text =
+      function ? shellWord(function->fileName) : toString(request.problem);
+  if (function && function->isOneOfSeveral)
+    text += concat(" --only ", shellWord(request.problem.name));
+  if (!request.sizes.empty())
+    text += concat(" --sizes ", joinNumbers(request.sizes, ","));
   if (request.splitK)
     text += concat(" --split-k ", request.splitK);
   if (request.maxWorkspaceBytes)

@@ -273,6 +273,10 @@ void applyKernelFlags(const Flags &flags, Request &request) {
     request.maxWorkspaceBytes = readBytes(flags, "max-workspace");
   if (request.schedule.empty())
     request.schedule = flags.text("schedule", "");
+  if (request.sizes.empty())
+    request.sizes = flags.integers("sizes");
+  if (!request.sizes.empty() && !request.function)
+    throwBadInput("--sizes applies only to an MLIR function with dynamic sizes");
 }
 
 std::vector<Request> readProblem(std::string_view operation,

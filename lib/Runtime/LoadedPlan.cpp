@@ -1,6 +1,7 @@
 #include "gemcut/Runtime/LoadedPlan.h"
 
 #include "Checks.h"
+#include "gemcut/Runtime/Sizes.h"
 #include "gemcut/Support/Error.h"
 
 #include <utility>
@@ -15,8 +16,9 @@ ArgumentBytes encode(Device &device, const Argument &argument,
   };
   if (const auto *map = std::get_if<TensorMapArgument>(&argument))
     return device.encodeTensorMap(*map, resolve(map->base));
-  DeviceAddress address = resolve(std::get<PointerArgument>(argument));
-  auto bytes = std::as_bytes(std::span(&address, 1));
+  const auto *scalar = std::get_if<ScalarArgument>(&argument);
+  uint64_t word = scalar ? scalar->value : resolve(std::get<PointerArgument>(argument));
+  auto bytes = std::as_bytes(std::span(&word, 1));
   return {bytes.begin(), bytes.end()};
 }
 
@@ -25,6 +27,7 @@ ArgumentBytes encode(Device &device, const Argument &argument,
 LoadedPlan::LoadedPlan(Device &device, Plan plan)
     : device(&device), launchPlan(std::move(plan)) {
   validate(launchPlan);
+  requireSizes(launchPlan, {});
   requireRunnable(launchPlan, device.name(), device.target());
   for (const Binary &binary : launchPlan.binaries)
     modules.push_back(device.load(binary.contents));

@@ -73,6 +73,8 @@ void validate(const Plan &plan, const TensorMapArgument &map, const Place &at) {
              "im2col must take 1 to 256 channels of 1 to 1024 pixels");
 }
 
+void validate(const Plan &, const ScalarArgument &, const Place &) {}
+
 void validate(const Plan &plan, const Launch &launch, const Place &at) {
   at.require(launch.binary < plan.binaries.size(),
              "binary must be an index into binaries");
@@ -87,6 +89,14 @@ void validate(const Plan &plan, const Launch &launch, const Place &at) {
           validate(plan, argument, at.element("arguments", i));
         },
         launch.arguments[i]);
+}
+
+void validate(const Plan &plan, const DynamicSizes &dynamic, const Place &at) {
+  at.require(dynamic.buffers.size() == plan.buffers.size(), "buffers must have an entry for each buffer");
+  at.require(dynamic.launches.size() == plan.launches.size(), "launches must have an entry for each launch");
+  for (size_t i = 0; i < dynamic.launches.size(); ++i)
+    at.element("launches", i).require(dynamic.launches[i].variant < dynamic.variants.size(),
+                 "variant must be an index into variants");
 }
 
 /// A plan may not reach outside its folder.
@@ -114,6 +124,8 @@ void validate(const Plan &plan) {
   }
   for (size_t i = 0; i < plan.launches.size(); ++i)
     validate(plan, plan.launches[i], root.element("launches", i));
+  if (plan.dynamic)
+    validate(plan, *plan.dynamic, {"dynamic."});
 }
 
 } // namespace gemcut

@@ -23,6 +23,9 @@ constexpr std::string_view bundleKind = "gemcut plan 1";
 constexpr std::array<std::string_view, 4> roleNames = {"input", "output",
                                                        "in-out", "workspace"};
 
+/// In the order of Argument.
+constexpr std::array<std::string_view, 3> kindNames = {"pointer", "tensor-map", "scalar"};
+
 /// `fields(record, visit)` calls `visit(key, member)` for each stored member,
 /// so that reading and writing share one description of the format.
 void fields(PlanBuffer &buffer, auto visit) {
@@ -56,6 +59,8 @@ void fields(TensorMapArgument &map, auto visit) {
   visit("swizzle_bytes", map.swizzleBytes);
 }
 
+void fields(ScalarArgument &scalar, auto visit) { visit("value", scalar.value); }
+
 void fields(Launch &launch, auto visit) {
   visit("binary", launch.binary);
   visit("kernel", launch.kernel);
@@ -69,6 +74,30 @@ void fields(Launch &launch, auto visit) {
 
 void fields(Binary &binary, auto visit) { visit("file", binary.file); }
 
+void fields(SizedField &field, auto visit) {
+  visit("path", field.path);
+  visit("formula", field.formula);
+}
+
+void fields(DynamicLaunch &launch, auto visit) {
+  visit("variant", launch.variant);
+  visit("fields", launch.fields);
+}
+
+void fields(DynamicBuffer &buffer, auto visit) {
+  visit("shape", buffer.shape);
+  visit("bytes", buffer.bytes);
+}
+
+void fields(DynamicSizes &dynamic, auto visit) {
+  visit("hints", dynamic.hints);
+  visit("requirements", dynamic.requirements);
+  visit("variants", dynamic.variants);
+  visit("buffers", dynamic.buffers);
+  visit("launches", dynamic.launches);
+}
+
+/// A static plan leaves out the one other member.
 void fields(Plan &plan, auto visit) {
   visit("problem", plan.problem);
   visit("target", plan.target);
@@ -84,6 +113,8 @@ template <typename T>
 Json toJson(T &value) {
   if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::string>) {
     return value;
+  } else if constexpr (std::is_same_v<T, Formula>) {
+    return value.str();
   } else if constexpr (std::is_same_v<T, ElementType>) {
     return toString(value);
   } else if constexpr (std::is_same_v<T, PlanBuffer::Role>) {
@@ -91,7 +122,7 @@ Json toJson(T &value) {
   } else if constexpr (Optional<T>) {
     return value ? toJson(*value) : Json();
   } else if constexpr (std::is_same_v<T, Argument>) {
-    Json object = {{"kind", value.index() == 0 ? "pointer" : "tensor-map"}};
+    Json object = {{"kind", kindNames[value.index()]}};
     object.update(std::visit([](auto &kind) { return toJson(kind); }, value));
     return object;
   } else if constexpr (requires { value.begin(); }) {
@@ -151,6 +182,8 @@ void read(const Node &node, T &value) {
     value = node.integer<T>();
   } else if constexpr (std::is_same_v<T, std::string>) {
     value = node.text();
+  } else if constexpr (std::is_same_v<T, Formula>) {
+    value = Formula::parse(node.text());
   } else if constexpr (std::is_same_v<T, ElementType>) {
     std::optional<ElementType> type = parseElementType(node.text());
     node.require(type.has_value(), "an element type");
@@ -166,8 +199,10 @@ void read(const Node &node, T &value) {
     Node kind = node["kind"];
     if (kind.text() == "tensor-map")
       value = TensorMapArgument();
+    else if (kind.text() == "scalar")
+      value = ScalarArgument();
     else
-      kind.require(kind.text() == "pointer", "pointer or tensor-map");
+      kind.require(kind.text() == "pointer", "pointer, tensor-map or scalar");
     std::visit([&](auto &argument) { read(node, argument); }, value);
   } else if constexpr (requires { value.begin(); }) {
     node.require(node.json.is_array(), "a list");
@@ -197,6 +232,8 @@ Plan parsePlan(std::string_view text) {
                   ", and this build reads version ", formatVersion);
   Plan plan;
   read(root, plan);
+  if (json.contains("dynamic"))
+    read(root["dynamic"], plan.dynamic);
   validate(plan);
   return plan;
 }
@@ -208,6 +245,8 @@ std::string planJson(const Plan &plan) {
   Plan fieldsOfPlan = plan;
   Json json = {{"version", formatVersion}};
   json.update(toJson(fieldsOfPlan));
+  if (plan.dynamic)
+    json["dynamic"] = toJson(fieldsOfPlan.dynamic);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -30,8 +30,8 @@ double Operand::footprintBytes() const {
 }
 
 bool Operand::isWide(const Triple &tile) const {
-  // Leaves room for a cursor that has stepped past the end.
-  constexpr int64_t narrowLimit = (int64_t{1} << 31) - (int64_t{1} << 24);
+  if (isKnownWide)
+    return *isKnownWide;
   View covering = flat.covering(tile);
   Interval offsets{covering.originOffset(), covering.originOffset()};
   int64_t largest = 0;
@@ -104,6 +104,38 @@ Contraction::Contraction(ContractOp op)
   addEpilogue(op.getEpilogue().front(), op.getExtras(), op.getExtraViewsAttr(),
               op.getOutputs(), op.getViews(), op.getFoldsAttr());
   setLimits(op.getSizes(), op.getLimits());
+  setStandIns(StandIns::of(op));
+}
+
+static void forEachOperand(Contraction &contraction, function_ref<void(Operand &)> visit) {
+  for (Factor &factor : contraction.factors) {
+    visit(factor);
+    llvm::for_each(factor.extras, visit);
+  }
+  llvm::for_each(contraction.extras, visit);
+  llvm::for_each(contraction.outputs, visit);
+}
+
+void Contraction::setStandIns(StandIns given) {
+  standIns = std::move(given);
+  if (standIns)
+    forEachOperand(*this, [&](Operand &operand) {
+      if (standIns.isDynamic(operand.view))
+        operand.isKnownWide = standIns.takesAnySize;
+    });
+}
+
+Contraction Contraction::atHints() const {
+  Contraction typical = *this;
+  typical.standIns = {};
+  forEachOperand(typical, [&](Operand &operand) {
+    operand.view = standIns.atHints(operand.view);
+    operand.flat = operand.view.flattened();
+  });
+  for (Factor &factor : typical.factors)
+    for (Group group : allGroups)
+      factor.sizes[group] = factor.flat.size(group);
+  return typical;
 }
 
 void Contraction::addFactors(ValueRange values, ArrayAttr views, bool tf32) {
@@ -156,6 +188,7 @@ Contraction Contraction::partialSums(int64_t count) const {
   partial.slices = count;
   partial.outputs = {Output(
       View::packed({Integers{count, all[B]}, {all[M]}, {all[N]}}), sumType)};
+  partial.setStandIns(standIns);
   return partial;
 }
 

@@ -222,16 +222,48 @@ rank(ArrayRef<Contraction> members, const Chip &chip,
   return schedules;
 }
 
+/// Ranks at the hints, and keeps what is legal at every size.
+static llvm::Expected<std::vector<Schedule>>
+rankDynamic(const Contraction &contraction, const Chip &chip,
+            Constraints constraints, bool variesLoop) {
+  // Partial sums grow with the sizes, past any cap.
+  if (constraints.maxWorkspaceBytes >= 0)
+    constraints.maxWorkspaceBytes = 0;
+  auto ranked = rank(contraction.atHints(), chip, constraints, variesLoop);
+  if (!ranked)
+    return ranked;
+  std::vector<Schedule> legal;
+  for (Schedule schedule : *ranked) {
+    int64_t steps = ceilDiv(contraction.shape()[K], schedule.tileShape()[K]);
+    schedule.split = usableSlices(ceilDiv(steps, schedule.kCluster), schedule.split);
+    if (!contraction.standIns.isDynamic(schedule.split) &&
+        llvm::expectedToOptional(planTiling(contraction, schedule, chip)) &&
+        (legal.empty() || legal.back() != schedule))
+      legal.push_back(schedule);
+  }
+  if (!legal.empty())
+    return legal;
+  return rank(contraction, chip, {.splitK = 1, .registerPercent = constraints.registerPercent}, variesLoop);
+}
+
+static llvm::Expected<std::vector<Schedule>>
+rankAny(ArrayRef<Contraction> members, const Chip &chip,
+        const Constraints &constraints, bool variesLoop) {
+  if (members.size() == 1 && members[0].standIns)
+    return rankDynamic(members[0], chip, constraints, variesLoop);
+  return rank(members, chip, constraints, variesLoop);
+}
+
 llvm::Expected<std::vector<Schedule>>
 rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
               const Constraints &constraints) {
-  return rank(members, chip, constraints, /*variesLoop=*/true);
+  return rankAny(members, chip, constraints, /*variesLoop=*/true);
 }
 
 llvm::Expected<Schedule> chooseSchedule(ArrayRef<Contraction> members,
                                         const Chip &chip,
                                         const Constraints &constraints) {
-  auto ranked = rank(members, chip, constraints, /*variesLoop=*/false);
+  auto ranked = rankAny(members, chip, constraints, /*variesLoop=*/false);
   if (!ranked)
     return ranked.takeError();
   return ranked->front();

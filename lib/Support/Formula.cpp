@@ -196,14 +196,6 @@ std::optional<int64_t> Formula::constant() const {
   return std::nullopt;
 }
 
-size_t Formula::sizeCount() const {
-  size_t count = 0;
-  for (auto [op, number] : steps)
-    if (op == Op::Size)
-      count = std::max(count, static_cast<size_t>(number) + 1);
-  return count;
-}
-
 int64_t Formula::evaluate(std::span<const int64_t> sizes) const {
   // The parser's limit on nesting, times its levels, bounds what can wait here.
   std::array<int64_t, (mostNesting + 1) * (callLevel + 1)> stack;

@@ -272,6 +272,10 @@ def Tile_LaunchOp : Tile_Op<"launch", [
     one descriptor for each of `tensor_maps`. `gemcut-distribute` fills in the
     shape of the launch.
 
+    Where sizes are dynamic, the value of each stand-in goes between the pointers
+    and the descriptors. `formulas` then replace numbers of the launch, named as
+    in the plan, and the kernel is right only `assuming` some conditions.
+
     ```mlir
     tile.launch @kernels::@main_0(%a, %b, %d) offsets [0, 0, 0]
         grid [8, 1] block 256 shared 0
@@ -285,12 +289,14 @@ def Tile_LaunchOp : Tile_Op<"launch", [
     OptionalAttr<Gemcut_ScheduleAttr>:$schedule,
     OptionalAttr<Tile_Counts<2>>:$grid, OptionalAttr<I64Attr>:$block,
     OptionalAttr<I64Attr>:$shared,
-    OptionalAttr<TypedArrayAttrBase<Tile_TensorMapAttr, "tensor maps">>:$tensor_maps
+    OptionalAttr<TypedArrayAttrBase<Tile_TensorMapAttr, "tensor maps">>:$tensor_maps,
+    OptionalAttr<DictionaryAttr>:$formulas, OptionalAttr<StrArrayAttr>:$assumptions
   );
   let assemblyFormat = [{
     $kernel `(` $buffers `)` `offsets` $offsets
     (`schedule` $schedule^)? (`grid` $grid^ `block` $block `shared` $shared)?
     (`tensor_maps` $tensor_maps^)?
+    (`formulas` $formulas^ `assuming` $assumptions)?
     attr-dict `:` type($buffers)
   }];
   let hasVerifier = 1;

@@ -12,10 +12,11 @@ namespace gemcut {
 class FunctionTrial {
 public:
   /// Throws BadInput for a function that the reference cannot evaluate, or
-  /// whose results it knows too loosely to judge them.
+  /// whose results it knows too loosely to judge them. `sizes` are its dynamic
+  /// ones, at which `buffers` must be.
   FunctionTrial(Device &device, std::string_view source,
                 std::string_view fileName, std::span<const PlanBuffer> buffers,
-                uint64_t seed = 0);
+                uint64_t seed = 0, std::span<const int64_t> sizes = {});
   ~FunctionTrial();
 
   Verdict check(const Trial::Launch &launch);
@@ -23,7 +24,8 @@ public:
   /// Writes each argument and result as `folder`/NAME.npy, as it is now.
   void saveOperands(const std::string &folder);
 
-  std::vector<DeviceAddress> addresses() const;
+  /// The buffers, whose arguments are random in every bit already.
+  std::vector<DeviceAddress> prepareForTiming() const;
 
 private:
   class State;

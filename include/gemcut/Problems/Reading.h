@@ -35,6 +35,8 @@ struct Request {
   std::string model;
   /// If set, it stands in for all of `problem` but the name.
   std::shared_ptr<const MlirFunction> function;
+  /// At which to run a function with dynamic sizes; empty for its hints.
+  std::vector<int64_t> sizes;
 
   /// Why the row is no problem, with its file and line. If so, only
   /// `problem.name` and `refusedText` have a meaning.

@@ -4,8 +4,13 @@
 #define GEMCUT_SCHEDULE_CONTRACTION_H
 
 #include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Dialect/Gemcut/StandIns.h"
 
 namespace gemcut::schedule {
+
+/// The most bytes that 32-bit offsets reach. It leaves room for a cursor that has
+/// stepped past the end.
+inline constexpr int64_t narrowLimit = (int64_t{1} << 31) - (int64_t{1} << 24);
 
 /// A buffer behind a view.
 struct Operand {
@@ -22,6 +27,8 @@ struct Operand {
   ir::Group contiguous = ir::Cols;
   /// Along these groups, a size on the device may end the view anywhere.
   std::array<bool, 3> limited = {};
+  /// Set where the view has stand-ins, which cannot tell.
+  std::optional<bool> isKnownWide;
 
   bool isLimited() const { return llvm::is_contained(limited, true); }
   int64_t vectorWidth(ir::Group group) const {
@@ -78,6 +85,7 @@ struct Contraction {
                    mlir::ArrayAttr inputViews, mlir::ValueRange targets,
                    mlir::ArrayAttr views, mlir::ArrayAttr folds);
   void setLimits(mlir::Value buffer, ir::Limits which);
+  void setStandIns(ir::StandIns given);
 
   llvm::SmallVector<Factor, 0> factors;
   llvm::SmallVector<Operand, 0> extras;
@@ -92,6 +100,7 @@ struct Contraction {
   ir::Limits limits = ir::Limits::None;
   /// Whether it shares its launch.
   bool grouped = false;
+  ir::StandIns standIns;
 
   const Output &output() const { return outputs.front(); }
   bool isRagged() const { return limits == ir::Limits::Ragged; }
@@ -99,6 +108,8 @@ struct Contraction {
   int64_t raggedAlignment() const;
   /// The contraction that writes this one's sums, slice by slice.
   Contraction partialSums(int64_t count) const;
+  /// The static contraction at the sizes that schedules are chosen for.
+  Contraction atHints() const;
   /// The sizes of batch, m, n and k.
   ir::Shape shape() const;
   /// The dimensions, ordered so that neighbouring threads along the first read

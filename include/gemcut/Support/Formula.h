@@ -42,8 +42,6 @@ public:
 
   std::string str() const;
   std::optional<int64_t> constant() const;
-  /// One more than the number of the last size that it uses.
-  size_t sizeCount() const;
   /// Throws where it overflows, divides by zero or lacks a size.
   int64_t evaluate(std::span<const int64_t> sizes) const;
 

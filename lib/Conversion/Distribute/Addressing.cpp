@@ -1,11 +1,13 @@
 #include "Addressing.h"
 
+#include "LaunchSizes.h"
+
 using namespace mlir;
 using namespace gemcut::ir;
 
 namespace gemcut::distribute {
 
-Digits splitDigits(ArrayRef<int64_t> extents, Index number) {
+Digits splitDigits(ArrayRef<Index> extents, Index number) {
   Digits digits(extents.size());
   for (size_t i = extents.size(); i-- > 1;) {
     digits[i] = number % extents[i];
@@ -18,25 +20,27 @@ Digits splitDigits(ArrayRef<int64_t> extents, Index number) {
 
 Digits advanceDigits(Emitter &e, ArrayRef<int64_t> extents, Digits digits,
                      int64_t step) {
+  Digits sizes = e.sizes(extents);
+  Digits steps = e.once([&] { return splitDigits(sizes, step); });
   Index carry;
-  for (size_t i = extents.size(); i-- > 1; step /= extents[i]) {
-    if (step % extents[i] == 0 && carry.isConstant())
+  for (size_t i = extents.size(); i-- > 1;) {
+    if (steps[i].isConstant() && steps[i].knownValue() == 0 && carry.isConstant())
       continue;
-    Index sum = digits[i] + carry + step % extents[i];
-    Value fits = e.within(sum, extents[i]);
-    digits[i] = e.choose(fits, sum, sum - extents[i]);
+    Index sum = digits[i] + carry + steps[i];
+    Value fits = e.within(sum, sizes[i]);
+    digits[i] = e.choose(fits, sum, sum - sizes[i]);
     carry = e.choose(fits, 0, 1);
   }
   if (!digits.empty())
-    digits[0] = digits[0] + carry + step;
+    digits[0] = digits[0] + carry + steps[0];
   return digits;
 }
 
-Index partOfCoordinate(const View &view, const Axis &axis, Group group,
+Index partOfCoordinate(Emitter &e, const View &view, const Axis &axis, Group group,
                        ArrayRef<Index> digits) {
   Index part;
   for (auto [number, digit] : llvm::zip(view.digitsOf(group), digits))
-    part = part + digit * axis.coefficients[number];
+    part = part + digit * e.size(axis.coefficients[number], digit.isWide());
   return part;
 }
 
@@ -51,11 +55,15 @@ GlobalTensor::GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
                            const Triple &tile, Value pointer)
     : e(emitter), view(operand.flat.covering(tile)),
       elementBytes(operand.elementBytes) {
-  int64_t lowest = view.originOffset();
-  for (Group group : allGroups)
-    lowest += view.offsetRange(group).low;
-  memory = {pointer, std::min<int64_t>(0, lowest) * elementBytes,
-            operand.view.span() * elementBytes, operand.isWide(tile)};
+  memory = {.pointer = pointer, .wide = operand.isWide(tile)};
+  auto sizeOf = [&](int64_t number) { return e.size(number, memory.wide); };
+  e.once([&] {
+    origin = originOf(operand.view, sizeOf) * elementBytes;
+    lowestOfColumns = lowestOf(Cols);
+    Index lowest = origin + lowestOf(Batch) + lowestOf(Rows) + lowestOfColumns;
+    memory.lowest = lowest.isConstant() ? std::min<int64_t>(0, lowest.knownValue()) : e.least(lowest, 0);
+    memory.end = operand.view.span() == 0 ? 0 : spanOf(operand.view, sizeOf) * elementBytes;
+  });
 
   for (const Axis &axis : view.axes)
     if (view.needsCheck(axis))
@@ -66,7 +74,15 @@ GlobalTensor::GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
     });
   });
   for (const Axis &axis : checkedAxes)
-    bounds.emplace_back(axis.offset, axis.size);
+    bounds.emplace_back(axis.offset, sizeOf(axis.size));
+}
+
+Index GlobalTensor::lowestOf(Group group) const {
+  Index lowest;
+  for (unsigned digit : view.digitsOf(group))
+    if (view.strideOf(digit) < 0)
+      lowest = lowest + bytes(view.strideOf(digit)) * (view.extent(digit) - 1);
+  return lowest;
 }
 
 void GlobalTensor::limit(Group group, const Index &begin, const Index &end) {
@@ -83,15 +99,15 @@ Position GlobalTensor::place(Group group, ArrayRef<Index> digits) const {
   for (auto [number, digit] : llvm::zip(view.digitsOf(group), digits)) {
     sized.push_back(digit.widenedIf(memory.wide));
     position.offset =
-        position.offset + sized.back() * (view.strideOf(number) * elementBytes);
+        position.offset + sized.back() * bytes(view.strideOf(number));
   }
   for (const Axis &axis : checkedAxes)
-    position.coordinates.push_back(partOfCoordinate(view, axis, group, sized));
+    position.coordinates.push_back(partOfCoordinate(e, view, axis, group, sized));
   return position;
 }
 
 Access GlobalTensor::access(const Position &position) const {
-  Access access{position.offset + view.originOffset() * elementBytes};
+  Access access{position.offset + origin};
   for (auto [bound, part] : llvm::zip(bounds, position.coordinates))
     access.valid =
         e.both(access.valid, e.within(part + bound.first, bound.second));
@@ -103,9 +119,8 @@ Access GlobalTensor::access(const Position &lane,
   // Lanes that step backwards would take their part below the lowest offset.
   if (view.strideOf(view.innerDigit(Cols)) < 0)
     return access(lane + columns);
-  int64_t lowest = view.offsetRange(Cols).low * elementBytes;
-  Access split = access(lane + Position{lowest, columns.coordinates});
-  split.uniform = columns.offset - lowest;
+  Access split = access(lane + Position{lowestOfColumns, columns.coordinates});
+  split.uniform = columns.offset - lowestOfColumns;
   return split;
 }
 
@@ -178,7 +193,7 @@ void FactorWalk::append(Values &state, const Digits &digits) const {
 Values FactorWalk::start(const Index &k) const {
   Values state;
   for (const Index &offset : cursorOffsets)
-    append(state, splitDigits(tensor.extents(Cols), k + offset));
+    append(state, splitDigits(e.sizes(tensor.extents(Cols)), k + offset));
   return state;
 }
 
@@ -198,7 +213,9 @@ Values FactorWalk::advance(ValueRange state, Advance how) const {
 
 int64_t FactorWalk::stepsPerLap() const {
   ArrayRef<int64_t> extents = tensor.extents(Cols);
-  return extents.size() == 1 ? 0 : shared ? extents.back() / step : 1;
+  if (extents.size() == 1)
+    return 0;
+  return shared && e.size(extents.back()).isConstant() ? extents.back() / step : 1;
 }
 
 SmallVector<Access> FactorWalk::accesses(ValueRange state) const {

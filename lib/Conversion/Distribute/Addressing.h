@@ -14,12 +14,12 @@ namespace gemcut::distribute {
 /// A mixed-radix number, most significant digit first. That digit has no limit.
 using Digits = SmallVector<Index, 4>;
 
-Digits splitDigits(ArrayRef<int64_t> extents, Index number);
-/// Adds with carries, so that a loop needs no division.
+Digits splitDigits(ArrayRef<Index> extents, Index number);
+/// Adds with carries, so that a loop needs no division. `extents` are a view's.
 Digits advanceDigits(Emitter &e, ArrayRef<int64_t> extents, Digits digits,
                      int64_t step);
 /// What the digits of `group` add to a coordinate.
-Index partOfCoordinate(const ir::View &view, const ir::Axis &axis,
+Index partOfCoordinate(Emitter &e, const ir::View &view, const ir::Axis &axis,
                        ir::Group group, ArrayRef<Index> digits);
 
 /// Every index along a broadcast group finds what index zero finds.
@@ -57,7 +57,7 @@ public:
   }
   Position place(ir::Group group, ArrayRef<Index> digits) const;
   Position locate(ir::Group group, const Index &number) const {
-    return place(group, splitDigits(extents(group), number));
+    return place(group, splitDigits(e.sizes(extents(group)), number));
   }
 
   Access access(const Position &position) const;
@@ -65,10 +65,16 @@ public:
   Access access(const Position &lane, const Position &columns) const;
 
 private:
+  Index bytes(int64_t elements) const { return e.size(elements * elementBytes, memory.wide); }
+  Index lowestOf(ir::Group group) const;
+
   Emitter &e;
   ir::View view;
   int64_t elementBytes;
   GlobalBuffer memory;
+  /// In bytes: the offset when every digit is zero, and the least that the
+  /// columns add to it.
+  Index origin, lowestOfColumns;
   /// Those that the columns move come last, so that a k loop can hoist the
   /// rest.
   SmallVector<ir::Axis, 4> checkedAxes;

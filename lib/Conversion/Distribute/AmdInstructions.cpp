@@ -14,7 +14,7 @@ BufferAddress addressOf(Emitter &e, const target::Chip &chip,
   constexpr unsigned resourceAddressSpace = 8;
   Value start = e.offsetPointer(buffer.pointer, buffer.lowest);
   std::array<Value, 3> fields = {e.integer(0, 16),
-                                 e.integer(buffer.end - buffer.lowest, 64),
+                                 e.value(buffer.end - buffer.lowest, 64),
                                  e.integer(chip.bufferFlags)};
   Value resource = ROCDL::MakeBufferRsrcOp::create(
       e, LLVM::LLVMPointerType::get(e.getContext(), resourceAddressSpace),
@@ -39,7 +39,7 @@ static ArrayAttr dmaScope(MLIRContext *context) {
 void loadToShared(Emitter &e, const target::Chip &chip, GlobalBuffer buffer,
                   Access access, Value target, int64_t further) {
   // The instruction adds `further` to both of its addresses.
-  buffer.lowest -= dmaReach;
+  buffer.lowest = buffer.lowest - dmaReach;
   access.offset = access.offset - further;
   auto [resource, lane, scalar] = addressOf(e, chip, buffer, access);
   std::array<Value, 3> constants = {e.integer(dmaLaneBytes), e.integer(further),

@@ -231,7 +231,7 @@ Runs DirectKernel::toRuns(const Tile &tile, ValueRange sums) {
     if (overhangs)
       active = e.both(
           active, e.within(tile.origin[B] + runs.origin[Batch] + start[Batch],
-                           batches));
+                           e.size(batches)));
     runs.runs.push_back({start, e.gather(run), active});
   }
   return runs;

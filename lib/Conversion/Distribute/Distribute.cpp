@@ -1,5 +1,6 @@
 #include "../ModuleTarget.h"
 #include "Kernel.h"
+#include "LaunchSizes.h"
 
 #include "gemcut/Conversion/Passes.h"
 
@@ -42,11 +43,12 @@ FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
   }
   auto differs = [&](const Program &program) {
     return program.tiling.threads != programs[0].tiling.threads ||
-           program.schedule.clusterSize() > 1 || program.schedule.split > 1;
+           program.schedule.clusterSize() > 1 || program.schedule.split > 1 ||
+ program.hasDynamicShape();
   };
   if (programs.size() > 1 && llvm::any_of(programs, differs))
     return op.emitOpError("needs grids with the same number of threads, and "
-                          "without clusters or slices");
+                          "without clusters, slices or dynamic sizes");
   return programs;
 }
 
@@ -83,6 +85,18 @@ void emitGrids(distribute::Function &function, ArrayRef<Program> programs,
       });
 }
 
+void describeSizes(tile::LaunchOp launch, NamedAttrList formulas, ArrayRef<Program> programs) {
+  Builder builder(launch);
+  if (programs[0].hasDynamicShape())
+    formulas.set("grid[0]", builder.getStringAttr(workgroupsOf(programs[0]).str()));
+  SmallVector<Attribute> assumptions;
+  for (const Program &program : programs)
+    for (const Formula &assumption : assumptionsOf(program))
+      assumptions.push_back(builder.getStringAttr(assumption.str()));
+  launch.setFormulasAttr(formulas.getDictionary(builder.getContext()));
+  launch.setAssumptionsAttr(builder.getArrayAttr(assumptions));
+}
+
 LogicalResult distributeKernel(tile::KernelOp op,
                                ArrayRef<tile::LaunchOp> launches,
                                const target::Chip &chip) {
@@ -105,6 +119,8 @@ LogicalResult distributeKernel(tile::KernelOp op,
         function.machine->hasDynamicSharedMemory() ? function.sharedBytes : 0);
     if (!function.tensorMaps().empty())
       launch.setTensorMapsAttr(e.getArrayAttr(function.tensorMaps()));
+    if (function.standIns)
+      describeSizes(launch, function.formulas, *programs);
   }
   op.erase();
   return success();

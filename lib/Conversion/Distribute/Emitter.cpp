@@ -63,6 +63,27 @@ Index Index::operator%(int64_t divisor) const {
   return {*emitter, apply<arith::RemUIOp>(*emitter, *this, divisor)};
 }
 
+Index Index::operator*(const Index &factor) const {
+  if (!dynamic || !factor.dynamic)
+    return dynamic ? *this * factor.constant : factor * constant;
+  return {*emitter, apply<arith::MulIOp>(*emitter, *this, factor)};
+}
+
+Index Index::operator/(const Index &divisor) const {
+  if (!divisor.dynamic)
+    return *this / divisor.constant;
+  if (!dynamic && constant == 0)
+    return 0;
+  return {*divisor.emitter, apply<arith::DivUIOp>(*divisor.emitter, *this, divisor)};
+}
+
+Index Index::operator%(const Index &divisor) const {
+  if (!divisor.dynamic)
+    return *this % divisor.constant;
+  // This shares the quotient, which takes dozens of instructions.
+  return *this - *this / divisor * divisor;
+}
+
 Index Index::operator^(const Index &other) const {
   if (!dynamic && !other.dynamic)
     return constant ^ other.constant;
@@ -74,6 +95,24 @@ Value Emitter::integer(int64_t value, unsigned bits) {
   return arith::ConstantOp::create(
       *this, getIntegerAttr(getIntegerType(bits),
                             APInt(64, value, true).sextOrTrunc(bits)));
+}
+
+void Emitter::setStandIns(ir::StandIns given, ValueRange values, Operation *entry) {
+  standIns = std::move(given);
+  primeValues = values;
+  start = entry;
+}
+
+Index Emitter::size(int64_t number, bool wide) {
+  return once([&] {
+    return standIns.expand<Index>(number, [&](size_t prime) {
+      return index(value(index(primeValues[prime]), wide ? 64 : 32));
+    });
+  });
+}
+
+SmallVector<Index, 4> Emitter::sizes(ArrayRef<int64_t> numbers) {
+  return llvm::map_to_vector<4>(numbers, [&](int64_t number) { return size(number); });
 }
 
 Value Emitter::zero(Type type) {

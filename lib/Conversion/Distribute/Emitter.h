@@ -3,6 +3,8 @@
 #ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_EMITTER_H
 #define GEMCUT_LIB_CONVERSION_DISTRIBUTE_EMITTER_H
 
+#include "gemcut/Dialect/Gemcut/StandIns.h"
+
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 
@@ -39,6 +41,9 @@ public:
   Index operator*(int64_t factor) const;
   Index operator/(int64_t divisor) const;
   Index operator%(int64_t divisor) const;
+  Index operator*(const Index &factor) const;
+  Index operator/(const Index &divisor) const;
+  Index operator%(const Index &divisor) const;
   Index operator^(const Index &other) const;
 
 private:
@@ -61,6 +66,20 @@ public:
   Index index(Value value) { return {*this, value}; }
   /// With no `bits`, as many as the index has.
   Value value(const Index &index, unsigned bits = 0);
+
+  /// `values` are those of the stand-ins' primes, known before `entry`.
+  void setStandIns(ir::StandIns given, ValueRange values, mlir::Operation *entry);
+  /// What a number of a view stands for.
+  Index size(int64_t number, bool wide = false);
+  SmallVector<Index, 4> sizes(ArrayRef<int64_t> numbers);
+  /// Runs `compute`, which uses only sizes, at the start of the kernel.
+  template <typename Compute>
+  auto once(Compute compute) {
+    InsertionGuard guard(*this);
+    if (start)
+      setInsertionPoint(start);
+    return compute();
+  }
 
   /// 0 <= `index` < `limit`.
   Value within(const Index &index, const Index &limit);
@@ -94,6 +113,11 @@ public:
   /// `scalar` in each element, if `shape` is a vector type.
   Value spread(Value scalar, Type shape);
   Value offsetPointer(Value pointer, const Index &bytes);
+
+private:
+  ir::StandIns standIns;
+  Values primeValues;
+  mlir::Operation *start = nullptr;
 };
 
 int64_t bytesOf(Type type);

@@ -8,15 +8,17 @@ static constexpr unsigned globalSpace = 1, sharedSpace = 3;
 
 Function::Function(Emitter &emitter, tile::KernelOp kernel,
                    const Program &first)
-    : e(emitter), machine(first.chip->vendor == target::Vendor::Amd
+    : e(emitter), standIns(first.contraction.standIns), machine(first.chip->vendor == target::Vendor::Amd
                               ? createAmdMachine(emitter, *first.chip)
                               : createNvidiaMachine(emitter, *first.chip)) {
   MLIRContext *context = e.getContext();
-  SmallVector<Type> pointers(kernel.getRegion().getNumArguments(),
+  SmallVector<Type> arguments(kernel.getRegion().getNumArguments(),
                              LLVM::LLVMPointerType::get(context, globalSpace));
+  size_t primes = standIns.primes.size();
+  arguments.append(primes, e.getI64Type());
   op = LLVM::LLVMFuncOp::create(
       e, kernel.getSymName(),
-      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), pointers));
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), arguments));
   machine->declareKernel(op, first.tiling.threads,
                          kernel.getOccupancyAttr().getInt(),
                          first.schedule.clusterSize());
@@ -26,6 +28,17 @@ Function::Function(Emitter &emitter, tile::KernelOp kernel,
   sharedBase = LLVM::AddressOfOp::create(
       e, LLVM::LLVMPointerType::get(context, sharedSpace),
       (kernel.getSymName() + "_shared").str());
+  if (!standIns)
+    return;
+  auto values = op.getArguments().take_back(primes);
+  e.setStandIns(standIns, values, &op.front().front());
+  for (auto [value, formula] : llvm::zip(values, standIns.values))
+    addFormula(value, ".value", formula);
+}
+
+void Function::addFormula(Value argument, const Twine &field, const Formula &formula) {
+  formulas.set(("arguments[" + Twine(argumentOf(argument)) + "]" + field).str(),
+               e.getStringAttr(formula.str()));
 }
 
 Value Function::pointerTo(Value buffer) {

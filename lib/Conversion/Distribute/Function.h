@@ -24,8 +24,12 @@ public:
   /// Adds a TMA descriptor to the arguments, and returns a pointer to it.
   Value addTensorMap(tile::TensorMapAttr recipe);
   ArrayRef<mlir::Attribute> tensorMaps() const { return recipes; }
+  /// Leaves a number of `argument` to be worked out from the dynamic sizes.
+  void addFormula(Value argument, const llvm::Twine &field, const Formula &formula);
 
   Emitter &e;
+  const ir::StandIns &standIns;
+  mlir::NamedAttrList formulas;
   std::unique_ptr<Machine> machine;
   mlir::LLVM::LLVMFuncOp op;
   Index thread;

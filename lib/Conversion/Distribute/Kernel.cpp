@@ -1,5 +1,7 @@
 #include "Kernel.h"
 
+#include "LaunchSizes.h"
+
 using namespace mlir;
 using namespace gemcut::ir;
 using gemcut::schedule::ceilDiv;
@@ -75,9 +77,9 @@ static bool isHuge(int64_t size) { return size > int64_t{1} << 30; }
 
 std::array<Index, 3> Kernel::outputOrigin(const Tile &tile) const {
   std::array<Index, 3> origin = tile.originOf(schedule::dimsOfOutput);
-  bool wide = isHuge(program.contraction.output().flat.size(Batch));
+  bool wide = isHuge(program.contraction.output().flat.size(Batch)) && !program.hasDynamicShape();
   origin[Batch] = origin[Batch] +
-                  tile.slice.widenedIf(wide) * program.contraction.shape()[B];
+                  tile.slice.widenedIf(wide) * e.size(program.contraction.shape()[B]);
   return origin;
 }
 
@@ -136,13 +138,64 @@ Tile Kernel::tileAt(Index work) {
   return tile;
 }
 
+/// The same order, for any number of tiles.
+Tile Kernel::dynamicTileAt(Index work, const Index &workCount) {
+  const Schedule &schedule = program.schedule;
+  auto count = [&](Dim dim) {
+    return e.once([&] {
+      return countTiles(program, dim, [&](int64_t number) { return e.size(number); });
+    });
+  };
+  if (int64_t chiplets = program.chip->chiplets; chiplets > 1 && !schedule.isDirect()) {
+    Index run = workCount / chiplets;
+    work = e.choose(e.within(work, run * chiplets), work % chiplets * run + work / chiplets, work);
+  }
+  Index rows = count(M) / schedule.cluster, columns = count(N);
+  // Without these, a divisor that is not known would cost a division.
+  Digits outer = {0, 0, work / schedule.clusterSize()};
+  bool hasBatches = !count(B).isConstant() || count(B).knownValue() > 1;
+  if (schedule.split > program.launchRows())
+    outer = splitDigits({0, count(B), rows * columns}, outer[2]);
+  else if (hasBatches)
+    outer = {0, outer[2] / (rows * columns), outer[2] % (rows * columns)};
+  int64_t height = std::max<int64_t>(schedule.group / schedule.cluster, 1);
+  Index firstRow = outer[2] / (columns * height) * height;
+  Index inBand = outer[2] % (columns * height);
+  Index own = height == 1 ? 1 : e.least(rows - firstRow, height);
+
+  Tile tile;
+  tile.slice = program.launchRows() > 1 ? machine->workgroupId(1, schedule.split) : outer[0];
+  tile.steps = count(K);
+  tile.origin = {outer[1], (firstRow + inBand % own) * schedule.cluster + workgroup % schedule.cluster, inBand / own, 0};
+  if (int64_t parts = schedule.split * schedule.kCluster; parts > 1) {
+    // A part with nothing left takes one step, all of it masked.
+    Index part = tile.slice * schedule.kCluster + workgroup % schedule.kCluster;
+    Index share = (count(K) + (parts - 1)) / parts;
+    tile.origin[K] = e.least(part * share, count(K));
+    tile.steps = e.greatest(e.least(share, count(K) - tile.origin[K]), 1);
+  }
+  for (Dim dim : {B, M, N, K})
+    tile.origin[dim] = count(dim).isConstant() && count(dim).knownValue() <= 1
+                           ? 0 : tile.origin[dim] * program.tiling.tile[dim];
+  return tile;
+}
+
+bool Kernel::revisits() const {
+  return program.hasDynamicShape() ? program.staysResident() : program.workgroups < workCount();
+}
+
 void Kernel::forEachTile(ValueRange state,
                          function_ref<Values(const Tile &, ValueRange)> body) {
   if (!program.contraction.sizes)
     awaitEarlierKernel();
-  e.loop(workgroup, revisits() ? workCount() : workgroup + 1,
+  Index count = e.once([&] {
+    return countWork(program, [&](int64_t number) { return e.size(number); });
+  });
+  if (!program.hasDynamicShape())
+    count = workCount();
+  e.loop(workgroup, revisits() ? count : workgroup + 1,
          program.workgroups, state, [&](const Index &work, ValueRange carried) {
-           Tile tile = tileAt(work);
+           Tile tile = program.hasDynamicShape() ? dynamicTileAt(work, count) : tileAt(work);
            Value isNeeded = applyLimits(tile);
            return e.computeWhen(
                isNeeded, [&] { return body(tile, carried); }, carried);

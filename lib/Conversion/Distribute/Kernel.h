@@ -47,7 +47,7 @@ public:
   void forEachTile(ValueRange state,
                    mlir::function_ref<Values(const Tile &, ValueRange)> body);
   /// Whether some workgroup takes more than one tile.
-  bool revisits() const { return program.workgroups < workCount(); }
+  bool revisits() const;
   /// This workgroup's place in its cluster.
   Index clusterRank() const {
     return workgroup % program.schedule.clusterSize();
@@ -71,6 +71,7 @@ private:
   void awaitEarlierKernel();
   int64_t workCount() const;
   Tile tileAt(Index work);
+  Tile dynamicTileAt(Index work, const Index &workCount);
 
   Index readSize(const Index &entry, const Index &most) const;
   void readLimits();

@@ -15,7 +15,7 @@ namespace gemcut::distribute {
 struct GlobalBuffer {
   Value pointer;
   /// No access has a lower `offset`, and none that is valid passes `end`.
-  int64_t lowest = 0, end = 0;
+  Index lowest, end;
   /// Offsets need 64 bits.
   bool wide = false;
 };

@@ -95,6 +95,31 @@ static std::optional<StringRef> findFoldFault(const Program &program) {
   return std::nullopt;
 }
 
+/// Why some number of the views is not a product of sizes, if one is not.
+static std::optional<StringRef> findDynamicFault(const schedule::Contraction &contraction) {
+  if (!contraction.standIns)
+    return std::nullopt;
+  if (contraction.sizes || contraction.rowFolds > 0 || contraction.outputs.back().fold)
+    if (llvm::any_of(contraction.shape(), [&](int64_t size) { return contraction.standIns.isDynamic(size); }))
+      return "it has folds, or sizes on the device";
+  auto isLinear = [&](const Operand &operand) {
+    const View &view = operand.view;
+    for (Group group : allGroups)
+      for (unsigned digit : view.digitsOf(group))
+        if (llvm::count_if(view.axes, [&](const Axis &axis) {
+              return axis.stride != 0 && axis.coefficients[digit] != 0;
+            }) > 1 ||
+            (view.strideOf(digit) < 0 && contraction.standIns.isDynamic(view.size(group))))
+          return false;
+    return true;
+  };
+  if (!llvm::all_of(contraction.factors, isLinear) ||
+      !llvm::all_of(contraction.extras, isLinear) ||
+      !llvm::all_of(contraction.outputs, isLinear))
+    return "a loop indexes two dimensions of one tensor, or runs backwards";
+  return std::nullopt;
+}
+
 /// Takes over the IR's choices, where the lowering can follow them.
 static LogicalResult adoptStaging(Program &program, tile::LoopOp loop) {
   schedule::Tiling &tiling = program.tiling;
@@ -158,6 +183,9 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   if (grid.getSizes() && schedule.split > 1)
     return grid.emitOpError("cannot have both slices and sizes");
   contraction.setLimits(grid.getSizes(), grid.getLimits());
+  contraction.setStandIns(StandIns::of(grid));
+  if (std::optional<StringRef> fault = findDynamicFault(contraction))
+    return op.emitOpError("cannot have dynamic sizes: ") << *fault;
   if (!shapesAgree(contraction))
     return op.emitOpError("has views that are empty, or disagree on its shape");
   // Reading the schedule back checks the range of each of its numbers.
@@ -188,6 +216,10 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   program.tiling.tmaStore = store.getTma();
   if (loop && failed(adoptStaging(program, loop)))
     return failure();
+  if (program.hasDynamicShape())
+    program.workgroups = program.staysResident()
+                             ? chip.computeUnits * program.tiling.occupancy / schedule.cluster * schedule.cluster
+                             : std::numeric_limits<int32_t>::max();
   return program;
 }
 

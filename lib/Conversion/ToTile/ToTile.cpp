@@ -4,6 +4,7 @@
 #include "Kernel.h"
 
 #include "gemcut/Conversion/Passes.h"
+#include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Support/Error.h"
 
@@ -26,6 +27,7 @@ struct Buffer {
   MemRefType type;
   std::string name;
   StringRef role;
+  ArrayRef<int64_t> shape;
 };
 
 /// Where a tensor lives.
@@ -36,7 +38,7 @@ struct Place {
 
 class FunctionLowering {
 public:
-  explicit FunctionLowering(func::FuncOp function) : function(function) {}
+  explicit FunctionLowering(func::FuncOp function) : function(function), isDynamic(ir::StandIns::of(function)) {}
 
   LogicalResult run(gpu::GPUModuleOp kernels, const target::Chip &chip);
 
@@ -46,6 +48,7 @@ private:
   void replaceSignature();
 
   func::FuncOp function;
+  bool isDynamic;
   SmallVector<ContractOp> contractions;
   SmallVector<Buffer> buffers;
   DenseMap<Value, Place> places;
@@ -102,9 +105,7 @@ LogicalResult FunctionLowering::check() {
   for (Type type : function.getArgumentTypes()) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     if (!tensor || !tensor.hasStaticShape() ||
-        tensor.getElementType() !=
-            ir::getElementType(type.getContext(),
-                               ir::elementTypeOf(tensor.getElementType())))
+        !ir::isElementType(tensor.getElementType()))
       return function.emitOpError("takes ")
              << type << ", which is not a static tensor of a known type";
   }
@@ -118,6 +119,9 @@ LogicalResult FunctionLowering::check() {
       }
       continue;
     }
+    if (op.hasTrait<OpTrait::ConstantLike>())
+      return op.emitOpError("cannot be compiled: a plan holds no data, so pass a "
+                            "tensor whose elements differ as an argument");
     auto contraction = dyn_cast<ContractOp>(op);
     if (!contraction)
       return op.emitOpError(
@@ -142,7 +146,8 @@ void FunctionLowering::placeTensors() {
                        StringRef role) {
     places[tensor] = {static_cast<unsigned>(buffers.size())};
     buffers.push_back({tile::bufferTypeOf(tensor.getType()),
-                       name ? name.str() : otherwise.str(), role});
+                       name ? name.str() : otherwise.str(), role,
+ cast<ShapedType>(tensor.getType()).getShape()});
   };
   for (auto [i, argument] : llvm::enumerate(function.getArguments()))
     addBuffer(argument,
@@ -154,6 +159,13 @@ void FunctionLowering::placeTensors() {
       addBuffer(rootOf(result),
                 function.getResultAttrOfType<StringAttr>(i, ir::nameAttrName),
                 "out" + Twine(i), "output");
+
+  // The plan stacks tensors of dynamic sizes, by formulas.
+  if (isDynamic)
+    for (ContractOp op : contractions)
+      for (Value result : op.getResults())
+        if (!places.contains(rootOf(result)))
+          addBuffer(rootOf(result), nullptr, "workspace", "workspace");
 
   // The rest is stacked in the workspace, which empties whenever nothing in it
   // is needed any more.
@@ -205,6 +217,9 @@ void FunctionLowering::replaceSignature() {
       builder.getFunctionType(function.front().getArgumentTypes(), {}));
   function.removeResAttrsAttr();
   function.setAllArgAttrs(attributes);
+  if (isDynamic)
+    for (auto [number, buffer] : llvm::enumerate(buffers))
+      function.setArgAttr(number, ir::shapeAttrName, builder.getDenseI64ArrayAttr(buffer.shape));
 }
 
 LogicalResult FunctionLowering::run(gpu::GPUModuleOp kernels,
@@ -253,7 +268,7 @@ LogicalResult FunctionLowering::run(gpu::GPUModuleOp kernels,
         SymbolRefAttr::get(kernels.getSymNameAttr(),
                            FlatSymbolRefAttr::get(op.getContext(), name)),
         operands, offsets, op.getScheduleAttr(), /*grid=*/nullptr,
-        /*block=*/nullptr, /*shared=*/nullptr, /*tensor_maps=*/nullptr);
+        /*block=*/nullptr, /*shared=*/nullptr, /*tensor_maps=*/nullptr, /*formulas=*/nullptr, /*assumptions=*/nullptr);
   }
   replaceSignature();
   return success();

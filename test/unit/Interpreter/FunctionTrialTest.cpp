@@ -1,11 +1,9 @@
 #include "gemcut/Interpreter/FunctionTrial.h"
 
-#include "CudaModel.h"
+#include "Devices.h"
 #include "RandomFunction.h"
 #include "gemcut/Compiler/Compiler.h"
 #include "gemcut/Runtime/LoadedPlan.h"
-#include "gemcut/Simulator/SimulatorDevice.h"
-#include "gemcut/Support/Text.h"
 
 #include <gmock/gmock.h>
 
@@ -24,11 +22,7 @@ Verdict judge(const std::string &compiled, const std::string &expected,
               const std::function<void(Device &, Addresses)> &sabotage = {}) {
   Plan plan = compileMlir(compiled, "test.mlir",
                           {.target = target, .verifyEachPass = true});
-  std::unique_ptr<Device> device;
-  if (target.starts_with("sm_"))
-    device = openCudaModel();
-  else
-    device = createSimulator(target, {.threads = 1});
+  std::unique_ptr<Device> device = openDevice(target);
   LoadedPlan loaded(*device, plan);
   return FunctionTrial(*device, expected, "test.mlir", plan.buffers)
       .check([&](Addresses addresses) {
@@ -101,13 +95,9 @@ TEST(FunctionTrial, RefusesWhatItCannotJudge) {
 }
 
 TEST(RandomFunctions, MatchTheirOwnLoops) {
-  const std::array targets = {"gfx942", "sm_90", "gfx1100", "gfx950", "sm_80"};
-  // NOLINTNEXTLINE(concurrency-mt-unsafe)
-  const char *wish = std::getenv("GEMCUT_RANDOM_FUNCTIONS");
-  int64_t count = parseInteger(wish ? wish : "").value_or(100);
-  for (int64_t seed = 0; seed < count; ++seed) {
+  for (int64_t seed = 0; seed < randomCases(100); ++seed) {
     std::string source = randomFunction(seed), failure;
-    const char *target = targets[seed % targets.size()];
+    const char *target = targetFor(seed);
     try {
       failure = judge(source, source, target).failure;
     } catch (const Error &error) {

@@ -26,6 +26,8 @@ namespace gemcut::ir {
 inline constexpr llvm::StringLiteral nameAttrName = "gemcut.name";
 /// On a buffer argument: input, output, inout or workspace.
 inline constexpr llvm::StringLiteral roleAttrName = "gemcut.role";
+/// On a buffer argument, where sizes are dynamic: its tensor's shape.
+inline constexpr llvm::StringLiteral shapeAttrName = "gemcut.shape";
 
 /// The alignment in bytes of the buffers of `function`.
 int64_t alignmentOf(mlir::Operation *function);

@@ -1,5 +1,6 @@
 #include "TensorMap.h"
 
+#include "../LaunchSizes.h"
 #include "Instructions.h"
 
 using namespace mlir;
@@ -23,7 +24,34 @@ TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
       e.getContext(), argumentOf(operand.buffer), copy.view.base * elementBytes,
       elementBytes, sizes, byteStrides, copy.steps, copy.box,
       copy.box[0] * elementBytes, copy.lowerCorner, copy.upperCorner));
+  if (operand.isKnownWide)
+    describeSizes(kernel.function, operand);
   Instructions(kernel).prefetchDescriptor(pointer);
+}
+
+void TensorMap::describeSizes(Function &function, const schedule::Operand &operand) const {
+  auto sizeOf = [&](int64_t number) { return function.standIns.formulaOf(number); };
+  auto describe = [&](const Twine &field, const Formula &formula) {
+    if (!formula.constant())
+      function.addFormula(pointer, field, formula);
+  };
+  // The copy's axes may have other offsets than the operand's, but they meet at
+  // the origin.
+  View moved = copy.view;
+  moved.base = 0;
+  describe(".byte_offset", (originOf(operand.view, sizeOf) - originOf(moved, sizeOf)) * operand.elementBytes);
+  for (auto [dimension, number] : llvm::enumerate(copy.dimensions)) {
+    const Axis &axis = copy.view.axes[number];
+    describe(".sizes[" + Twine(dimension) + "]", sizeOf(axis.size));
+    if (dimension == 0)
+      continue;
+    size_t outer = dimension - 1;
+    describe(".byte_strides[" + Twine(outer) + "]", sizeOf(axis.stride * operand.elementBytes));
+    if (outer < copy.pixelDigits.size())
+      describe(".im2col.upper_corner[" + Twine(outer) + "]",
+               (sizeOf(copy.view.extent(copy.pixelDigits[outer])) - 1) * copy.steps[dimension] +
+                   (copy.lowerCorner[outer] + 1) - sizeOf(axis.size));
+  }
 }
 
 TensorMap::Coordinates
@@ -32,13 +60,13 @@ TensorMap::coordinatesAt(const std::array<Digits, 3> &digits) const {
   auto coordinateOf = [&](const Axis &axis) {
     Index sum = axis.offset;
     for (Group group : allGroups)
-      sum = sum + partOfCoordinate(view, axis, group, digits[group]);
+      sum = sum + partOfCoordinate(e, view, axis, group, digits[group]);
     return sum;
   };
   Value inside;
   for (unsigned guard : copy.guards)
     inside = e.both(inside, e.within(coordinateOf(view.axes[guard]),
-                                     view.axes[guard].size));
+                                     e.size(view.axes[guard].size)));
 
   Digits all;
   for (const Digits &group : digits)
@@ -48,7 +76,7 @@ TensorMap::coordinatesAt(const std::array<Digits, 3> &digits) const {
     Axis axis = view.axes[number];
     if (dimension == 0) {
       // A box that fails a guard goes past the end, where TMA finds nothing.
-      int64_t outside = schedule::ceilDiv(axis.size, 16) * 16;
+      Index outside = (e.size(axis.size) + 15) / 16 * 16;
       result.corner.push_back(
           e.value(e.choose(inside, coordinateOf(axis), outside), 32));
     } else if (size_t spatial = dimension - 1;

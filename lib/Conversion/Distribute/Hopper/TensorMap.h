@@ -24,12 +24,14 @@ public:
     return copy.view.extents[group];
   }
   Digits split(ir::Group group, const Index &number) const {
-    return splitDigits(extents(group), number);
+    return splitDigits(e.sizes(extents(group)), number);
   }
   /// For the box whose first element has these digits.
   Coordinates coordinatesAt(const std::array<Digits, 3> &digits) const;
 
 private:
+  void describeSizes(Function &function, const schedule::Operand &operand) const;
+
   Emitter &e;
   schedule::TensorCopy copy;
   Value pointer;

@@ -1,0 +1,78 @@
+#include "LaunchSizes.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::schedule::Operand;
+
+namespace gemcut::distribute {
+
+static auto formulasOf(const Program &program) {
+  return [&program](int64_t number) {
+    return program.contraction.standIns.formulaOf(number);
+  };
+}
+
+Formula workgroupsOf(const Program &program) {
+  Formula work = countWork(program, formulasOf(program));
+  if (!program.staysResident())
+    return work;
+  return {Formula::Op::Min, work, program.workgroups};
+}
+
+/// How far apart the offsets can lie that a kernel computes, masked or not.
+static Formula reachOf(const Program &program, const Operand &operand,
+                       const std::array<Dim, 3> &dims) {
+  auto sizeOf = formulasOf(program);
+  const View &flat = operand.flat;
+  Formula reach;
+  for (const Axis &axis : operand.view.axes)
+    reach = reach + sizeOf(axis.stride) * std::abs(axis.offset);
+  for (Group group : allGroups) {
+    // A cursor runs a few steps past the last.
+    int64_t tile = program.tiling.tile[dims[group]];
+    int64_t overhang = dims[group] == K ? 4 * tile : tile * program.schedule.cluster - 1;
+    Formula inner = sizeOf(flat.size(group) / flat.extents[group][0]);
+    for (unsigned digit : flat.digitsOf(group)) {
+      Formula steps = sizeOf(flat.extent(digit)) - 1;
+      if (digit == flat.firstDigit(group))
+        steps = steps + (inner + (overhang - 1)) / inner;
+      reach = reach + steps * sizeOf(std::abs(flat.strideOf(digit)));
+    }
+  }
+  return reach;
+}
+
+std::vector<Formula> assumptionsOf(const Program &program) {
+  const schedule::Contraction &contraction = program.contraction;
+  auto sizeOf = formulasOf(program);
+  constexpr int64_t most = int64_t{1} << 30;
+  std::vector<Formula> all;
+  for (int64_t size : contraction.shape())
+    all.push_back(isAtMost(sizeOf(size), most));
+  all.push_back(isAtMost(sizeOf(contraction.shape()[B]) * contraction.slices, most));
+  // A grid has fewer than 2^32 threads.
+  all.push_back(isAtMost(countWork(program, sizeOf),
+                         program.staysResident()
+                             ? most
+                             : std::min<int64_t>(most, UINT32_MAX / program.tiling.threads)));
+
+  auto addNarrow = [&](const Operand &operand, const std::array<Dim, 3> &dims) {
+    if (operand.isKnownWide == false)
+      for (const Formula &elements :
+           {spanOf(operand.view, sizeOf), reachOf(program, operand, dims)})
+        all.push_back(isAtMost(elements, schedule::narrowLimit / operand.elementBytes));
+  };
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    addNarrow(factor, schedule::dimsOfFactor(number));
+    for (const Operand &extra : factor.extras)
+      addNarrow(extra, schedule::dimsOfFactor(number));
+  }
+  for (const Operand &extra : contraction.extras)
+    addNarrow(extra, schedule::dimsOfOutput);
+  for (const Operand &output : contraction.outputs)
+    addNarrow(output, schedule::dimsOfOutput);
+  std::erase(all, Formula(1));
+  return all;
+}
+
+} // namespace gemcut::distribute
