@@ -1,4 +1,4 @@
-#include "Checks.h"
+#include "gemcut/Runtime/Checks.h"
 
 #include "gemcut/Runtime/Gpu.h"
 #include "gemcut/Support/Text.h"

@@ -1,6 +1,6 @@
 #include "gemcut/Runtime/LoadedPlan.h"
 
-#include "Checks.h"
+#include "gemcut/Runtime/Checks.h"
 #include "gemcut/Support/Error.h"
 
 #include <utility>
@@ -49,10 +49,8 @@ void LoadedPlan::launch(const BoundArguments &arguments) const {
                 "the arguments were bound for another plan");
   for (size_t i = 0; i < launchPlan.launches.size(); ++i) {
     const Launch &step = launchPlan.launches[i];
-    modules[step.binary]->launch(
-        step.kernel,
-        {step.grid, step.block, step.dynamicSharedBytes, step.startsEarly},
-        arguments.launches[i]);
+    modules[step.binary]->launch(step.kernel, shapeOf(step),
+                                 arguments.launches[i]);
   }
 }
 

@@ -1,7 +1,8 @@
 #include "gemcut/Runtime/StreamPlan.h"
 
-#include "Checks.h"
 #include "GpuDriver.h"
+#include "gemcut/Runtime/Checks.h"
+#include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
@@ -33,11 +34,6 @@ void requireFewArguments(const Launch &launch) {
     throwBadInput("the kernel ", quote(launch.kernel), " has more than ",
                   EncodedArguments::mostArguments, " arguments or ",
                   EncodedArguments::mostMaps, " TMA descriptors");
-}
-
-LaunchShape shapeOf(const Launch &launch) {
-  return {launch.grid, launch.block, launch.dynamicSharedBytes,
-          launch.startsEarly};
 }
 
 struct Unloader {

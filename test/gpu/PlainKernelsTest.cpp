@@ -49,8 +49,8 @@ TEST_F(PlainKernel, RefusesATailThatItWouldGetWrong) {
     expectError([&] { kernels.tails(problem, none); }, ErrorKind::NoDevice,
                 reason);
   };
-  expectRefusal("--k 8 --activation gelu", "has only a bias");
-  expectRefusal("--k 8 --scale-d", "has only a bias");
+  expectRefusal("--k 8 --activation gelu", "has only an f32 bias");
+  expectRefusal("--k 8 --scale-d", "has only an f32 bias");
   expectRefusal("--k 8 --type f64", "takes f16");
   expectRefusal("--k 8 --layout nchw", "channels last");
   expectRefusal("--k 16 --groups 2 --layout gnhwc", "channels last");

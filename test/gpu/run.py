@@ -162,6 +162,8 @@ def main() -> int:
         if name not in known:
             parser.error(f"unknown group {name!r}; the groups are {', '.join(known)}")
 
+    # The unit tests compile plans with it.
+    os.environ["GEMCUT_PROGRAM"] = options.gemcut
     groups = list_groups(options)
     failed = 0
     for name in options.names or known:

@@ -22,12 +22,15 @@ add_custom_command(OUTPUT scale.hsaco
     -o scale.hsaco
   DEPENDS scale.cl)
 
-gemcut_unit_test(Hip GemcutVendor)
-target_sources(HipTests PRIVATE scale.hsaco)
-target_include_directories(HipTests PRIVATE ../unit/Runtime)
+gemcut_unit_test(Hip libgemcut-runtime GemcutVendor GemcutVerify)
+target_sources(HipTests PRIVATE scale.hsaco ../gpu/HostLaunchTest.cpp)
+target_include_directories(HipTests PRIVATE
+  ../unit/CAPI ../unit/Runtime ../unit/Support)
 target_compile_definitions(HipTests PRIVATE
+  GEMCUT_PROGRAM="$<TARGET_FILE:gemcut>"
   HIP_TEST_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
-  REAL_HIP_LIBRARY="${HIP_LIBRARY}")
+  HOST_HIP_LIBRARY="$<TARGET_FILE:Rocm6>" REAL_HIP_LIBRARY="${HIP_LIBRARY}")
+add_dependencies(HipTests gemcut)
 
 foreach(release 5 6 7)
   add_library(Rocm${release} SHARED library/Release.cpp)

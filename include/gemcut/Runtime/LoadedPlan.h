@@ -16,6 +16,11 @@
 
 namespace gemcut {
 
+inline LaunchShape shapeOf(const Launch &launch) {
+  return {launch.grid, launch.block, launch.dynamicSharedBytes,
+          launch.startsEarly};
+}
+
 /// The argument bytes of every launch of a plan, for one set of buffers.
 struct BoundArguments {
   std::vector<std::vector<ArgumentBytes>> launches;

@@ -3,6 +3,7 @@
 #include "Boundary.h"
 #include "Handles.h"
 #include "OwnThread.h"
+#include "gemcut/Runtime/Checks.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Runtime/Timing.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
@@ -41,9 +42,7 @@ std::unique_ptr<SimulatorDevice> simulatorFor(const Plan &plan) {
 }
 
 void simulate(const Plan &plan, std::span<void *const> buffers) {
-  if (buffers.size() != plan.buffers.size())
-    throwBadInput("the plan takes ", plan.buffers.size(), " buffers, not ",
-                  buffers.size());
+  requireBufferCount(plan, buffers.size());
   std::unique_ptr<SimulatorDevice> simulator = simulatorFor(plan);
   auto hostBytes = [&](size_t i) {
     const PlanBuffer &buffer = plan.buffers[i];

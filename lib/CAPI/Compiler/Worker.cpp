@@ -73,21 +73,34 @@ public:
   int descriptor;
 };
 
+/// The host's, less the profilers and sanitizers that it has preloaded.
+std::vector<char *> workerEnvironment() {
+  std::vector<char *> variables;
+  for (char **variable = environ; variable && *variable; ++variable)
+    if (!std::string_view(*variable).starts_with("LD_PRELOAD="))
+      variables.push_back(*variable);
+  variables.push_back(nullptr);
+  return variables;
+}
+
 pid_t startWorker(const MemoryFile &job, const MemoryFile &log,
                   const MemoryFile &reply) {
+  std::vector<char *> environment = workerEnvironment();
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, job.descriptor, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&files, log.descriptor, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&files, log.descriptor, STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&files, reply.descriptor, replyDescriptor);
+  posix_spawn_file_actions_addclosefrom_np(&files, replyDescriptor + 1);
   // Through the loader, since an installed library is seldom executable.
   const LibraryFacts &library = thisLibrary();
   std::array<const char *, 4> arguments = {library.loader.c_str(),
                                            library.path.c_str(), workerFlag};
   pid_t worker = 0;
-  int code = posix_spawn(&worker, arguments[0], &files, nullptr,
-                         const_cast<char **>(arguments.data()), environ);
+  int code =
+      posix_spawn(&worker, arguments[0], &files, nullptr,
+                  const_cast<char **>(arguments.data()), environment.data());
   posix_spawn_file_actions_destroy(&files);
   if (code != 0)
     throwSystemError(code);
@@ -110,11 +123,33 @@ void lowerLimit(int resource, rlim_t most) {
   setrlimit(resource, &limit);
 }
 
+/// For a worker that left no reply.
+Failure failureOf(std::optional<int> ending, std::string_view log,
+                  GemcutStatus statusOfCrash) {
+  int signal = ending && WIFSIGNALED(*ending) ? WTERMSIG(*ending) : 0;
+  std::string cause =
+      concat(signal ? concat(" (", strsignal(signal), ")") : "",
+             log.empty() ? "" : ": ", printable(trimSpace(log)));
+  if (signal == SIGKILL || signal == SIGTERM || signal == SIGINT)
+    return {GEMCUT_INTERNAL_ERROR,
+            "the compiler's process was stopped" + cause};
+  constexpr int loaderFailed = 127;
+  if (ending && WIFEXITED(*ending) && WEXITSTATUS(*ending) == loaderFailed)
+    return {GEMCUT_INTERNAL_ERROR,
+            "the compiler's process did not start" + cause};
+  return {statusOfCrash, "the compiler's process died on this input" + cause};
+}
+
 [[noreturn]] void serve() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   lowerLimit(RLIMIT_CORE, 0);
   lowerLimit(RLIMIT_CPU, mostWorkerSeconds);
   lowerLimit(RLIMIT_DATA, mostWorkerBytes);
+  // LLVM is not built to be unwound.
+  std::set_new_handler([] {
+    std::fputs("out of memory", stderr);
+    _exit(1);
+  });
   std::string answer;
   GemcutStatus status = guard(
       [&] { onOwnThread([&] { answer = doJob(readAll(STDIN_FILENO)); }); });
@@ -137,17 +172,7 @@ std::string doJobInWorker(std::string_view job, GemcutStatus statusOfCrash) {
   try {
     parts = unpackBundle(replyKind, reply, 2);
   } catch (const Error &) {
-    int signal = ending && WIFSIGNALED(*ending) ? WTERMSIG(*ending) : 0;
-    // The loader's status when it cannot load a program.
-    bool neverRan = ending && WIFEXITED(*ending) && WEXITSTATUS(*ending) == 127;
-    bool wasStopped =
-        signal == SIGKILL || signal == SIGTERM || signal == SIGINT;
-    std::string words = readAll(log.descriptor);
-    throw Failure(
-        neverRan || wasStopped ? GEMCUT_INTERNAL_ERROR : statusOfCrash,
-        concat("the compiler's process died on this input",
-               signal ? concat(" (", strsignal(signal), ")") : "",
-               words.empty() ? "" : ": ", printable(trimSpace(words))));
+    throw failureOf(ending, readAll(log.descriptor), statusOfCrash);
   }
   if (int64_t status = parseInteger(parts[0]).value_or(GEMCUT_INTERNAL_ERROR))
     throw Failure(static_cast<GemcutStatus>(status), std::string(parts[1]));

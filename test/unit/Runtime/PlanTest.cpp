@@ -1,7 +1,10 @@
 #include "ModelGpu.h"
+#include "TemporaryFolder.h"
 #include "TestSupport.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Runtime/PlanFile.h"
+#include "gemcut/Runtime/StreamPlan.h"
+#include "gemcut/Support/Bundle.h"
 #include "gemcut/Support/Files.h"
 
 #include <bit>
@@ -73,14 +76,30 @@ TEST(Plan, NamesTheFieldThatIsOutOfRange) {
   }
 }
 
+TEST(Plan, ReadsBackWhatWasSerialized) {
+  EXPECT_TRUE(deserializePlan(serializePlan(examplePlan())) == examplePlan());
+  std::string lacking =
+      packBundle("gemcut plan 1", {planJson(examplePlan()), "text"});
+  expectError([&] { deserializePlan(lacking); }, ErrorKind::BadInput,
+              "names 2 binaries, and the data holds 1");
+}
+
+TEST(StreamPlan, RefusesMoreArgumentsThanAKernelTakes) {
+  for (size_t launch : {0, 1}) {
+    Plan plan = examplePlan();
+    std::vector<Argument> &arguments = plan.launches[launch].arguments;
+    arguments.resize(launch == 0 ? 17 : 257, Argument(arguments[0]));
+    expectError([&] { StreamPlan{plan}; }, ErrorKind::BadInput,
+                "more than 256 arguments or 16 TMA descriptors");
+  }
+}
+
 class PlanFile : public testing::Test {
 protected:
   PlanFile() { savePlan(examplePlan(), folder); }
-  ~PlanFile() override { std::filesystem::remove_all(root); }
 
-  std::string pattern = testing::TempDir() + "gemcut-plan-XXXXXX";
-  std::string root = mkdtemp(pattern.data());
-  std::string folder = root + "/new/folder";
+  TemporaryFolder root;
+  std::string folder = root / "new/folder";
   std::string file = folder + "/plan.json";
 };
 

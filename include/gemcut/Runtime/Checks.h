@@ -1,7 +1,7 @@
 // What must hold before a plan is loaded or launched.
 
-#ifndef GEMCUT_LIB_RUNTIME_CHECKS_H
-#define GEMCUT_LIB_RUNTIME_CHECKS_H
+#ifndef GEMCUT_RUNTIME_CHECKS_H
+#define GEMCUT_RUNTIME_CHECKS_H
 
 #include "gemcut/Runtime/Device.h"
 
@@ -20,4 +20,4 @@ void requireAddress(const PlanBuffer &buffer, DeviceAddress address);
 
 } // namespace gemcut
 
-#endif // GEMCUT_LIB_RUNTIME_CHECKS_H
+#endif // GEMCUT_RUNTIME_CHECKS_H

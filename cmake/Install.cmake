@@ -1,0 +1,65 @@
+# What `cmake --install` and CPack's Debian package hold.
+
+install(TARGETS libgemcut-runtime libgemcut EXPORT Gemcut COMPONENT Libraries)
+
+install(TARGETS gemcut COMPONENT Tools)
+# gemcut goes by its name, so links save two more copies of LLVM.
+foreach(name gemcut-opt gemcut-ckprofiler)
+  set(link ${PROJECT_BINARY_DIR}/install/${name})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/install)
+  file(CREATE_LINK gemcut ${link} SYMBOLIC)
+  install(FILES ${link} TYPE BIN COMPONENT Tools)
+endforeach()
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Development)
+set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/gemcut)
+install(DIRECTORY include/gemcut-c TYPE INCLUDE)
+install(DIRECTORY docs DESTINATION ${documents})
+install(DIRECTORY examples/c DESTINATION ${documents}/examples)
+install(FILES README.md DESTINATION ${documents})
+install(FILES LICENSE DESTINATION ${documents} RENAME copyright)
+
+include(CMakePackageConfigHelpers)
+set(version_file ${PROJECT_BINARY_DIR}/install/GemcutConfigVersion.cmake)
+write_basic_package_version_file(${version_file} COMPATIBILITY SameMajorVersion)
+install(EXPORT Gemcut NAMESPACE Gemcut:: FILE GemcutConfig.cmake
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Gemcut)
+install(FILES ${version_file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Gemcut)
+
+# Its paths are relative to the file, so that the installed tree may move.
+function(gemcut_pkg_config name description requirement)
+  file(RELATIVE_PATH headers
+    ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  set(file ${PROJECT_BINARY_DIR}/install/${name}.pc)
+  file(CONFIGURE OUTPUT ${file} @ONLY CONTENT [[
+libdir=${pcfiledir}/..
+includedir=${libdir}/@headers@
+
+Name: @name@
+Description: @description@
+Version: @PROJECT_VERSION@
+Requires: @requirement@
+Cflags: -I${includedir}
+Libs: -L${libdir} -l@name@
+]])
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+set(summary "Compiler of GEMM and convolution kernels for AMD and NVIDIA GPUs")
+gemcut_pkg_config(gemcut ${summary} gemcut-runtime)
+gemcut_pkg_config(gemcut-runtime "Launcher of Gemcut's compiled plans" "")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Gemcut developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY ${summary})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "The gemcut command and the C libraries. LLVM is linked in, and HIP or the
+CUDA driver is needed only to run kernels on a GPU.")
+# Debian 12's. HIP and the CUDA driver are opened at run time.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+  "libc6 (>= 2.36), libgcc-s1, libstdc++6 (>= 12), libzstd1, zlib1g")
+# xz takes minutes.
+set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
+include(CPack)

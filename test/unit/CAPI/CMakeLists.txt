@@ -1,0 +1,7 @@
+# These see Gemcut as a host does, through the two shared libraries.
+gemcut_unit_test(CApi libgemcut GemcutRuntime)
+target_include_directories(CApiTests PRIVATE ../Support ../Runtime)
+target_compile_definitions(CApiTests PRIVATE
+  CUDA_MODEL="$<TARGET_FILE:CudaModel>" IDLE_DRIVER="$<TARGET_FILE:IdleDriver>"
+  TUNING_TABLE="${PROJECT_SOURCE_DIR}/bench/tuning/h100.txt")
+add_dependencies(CApiTests CudaModel IdleDriver)
