@@ -1,11 +1,11 @@
 #include "Execution.h"
 
 #include "Cases.h"
-#include "HostMemory.h"
 #include "Inspection.h"
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
+#include "gemcut/Support/HostMemory.h"
 #include "gemcut/Support/Text.h"
 #include "gemcut/Vendor/RocmTools.h"
 
