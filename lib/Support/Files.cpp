@@ -30,7 +30,7 @@ std::error_code replace(const fs::path &path, std::string_view text) {
   std::error_code error;
   if (path.has_parent_path())
     fs::create_directories(path.parent_path(), error);
-  std::string draft = concat(path.string(), ".", getpid(), ".part");
+  std::string draft = concat(path.string(), ".", gettid(), ".part");
   if (!error)
     error = writeInPlace(draft, text);
   if (!error)
