@@ -1,12 +1,12 @@
 #include "Execution.h"
 
 #include "Cases.h"
-#include "HostMemory.h"
 #include "Inspection.h"
 #include "gemcut/Interpreter/FunctionTrial.h"
 #include "gemcut/Problems/Operands.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
+#include "gemcut/Support/HostMemory.h"
 #include "gemcut/Support/Text.h"
 #include "gemcut/Vendor/RocmTools.h"
 
