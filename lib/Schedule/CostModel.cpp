@@ -36,10 +36,22 @@ public:
 
 private:
   Cost matrixStep() const;
+  double transposeCycles() const;
+  double exposedStoreCycles() const;
+  bool hidesDma() const;
+  bool wastesTraffic() const;
   Cost directStep() const;
   Cost epilogue() const;
   double threadCopyCycles(const Operand &operand, double elements,
                           int64_t width) const;
+  int64_t waves() const { return tiling.threads / chip.waveSize; }
+  int64_t tilesPerUnit() const {
+    return ceilDiv(tiling.tileCount() * schedule.split, chip.computeUnits);
+  }
+  bool usesMfma() const {
+    return tiling.instruction &&
+           tiling.instruction->kind == target::MatrixUnit::Mfma;
+  }
   double sumBytes() const { return real(elementBytesOf(contraction.sumType)); }
 
   /// The elements of a tile over `dims`, and the share that is not overhang.
@@ -67,6 +79,62 @@ double Model::threadCopyCycles(const Operand &operand, double elements,
   return elements / real(width) / 32 * real(4 + masksOf(operand));
 }
 
+/// Of each SIMD in a step, to transpose narrow factors in registers.
+double Model::transposeCycles() const {
+  double instructions = 0;
+  for (auto [number, staging] : llvm::enumerate(tiling.staging))
+    if (staging.kMajor && contraction.factors[number].contiguous == Rows &&
+        bytesOf(staging.type) <= 2)
+      instructions += elementsOf(dimsOfFactor(number)) / real(chip.waveSize) *
+                      (bytesOf(staging.type) == 2 ? 0.5 : 2);
+  return instructions * 4 / real(chip.simds);
+}
+
+/// DMA saves a barrier, but leaves no products to run while a wave waits at the
+/// other. It takes a second wave on the SIMD to fill that gap.
+bool Model::hidesDma() const {
+  return tiling.loop != Loop::Plain &&
+         waves() * std::min(tiling.occupancy, tilesPerUnit()) > chip.simds;
+}
+
+/// Products that a wave has put off hide its stores,
+/// and more than one round of them needs registers to spare.
+double Model::exposedStoreCycles() const {
+  const target::MatrixInstruction &instruction = *tiling.instruction;
+  int64_t rounds = tiling.tile[K] / smallestWaveTile(instruction)[2];
+  int64_t bytes = 0, operandBytes = 0;
+  for (auto [number, staging] : llvm::enumerate(tiling.staging)) {
+    int64_t slot = staging.bytesFor(schedule.tile[number] * tiling.tile[K]);
+    bytes += slot;
+    operandBytes += slot / schedule.waves[number] / rounds;
+  }
+  int64_t spare = tiling.registerLimit - tiling.registers;
+  return rounds > 2 && 4 * spare * chip.waveSize < operandBytes
+             ? real(bytes) / sharedBytesPerCycle / 4
+             : 0;
+}
+
+/// Whether a large product moves more elements into and out of shared memory
+/// than it would in tiles of 256x256, with 128x64 for each wave. The cache
+/// misses and the power that this costs show in no unit's cycles.
+bool Model::wastesTraffic() const {
+  constexpr int64_t side = 256, leastDepth = 1024;
+  constexpr double tolerance = 1.05;
+  double outputs = real(shape[B]) * real(shape[M]) * real(shape[N]);
+  if (!usesMfma() || shape[K] < leastDepth ||
+      outputs < real(chip.computeUnits * side * side) / 2)
+    return false;
+  auto perProduct = [](int64_t m, int64_t n) {
+    return 1 / real(m) + 1 / real(n);
+  };
+  // A tile's elements are loaded and stored, and a wave's are read.
+  double moved = 2 * perProduct(tiling.tile[M], tiling.tile[N]) +
+                 perProduct(tiling.waveGrain[Rows], tiling.waveGrain[Cols]);
+  return moved > tolerance * (2 * perProduct(std::min(shape[M], side),
+                                             std::min(shape[N], side)) +
+                              perProduct(side / 2, side / 4));
+}
+
 Cost Model::matrixStep() const {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   auto [m, n, k] = schedule.tile;
@@ -83,7 +151,7 @@ Cost Model::matrixStep() const {
                        real(4 * chip.sharedBanks)) *
                   real(k) * elementBytes;
 
-  double cache = 0, copying = 0, branching = 0;
+  double cache = 0, copying = 0, stalls = 0;
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     std::array<Dim, 3> dims = dimsOfFactor(number);
     Group along = factor.contiguous;
@@ -104,13 +172,20 @@ Cost Model::matrixStep() const {
     if (tiling.loop != Loop::Plain &&
         staging.bytesFor(schedule.tile[number] * k) % (16 * tiling.threads) !=
             0)
-      branching += barrierCycles;
+      stalls += barrierCycles;
   }
 
+  if (usesMfma())
+    (waves() > chip.simds ? copying : stalls) += transposeCycles();
+  if (schedule.loads == Loads::Dma)
+    stalls +=
+        hidesDma() && shared <= matrix ? -barrierCycles / 2 : barrierCycles;
+  else if (usesMfma())
+    stalls += exposedStoreCycles();
+
   double busy =
-      overlapped({matrix, shared, cache, copying}) + barrierCycles + branching;
-  int64_t waves = tiling.threads / chip.waveSize;
-  double alone = std::max(busy, issue / real(std::min(waves, chip.simds)));
+      overlapped({matrix, shared, cache, copying}) + barrierCycles + stalls;
+  double alone = std::max(busy, issue / real(std::min(waves(), chip.simds)));
   // In the plain loop, waves cannot multiply while they store.
   if (tiling.loop == Loop::Plain)
     alone += (copying + 2 * barrierCycles) / real(schedule.stages);
@@ -157,6 +232,9 @@ Cost Model::epilogue() const {
     waits = true;
   }
   double busy = overlapped({bytes / real(chip.cacheBytesPerCycle), cycles});
+  // Lanes put the sums of transposing reads back in order.
+  if (!tiling.staging[1].kMajor)
+    busy += elements / real(chip.waveSize);
   if (schedule.isDirect())
     busy += std::log2(real(schedule.threads[K])) *
             (barrierCycles + elements * sumBytes() / sharedBytesPerCycle);
@@ -174,13 +252,14 @@ Cost Model::tileCost() const {
 
 double Model::microseconds() const {
   Cost tile = tileCost();
-  int64_t tiles = tiling.tileCount() * schedule.split;
-  int64_t perUnit = ceilDiv(tiles, chip.computeUnits);
+  int64_t perUnit = tilesPerUnit();
   double busy = real(perUnit) * tile.busy;
   double alone = real(ceilDiv(perUnit, tiling.occupancy)) * tile.alone;
   // A workgroup that overlaps its own work has less need of neighbours.
   double exposed = tiling.loop == Loop::Plain ? 0.1 : 0.02;
   double compute = std::max(busy, alone) + exposed * std::min(busy, alone);
+  if (wastesTraffic())
+    compute *= 1.1;
 
   double outputs = real(shape[B]) * real(shape[M]) * real(shape[N]);
   double partials =

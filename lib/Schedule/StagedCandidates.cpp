@@ -49,6 +49,9 @@ static std::vector<Schedule> listTiles(const Shape &shape, const Chip &chip,
     heights = {16, 32, 64, 96, 128, 160, 192, 224, 256};
     sumRegisters.push_back(224);
   }
+  // Only a tall tile gives each wave many sums of a narrow output.
+  if (canInterleave(instruction) && shape[N] <= 64)
+    heights.append({384, 512});
   std::vector<Schedule> tiles;
   for (int64_t m : upToCovering(heights, shape[M])) {
     for (int64_t n : upToCovering(widths, shape[N])) {

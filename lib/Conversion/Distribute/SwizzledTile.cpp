@@ -32,8 +32,12 @@ class SkewSearch {
 public:
   SkewSearch(const SwizzledTile &tile, ArrayRef<SharedPhase> phases);
 
+  /// Reaches past 128 bytes only where it must.
   std::optional<Skew> run() {
-    return extend(firstBit) ? std::optional(skew) : std::nullopt;
+    for (reach = rowBytes; reach <= bankBytes; reach *= 2)
+      if (extend(firstBit))
+        return skew;
+    return std::nullopt;
   }
 
 private:
@@ -46,6 +50,8 @@ private:
   bool extend(size_t bit);
 
   size_t firstBit;
+  /// The bytes within which units may trade places, and the most that helps.
+  int64_t reach = rowBytes, bankBytes = rowBytes;
   Skew skew = {};
   /// By the last bit of the skew on which they depend.
   std::array<SmallVector<Pair>, Skew().size()> pairs;
@@ -55,6 +61,7 @@ private:
 SkewSearch::SkewSearch(const SwizzledTile &tile, ArrayRef<SharedPhase> phases)
     : firstBit(firstRowBit(tile.swizzleBytes)) {
   for (const SharedPhase &phase : phases) {
+    bankBytes = std::max(bankBytes, phase.bankBytes);
     for (unsigned subset = 1; subset < 1U << phase.moves.size(); ++subset) {
       int64_t line = 0, byte = 0;
       for (auto [number, move] : llvm::enumerate(phase.moves)) {
@@ -87,7 +94,9 @@ bool SkewSearch::meets(const Pair &pair) const {
 bool SkewSearch::extend(size_t bit) {
   if (bit == skew.size())
     return true;
-  int64_t choices = (usedBits >> bit & 1) ? rowBytes / unitBytes : 1;
+  // Reaching further changes the first bit, so nothing may depend on that.
+  bool isFixed = bit == firstBit && reach > rowBytes;
+  int64_t choices = (usedBits >> bit & 1) && !isFixed ? reach / unitBytes : 1;
   for (int64_t units : llvm::seq(choices)) {
     skew[bit] = units;
     if (llvm::none_of(pairs[bit],
@@ -139,7 +148,7 @@ Index SwizzledTile::offsetOf(const Index &line, int64_t further,
   if (!skew)
     return panel + (byte % swizzleBytes ^ flipped) +
            (line + further) * swizzleBytes;
-  // Short lines may also trade places within their 128 bytes.
+  // Short lines may also trade places within their row of banks.
   int64_t inside = *llvm::max_element(used) * unitBytes < swizzleBytes
                        ? 0
                        : further % period;

@@ -28,7 +28,7 @@ struct SharedPhase {
 /// A tile in shared memory, with the layout of tile::RingType.
 struct SwizzledTile {
   /// For each bit of a line's number: what it XORs into the number of a 16-byte
-  /// unit, among the eight that make 128 bytes.
+  /// unit, among those that make one row of all banks.
   using Skew = std::array<int64_t, 8>;
 
   int64_t lines = 0, swizzleBytes = 0;

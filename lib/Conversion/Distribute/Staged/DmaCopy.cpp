@@ -8,17 +8,20 @@ using namespace gemcut::ir;
 namespace gemcut::distribute {
 
 DmaCopy::DmaCopy(Kernel &kernel, unsigned factor, const SwizzledTile &layout,
-                 const Tile &tile)
+                 int64_t ring, const Tile &tile)
     : kernel(kernel), factor(factor),
       loadBytes(kernel.program.chip->waveSize * amd::dmaLaneBytes),
       waveBytes(kernel.program.rings[factor].getSlotBytes() *
                 kernel.program.chip->waveSize / kernel.program.tiling.threads),
-      waveOffset(amd::uniform(kernel.e,
-                              kernel.thread / kernel.program.chip->waveSize) *
-                 waveBytes),
+      ring(ring),
       walk(kernel.e, kernel.factor(factor), listOrigins(layout, tile),
            kernel.program.contraction.factors[factor].toStored(
-               Cols, kernel.program.tiling.tile[K])) {}
+               Cols, kernel.program.tiling.tile[K])) {
+  Index first =
+      kernel.thread / kernel.program.chip->waveSize * waveBytes + ring;
+  for (int64_t done = 0; done < waveBytes; done += amd::dmaReach)
+    targets.push_back(amd::uniform(kernel.e, first + done));
+}
 
 SmallVector<std::array<Index, 3>>
 DmaCopy::listOrigins(const SwizzledTile &layout, const Tile &tile) const {
@@ -46,15 +49,13 @@ Values DmaCopy::start(const Index &k) const {
 SmallVector<std::function<void()>> DmaCopy::loads(ValueRange cursor,
                                                   const Index &slot) const {
   SmallVector<std::function<void()>> all;
-  Value target;
   int64_t done = 0;
   for (const Access &access : walk.accesses(cursor)) {
-    int64_t further = done % amd::dmaReach;
-    if (further == 0)
-      target = kernel.sharedPointer(slot + waveOffset + done);
     all.emplace_back([=, this] {
-      amd::loadToShared(kernel.e, *kernel.program.chip, walk.buffer(), access,
-                        target, further);
+      amd::loadToShared(
+          kernel.e, *kernel.program.chip, walk.buffer(), access,
+          kernel.sharedPointer(slot - ring + targets[done / amd::dmaReach]),
+          done % amd::dmaReach);
     });
     done += loadBytes;
   }

@@ -11,8 +11,9 @@ namespace gemcut::distribute {
 /// choose where a lane writes, and chooses what it loads.
 class DmaCopy {
 public:
+  /// `ring` is the offset of the first slot.
   DmaCopy(Kernel &kernel, unsigned factor, const SwizzledTile &layout,
-          const Tile &tile);
+          int64_t ring, const Tile &tile);
 
   /// As in FactorReader.
   Values start(const Index &k) const;
@@ -33,8 +34,10 @@ private:
   unsigned factor;
   /// What one load of a wave fills, and all of them.
   int64_t loadBytes, waveBytes;
-  /// Of the wave's part, in the slot.
-  Index waveOffset;
+  int64_t ring;
+  /// Where the wave's loads write in the first slot: one for all that are in
+  /// reach of each other.
+  SmallVector<Index> targets;
   FactorWalk walk;
 };
 

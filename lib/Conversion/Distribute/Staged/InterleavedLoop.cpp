@@ -33,8 +33,7 @@ public:
 private:
   using Loads = SmallVector<std::function<void()>>;
 
-  /// With no `how`, nothing is loaded.
-  void emitStep(const Index &step, std::optional<Advance> how);
+  void emitStep(const Step &step);
   void storeAndLoad(const Slots &slots, std::optional<Advance> how);
   /// Loads the scales, and returns the loads of the factors.
   Loads prepareDma(const Slots &slots, Advance how);
@@ -144,23 +143,23 @@ InterleavedLoop::Loads InterleavedLoop::prepareDma(const Slots &slots,
   return loads;
 }
 
-void InterleavedLoop::emitStep(const Index &step, std::optional<Advance> how) {
+void InterleavedLoop::emitStep(const Step &step) {
+  const auto &[slots, nextSlots, how] = step;
   unpack();
-  Slots slots = stage.slotsOf(step);
   std::array<Values, 2> stepScales = loadedScales();
   Loads loads;
   if (!program.usesDma())
     storeAndLoad(slots, how);
   else if (how)
-    loads = prepareDma(stage.slotsOf(step + 1), *how);
+    loads = prepareDma(nextSlots, *how);
 
   for (int64_t at = -order.underReads; at <= order.firstPutOff(); ++at) {
     for (auto [read, parts] : llvm::zip(order.reads, operands))
       if (read.before == at)
         inOrder([&] { parts = stage.mma.read(read.what, slots, stepScales); });
-    for (auto [number, issue] : llvm::enumerate(loads))
-      if (order.placeOfLoad(number, loads.size()) == at)
-        inOrder(issue);
+    for (int64_t number : llvm::seq(llvm::size(loads)))
+      if (order.placeOfLoad(number, llvm::size(loads)) == at)
+        inOrder(loads[number]);
     // At the head of the loop, LLVM 22 would drop this barrier's wait for the
     // reads of the iteration before.
     if (at == order.lastBarrier() && how &&
@@ -186,9 +185,7 @@ Values InterleavedLoop::emit() {
   if (program.usesDma())
     awaitSlots();
 
-  forEachStep([&](const Index &step, std::optional<Advance> how) {
-    emitStep(step, how);
-  });
+  forEachStep([&](const Step &step) { emitStep(step); });
   for (int64_t product : llvm::seq(order.firstPutOff(), order.count()))
     multiply(product);
   return state[Sums];

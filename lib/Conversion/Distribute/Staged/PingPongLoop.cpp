@@ -27,7 +27,7 @@ public:
   Values emit();
 
 private:
-  void emitStep(const Index &step, std::optional<Advance> how);
+  void emitStep(const Step &step);
   void startLoads(const Slots &slots, Advance how);
   /// Ends with a barrier.
   void finishLoads(const Slots &slots);
@@ -63,8 +63,8 @@ void PingPongLoop::emitProductTurn(const WaveMma::Round &round, int64_t begin,
   amd::barrierAfter(e, Awaited::Nothing);
 }
 
-void PingPongLoop::emitStep(const Index &step, std::optional<Advance> how) {
-  Slots slots = stage.slotsOf(step), next = stage.slotsOf(step + 1);
+void PingPongLoop::emitStep(const Step &step) {
+  const auto &[slots, nextSlots, how] = step;
   std::array<Values, 2> stepScales = loadedScales();
   int64_t rounds = stage.mma.rounds(), fragments = stage.mma.fragments(0);
   // A lone slot is free only once the other half has read it too, and loads
@@ -73,7 +73,7 @@ void PingPongLoop::emitStep(const Index &step, std::optional<Advance> how) {
   for (int64_t number : llvm::seq(rounds)) {
     WaveMma::Round round = stage.mma.readRound(number, slots, stepScales);
     if (how && number == 0)
-      startLoads(next, *how);
+      startLoads(nextSlots, *how);
     bool finishes = how && number == rounds - 1;
     int64_t done = 0;
     if (finishes && finishesApart) {
@@ -82,7 +82,7 @@ void PingPongLoop::emitStep(const Index &step, std::optional<Advance> how) {
       emitProductTurn(round, 0, done);
     }
     if (finishes)
-      finishLoads(next);
+      finishLoads(nextSlots);
     else
       amd::barrierAfter(e, Awaited::Shared);
     emitProductTurn(round, done, fragments);
@@ -102,9 +102,7 @@ Values PingPongLoop::emit() {
   finishLoads(stage.slotsOf(0));
   state[Sums] = stage.mma.zeroSums();
   barrierInHalf(1);
-  forEachStep([&](const Index &step, std::optional<Advance> how) {
-    emitStep(step, how);
-  });
+  forEachStep([&](const Step &step) { emitStep(step); });
   barrierInHalf(0);
   return state[Sums];
 }

@@ -29,7 +29,6 @@ Stage::Stage(Kernel &kernel)
       copies[factor].setLayout(layouts[factor]);
     mma.setLayout(factor, layouts[factor]);
   }
-  // With the slots of a step side by side, one scalar offset serves both.
   if (program.chip->vendor == target::Vendor::Amd) {
     rings[1] = rings[0] + strides[0];
     strides.fill(strides[0] + strides[1]);

@@ -13,7 +13,8 @@ StagedLoop::StagedLoop(const Stage &stage, const Tile &tile)
       e(stage.kernel.e), machine(*stage.kernel.machine) {
   for (unsigned factor : {0, 1}) {
     if (program.usesDma())
-      dmaCopies.emplace_back(stage.kernel, factor, stage.layouts[factor], tile);
+      dmaCopies.emplace_back(stage.kernel, factor, stage.layouts[factor],
+                             stage.rings[factor], tile);
     else
       readers.push_back(stage.copies[factor].read(tile));
   }
@@ -81,8 +82,17 @@ void StagedLoop::repeat(const Index &begin, const Index &end,
                        }));
 }
 
-void StagedLoop::forEachStep(
-    function_ref<void(const Index &, std::optional<Advance>)> emitStep) {
+StagedLoop::Step StagedLoop::nextStep(std::optional<Advance> how) {
+  if (program.schedule.stages == 1)
+    return {stage.slotsAt(0), stage.slotsAt(0), how};
+  Index offset = e.index(state[Slot][0]), next = offset ^ stage.strides[0];
+  state[Slot] = {e.value(next)};
+  return {stage.slotsAt(offset), stage.slotsAt(next), how};
+}
+
+void StagedLoop::forEachStep(function_ref<void(const Step &)> emitStep) {
+  if (program.schedule.stages > 1)
+    state[Slot] = {e.integer(0)};
   // An inner loop for each lap leaves carries and masks to the outer one. For a
   // convolution, a lap is the channels of one tap.
   if (int64_t length = stepsPerLap(); length > 1) {
@@ -92,17 +102,17 @@ void StagedLoop::forEachStep(
     repeat(begin / length, (end + (length - 1)) / length,
            [&](const Index &lap) {
              repeat(e.greatest(begin, lap * length),
-                    e.least(end, (lap + 1) * length), [&](const Index &loaded) {
-                      emitStep(loaded - begin, Advance::StepInLap);
+                    e.least(end, (lap + 1) * length), [&](const Index &) {
+                      emitStep(nextStep(Advance::StepInLap));
                     });
              for (unsigned factor : {0, 1})
                advance(factor, Advance::EndLap);
            });
   } else {
     repeat(0, tile.steps - 1,
-           [&](const Index &step) { emitStep(step, Advance::Step); });
+           [&](const Index &) { emitStep(nextStep(Advance::Step)); });
   }
-  emitStep(tile.steps - 1, std::nullopt);
+  emitStep(nextStep(std::nullopt));
 }
 
 } // namespace gemcut::distribute

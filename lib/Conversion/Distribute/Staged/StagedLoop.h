@@ -15,8 +15,12 @@ namespace gemcut::distribute {
 struct Stage {
   explicit Stage(Kernel &kernel);
 
-  /// The offsets in shared memory of the slots of `step`.
   Slots slotsOf(const Index &step) const;
+  /// On AMD chips the slots of a step lie side by side, so that one scalar
+  /// offset serves both.
+  Slots slotsAt(const Index &offset) const {
+    return {offset + rings[0], offset + rings[1]};
+  }
 
   Kernel &kernel;
   /// Empty with DMA.
@@ -36,7 +40,7 @@ protected:
   static constexpr unsigned ofScales = 2;
   static constexpr std::array<unsigned, 3> sources = {0, 1, ofScales};
   /// The lists of `state`. The first two are of each source.
-  enum : uint8_t { Cursors = 0, Loaded = 3, Sums = 6, Kept, ListCount };
+  enum : uint8_t { Cursors = 0, Loaded = 3, Sums = 6, Slot, Kept, ListCount };
 
   /// Points the cursors at the tile's first step.
   void start();
@@ -52,11 +56,14 @@ protected:
   /// Waits for the workgroup, and for whatever it is writing to the rings.
   void awaitSlots();
 
+  struct Step {
+    Slots slots, nextSlots;
+    /// How the cursors advance. The last step has nothing to load.
+    std::optional<Advance> how;
+  };
   /// Writes the last step apart, so that the loop needs no test before its
-  /// loads. The cursors must be one step ahead. `emitStep` is told how to
-  /// advance them, unless its step is the last.
-  void forEachStep(
-      mlir::function_ref<void(const Index &, std::optional<Advance>)> emitStep);
+  /// loads. The cursors must be one step ahead.
+  void forEachStep(mlir::function_ref<void(const Step &)> emitStep);
 
   const Stage &stage;
   const Tile &tile;
@@ -72,6 +79,7 @@ protected:
 
 private:
   int64_t stepsPerLap() const;
+  Step nextStep(std::optional<Advance> how);
   void repeat(const Index &begin, const Index &end,
               mlir::function_ref<void(const Index &)> body);
 };

@@ -43,6 +43,9 @@ StepOrder::StepOrder(const WaveMma &mma, const Program &program) {
       (program.rings[0].getSlotBytes() + program.rings[1].getSlotBytes()) /
       storedBytesPerCycle * 3 / 2;
   int64_t most = count() / 2;
+  // Loads by DMA write the banks that reads need. A wave that stalls on them
+  // stalls its SIMD, unless that has another.
+  underLoads = count() / (waves > chip.simds ? 4 : 2);
   int64_t budget = operandBudget(mma, program);
 
   // Hide a smaller share of each delay until the operands fit.
@@ -63,6 +66,11 @@ StepOrder::StepOrder(const WaveMma &mma, const Program &program) {
     if (peakRegisters(mma) <= budget)
       break;
   }
+}
+
+int64_t StepOrder::placeOfLoad(int64_t number, int64_t loads) const {
+  return std::min((number + 1) * underLoads / loads - underReads,
+                  lastBarrier());
 }
 
 int64_t StepOrder::peakRegisters(const WaveMma &mma) const {

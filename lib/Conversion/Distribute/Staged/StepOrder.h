@@ -36,17 +36,15 @@ struct StepOrder {
   /// Of the others, those behind the barrier that ends the reads. With them,
   /// one wave multiplies while another takes the loop's branch.
   int64_t underBranch = 0;
+  /// The first products of a step, among which its loads by DMA are spread.
+  int64_t underLoads = 0;
 
   int64_t count() const { return llvm::size(products); }
   int64_t firstPutOff() const { return count() - underStores - underReads; }
   /// The product that the barrier behind the reads precedes.
   int64_t lastBarrier() const { return firstPutOff() - underBranch; }
-  /// The same for one of a step's `loads` by DMA. They take its first quarter,
-  /// and have the rest to arrive.
-  int64_t placeOfLoad(size_t number, size_t loads) const {
-    auto share = static_cast<int64_t>((number + 1) * count() / (4 * loads));
-    return std::min(share - underReads, lastBarrier());
-  }
+  /// The same for one of a step's `loads` by DMA.
+  int64_t placeOfLoad(int64_t number, int64_t loads) const;
   /// Whether a product that is put off needs `read`.
   bool keeps(const Read &read) const { return read.lastUse >= firstPutOff(); }
 
