@@ -2,7 +2,8 @@
 
 install(TARGETS libgemcut-runtime libgemcut EXPORT Gemcut COMPONENT Libraries)
 
-install(TARGETS gemcut COMPONENT Tools)
+install(TARGETS gemcut gemcut-lsp-server COMPONENT Tools)
+install(TARGETS GemcutPlugin DESTINATION ${CMAKE_INSTALL_LIBDIR}/gemcut COMPONENT Tools)
 # gemcut goes by its name, so links save two more copies of LLVM.
 foreach(name gemcut-opt gemcut-ckprofiler)
   set(link ${PROJECT_BINARY_DIR}/install/${name})
@@ -15,7 +16,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Development)
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/gemcut)
 install(DIRECTORY include/gemcut-c TYPE INCLUDE)
 install(DIRECTORY docs DESTINATION ${documents})
-install(DIRECTORY examples/c DESTINATION ${documents}/examples)
+install(DIRECTORY examples/c examples/mlir DESTINATION ${documents}/examples)
 install(FILES README.md DESTINATION ${documents})
 install(FILES LICENSE DESTINATION ${documents} RENAME copyright)
 
@@ -60,6 +61,8 @@ CUDA driver is needed only to run kernels on a GPU.")
 # Debian 12's. HIP and the CUDA driver are opened at run time.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
   "libc6 (>= 2.36), libgcc-s1, libstdc++6 (>= 12), libzstd1, zlib1g")
+# The plugin for mlir-opt needs that program's libraries.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS mlir-22-tools)
 # xz takes minutes.
 set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
 include(CPack)

@@ -84,6 +84,10 @@ inline std::span<void *const> buffersAt(void *const *buffers, size_t count) {
   return {count ? nonNull(buffers, "buffers") : buffers, count};
 }
 
+inline std::span<const int64_t> sizesAt(const int64_t *sizes, size_t count) {
+  return {count ? nonNull(sizes, "sizes") : sizes, count};
+}
+
 inline Device::Kind kindOf(GemcutPlatform platform) {
   switch (platform) {
   case GEMCUT_PLATFORM_SIMULATOR:

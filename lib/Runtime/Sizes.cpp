@@ -107,17 +107,6 @@ void requireSizes(const Plan &plan, std::span<const int64_t> sizes) {
                     " break the plan's requirement ", requirement.str());
 }
 
-std::vector<int64_t> shapeAt(const Plan &plan, size_t buffer,
-                             std::span<const int64_t> sizes) {
-  requireSizes(plan, sizes);
-  if (!plan.dynamic || buffer >= plan.buffers.size())
-    throwBadInput("the plan has no shape for buffer ", buffer);
-  std::vector<int64_t> shape;
-  for (const Formula &size : plan.dynamic->buffers[buffer].shape)
-    shape.push_back(size.evaluate(sizes));
-  return shape;
-}
-
 SizedPlan resolveSizes(const Plan &plan, std::span<const int64_t> sizes) {
   requireSizes(plan, sizes);
   SizedPlan sized = {{plan.problem, plan.target, plan.buffers}};

@@ -3,9 +3,11 @@
 #include "GpuDriver.h"
 #include "gemcut/Runtime/Checks.h"
 #include "gemcut/Runtime/LoadedPlan.h"
+#include "gemcut/Runtime/Sizes.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 namespace gemcut {
@@ -59,11 +61,11 @@ std::string targetForDevice(Device::Kind kind, int ordinal) {
 struct StreamPlan::Loaded {
   explicit Loaded(Plan source);
 
-  void checkAddresses(std::span<void *const> buffers) const;
+  /// Calls `visit` with each launch at `sizes` and its kernel.
+  template <typename Visit>
+  void forEachLaunch(std::span<const int64_t> sizes, std::span<void *const> buffers, Visit visit) const;
   void encode(const Launch &launch, std::span<void *const> buffers,
               EncodedArguments &encoded) const;
-  void enqueue(size_t launch, const EncodedArguments &arguments,
-               void *stream) const;
 
   Plan plan;
   std::unique_ptr<GpuDriver> driver;
@@ -98,11 +100,23 @@ StreamPlan::Loaded::Loaded(Plan source) : plan(std::move(source)) {
   }
 }
 
-void StreamPlan::Loaded::checkAddresses(std::span<void *const> buffers) const {
+static void checkAddresses(const Plan &plan, std::span<void *const> buffers) {
   requireBufferCount(plan, buffers.size());
   for (size_t i = 0; i < buffers.size(); ++i)
     requireAddress(plan.buffers[i],
                    reinterpret_cast<DeviceAddress>(buffers[i]));
+}
+
+template <typename Visit>
+void StreamPlan::Loaded::forEachLaunch(std::span<const int64_t> sizes, std::span<void *const> buffers, Visit visit) const {
+  std::optional<SizedPlan> sized;
+  if (plan.dynamic || !sizes.empty())
+    sized = resolveSizes(plan, sizes);
+  const Plan &fixed = sized ? sized->plan : plan;
+  checkAddresses(fixed, buffers);
+  ContextScope scope(*driver);
+  for (size_t i = 0; i < fixed.launches.size(); ++i)
+    visit(fixed.launches[i], functions[sized ? sized->origins[i] : i]);
 }
 
 void StreamPlan::Loaded::encode(const Launch &launch,
@@ -120,23 +134,25 @@ void StreamPlan::Loaded::encode(const Launch &launch,
       driver->encodeTensorMap(map, *recipe, resolve(recipe->base));
       encoded.pointers[i] = &map;
     } else {
-      encoded.addresses[i] = resolve(std::get<PointerArgument>(argument));
+      const auto *scalar = std::get_if<ScalarArgument>(&argument);
+      encoded.addresses[i] = scalar ? scalar->value : resolve(std::get<PointerArgument>(argument));
       encoded.pointers[i] = &encoded.addresses[i];
     }
   }
 }
 
-void StreamPlan::Loaded::enqueue(size_t launch,
-                                 const EncodedArguments &arguments,
-                                 void *stream) const {
-  const Launch &step = plan.launches[launch];
-  driver->launchKernel(functions[launch], step.kernel, shapeOf(step), stream,
-                       arguments.pointers.data());
-}
-
 class StreamPlan::Binding {
 public:
-  std::vector<EncodedArguments> launches;
+  struct Step {
+    Handle function;
+    std::string kernel;
+    LaunchShape shape;
+    EncodedArguments arguments;
+  };
+
+  const Loaded *owner;
+  /// Their arguments point into themselves, so they must not move.
+  std::deque<Step> steps;
 };
 
 StreamPlan::StreamPlan(Plan plan)
@@ -144,33 +160,31 @@ StreamPlan::StreamPlan(Plan plan)
 
 StreamPlan::~StreamPlan() = default;
 
-void StreamPlan::launch(std::span<void *const> buffers, void *stream) const {
-  loaded->checkAddresses(buffers);
-  ContextScope scope(*loaded->driver);
+void StreamPlan::launch(std::span<void *const> buffers, void *stream,
+                        std::span<const int64_t> sizes) const {
   EncodedArguments arguments;
-  for (size_t i = 0; i < loaded->functions.size(); ++i) {
-    loaded->encode(loaded->plan.launches[i], buffers, arguments);
-    loaded->enqueue(i, arguments, stream);
-  }
+  loaded->forEachLaunch(sizes, buffers, [&](const Launch &step, Handle function) {
+    loaded->encode(step, buffers, arguments);
+    loaded->driver->launchKernel(function, step.kernel, shapeOf(step), stream, arguments.pointers.data());
+  });
 }
 
 std::shared_ptr<const StreamPlan::Binding>
-StreamPlan::bind(std::span<void *const> buffers) const {
-  loaded->checkAddresses(buffers);
-  ContextScope scope(*loaded->driver);
-  auto binding = std::make_shared<Binding>();
-  binding->launches.resize(loaded->functions.size());
-  for (size_t i = 0; i < loaded->functions.size(); ++i)
-    loaded->encode(loaded->plan.launches[i], buffers, binding->launches[i]);
+StreamPlan::bind(std::span<void *const> buffers, std::span<const int64_t> sizes) const {
+  auto binding = std::make_shared<Binding>(Binding{loaded.get()});
+  loaded->forEachLaunch(sizes, buffers, [&](const Launch &step, Handle function) {
+    binding->steps.push_back({function, step.kernel, shapeOf(step)});
+    loaded->encode(step, buffers, binding->steps.back().arguments);
+  });
   return binding;
 }
 
 void StreamPlan::launch(const Binding &binding, void *stream) const {
-  if (binding.launches.size() != loaded->functions.size())
+  if (binding.owner != loaded.get())
     throwBadInput("the arguments were bound for another plan");
   ContextScope scope(*loaded->driver);
-  for (size_t i = 0; i < binding.launches.size(); ++i)
-    loaded->enqueue(i, binding.launches[i], stream);
+  for (const Binding::Step &step : binding.steps)
+    loaded->driver->launchKernel(step.function, step.kernel, step.shape, stream, step.arguments.pointers.data());
 }
 
 } // namespace gemcut

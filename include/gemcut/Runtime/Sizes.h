@@ -11,10 +11,6 @@ namespace gemcut {
 /// requirements. A static plan takes none.
 void requireSizes(const Plan &plan, std::span<const int64_t> sizes);
 
-/// Of a plan with dynamic sizes. A workspace has one dimension.
-std::vector<int64_t> shapeAt(const Plan &plan, size_t buffer,
-                             std::span<const int64_t> sizes);
-
 /// A plan at some sizes, without a copy of its binaries.
 struct SizedPlan {
   /// Has the binaries' names only.

@@ -5,6 +5,7 @@
 #include "OwnThread.h"
 #include "gemcut/Runtime/Checks.h"
 #include "gemcut/Runtime/LoadedPlan.h"
+#include "gemcut/Runtime/Sizes.h"
 #include "gemcut/Runtime/Timing.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/HostMemory.h"
@@ -42,6 +43,7 @@ std::unique_ptr<SimulatorDevice> simulatorFor(const Plan &plan) {
 }
 
 void simulate(const Plan &plan, std::span<void *const> buffers) {
+  requireSizes(plan, {});
   requireBufferCount(plan, buffers.size());
   std::unique_ptr<SimulatorDevice> simulator = simulatorFor(plan);
   auto hostBytes = [&](size_t i) {

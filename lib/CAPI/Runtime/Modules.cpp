@@ -44,17 +44,25 @@ void gemcutModuleDestroy(GemcutModule *module) { delete module; }
 GemcutStatus gemcutModuleLaunch(const GemcutModule *module,
                                 void *const *buffers, size_t count,
                                 void *stream) {
+  return gemcutModuleLaunchAt(module, nullptr, 0, buffers, count, stream);
+}
+
+GemcutStatus gemcutModuleLaunchAt(const GemcutModule *module, const int64_t *sizes, size_t sizeCount, void *const *buffers, size_t count, void *stream) {
   return guard([&] {
-    nonNull(module, "module")->plan->launch(buffersAt(buffers, count), stream);
+    nonNull(module, "module")->plan->launch(buffersAt(buffers, count), stream, sizesAt(sizes, sizeCount));
   });
 }
 
 GemcutStatus gemcutBindingCreate(const GemcutModule *module,
                                  void *const *buffers, size_t count,
                                  GemcutBinding **binding) {
+  return gemcutBindingCreateAt(module, nullptr, 0, buffers, count, binding);
+}
+
+GemcutStatus gemcutBindingCreateAt(const GemcutModule *module, const int64_t *sizes, size_t sizeCount, void *const *buffers, size_t count, GemcutBinding **binding) {
   return produce(binding, [&] {
     const auto &plan = nonNull(module, "module")->plan;
-    return new GemcutBinding{plan, plan->bind(buffersAt(buffers, count))};
+    return new GemcutBinding{plan, plan->bind(buffersAt(buffers, count), sizesAt(sizes, sizeCount))};
   });
 }
 

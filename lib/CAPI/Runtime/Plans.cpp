@@ -3,6 +3,7 @@
 #include "Boundary.h"
 #include "PlanHandle.h"
 #include "gemcut/Runtime/PlanFile.h"
+#include "gemcut/Runtime/Sizes.h"
 
 using namespace gemcut;
 using namespace gemcut::capi;
@@ -155,4 +156,23 @@ const void *gemcutPlanBinaryData(const GemcutPlan *plan, size_t binary) {
 size_t gemcutPlanBinarySize(const GemcutPlan *plan, size_t binary) {
   return get(plan, &Plan::binaries, binary,
              [](const Binary &it) { return it.contents.size(); });
+}
+
+size_t gemcutPlanSizeCount(const GemcutPlan *plan) {
+  return plan && plan->plan.dynamic ? plan->plan.dynamic->hints.size() : 0;
+}
+
+GemcutStatus gemcutPlanBufferBytesAt(const GemcutPlan *plan, size_t buffer, const int64_t *sizes, size_t sizeCount, uint64_t *bytes) {
+  return produce(bytes, [&] {
+    SizedPlan sized = resolveSizes(nonNull(plan, "plan")->plan, sizesAt(sizes, sizeCount));
+    if (buffer >= sized.plan.buffers.size())
+      throwBadInput("the plan has no buffer ", buffer);
+    return sized.plan.buffers[buffer].bytes;
+  });
+}
+
+GemcutStatus gemcutPlanWithSizes(const GemcutPlan *plan, const int64_t *sizes, size_t sizeCount, GemcutPlan **sized) {
+  return produce(sized, [&] {
+    return new GemcutPlan(withSizes(nonNull(plan, "plan")->plan, sizesAt(sizes, sizeCount)));
+  });
 }

@@ -209,7 +209,7 @@ TEST(DynamicSizes, APlanKnowsItsShapesAndVariants) {
   Plan plan = deserializePlan(serializePlan(compileMlir(twoProducts, "test.mlir", {.target = "sm_90"})));
   ASSERT_TRUE(plan.dynamic);
   EXPECT_THAT(plan.dynamic->hints, ElementsAre(512, 128, 128, 256));
-  EXPECT_THAT(shapeAt(plan, 2, Sizes{5, 24, 24, 40}), ElementsAre(5, 24));
+  EXPECT_THAT(plan.dynamic->buffers[2].shape, ElementsAre(Formula::size(0), Formula::size(1)));
   auto binaryAt = [&](const Sizes &sizes) {
     Plan sized = withSizes(plan, sizes);
     return sized.binaries[sized.launches[0].binary].file;
