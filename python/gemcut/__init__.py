@@ -1,0 +1,24 @@
+"""GEMMs and convolutions, compiled for exactly the tensors that they are given.
+
+Tensors pass through DLPack. Those on a GPU run there, and those on the host run in
+a simulator of an AMD GPU. `gemcut.torch` is the backend for `torch.compile`.
+"""
+
+from ._dlpack import SupportsDLPack
+from ._errors import BadInput, Error, NoDevice
+from ._operations import Activation, conv, matmul
+from ._plan import Buffer, Kernel, Plan, compile
+
+__all__ = [
+    "Activation",
+    "BadInput",
+    "Buffer",
+    "Error",
+    "Kernel",
+    "NoDevice",
+    "Plan",
+    "SupportsDLPack",
+    "compile",
+    "conv",
+    "matmul",
+]

@@ -1,0 +1,227 @@
+"""Compiles problems to plans, and runs those."""
+
+import contextlib
+import functools
+import json
+import os
+import re
+import struct
+import weakref
+from collections.abc import Callable, Sequence
+from ctypes import c_void_p
+from dataclasses import dataclass
+
+from ._dlpack import HOST, Borrowed, Place, SupportsDLPack
+from ._errors import BadInput, NoDevice
+from ._library import CUDA, HIP, c_string, check, create, library
+from ._modules import load_module
+from ._site import SIMULATED_TARGET, Site
+from ._types import U8, packed_strides
+
+# Takes an address for each of a plan's buffers, and a stream.
+Launcher = Callable[[Sequence[int], int], None]
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """Memory that a plan needs from its caller."""
+
+    name: str
+    role: str  # "input", "output", "in-out" or "workspace"
+    type: str
+    bytes: int
+    alignment: int
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    schedule: str
+
+
+class Plan:
+    """Kernels for one problem and one target, as `gemcut.compile` gives them."""
+
+    def __init__(self, handle: c_void_p) -> None:
+        self._handle = handle
+        weakref.finalize(self, library().gemcutPlanDestroy, handle).atexit = False
+        self._launchers: dict[Place, Launcher] = {}
+
+        fields = json.loads(library().gemcutPlanJson(handle))
+        self.target: str = fields["target"]
+        self.kernels: tuple[Kernel, ...] = tuple(
+            Kernel(launch["kernel"], launch["schedule"])
+            for launch in fields["launches"]
+        )
+        every = [
+            Buffer(b["name"], b["role"], b["type"], b["bytes"], b["alignment"])
+            for b in fields["buffers"]
+        ]
+        self._buffer_count = len(every)
+        self.buffers: tuple[Buffer, ...] = tuple(
+            buffer for buffer in every if buffer.role != "workspace"
+        )
+        self.workspace_bytes: int = sum(b.bytes for b in every if b.role == "workspace")
+
+    def __repr__(self) -> str:
+        names = ", ".join(buffer.name for buffer in self.buffers)
+        return f"<gemcut.Plan ({names}) for {self.target}>"
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes `plan.json` and the binaries, as `gemcut compile -o` does."""
+        path = c_string(os.fspath(folder), "the folder")
+        check(library().gemcutPlanSave(self._handle, path))
+
+    def __call__(
+        self,
+        *tensors: SupportsDLPack,
+        stream: int | None = None,
+        workspace: SupportsDLPack | None = None,
+        **named: SupportsDLPack,
+    ) -> None:
+        """Runs on a tensor for each of `buffers`, given in order or by name.
+
+        A plan knows how long each buffer is, but not its shape. So a tensor must lie
+        as the problem says, and list its dimensions outermost first.
+        """
+        names = [buffer.name for buffer in self.buffers]
+        if len(tensors) > len(names) or sorted(named) != sorted(names[len(tensors) :]):
+            given = ", ".join([f"{len(tensors)} in order", *named])
+            raise BadInput(f"the plan takes {', '.join(names)}, but got {given}")
+        operands = dict(zip(names, tensors, strict=False)) | named
+        extra = {} if workspace is None else {"workspace": workspace}
+        site = Site(operands | extra, stream)
+        borrowed = []
+        for buffer in self.buffers:
+            borrow = site.borrow_input if buffer.role == "input" else site.borrow
+            borrowed.append(borrow(operands[buffer.name], buffer.name))
+            _check_fit(borrowed[-1], buffer)
+        scratch = None if workspace is None else site.borrow(workspace, "workspace")
+        self._run(site, borrowed, scratch)
+
+    def _run(
+        self, site: Site, operands: Sequence[Borrowed], workspace: Borrowed | None
+    ) -> None:
+        launch = self._launcher(site.place)
+        roles = [buffer.role for buffer in self.buffers]
+        if self.workspace_bytes:
+            workspace = workspace or site.allocate_workspace(self.workspace_bytes)
+            if workspace.type.bytes < self.workspace_bytes:
+                raise BadInput(
+                    f"the workspace has {workspace.type.bytes} bytes, "
+                    f"but the plan needs {self.workspace_bytes}"
+                )
+            if workspace.type.strides != packed_strides(workspace.type.shape):
+                raise BadInput("the workspace must be contiguous")
+            operands, roles = [*operands, workspace], [*roles, "workspace"]
+        for operand, role in zip(operands, roles, strict=True):
+            if role != "input":
+                _check_writable(operand, operands)
+        launch([operand.address for operand in operands], site.stream)
+
+    def _launcher(self, place: Place) -> Launcher:
+        """Loads the plan at `place`, unless it is there. Addresses are not checked."""
+        if place not in self._launchers:
+            self._launchers.setdefault(place, self._load(place))
+        return self._launchers[place]
+
+    def _load(self, place: Place) -> Launcher:
+        platform = CUDA if self.target.startswith("sm_") else HIP
+        if (place.platform or HIP) != platform:
+            why = ", whose simulator runs AMD targets" if place == HOST else ""
+            raise NoDevice(f"a plan for {self.target} cannot run on {place}{why}")
+        count, handle = self._buffer_count, self._handle
+        given = len(self.buffers) + bool(self.workspace_bytes)
+        pack = struct.Struct(f"{given}P{8 * (count - given)}x").pack
+        if place == HOST:
+            simulate = library().gemcutSimulate
+            return lambda addresses, _: check(simulate(handle, pack(*addresses), count))
+        module = load_module(handle, place)
+        launch = library().gemcutModuleLaunch
+        return lambda addresses, stream: check(
+            launch(module, pack(*addresses), count, stream)
+        )
+
+
+def _check_fit(tensor: Borrowed, buffer: Buffer) -> None:
+    name, type = buffer.name, tensor.type
+    stored = "f32" if buffer.type == "tf32" else buffer.type
+    if type.element != U8 and type.element.name != stored:
+        raise BadInput(f"{name} holds {type.element.name}, but the plan's is {stored}")
+    if type.bytes != buffer.bytes:
+        raise BadInput(
+            f"{name} spans {type.bytes} bytes, but the plan's spans {buffer.bytes}"
+        )
+    steps = [s for n, s in zip(type.shape, type.strides, strict=True) if n > 1 and s]
+    if steps != sorted(steps, reverse=True):
+        raise BadInput(
+            f"{name} has the strides {type.strides}; pass it with its dimensions "
+            "in the order in which they are stored"
+        )
+
+
+def _check_writable(output: Borrowed, operands: Sequence[Borrowed]) -> None:
+    if not output.is_writable:
+        raise BadInput(f"{output.name} is read-only")
+    for other in operands:
+        start = max(output.address, other.address)
+        end = min(output.address + output.type.bytes, other.address + other.type.bytes)
+        if other is not output and start < end:
+            raise BadInput(f"{output.name} overlaps {other.name} in memory")
+
+
+def compile(
+    source: str | bytes,
+    *,
+    target: str = SIMULATED_TARGET,
+    schedule: str | None = None,
+    split_k: int | None = None,
+    max_workspace: int | None = None,
+) -> Plan:
+    """Compiles a problem line, MLIR text, or MLIR bytecode.
+
+    Args:
+        source: Such as "gemm --m 64 --n 64 --k 64 --bias", or one MLIR function.
+        target: Such as "gfx950" or "sm_90".
+        schedule: Some or all fields of a schedule, such as "tile=128x128x64".
+        split_k: The number of slices of the sum.
+        max_workspace: A cap on `Plan.workspace_bytes`.
+
+    Raises:
+        BadInput: With the reason, if Gemcut does not take the problem.
+    """
+    if not isinstance(source, str | bytes):
+        raise BadInput(f"source must be str or bytes, not {type(source).__name__}")
+    for name, count in (("split_k", split_k), ("max_workspace", max_workspace)):
+        if count is not None and not (isinstance(count, int) and 0 <= count < 2**63):
+            raise BadInput(f"{name} must be a whole number from 0, not {count!r}")
+
+    c = library()
+    with contextlib.ExitStack() as cleanup:
+        # A problem line has no braces, and no function is without them.
+        if isinstance(source, str) and "{" not in source:
+            problem = create(c.gemcutProblemParse, c_string(source, "the problem"))
+        else:
+            data = source.encode() if isinstance(source, str) else source
+            problem = create(c.gemcutProblemFromMlir, data, len(data), None)
+        cleanup.callback(c.gemcutProblemDestroy, problem)
+        options = create(c.gemcutOptionsCreate)
+        cleanup.callback(c.gemcutOptionsDestroy, options)
+        check(c.gemcutOptionsSetTarget(options, c_string(target, "target")))
+        if schedule is not None:
+            check(c.gemcutOptionsSetSchedule(options, c_string(schedule, "schedule")))
+        if split_k is not None:
+            check(c.gemcutOptionsSetSplitK(options, split_k))
+        if max_workspace is not None:
+            check(c.gemcutOptionsSetMaxWorkspace(options, max_workspace))
+        return Plan(create(c.gemcutCompile, problem, options))
+
+
+@functools.cache
+def compile_once(mlir: str, target: str, max_workspace: int | None = None) -> Plan:
+    """For the package's own functions, whose text means nothing to the caller."""
+    try:
+        return compile(mlir, target=target, max_workspace=max_workspace)
+    except BadInput as error:
+        located = re.match(r"<mlir>[:\d]* (?:'[\w.]+' op )?(.*)", str(error))
+        raise BadInput(located[1] if located else str(error)) from None

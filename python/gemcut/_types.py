@@ -1,0 +1,144 @@
+"""Element types, and how tensors lie in memory. Strides count elements."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+Sizes = tuple[int, ...]
+
+# What kernels need of an address for their widest accesses, in bytes.
+FULL_ALIGNMENT = 16
+
+
+@dataclass(frozen=True)
+class Element:
+    name: str  # As problems and plans spell it.
+    mlir: str
+    bytes: int
+    dlpack_code: int
+    framework_name: str  # In NumPy and PyTorch.
+
+    @property
+    def is_float(self) -> bool:
+        return not self.mlir.startswith("i")
+
+
+F16 = Element("f16", "f16", 2, 2, "float16")
+BF16 = Element("bf16", "bf16", 2, 4, "bfloat16")
+F32 = Element("f32", "f32", 4, 2, "float32")
+F64 = Element("f64", "f64", 8, 2, "float64")
+I32 = Element("i32", "i32", 4, 0, "int32")
+U8 = Element("u8", "i8", 1, 1, "uint8")
+BOOL = Element("bool", "i8", 1, 6, "bool")
+ELEMENTS = (
+    *(F16, BF16, F32, F64, I32, U8, BOOL),
+    Element("i8", "i8", 1, 0, "int8"),
+    Element("e4m3", "f8E4M3FN", 1, 10, "float8_e4m3fn"),
+    Element("e4m3fnuz", "f8E4M3FNUZ", 1, 11, "float8_e4m3fnuz"),
+    Element("e5m2", "f8E5M2", 1, 12, "float8_e5m2"),
+    Element("e5m2fnuz", "f8E5M2FNUZ", 1, 13, "float8_e5m2fnuz"),
+    Element("e8m0", "f8E8M0FNU", 1, 14, "float8_e8m0fnu"),
+)
+
+
+def packed_strides(shape: Sizes, order: Iterable[int] | None = None) -> Sizes:
+    """`order` lists the dimensions, outermost first."""
+    strides, step = [0] * len(shape), 1
+    for dimension in reversed(list(range(len(shape)) if order is None else order)):
+        strides[dimension] = step
+        step *= max(shape[dimension], 1)
+    return tuple(strides)
+
+
+def channels_last(rank: int) -> Sizes:
+    """The order of an [n, c, ...] tensor whose channels are innermost."""
+    return (0, *range(2, rank), 1)
+
+
+def reshaped_strides(
+    shape: Sequence[int], strides: Sequence[int], new_shape: Sizes
+) -> Sizes | None:
+    """The strides of a reshape, if it needs no copy. The tensor is not empty."""
+    runs: list[tuple[int, int]] = []
+    for size, stride in zip(shape, strides, strict=True):
+        if size > 1 and runs and runs[-1][1] == size * stride:
+            runs[-1] = (runs[-1][0] * size, stride)
+        elif size > 1:
+            runs.append((size, stride))
+
+    new_strides, (left, step) = [], (1, 1)
+    for size in reversed(new_shape):
+        if left == 1 and size > 1:
+            left, step = runs.pop()
+        if left % size:
+            return None
+        new_strides.append(step)
+        left, step = left // size, step * size
+    return tuple(reversed(new_strides))
+
+
+def alignment_of(byte_offsets: Iterable[int]) -> int:
+    return math.gcd(FULL_ALIGNMENT, *byte_offsets)
+
+
+@dataclass(frozen=True)
+class TensorType:
+    shape: Sizes
+    strides: Sizes
+    element: Element
+
+    @property
+    def bytes(self) -> int:
+        """From the first element to the end of the last."""
+        if 0 in self.shape:
+            return 0
+        steps = zip(self.shape, self.strides, strict=True)
+        return (1 + sum((n - 1) * stride for n, stride in steps)) * self.element.bytes
+
+    @property
+    def order(self) -> Sizes:
+        """The dimensions, by falling stride."""
+        return tuple(sorted(range(len(self.shape)), key=lambda i: -self.strides[i]))
+
+    def tidied(self, order: Iterable[int] | None = None) -> "TensorType":
+        """Gives strides that nothing steps along the values that suit `order`.
+
+        Frameworks leave any number there, which would hide a packed layout.
+        """
+        order = list(range(len(self.shape)) if order is None else order)
+        if 0 in self.shape:
+            return replace(self, strides=packed_strides(self.shape, order))
+        strides, step = list(self.strides), 1
+        for dimension in reversed(order):
+            if self.shape[dimension] == 1:
+                strides[dimension] = step
+            step = max(step, self.shape[dimension] * strides[dimension])
+        return replace(self, strides=tuple(strides))
+
+    def permuted(self, order: Sequence[int]) -> "TensorType":
+        shape = tuple(self.shape[i] for i in order)
+        return TensorType(shape, tuple(self.strides[i] for i in order), self.element)
+
+    def broadcast(self, shape: Sizes) -> "TensorType | None":
+        """By NumPy's rules."""
+        added = len(shape) - len(self.shape)
+        if added < 0 or any(
+            mine not in (1, theirs)
+            for mine, theirs in zip(self.shape, shape[added:], strict=True)
+        ):
+            return None
+        steps = zip(self.shape, self.strides, strict=True)
+        strides = (0,) * added + tuple(0 if n == 1 else stride for n, stride in steps)
+        return TensorType(shape, strides, self.element)
+
+    def reshaped(self, shape: Sizes) -> "TensorType | None":
+        if 0 in shape:
+            return TensorType(shape, packed_strides(shape), self.element)
+        strides = reshaped_strides(self.shape, self.strides, shape)
+        return None if strides is None else TensorType(shape, strides, self.element)
+
+    def __str__(self) -> str:
+        text = "".join(f"{size}x" for size in self.shape) + self.element.mlir
+        if self.strides != packed_strides(self.shape):
+            text += f", #gemcut.strides<{', '.join(map(str, self.strides))}>"
+        return f"tensor<{text}>"

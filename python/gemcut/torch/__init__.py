@@ -1,0 +1,10 @@
+"""The backend behind `torch.compile(model, backend="gemcut")`.
+
+It takes each product of PyTorch's forward and backward graphs, with the elementwise
+ops behind it, and leaves the rest to PyTorch.
+"""
+
+from ._backend import backend
+from ._report import Left, Report, Taken, record_reports
+
+__all__ = ["Left", "Report", "Taken", "backend", "record_reports"]

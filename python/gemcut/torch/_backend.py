@@ -1,0 +1,105 @@
+"""Hands PyTorch's forward and backward graphs to the lowering, with static shapes."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx import GraphModule
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from .._errors import BadInput
+from .._plan import compile_once
+from ._lowering import Lowering, Runner
+from ._nodes import example_of, has_symbols
+from ._report import publish
+
+# The graphs kept for one symbolic graph. Their kernels are kept for good.
+_MAX_SPECIALIZATIONS = 256
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str | None = None
+    dry_run: bool = False
+
+
+def _lower(module: GraphModule, kind: str, options: Options) -> Runner:
+    lowering = Lowering(module, options.target)
+    publish(lowering.report(kind))
+    if options.dry_run:
+        return lambda arguments: module(*arguments)
+    return lowering.runner()
+
+
+def _specializing(
+    module: GraphModule, varying: Sequence[int], lower: Callable[[GraphModule], Runner]
+) -> Runner:
+    """Traces `module` again for each set of sizes that its `varying` inputs have."""
+    runners: dict[tuple[object, ...], Runner] = {}
+
+    def run(arguments: list[Any]) -> Any:
+        key = tuple(
+            (x.shape, x.stride()) if isinstance(x, torch.Tensor) else x
+            for x in map(arguments.__getitem__, varying)
+        )
+        runner = runners.pop(key, None)
+        if runner is None:
+            # Detaching keeps two inputs apart that are one tensor in this call.
+            inputs = [x.detach() if torch.is_tensor(x) else x for x in arguments]
+            trace = make_fx(module, tracing_mode="fake", _allow_non_fake_inputs=True)
+            runner = lower(trace(*inputs))
+            if len(runners) >= _MAX_SPECIALIZATIONS:
+                runners.pop(next(iter(runners)), None)
+        runners[key] = runner
+        return runner(arguments)
+
+    return run
+
+
+def _compile_graph(
+    module: GraphModule, _: Sequence[object], *, kind: str, options: Options
+) -> Runner:
+    lower = functools.partial(_lower, kind=kind, options=options)
+    inputs = map(example_of, module.graph.find_nodes(op="placeholder"))
+    varying = [index for index, example in enumerate(inputs) if has_symbols(example)]
+    runner = _specializing(module, varying, lower) if varying else lower(module)
+    runner._boxed_call = True  # type: ignore[attr-defined]
+    return runner
+
+
+def backend(
+    module: GraphModule,
+    example_inputs: Sequence[object],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """What `torch.compile` calls for `backend="gemcut"`.
+
+    Its `options` may hold:
+        target: What to compile for. The default is the tensors' GPU, and for those
+            on the CPU "gfx942", in the simulator.
+        dry_run: Compiles and reports, but lets PyTorch run everything.
+    """
+    known = [field.name for field in fields(Options)]
+    if unknown := sorted(set(options or {}) - set(known)):
+        raise BadInput(f"unknown option {unknown[0]!r}; Gemcut has {', '.join(known)}")
+    if mode is not None:
+        raise BadInput(f"Gemcut has no mode {mode!r}; torch.cuda.graph can capture it")
+    chosen = Options(**options or {})
+    if chosen.target is not None:
+        # A wrong target must not pass for a reason to leave every product.
+        compile_once("gemm --m 0 --n 0 --k 0", chosen.target)
+
+    def compiler(kind: str) -> Callable[..., Runner]:
+        return functools.partial(_compile_graph, kind=kind, options=chosen)
+
+    compile_module = aot_autograd(
+        inference_compiler=compiler("inference"),
+        fw_compiler=compiler("forward"),
+        bw_compiler=compiler("backward"),
+    )
+    return compile_module(module, example_inputs)

@@ -1,0 +1,31 @@
+"""Runs plans on PyTorch's devices: a GPU of either make, or the simulator."""
+
+from collections.abc import Sequence
+
+import torch
+
+from .._dlpack import HOST, Place
+from .._errors import NoDevice
+from .._library import CUDA, HIP, target_of_gpu
+from .._plan import Plan
+from .._site import SIMULATED_TARGET
+
+
+def place_of(device: torch.device) -> Place:
+    if device.type == "cpu":
+        return HOST
+    if device.type != "cuda":
+        raise NoDevice(f"Gemcut does not run on {device.type}")
+    # ROCm's builds call their GPUs "cuda" too.
+    return Place(HIP if torch.version.hip else CUDA, device.index)
+
+
+def target_of(device: torch.device) -> str:
+    platform, ordinal = place_of(device)
+    return SIMULATED_TARGET if platform is None else target_of_gpu(platform, ordinal)
+
+
+def launch(plan: Plan, place: Place, addresses: Sequence[int]) -> None:
+    # This is torch.cuda.current_stream without the microseconds of its wrapper.
+    stream = torch._C._cuda_getCurrentRawStream(place.ordinal) if place.platform else 0
+    plan._launcher(place)(addresses, stream)

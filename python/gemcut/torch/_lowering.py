@@ -1,0 +1,144 @@
+"""Compiles a graph's regions, and writes the graph that calls them."""
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from .._errors import BadInput, NoDevice
+from .._plan import Plan, compile_once
+from . import _devices
+from ._calls import Call, fuse_concatenations
+from ._copies import drop_needless_copies
+from ._nodes import example_of, is_view, name_of_op
+from ._products import PRODUCTS
+from ._regions import Partition
+from ._report import Left, Report, Taken
+from ._single_results import split_results
+
+# Takes a graph's inputs as a list, and empties it so that each is freed when done.
+Runner = Callable[[list[Any]], Any]
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+
+def _in_parallel(
+    work: Callable[[Key], Result], keys: Iterable[Key]
+) -> dict[Key, Result]:
+    distinct = list(dict.fromkeys(keys))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return dict(zip(distinct, pool.map(work, distinct), strict=True))
+
+
+class Lowering:
+    """`module` has static shapes. With no `target`, each device gets its own."""
+
+    def __init__(self, module: GraphModule, target: str | None) -> None:
+        self._module, self._target = module, target
+        self._graph = Graph()
+        self._graph.output(self._graph.graph_copy(module.graph, {}))
+        self._graph.eliminate_dead_code()
+        split_results(self._graph)
+        drop_needless_copies(self._graph)
+
+        refusals: dict[Node, str] = {}
+        while new := self._compile(refusals):
+            refusals |= new
+
+    def _compile(self, refusals: Mapping[Node, str]) -> dict[Node, str]:
+        """Returns the nodes to leave out of the next attempt, if this one fails."""
+        self._partition = Partition(self._graph, refusals)
+        pieces = fuse_concatenations(self._partition)
+        self._joined = {piece.slot.base for piece in pieces.values()}
+        calls = [Call(each, pieces) for each in self._partition.regions if each.readers]
+
+        def attempt(job: tuple[str, torch.device]) -> Plan | str:
+            try:
+                _devices.place_of(job[1])
+                return compile_once(job[0], self._target or _devices.target_of(job[1]))
+            except (BadInput, NoDevice) as refusal:
+                return str(refusal)
+
+        outcomes = _in_parallel(attempt, ((x.mlir, x.region.device) for x in calls))
+        self._plans: dict[Call, Plan] = {}
+        refused: dict[Node, str] = {}
+        for call in calls:
+            outcome = outcomes[call.mlir, call.region.device]
+            if isinstance(outcome, Plan):
+                self._plans[call] = outcome
+            else:
+                # The product may still do without its tail.
+                root, *tail = call.region.ops
+                refused |= dict.fromkeys(tail or [root], outcome)
+        return refused
+
+    def report(self, kind: str) -> Report:
+        taken = []
+        for call, plan in self._plans.items():
+            root, *tail = call.region.ops
+            names = (*map(name_of_op, tail), *["cat"] * call.concatenates)
+            taken.append(Taken(root.name, str(call.region.product), names, plan))
+        left = [
+            Left(node.name, name_of_op(node), reason, node.target in PRODUCTS)
+            for node, reason in self._partition.left.items()
+        ]
+        return Report(kind, tuple(taken), tuple(left))
+
+    def runner(self) -> Runner:
+        forward = GraphModule(self._module, self._write_graph()).forward
+        unloaded = [
+            (plan, _devices.place_of(call.region.device))
+            for call, plan in self._plans.items()
+        ]
+
+        def run(arguments: list[Any]) -> Any:
+            if unloaded:
+                # NVIDIA's driver assembles each plan as it loads it.
+                _in_parallel(lambda job: job[0]._launcher(job[1]), unloaded)
+                unloaded.clear()
+            return forward(arguments)
+
+        return run
+
+    def _write_graph(self) -> Graph:
+        graph = Graph()
+        written: dict[Node, Node] = {}
+
+        def value_of(node: Node) -> Node:
+            # A view or a concatenation's memory is made where it is first needed.
+            if node in self._joined and node not in written:
+                written[node] = _allocate(graph, example_of(node))
+            elif node not in written:
+                written[node] = graph.node_copy(node, value_of)
+            return written[node]
+
+        arguments = graph.placeholder("arguments")
+        for index, node in enumerate(self._graph.find_nodes(op="placeholder")):
+            written[node] = graph.call_function(operator.getitem, (arguments, index))
+        graph.call_method("clear", (arguments,))
+
+        calls = {call.region.ops[-1]: call for call in self._plans}
+        for node in self._graph.nodes:
+            if call := calls.get(node):
+                bases = tuple(value_of(slot.base) for slot in call.slots)
+                results = graph.call_function(call.bind(self._plans[call]), bases)
+                for index, result in enumerate(call.results):
+                    written[result] = graph.call_function(
+                        operator.getitem, (results, index)
+                    )
+            elif node not in self._partition.owners and not is_view(node):
+                value_of(node)
+        return graph
+
+
+def _allocate(graph: Graph, example: torch.Tensor) -> Node:
+    return graph.call_function(
+        torch.empty_strided,
+        (tuple(example.shape), example.stride()),
+        {"dtype": example.dtype, "device": example.device},
+    )

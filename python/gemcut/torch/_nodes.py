@@ -1,0 +1,90 @@
+"""Reads what tracing recorded about the nodes of a graph."""
+
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .._errors import BadInput
+from .._types import BF16, BOOL, F16, F32, F64, TensorType
+
+aten = torch.ops.aten
+
+_ELEMENTS = {
+    getattr(torch, each.framework_name): each for each in (F16, BF16, F32, F64, BOOL)
+}
+
+# Views that keep each element, once and in the same order.
+RESHAPES = {
+    aten.view.default,
+    aten._unsafe_view.default,
+    aten.alias.default,
+    aten.detach.default,
+    aten.squeeze.default,
+    aten.squeeze.dim,
+    aten.squeeze.dims,
+    aten.unsqueeze.default,
+}
+TRANSPOSES = {aten.t.default, aten.transpose.int, aten.permute.default}
+_VIEWS = (
+    RESHAPES | TRANSPOSES | {aten.expand.default, aten.slice.Tensor, aten.select.int}
+)
+
+
+def is_view(node: Node) -> bool:
+    """Whether it is a view that a kernel's strides and offset can stand for."""
+    return node.target in _VIEWS
+
+
+def computes(node: Node) -> bool:
+    return (
+        node.op == "call_function"
+        and node.target is not operator.getitem
+        and not (is_view(node) or getattr(node.target, "is_view", False))
+    )
+
+
+def mutates(node: Node) -> bool:
+    schema = getattr(node.target, "_schema", None)
+    return bool(schema and schema.is_mutable)
+
+
+def example_of(node: Node) -> Any:
+    """What the node gives, with fake tensors for real ones."""
+    return node.meta.get("val")
+
+
+def has_symbols(example: object) -> bool:
+    if isinstance(example, torch.Tensor) and example.layout == torch.strided:
+        numbers = (*example.shape, *example.stride(), example.storage_offset())
+        return any(map(has_symbols, numbers))
+    return isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool)
+
+
+def type_of(node: Node, device: torch.device) -> TensorType:
+    """Refuses a value that a kernel on `device` cannot read or write."""
+    example = example_of(node)
+    if not isinstance(example, torch.Tensor) or example.layout != torch.strided:
+        raise BadInput("an operand is neither a dense tensor nor a constant")
+    if has_symbols(example) or has_symbols(example_of(base_of(node))):
+        raise BadInput("a size depends on the data")
+    if example.device != device:
+        raise BadInput(f"it involves both {device} and {example.device}")
+    if example.dtype not in _ELEMENTS:
+        raise BadInput(f"the backend does not take {example.dtype}")
+    if example.numel() == 0:
+        raise BadInput("a tensor is empty")
+    return TensorType(tuple(example.shape), example.stride(), _ELEMENTS[example.dtype])
+
+
+def base_of(node: Node) -> Node:
+    """The node whose memory a chain of views shows."""
+    while is_view(node):
+        node = node.all_input_nodes[0]
+    return node
+
+
+def name_of_op(node: Node) -> str:
+    op = getattr(node.target, "overloadpacket", node.target)
+    return str(getattr(op, "__name__", op))

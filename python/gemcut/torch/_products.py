@@ -1,0 +1,148 @@
+"""Recognises PyTorch's products, each with the bias that it adds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .._errors import BadInput
+from .._function import Conv, Gemm, Product, sum_of
+from .._scalars import Argument, Value, read
+from .._types import Sizes, TensorType
+from ._nodes import aten, example_of, type_of
+from ._single_results import convolution_input_gradient, convolution_weight_gradient
+
+
+def _uses_tf32(result: Node, op: str) -> bool:
+    """Follows PyTorch's switches for cuBLAS's "matmul" and cuDNN's "conv"."""
+    example = example_of(result)
+    if example.dtype != torch.float32 or not example.is_cuda or torch.version.hip:
+        return False
+    backends: Any = torch.backends
+    switches = backends.cuda.matmul if op == "matmul" else backends.cudnn.conv
+    return bool(switches.fp32_precision == "tf32")
+
+
+def _argument(node: Node, result: Node) -> Argument:
+    type = type_of(node, example_of(result).device)
+    if not type.element.is_float:
+        raise BadInput(f"the backend does not multiply {type.element.name}")
+    return Argument(node, type)
+
+
+def per_channel(vector: TensorType, rank: int) -> TensorType:
+    """Lets `vector` broadcast along dimension 1."""
+    added = rank - 2
+    return TensorType(
+        vector.shape + (1,) * added, vector.strides + (0,) * added, vector.element
+    )
+
+
+def _read(argument: Argument, product: Product) -> Value:
+    type = argument.type.broadcast(product.sums.shape)
+    assert type is not None, "PyTorch has checked the shapes"
+    return read(replace(argument, type=type), product.sums.element.mlir)
+
+
+def _multiply(node: Node, a: Node, b: Node) -> tuple[Product, Value]:
+    second = _argument(b, node)
+    if len(second.type.shape) == 1:
+        second = replace(second, type=per_channel(second.type, 3))
+    product = Gemm(_argument(a, node), second, _uses_tf32(node, "matmul"))
+    return product, sum_of(product)
+
+
+def _multiply_and_add(
+    node: Node, addend: Node, a: Node, b: Node, beta: float = 1, alpha: float = 1
+) -> tuple[Product, Value]:
+    if isinstance(alpha, Node) or isinstance(beta, Node):
+        raise BadInput("alpha or beta depends on the data")
+    product, value = _multiply(node, a, b)
+    if beta == 0:
+        return product, value * alpha
+    return product, value * alpha + _read(_argument(addend, node), product) * beta
+
+
+def _conv(
+    node: Node,
+    direction: str,
+    factors: tuple[Node, Node],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    transposed: bool,
+    output_padding: Sequence[int],
+    groups: int,
+) -> Conv:
+    """A transposed convolution is described by the one whose gradient it is."""
+    first, second = (_argument(factor, node) for factor in factors)
+    result = _argument(node, node).type
+
+    def each(values: Sequence[int]) -> Sizes:
+        return tuple(values) * ((len(result.shape) - 2) // len(values))
+
+    steps, before = each(stride), each(padding)
+    after = before
+    if transposed:
+        # Whole strides of output padding would otherwise make room for another window.
+        ends = zip(before, each(output_padding), steps, strict=True)
+        after = tuple(pad - extra // step * step for pad, extra, step in ends)
+    tf32 = _uses_tf32(node, "conv")
+    return Conv(
+        direction,
+        first,
+        second,
+        result,
+        steps,
+        each(dilation),
+        before,
+        after,
+        groups,
+        tf32,
+    )
+
+
+def _is_transposed(geometry: Sequence[Any]) -> bool:
+    return bool(geometry[3])
+
+
+def _convolve(
+    node: Node, x: Node, w: Node, bias: Node | None, *geometry: Any
+) -> tuple[Product, Value]:
+    direction = "bwd_data" if _is_transposed(geometry) else "fwd"
+    product = _conv(node, direction, (x, w), *geometry)
+    if bias is None:
+        return product, sum_of(product)
+    vector = per_channel(_argument(bias, node).type, len(product.result.shape))
+    return product, sum_of(product) + _read(Argument(bias, vector), product)
+
+
+def _input_gradient(
+    node: Node, gradient: Node, x: Node, w: Node, _: object, *geometry: Any
+) -> tuple[Product, Value]:
+    direction = "fwd" if _is_transposed(geometry) else "bwd_data"
+    product = _conv(node, direction, (gradient, w), *geometry)
+    return product, sum_of(product)
+
+
+def _weight_gradient(
+    node: Node, gradient: Node, x: Node, w: Node, _: object, *geometry: Any
+) -> tuple[Product, Value]:
+    factors = (x, gradient) if _is_transposed(geometry) else (gradient, x)
+    product = _conv(node, "bwd_weight", factors, *geometry)
+    return product, sum_of(product)
+
+
+# Each takes the node and its arguments, and gives the product and the node's value.
+PRODUCTS: dict[object, Callable[..., tuple[Product, Value]]] = {
+    aten.mm.default: _multiply,
+    aten.mv.default: _multiply,
+    aten.bmm.default: _multiply,
+    aten.addmm.default: _multiply_and_add,
+    aten.baddbmm.default: _multiply_and_add,
+    aten.convolution.default: _convolve,
+    convolution_input_gradient: _input_gradient,
+    convolution_weight_gradient: _weight_gradient,
+}

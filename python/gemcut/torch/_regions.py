@@ -1,0 +1,205 @@
+"""Divides a graph into regions: a product, and the elementwise ops behind it.
+
+A region loops over its product's result. Each member's *positions* are the strides
+that it would have if that result were packed, so they follow it through reshapes
+and transposes, and turn any other tensor's strides into strides along the loops.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+from torch.fx.node import map_arg
+
+from .._errors import BadInput
+from .._function import Product
+from .._scalars import Argument, Value, read
+from .._types import BOOL, F64, TensorType, packed_strides
+from ._elementwise import ELEMENTWISE, PER_CHANNEL
+from ._nodes import (
+    RESHAPES,
+    TRANSPOSES,
+    aten,
+    base_of,
+    computes,
+    example_of,
+    mutates,
+    name_of_op,
+    type_of,
+)
+from ._products import PRODUCTS, per_channel
+
+
+@dataclass(frozen=True)
+class Member:
+    value: Value
+    positions: TensorType
+
+
+@dataclass(eq=False)
+class Region:
+    root: Node
+    product: Product
+    device: torch.device
+    members: dict[Node, Member] = field(default_factory=dict)
+    # The members that must be stored, and the ops that read each.
+    readers: dict[Node, list[Node]] = field(default_factory=dict)
+
+    @property
+    def ops(self) -> list[Node]:
+        """The members that are no views. The kernel runs in the place of the last."""
+        return [node for node in self.members if computes(node)]
+
+    def along_loops(self, type: TensorType, positions: TensorType) -> TensorType:
+        """`type` has the shape of a member with these positions."""
+        in_loops = type.permuted(positions.order).reshaped(self.product.sums.shape)
+        if in_loops is None:
+            raise BadInput(
+                "a tensor has no one stride along a dimension of the product"
+            )
+        return in_loops
+
+    def follow_view(self, node: Node) -> Member | None:
+        source = self.members[node.all_input_nodes[0]]
+        positions: TensorType | None
+        if node.target in TRANSPOSES:
+            positions = source.positions.permuted(_permutation(node))
+        else:
+            positions = source.positions.reshaped(type_of(node, self.device).shape)
+        return None if positions is None else Member(source.value, positions)
+
+    def follow_elementwise(self, node: Node) -> Member:
+        result = type_of(node, self.device)
+        real = self.product.sums.element
+        if result.element == F64 and real != F64:
+            raise BadInput("its result is wider than the product's sums")
+        positions = self._shared_positions(node, result)
+        self.along_loops(result, positions)
+
+        def element_of(operand: Node) -> Any:
+            if operand in self.members:
+                return self.members[operand].value
+            if _is_empty_statistic(node, operand):
+                return None
+            type = type_of(operand, self.device)
+            if node.target in PER_CHANNEL and len(type.shape) == 1:
+                type = per_channel(type, len(result.shape))
+            broadcast = type.broadcast(result.shape)
+            assert broadcast is not None, "PyTorch has checked the shapes"
+            argument = Argument(operand, self.along_loops(broadcast, positions))
+            return read(argument, real.mlir)
+
+        arguments: Any = map_arg((node.args, node.kwargs), element_of)
+        value = ELEMENTWISE[node.target](*arguments[0], **arguments[1])
+        if value.is_truth and result.element != BOOL:
+            value = value.converted(real.mlir)
+        if not value.is_truth and result.element == BOOL:
+            raise BadInput("a tail gets truth values only from comparisons")
+        return Member(value, positions)
+
+    def _shared_positions(self, node: Node, result: TensorType) -> TensorType:
+        found = set()
+        for operand in node.all_input_nodes:
+            if operand not in self.members:
+                continue
+            positions = self.members[operand].positions.broadcast(result.shape)
+            if (
+                positions is None
+                or example_of(operand).numel() != example_of(node).numel()
+            ):
+                raise BadInput("it broadcasts the product's result")
+            if node.target in PER_CHANNEL and example_of(operand).dim() == 1:
+                raise BadInput("its parameters come from the product")
+            found.add(positions)
+        if len(found) > 1:
+            raise BadInput("it takes the product's result in two orders")
+        return found.pop()
+
+
+def _is_empty_statistic(node: Node, operand: Node) -> bool:
+    """In eval mode, a batch norm may save nothing for its gradient."""
+    return node.target in PER_CHANNEL and example_of(operand).shape == (0,)
+
+
+def _permutation(node: Node) -> list[int]:
+    rank = example_of(node).dim()
+    arguments: Any = node.args
+    if node.target is aten.permute.default:
+        return [dimension % rank for dimension in arguments[1]]
+    order = list(range(rank))
+    if rank > 1:
+        i, j = arguments[1:] or (0, 1)
+        order[i], order[j] = order[j], order[i]
+    return order
+
+
+class Partition:
+    """`refusals` has the reason for each node that the compiler would not take."""
+
+    def __init__(self, graph: Graph, refusals: Mapping[Node, str]) -> None:
+        self.regions: list[Region] = []
+        self.owners: dict[Node, Region] = {}
+        self.left: dict[Node, str] = {}
+        # A region stops growing once something needs it to have run.
+        self._closers: dict[Region, str] = {}
+        self._refusals = refusals
+        for node in graph.nodes:
+            try:
+                self._place(node)
+            except BadInput as reason:
+                if computes(node):
+                    self.left[node] = str(reason)
+            self._note_reads(node)
+
+    def _place(self, node: Node) -> None:
+        if node in self._refusals:
+            raise BadInput(self._refusals[node])
+        if node.target in PRODUCTS:
+            self._start(node)
+        elif node.target in ELEMENTWISE:
+            self._extend(node)
+        elif node.target in RESHAPES or node.target in TRANSPOSES:
+            region = self.owners.get(node.all_input_nodes[0])
+            if region and (member := region.follow_view(node)):
+                self._add(region, node, member)
+        else:
+            raise BadInput("it is no product, nor an op that a tail may hold")
+
+    def _add(self, region: Region, node: Node, member: Member) -> None:
+        region.members[node] = member
+        self.owners[node] = region
+
+    def _start(self, node: Node) -> None:
+        device = example_of(node).device
+        product, value = PRODUCTS[node.target](node, *node.args, **node.kwargs)
+        result = type_of(node, device)
+        region = Region(node, product, device)
+        self.regions.append(region)
+        positions = TensorType(result.shape, packed_strides(result.shape), BOOL)
+        self._add(region, node, Member(value, positions))
+
+    def _extend(self, node: Node) -> None:
+        reason = "it follows no product"
+        candidates = {self.owners[x] for x in node.all_input_nodes if x in self.owners}
+        for region in sorted(candidates, key=lambda each: each.root, reverse=True):
+            if region in self._closers:
+                reason = f"{self._closers[region]} needs the product's kernel before it"
+                continue
+            try:
+                self._add(region, node, region.follow_elementwise(node))
+                return
+            except BadInput as refusal:
+                reason = str(refusal)
+        raise BadInput(reason)
+
+    def _note_reads(self, node: Node) -> None:
+        for operand in node.all_input_nodes:
+            region = self.owners.get(operand)
+            if region and region is not self.owners.get(node):
+                region.readers.setdefault(base_of(operand), []).append(node)
+                self._closers.setdefault(region, name_of_op(node))
+        if mutates(node):
+            for region in self.regions:
+                self._closers.setdefault(region, name_of_op(node))

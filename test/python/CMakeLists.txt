@@ -1,0 +1,21 @@
+# The tests run on the package as pip installs it, from this build's libraries.
+
+set(GEMCUT_TORCH_PYTHON ${PROJECT_SOURCE_DIR}/.cache/torch/bin/python CACHE FILEPATH
+  "A Python with the packages of test/python/requirements.txt")
+set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
+
+add_test(NAME python.install COMMAND ${GEMCUT_TORCH_PYTHON} -m pip install
+  --quiet --no-index --no-deps --no-build-isolation --upgrade --target ${site}
+  --config-settings cmake.source-dir=python
+  --config-settings cmake.define.GEMCUT_LIBRARY_DIR=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
+  ${PROJECT_SOURCE_DIR})
+set_tests_properties(python.install PROPERTIES FIXTURES_SETUP python)
+
+# Each process spends seconds on importing PyTorch, so there are only two.
+add_test(NAME python.package COMMAND ${GEMCUT_TORCH_PYTHON} -m pytest -q
+  --ignore test/python/test_models.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME python.models COMMAND ${GEMCUT_TORCH_PYTHON} -m pytest -q
+  test/python/test_models.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(python.package python.models PROPERTIES
+  FIXTURES_REQUIRED python ENVIRONMENT
+  "PYTHONPATH=${site};GEMCUT_BUILD=${PROJECT_BINARY_DIR};GEMCUT_LIBRARY_DIR=;OMP_NUM_THREADS=1")

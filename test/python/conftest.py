@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ.get("GEMCUT_BUILD", Path(__file__).parents[2] / "build"))
+
+# Each driver is opened once for the process, so this precedes every test.
+os.environ["GEMCUT_CUDA_LIBRARY"] = str(BUILD / "test/cuda/libcuda.so")
+os.environ["GEMCUT_HIP_LIBRARY"] = str(BUILD / "test/hip/rocm6/lib/libamdhip64.so.6")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    os.environ["GEMCUT_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,0 +1,76 @@
+"""Random mixtures of products, views and elementwise ops, against eager."""
+
+import os
+import random
+
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn import functional
+
+from gemcut.torch._lowering import Lowering
+
+
+class Program:
+    """Does the same on each run. Its data are whole numbers, so results are exact."""
+
+    def __init__(self, seed):
+        self.seed = seed
+
+    def __call__(self, pool):
+        self.rng, self.pool = random.Random(self.seed), pool
+        values = [self.product(self.operand(*self.rng.choices([1, 2, 4, 6], k=3)))]
+        steps = [self.product, self.view, self.view, self.elementwise, self.elementwise]
+        for _ in range(self.rng.randint(3, 9)):
+            self.values = values
+            x = values[-1] if self.rng.random() < 0.8 else self.rng.choice(values)
+            values.append(self.rng.choice(steps)(x))
+        return [x for x in values[:-1] if self.rng.random() < 0.2] + values[-1:]
+
+    def shuffled(self, count):
+        return self.rng.sample(range(count), count)
+
+    def operand(self, *shape):
+        """A view of the pool, with its dimensions stored in any order."""
+        order, start = self.shuffled(len(shape)), self.rng.choice([0, 0, 1, 4])
+        stored = self.pool[start : start + torch.Size(shape).numel()]
+        stored = stored.view([shape[i] for i in order])
+        return stored.permute([order.index(i) for i in range(len(shape))])
+
+    def product(self, x):
+        k = self.rng.choice([1, 2, 4])
+        if x.dim() in (3, 4) and self.rng.random() < 0.6:
+            conv = getattr(functional, f"conv{x.dim() - 2}d")
+            filters = (
+                self.operand(k, x.shape[1], *[n] * (x.dim() - 2)) for n in (1, 3)
+            )
+            branches = [conv(x, w, padding="same").clamp(-8, 8) for w in filters]
+            return torch.cat(branches, self.rng.randrange(x.dim()))
+        return (x @ self.operand(x.shape[-1], k)).clamp(-8, 8)
+
+    def view(self, x):
+        dimension = self.rng.randrange(x.dim())
+        halves = (2, -1) if x.shape[dimension] % 2 == 0 else (1, -1)
+        return self.rng.choice(
+            [
+                lambda: x.permute(self.shuffled(x.dim())),
+                lambda: x.transpose(dimension, -1).contiguous(),
+                lambda: x.unflatten(dimension, halves),
+                lambda: x.flatten(dimension),
+                lambda: x.narrow(dimension, x.shape[dimension] // 2, 1),
+            ]
+        )()
+
+    def elementwise(self, x):
+        sizes = [self.rng.choice([1, size]) for size in x.shape]
+        others = [self.operand(*sizes), *(y for y in self.values if y.shape == x.shape)]
+        return self.rng.choice([torch.sub, torch.maximum])(x, self.rng.choice(others))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GEMCUT_GRAPHS", 20))))
+def test_a_random_graph_matches_eager(seed):
+    torch.manual_seed(seed)
+    program, pool = Program(seed), torch.randint(-2, 3, (1 << 14,)).float()
+    lowering = Lowering(make_fx(lambda x: program(x), tracing_mode="fake")(pool), None)
+    assert not any(left.is_product for left in lowering.report("inference").left)
+    torch.testing.assert_close(lowering.runner()([pool]), program(pool), rtol=0, atol=0)
