@@ -7,6 +7,7 @@
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/HostMemory.h"
 #include "gemcut/Support/Text.h"
+#include "gemcut/Tune/Testbed.h"
 #include "gemcut/Vendor/RocmTools.h"
 
 #include <algorithm>
@@ -249,13 +250,6 @@ void GpuBench::execute(const Plan &plan, Result &result) {
   contest.run(gpu, timing);
 }
 
-bool GpuBench::isLost() {
-  try {
-    gpu.synchronize();
-    return false;
-  } catch (const Error &) {
-    return true;
-  }
-}
+bool GpuBench::isLost() { return refusesWork(gpu); }
 
 } // namespace gemcut::driver

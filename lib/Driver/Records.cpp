@@ -9,6 +9,8 @@
 
 #include "llvm/Support/JSON.h"
 
+#include <algorithm>
+
 namespace gemcut {
 namespace {
 
@@ -202,6 +204,13 @@ Record readJson(std::string_view line) {
   return record;
 }
 
+/// People tidy headings, and a time that is not found would pass for none.
+std::string keyOf(std::string_view heading) {
+  std::string key = toLower(heading);
+  std::ranges::replace(key, ' ', '_');
+  return key;
+}
+
 Record readCells(const CsvRow &header, const CsvRow &row) {
   if (row.cells.size() != header.cells.size())
     throwBadInput("the row has ", row.cells.size(),
@@ -209,7 +218,7 @@ Record readCells(const CsvRow &header, const CsvRow &row) {
   Record record;
   for (size_t i = 0; i < row.cells.size(); ++i)
     if (!row.cells[i].empty())
-      record.values[header.cells[i]] = row.cells[i];
+      record.values[keyOf(header.cells[i])] = row.cells[i];
   return record;
 }
 

@@ -77,14 +77,7 @@ public:
   open(const Problem &problem,
        std::span<const Candidate *const> candidates) override;
 
-  bool isLost() override {
-    try {
-      gpu.synchronize();
-      return false;
-    } catch (const Error &) {
-      return true;
-    }
-  }
+  bool isLost() override { return refusesWork(gpu); }
 
   LoadedPlan load(const Candidate &candidate) {
     if (assembles && !candidate.machineCode.empty()) {
@@ -177,6 +170,15 @@ GpuTestbed::open(const Problem &problem,
 }
 
 } // namespace
+
+bool refusesWork(Gpu &gpu) {
+  try {
+    gpu.synchronize();
+    return false;
+  } catch (const Error &) {
+    return true;
+  }
+}
 
 std::unique_ptr<Testbed> createGpuTestbed(Gpu &gpu,
                                           const GpuTestbedOptions &options) {

@@ -50,6 +50,9 @@ public:
   virtual bool isLost() = 0;
 };
 
+/// Whether an earlier fault has left `gpu` unusable for this process.
+bool refusesWork(Gpu &gpu);
+
 struct GpuTestbedOptions {
   uint64_t seed = 0;
   /// The path of NVIDIA's assembler. Without it the driver translates PTX, one

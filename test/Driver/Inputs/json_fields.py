@@ -12,4 +12,7 @@ def field(value: Any, path: str) -> str:
 
 
 for line in sys.stdin:
-    print(" | ".join(field(json.loads(line), path) for path in sys.argv[1:]))
+    row = json.loads(line)
+    assert {"problem", "target", "device", "status", "compile_ms"} <= row.keys(), row
+    assert row["device"] != "sim" or "time_us" not in row, row
+    print(" | ".join(field(row, path) for path in sys.argv[1:]))

@@ -47,10 +47,11 @@ TEST(Records, BothFormsReadBack) {
   EXPECT_EQ(asJson(readResults(csv + csv, "f")), json + json);
 }
 
-TEST(Records, TakeASpreadsheetsSeparator) {
+TEST(Records, TakeASpreadsheetsSeparatorAndHeadings) {
   for (char separator : {';', '\t'}) {
     std::string csv = csvHeader() + toCsv(varied()[1]);
     std::ranges::replace(csv, ',', separator);
+    csv.replace(csv.find("estimated_us"), 12, "Estimated US");
     EXPECT_EQ(asJson(readResults(csv, "f")), toJson(varied()[1]));
   }
 }
