@@ -40,7 +40,7 @@ class Ledger {
 public:
   explicit Ledger(const fs::path &folder)
       : descriptor(open((folder / "ledger.gemcut").c_str(),
-                        O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {}
+                        O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {}
   Ledger(const Ledger &) = delete;
   ~Ledger() {
     if (descriptor < 0)

@@ -1,30 +1,29 @@
 """Plays a host of libgemcut.so: host.py SCENARIO LIBRARY [ARGUMENT...]."""
 
-import ctypes
 import os
 import random
 import sys
-from ctypes import byref, c_char_p, c_size_t, c_void_p
+from ctypes import CDLL, byref, c_char_p, c_size_t, c_void_p, create_string_buffer
 from pathlib import Path
 
 OK, BAD_INPUT = 0, 2
 GEMM = b"gemm --m 16 --n 16 --k 16"
 
 
-def load(path):
-    gemcut = ctypes.CDLL(path, os.RTLD_GLOBAL)
+def load(path: str) -> CDLL:
+    gemcut = CDLL(path, os.RTLD_GLOBAL)
     gemcut.gemcutLastError.restype = c_char_p
     return gemcut
 
 
-def create(gemcut, function, *arguments):
+def create(gemcut: CDLL, function: str, *arguments: object) -> c_void_p:
     handle = c_void_p()
     status = getattr(gemcut, function)(*arguments, byref(handle))
     assert status == OK, gemcut.gemcutLastError()
     return handle
 
 
-def compile_and_verify(gemcut, in_process=False):
+def compile_and_verify(gemcut: CDLL, in_process: bool = False) -> None:
     problem = create(gemcut, "gemcutProblemParse", GEMM)
     options = create(gemcut, "gemcutOptionsCreate")
     gemcut.gemcutOptionsSetInProcess(options, in_process)
@@ -33,7 +32,7 @@ def compile_and_verify(gemcut, in_process=False):
     assert gemcut.gemcutTestbedVerify(simulator, problem, plan) == OK
 
 
-def emit_with_llvm(llvm):
+def emit_with_llvm(llvm: CDLL) -> None:
     """Writes an empty AMDGPU module with LLVM's own C API."""
     for name in ["GetFirstTarget", "CreateTargetMachine", "ModuleCreateWithName"]:
         getattr(llvm, "LLVM" + name).restype = c_void_p
@@ -51,23 +50,23 @@ def emit_with_llvm(llvm):
     assert llvm.LLVMGetBufferSize(output) > 0
 
 
-def beside_llvm(library, llvm_library, first):
+def beside_llvm(library: str, llvm_library: str, first: str) -> None:
     if first == "llvm":
-        llvm = ctypes.CDLL(llvm_library, os.RTLD_GLOBAL)
+        llvm = CDLL(llvm_library, os.RTLD_GLOBAL)
     gemcut = load(library)
     compile_and_verify(gemcut, in_process=True)
     if first == "gemcut":
-        llvm = ctypes.CDLL(llvm_library, os.RTLD_GLOBAL)
+        llvm = CDLL(llvm_library, os.RTLD_GLOBAL)
     emit_with_llvm(llvm)
     compile_and_verify(gemcut, in_process=True)
     compile_and_verify(gemcut)
 
 
-def signal_handlers(library):
-    def handlers():
-        actions = {n: ctypes.create_string_buffer(256) for n in range(1, 32)}
+def signal_handlers(library: str) -> None:
+    def handlers() -> list[bytes]:
+        actions = {n: create_string_buffer(256) for n in range(1, 32)}
         for number, action in actions.items():
-            ctypes.CDLL(None).sigaction(number, None, action)
+            CDLL(None).sigaction(number, None, action)
         return [action.raw[:8] for action in actions.values()]
 
     before = handlers()
@@ -75,13 +74,13 @@ def signal_handlers(library):
     assert handlers() == before
 
 
-def damaged_bytecode(library, path):
+def damaged_bytecode(library: str, path: str) -> None:
     gemcut = load(library)
 
-    def check(data):
+    def check(data: bytes | bytearray) -> int:
         size = c_size_t(len(data))
         problem = create(gemcut, "gemcutProblemFromMlir", bytes(data), size, None)
-        return gemcut.gemcutCheckSupport(problem, None)
+        return int(gemcut.gemcutCheckSupport(problem, None))
 
     whole = Path(path).read_bytes()
     assert check(whole) == OK, gemcut.gemcutLastError()
@@ -95,7 +94,7 @@ def damaged_bytecode(library, path):
     assert BAD_INPUT in statuses and set(statuses) <= {OK, BAD_INPUT}, statuses
 
 
-def count_hits(library):
+def count_hits(library: str) -> None:
     gemcut = load(library)
     # The worker must be found all the same.
     os.chdir("/")
@@ -103,14 +102,14 @@ def count_hits(library):
     print("hits:", gemcut.gemcutCacheHits())
 
 
-def replace_library(library, other):
+def replace_library(library: str, other: str) -> None:
     gemcut = load(library)
     os.replace(other, library)
     problem = create(gemcut, "gemcutProblemParse", GEMM)
     print(gemcut.gemcutCheckSupport(problem, None), gemcut.gemcutLastError())
 
 
-def change_build_id(library, copy):
+def change_build_id(library: str, copy: str) -> None:
     """Makes what stands for another build of the same release."""
     data = bytearray(Path(library).read_bytes())
     data[data.index(b"\3\0\0\0GNU\0") + 8] ^= 1

@@ -38,12 +38,12 @@ TEST_F(Compiling, DescribesAPlan) {
               testing::StartsWith(gemcutPlanProblem(plan)));
   EXPECT_THAT(gemcutPlanJson(plan), HasSubstr("\"kind\": \"pointer\""));
 
-  std::vector<std::string> buffers;
-  for (size_t i = 0; i < gemcutPlanBufferCount(plan); ++i)
-    buffers.push_back(concat(gemcutPlanBufferName(plan, i), " ",
-                             int{gemcutPlanBufferRole(plan, i)}, " ",
-                             gemcutPlanBufferType(plan, i), " ",
-                             gemcutPlanBufferBytes(plan, i)));
+  std::vector<std::string> buffers(gemcutPlanBufferCount(plan));
+  for (size_t i = 0; i < buffers.size(); ++i)
+    buffers[i] = concat(gemcutPlanBufferName(plan, i), " ",
+                        int{gemcutPlanBufferRole(plan, i)}, " ",
+                        gemcutPlanBufferType(plan, i), " ",
+                        gemcutPlanBufferBytes(plan, i));
   EXPECT_THAT(buffers,
               ElementsAre("a 1 f16 65536", "b 1 f16 32768", "bias 1 f32 128",
                           "d 2 f16 4096", "workspace 4 i8 16384"));
