@@ -1,4 +1,4 @@
-"""Drops copies that eager would not make, such as tracing's for dropout in eval mode."""
+"""Drops copies that eager does not make, such as those for dropout in eval mode."""
 
 import torch
 from torch.fx import Graph, Node
