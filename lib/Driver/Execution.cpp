@@ -8,6 +8,7 @@
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/HostMemory.h"
 #include "gemcut/Support/Text.h"
+#include "gemcut/Tune/Testbed.h"
 #include "gemcut/Vendor/RocmTools.h"
 
 #include <algorithm>
@@ -269,13 +270,6 @@ void GpuBench::verifyAndTime(SomeTrial trial, const Plan &plan, Result &result) 
   contest.run(gpu, timing);
 }
 
-bool GpuBench::isLost() {
-  try {
-    gpu.synchronize();
-    return false;
-  } catch (const Error &) {
-    return true;
-  }
-}
+bool GpuBench::isLost() { return refusesWork(gpu); }
 
 } // namespace gemcut::driver
