@@ -138,7 +138,9 @@ Sweep::Sweep(const Options &options, CompileFunction compiler)
     throwBadInput("--timeline takes one case, not ", count);
   if (options.from < 1)
     throwBadInput("--from counts from 1");
-  next = first = std::min<size_t>(options.from - 1, count);
+  if (std::cmp_greater(options.from, std::max<size_t>(count, 1)))
+    throwBadInput("--from is ", options.from, ", but the last case is ", count);
+  next = first = options.from - 1;
 
   for (const Case &subject : cases)
     table.makeRoomFor(subject.request.problem);

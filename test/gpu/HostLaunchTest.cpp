@@ -7,6 +7,7 @@
 #include "gemcut/Problems/Reading.h"
 #include "gemcut/Runtime/PlanFile.h"
 #include "gemcut/Runtime/SharedLibrary.h"
+#include "gemcut/Support/Files.h"
 #include "gemcut/Support/Text.h"
 #include "gemcut/Verify/Verifier.h"
 
@@ -61,7 +62,7 @@ using Buffers = std::vector<void *>;
 class HostLaunch : public HostTest {
 protected:
   /// Ahead of time, as for a host that has no compiler.
-  void compile(const std::string &text, const char *target = nullptr) {
+  void compileWords(const std::string &text, const char *target = nullptr) {
     if (!target) {
       ASSERT_THAT(gemcutDeviceTarget(platform, ordinal, &target), IsOk());
     }
@@ -71,8 +72,12 @@ protected:
                " --target ", target, " -o ", shellWord(out), " >/dev/null");
     // NOLINTNEXTLINE(bugprone-command-processor)
     ASSERT_EQ(std::system(command.c_str()), 0);
-    problem = readCommand(splitWords(text))[0].problem;
     plan = own(gemcutPlanDestroy, gemcutPlanLoad, out.c_str());
+  }
+
+  void compile(const std::string &text, const char *target = nullptr) {
+    compileWords(text, target);
+    problem = readCommand(splitWords(text))[0].problem;
   }
 
   void load(const std::string &text) {
@@ -120,6 +125,34 @@ TEST_F(HostLaunch, RunsOnTheHostsStreamAndBuffers) {
     plan.reset();
     verify(*gpu, [&](const Buffers &at) { launch(at, gpu->stream()); });
   }
+}
+
+TEST_F(HostLaunch, TakesSizesWithEachLaunch) {
+  writeFile(folder / "any.mlir", R"(!x = tensor<?x?xf16>
+    func.func @f(%a: !x {gemcut.name = "a"}, %b: !x {gemcut.name = "b"}) -> (!x {gemcut.name = "d"}) {
+      %d = gemcut.gemm %a, %b : !x, !x -> !x
+      return %d : !x
+    })");
+  compileWords(shellWord(folder / "any.mlir") + " --max-workspace 0");
+  gpu->stream();
+  module = loadModule(plan);
+  ASSERT_EQ(gemcutPlanSizeCount(plan.get()), 4U);
+  for (std::array<int64_t, 4> sizes : {std::array<int64_t, 4>{70, 24, 24, 40}, {3, 5, 5, 7}}) {
+    problem = readCommand(splitWords(concat("gemm --m ", sizes[0], " --k ", sizes[1], " --n ", sizes[3])))[0].problem;
+    uint64_t bytes = 0;
+    EXPECT_THAT(gemcutPlanBufferBytesAt(plan.get(), 2, sizes.data(), 4, &bytes), IsOk());
+    EXPECT_EQ(bytes, 2U * sizes[0] * sizes[3]);
+    auto sized = own(gemcutPlanDestroy, gemcutPlanWithSizes, plan.get(), sizes.data(), 4);
+    ASSERT_THAT(gemcutPlanSave(sized.get(), out.c_str()), IsOk());
+    verify(*gpu, [&](const Buffers &at) {
+      EXPECT_THAT(gemcutModuleLaunchAt(module.get(), sizes.data(), 4, at.data(), 3, gpu->stream()), IsOk());
+    });
+    verify(*gpu, [&](const Buffers &at) {
+      auto binding = own(gemcutBindingDestroy, gemcutBindingCreateAt, module.get(), sizes.data(), 4, at.data(), 3);
+      EXPECT_THAT(gemcutBindingLaunch(binding.get(), gpu->stream()), IsOk());
+    });
+  }
+  EXPECT_THAT(gemcutModuleLaunch(module.get(), nullptr, 0, nullptr), Fails(GEMCUT_BAD_INPUT, "takes 4 sizes, not 0"));
 }
 
 TEST_F(HostLaunch, TakesNullForAnEmptyBuffer) {

@@ -1,6 +1,7 @@
 #include "Tail.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Support/Text.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -212,8 +213,11 @@ Value LoopNest::evaluate(ImplicitLocOpBuilder &builder, unsigned result,
 }
 
 void Tail::addStep(const Read &result, ArrayRef<Read> operands) {
+  if (++depth > mostDepth)
+    throwBadInput("more than ", mostDepth, " elementwise ops follow each other");
   for (const Read &operand : operands)
     visit(operand);
+  --depth;
   steps.push_back({result, SmallVector<Read>(operands)});
 }
 

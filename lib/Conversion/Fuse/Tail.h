@@ -80,6 +80,9 @@ private:
   void visit(const Read &read);
   void addStep(const Read &result, llvm::ArrayRef<Read> operands);
 
+  /// Bounds the recursion of those two.
+  static constexpr int mostDepth = 1000;
+  int depth = 0;
   llvm::SmallVector<Read> leaves, roots;
   llvm::SmallVector<Step, 0> steps;
 };

@@ -4,6 +4,7 @@
 #include "gemcut/Problems/Random.h"
 #include "gemcut/Runtime/Plan.h"
 #include "gemcut/Support/Error.h"
+#include "gemcut/Support/Text.h"
 
 #include <gmock/gmock.h>
 
@@ -102,6 +103,11 @@ TEST(Compiler, MlirTextIsOneFunctionWithinTheWorkspacesCap) {
               refusal("in.mlir:1:1: 'func.func' op must have a body"));
   EXPECT_THAT([] { compileMlir(std::string(9999, '['), "in.mlir", {}); },
               refusal("nest"));
+  std::string endless = "!x = tensor<8xf32> func.func @f(%0: !x) -> !x {";
+  for (int i = 0; i < 1001; ++i)
+    endless += concat(" %", i + 1, " = arith.negf %", i, " : !x");
+  EXPECT_THAT([&] { compileMlir(endless + " return %1001 : !x }", "in.mlir", {}); },
+              refusal("more than 1000 elementwise ops"));
 
   const char *chain = R"(!x = tensor<8x8xf16>
     func.func @f(%a: !x) -> !x {

@@ -26,6 +26,17 @@ TEST(Nesting, EveryBracketAndSignCounts) {
   }
 }
 
+TEST(Nesting, SoDoTheOperatorsOfOneExpression) {
+  for (const char *piece : {"d0 + ", "d0 * ", "d0 - ", "d0 mod 3 floordiv "}) {
+    std::string chain;
+    for (int i = 0; i < 60; ++i)
+      chain += piece;
+    EXPECT_TRUE(isShallow("(" + chain + "1, " + chain + "1)", 100)) << piece;
+    EXPECT_FALSE(isShallow("(" + chain, 4)) << piece;
+    EXPECT_FALSE(isShallow("[" + chain + "(1) + " + chain + chain + chain, 1)) << piece;
+  }
+}
+
 TEST(Nesting, WhatClosesNothingHidesNothing) {
   for (const char *piece : {"[\"]\",", "[\"\\\"]\",", "[ // ]\n", "a<() -> "})
     EXPECT_FALSE(isShallow(piece, 1000)) << piece;
