@@ -4,11 +4,12 @@ tabulates what `gemcut inspect` finds in each. It needs no GPU."""
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
-import timeit
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,21 @@ def gemcut(*words: str) -> list[Record]:
     if done.returncode != 0:
         raise Failure(done.stderr.strip(), 2 if done.returncode == 2 else 1)
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def compile_ms(build: Callable[[], object]) -> float:
+    """In CPU time, which other work on the machine hardly changes."""
+    times = []
+    for _ in range(COMPILE_REPEATS):
+        start = cpu_seconds()
+        build()
+        times.append(cpu_seconds() - start)
+    return 1000 * min(times)
 
 
 def longest_launch(inspection: Record) -> Record:
@@ -123,20 +139,19 @@ def peer_rows(problem: Gemm | Conv, target: str, folder: Path) -> Iterator[Row]:
     leanest = min([fastest, *entrants], key=lambda entrant: overhead_of(entrant[1]))
     for kernel, inspection in [fastest] + ([] if leanest is fastest else [leanest]):
         workbench.verify(kernel, inspection)
-        seconds = min(timeit.repeat(kernel.recompile, number=1, repeat=COMPILE_REPEATS))
-        yield Row(kernel.compiler, kernel.configuration, 1000 * seconds, inspection)
+        spent = compile_ms(kernel.recompile)
+        yield Row(kernel.compiler, kernel.configuration, spent, inspection)
 
 
 def rows_of(ours: Record) -> list[Row]:
     problem, target = ours["problem"], ours["target"]
-    repeats = ",".join([target] * COMPILE_REPEATS)
-    runs = gemcut("compile", *problem.split(), "--target", repeats, "-j", "1")
+    spent = compile_ms(lambda: gemcut("compile", *problem.split(), "--target", target))
     tiles = [
         field[5:]
         for field in ours["schedules"][0].split(",")
         if field.startswith("tile=")
     ]
-    rows = [Row("Gemcut", "".join(tiles), min(run["compile_ms"] for run in runs), ours)]
+    rows = [Row("Gemcut", "".join(tiles), spent, ours)]
     try:
         with tempfile.TemporaryDirectory() as folder:
             rows += peer_rows(read_problem(problem), target, Path(folder))
