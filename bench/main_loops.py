@@ -24,20 +24,27 @@ FAULTS = "Scratch", "Divides", "Conflicts"
 Record = dict[str, Any]
 
 
-def all_suites() -> list[str]:
+def all_suites() -> list[list[str]]:
+    """Those that hold only convolutions run in every direction."""
     listing = subprocess.check_output([GEMCUT, "list", "suites"], text=True)
-    names = [line.split()[0] for line in listing.splitlines()[1:]]
+    rows = {row[0]: row[2:] for row in map(str.split, listing.splitlines()[1:])}
     # A model's name only joins its two files.
-    files = [name for name in names if not {f"{name}-conv", f"{name}-gemm"} & {*names}]
-    return ["--suite", ",".join(files), "--dir", "fwd,bwd-data,bwd-weight"]
+    files = [x for x in rows if not {f"{x}-conv", f"{x}-gemm"} & rows.keys()]
+    convs = [name for name in files if rows[name] == ["conv"]]
+    return [
+        ["--suite", ",".join(convs), "--dir", "fwd,bwd-data,bwd-weight"],
+        ["--suite", ",".join(name for name in files if name not in convs)],
+    ]
 
 
-def inspect(words: list[str]) -> Iterator[Record]:
-    command = [GEMCUT, "inspect", "--json", "--target", ",".join(LIMITS), *words]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as tool:
-        yield from map(json.loads, tool.stdout or ())
-    if tool.returncode != 0:
-        sys.exit(f"main_loops: gemcut ended with status {tool.returncode}")
+def inspect(sources: list[list[str]], flags: list[str]) -> Iterator[Record]:
+    for source in sources:
+        command = [GEMCUT, "inspect", "--json", "--target", ",".join(LIMITS)]
+        command += source + flags
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as tool:
+            yield from map(json.loads, tool.stdout or ())
+        if tool.returncode != 0:
+            sys.exit(f"main_loops: gemcut ended with status {tool.returncode}")
 
 
 def faults_of(launch: Record) -> list[str]:
@@ -79,13 +86,13 @@ def main() -> int:
     parser.add_argument(
         "--limits", action="store_true", help="also list and check each overhead"
     )
-    options, words = parser.parse_known_args()
-    problems = [options.problems] if options.problems else all_suites()
+    options, flags = parser.parse_known_args()
+    sources = [[options.problems]] if options.problems else all_suites()
 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     status = 0
-    for result in inspect(problems + words):
+    for result in inspect(sources, flags):
         problem, target = result["problem"], result["target"]
         launches = result.get("launches", [])
         faults = [fault for launch in launches for fault in faults_of(launch)]

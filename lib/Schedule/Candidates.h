@@ -11,8 +11,8 @@ namespace gemcut::schedule {
 std::vector<ir::Schedule> listCandidates(const Contraction &contraction,
                                          const target::Chip &chip);
 
-/// The schedules that differ from one of `candidates` in naming their loop. The
-/// cost model never prefers these, so they are for a tuner to try.
+/// The schedules that differ from one of `candidates` in naming their loop.
+/// None is ever the default, so they are for a tuner to try.
 std::vector<ir::Schedule>
 listOtherLoops(llvm::ArrayRef<ir::Schedule> candidates,
                const Contraction &contraction, const target::Chip &chip);

@@ -97,8 +97,8 @@ bool Model::hidesDma() const {
          waves() * std::min(tiling.occupancy, tilesPerUnit()) > chip.simds;
 }
 
-/// Products that a wave has put off hide its stores,
-/// and more than one round of them needs registers to spare.
+/// Products that a wave has put off hide its stores. A deep step needs more
+/// than one round of them, and so registers to spare.
 double Model::exposedStoreCycles() const {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   int64_t rounds = tiling.tile[K] / smallestWaveTile(instruction)[2];

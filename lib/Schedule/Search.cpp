@@ -117,24 +117,56 @@ static bool hasLessWork(const Contraction &left, const Contraction &right) {
   return work(left.shape()) < work(right.shape());
 }
 
-static llvm::Expected<std::vector<Schedule>>
-rank(ArrayRef<Contraction> members, const Chip &chip,
-     const Constraints &constraints, bool variesLoop) {
-  const Contraction &contraction = *llvm::max_element(members, hasLessWork);
-  Schedule given;
-  if (llvm::Error error = given.update(constraints.fields))
-    return error;
-  StringRef fields = constraints.fields;
-  int64_t askedSplit = sets(fields, "split") ? given.split : constraints.splitK;
-  auto setsAny = [&](ArrayRef<StringRef> names) {
+namespace {
+
+class Ranking {
+public:
+  Ranking(ArrayRef<Contraction> members, const Chip &chip,
+          const Constraints &constraints)
+      : members(members), contraction(*llvm::max_element(members, hasLessWork)),
+        chip(chip), constraints(constraints), fields(constraints.fields) {}
+
+  llvm::Expected<std::vector<Schedule>> run(bool variesLoop);
+
+private:
+  /// The workspace and the registers that a schedule is expected to lack, and
+  /// then its estimate.
+  using Score = std::tuple<int64_t, int64_t, double>;
+
+  bool setsAny(ArrayRef<StringRef> names) const {
     return llvm::any_of(names,
                         [&](StringRef name) { return sets(fields, name); });
-  };
-  bool wantsDirect = setsAny({"threads", "block"}) ||
-                     (sets(fields, "mma") && given.isDirect());
-  bool wantsMatrix = setsAny({"tile", "waves", "stages", "cluster", "kcluster",
-                              "teams", "group", "loop", "loads", "reads"}) ||
-                     (sets(fields, "mma") && !given.isDirect());
+  }
+  bool fixesTile() const { return setsAny({"tile", "waves"}); }
+  llvm::Error readFields();
+  /// Ranks `schedule`, with the user's fields, for each number of slices.
+  void add(Schedule schedule);
+  void addSplit(const Schedule &schedule, const Tiling &unsplit);
+
+  ArrayRef<Contraction> members;
+  const Contraction &contraction;
+  const Chip &chip;
+  const Constraints &constraints;
+
+  StringRef fields;
+  Schedule given;
+  int64_t askedSplit = 0;
+  bool wantsDirect = false, wantsMatrix = false;
+
+  std::vector<std::pair<Score, Schedule>> ranked;
+  llvm::StringSet<> seen;
+  std::string lastReason;
+};
+
+llvm::Error Ranking::readFields() {
+  if (llvm::Error error = given.update(fields))
+    return error;
+  askedSplit = sets(fields, "split") ? given.split : constraints.splitK;
+  wantsDirect = setsAny({"threads", "block"}) ||
+                (sets(fields, "mma") && given.isDirect());
+  wantsMatrix = setsAny({"tile", "waves", "stages", "cluster", "kcluster",
+                         "teams", "group", "loop", "loads", "reads"}) ||
+                (sets(fields, "mma") && !given.isDirect());
   if (wantsDirect && wantsMatrix)
     return llvm::createStringError(
         "threads and block belong to mma=none; "
@@ -143,73 +175,79 @@ rank(ArrayRef<Contraction> members, const Chip &chip,
     fields = "";
     wantsMatrix = false;
   }
+  return llvm::Error::success();
+}
 
-  // By the workspace and the registers that they are expected to lack, and then
-  // by their estimate.
-  std::vector<std::pair<std::tuple<int64_t, int64_t, double>, Schedule>> ranked;
-  llvm::StringSet<> seen;
-  std::string lastReason;
+void Ranking::add(Schedule schedule) {
+  if (schedule.isDirect()
+          ? !wantsDirect && (wantsMatrix || !isThin(contraction))
+          : wantsDirect)
+    return;
+  // Fields that go unprinted must not change when a schedule is read back.
+  if (fixesTile()) {
+    schedule.kCluster = schedule.teams = 1;
+    schedule.loads = Loads::Registers;
+    schedule.reads = Reads::Plain;
+  }
+  cantFail(schedule.update(fields));
+  schedule.split = 1;
+  if (!seen.insert(schedule.str()).second)
+    return;
+  llvm::Expected<Tiling> tiling = planTiling(contraction, schedule, chip);
+  if (!tiling && schedule.cluster > 1) {
+    // Multicast suits some stride phases of a problem, and not others.
+    llvm::consumeError(tiling.takeError());
+    schedule.cluster = schedule.cluster == 2 ? 1 : schedule.cluster;
+    tiling = planTiling(contraction, schedule, chip);
+  }
+  if (!tiling) {
+    lastReason = llvm::toString(tiling.takeError());
+    return;
+  }
+  for (int64_t split : listSplits(contraction, schedule, *tiling, chip,
+                                  askedSplit, constraints.maxWorkspaceBytes)) {
+    schedule.split = split;
+    addSplit(schedule, *tiling);
+  }
+}
+
+void Ranking::addSplit(const Schedule &schedule, const Tiling &unsplit) {
+  auto tilings = planLaunch(members, schedule, chip);
+  if (!tilings) {
+    lastReason = llvm::toString(tilings.takeError());
+    return;
+  }
+  int64_t lacking = 0, excess = 0;
+  for (const Tiling &each : *tilings)
+    lacking = std::max(lacking,
+                       each.registers - each.registerLimit *
+                                            constraints.registerPercent / 100);
+  if (constraints.maxWorkspaceBytes >= 0 && schedule.split == 1)
+    excess = std::max<int64_t>(0, foldBytes(contraction, unsplit) -
+                                      constraints.maxWorkspaceBytes);
+  ranked.push_back({{excess, lacking,
+                     estimateMicroseconds(members, schedule, *tilings, chip)},
+                    schedule});
+}
+
+llvm::Expected<std::vector<Schedule>> Ranking::run(bool variesLoop) {
+  if (llvm::Error error = readFields())
+    return error;
   std::vector<Schedule> candidates = listCandidates(contraction, chip);
-  if (variesLoop || given.loop == Loop::PingPong)
+  // Ping-pong has grids of waves that the other candidates lack.
+  if (given.loop == Loop::PingPong ||
+      (variesLoop && !fixesTile() && !sets(fields, "loop")))
     llvm::append_range(candidates,
                        listOtherLoops(candidates, contraction, chip));
-  for (Schedule &schedule : candidates) {
-    if (schedule.isDirect()
-            ? !wantsDirect && (wantsMatrix || !isThin(contraction))
-            : wantsDirect)
-      continue;
-    // Fields that shape the tile stand for the whole of its schedule.
-    if (setsAny({"tile", "waves"})) {
-      schedule.kCluster = schedule.teams = 1;
-      schedule.loop = Loop::Auto;
-      schedule.loads = Loads::Registers;
-      schedule.reads = Reads::Plain;
-    }
-    cantFail(schedule.update(fields));
-    schedule.split = 1;
-    if (!seen.insert(schedule.str()).second)
-      continue;
-    llvm::Expected<Tiling> tiling = planTiling(contraction, schedule, chip);
-    if (!tiling && schedule.cluster > 1) {
-      // Multicast suits some stride phases of a problem, and not others.
-      llvm::consumeError(tiling.takeError());
-      schedule.cluster = schedule.cluster == 2 ? 1 : schedule.cluster;
-      tiling = planTiling(contraction, schedule, chip);
-    }
-    if (!tiling) {
-      lastReason = llvm::toString(tiling.takeError());
-      continue;
-    }
-    for (int64_t split :
-         listSplits(contraction, schedule, *tiling, chip, askedSplit,
-                    constraints.maxWorkspaceBytes)) {
-      schedule.split = split;
-      auto tilings = planLaunch(members, schedule, chip);
-      if (!tilings) {
-        lastReason = llvm::toString(tilings.takeError());
-        continue;
-      }
-      int64_t lacking = 0, excess = 0;
-      for (const Tiling &each : *tilings)
-        lacking = std::max(lacking, each.registers -
-                                        each.registerLimit *
-                                            constraints.registerPercent / 100);
-      if (constraints.maxWorkspaceBytes >= 0 && split == 1)
-        excess = std::max<int64_t>(0, foldBytes(contraction, *tiling) -
-                                          constraints.maxWorkspaceBytes);
-      ranked.push_back(
-          {{excess, lacking,
-            estimateMicroseconds(members, schedule, *tilings, chip)},
-           schedule});
-    }
-  }
+  for (const Schedule &schedule : candidates)
+    add(schedule);
   if (ranked.empty())
     return llvm::createStringError(
         "no legal schedule on " + chip.name +
         (fields.empty() ? "" : " has " + fields.str()) + ": " + lastReason);
 
   llvm::stable_sort(ranked, llvm::less_first());
-  // The default comes first, and leaves the loop to `Auto`.
+  // The default comes first, and names no loop that the user has not.
   auto standard = llvm::find_if(ranked, [&](const auto &entry) {
     return entry.second.loop == given.loop;
   });
@@ -222,16 +260,18 @@ rank(ArrayRef<Contraction> members, const Chip &chip,
   return schedules;
 }
 
+} // namespace
+
 llvm::Expected<std::vector<Schedule>>
 rankSchedules(ArrayRef<Contraction> members, const Chip &chip,
               const Constraints &constraints) {
-  return rank(members, chip, constraints, /*variesLoop=*/true);
+  return Ranking(members, chip, constraints).run(/*variesLoop=*/true);
 }
 
 llvm::Expected<Schedule> chooseSchedule(ArrayRef<Contraction> members,
                                         const Chip &chip,
                                         const Constraints &constraints) {
-  auto ranked = rank(members, chip, constraints, /*variesLoop=*/false);
+  auto ranked = Ranking(members, chip, constraints).run(/*variesLoop=*/false);
   if (!ranked)
     return ranked.takeError();
   return ranked->front();

@@ -39,7 +39,9 @@ protected:
   /// A step has three sources: each factor, and then the scales.
   static constexpr unsigned ofScales = 2;
   static constexpr std::array<unsigned, 3> sources = {0, 1, ofScales};
-  /// The lists of `state`. The first two are of each source.
+  /// The lists of `state`: each source's cursor, what each has loaded, the
+  /// sums, the offset of the step's slots, and the operands of products put
+  /// off.
   enum : uint8_t { Cursors = 0, Loaded = 3, Sums = 6, Slot, Kept, ListCount };
 
   /// Points the cursors at the tile's first step.
