@@ -116,7 +116,8 @@ Plan exportDynamicPlan(ArrayRef<ModuleOp> variants, const target::Chip &chip,
   Formula workspaceBytes;
   for (ModuleOp module : variants) {
     Variant variant(module, chip);
-    if (dynamic.variants.empty()) {
+    // Only these formulas hold at every size.
+    if (variant.standIns.takesAnySize) {
       dynamic.hints = ArrayRef(variant.standIns.hints).vec();
       dynamic.requirements = variant.standIns.requirements;
       variant.describeBuffers(plan);
