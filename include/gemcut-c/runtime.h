@@ -164,17 +164,26 @@ GemcutStatus gemcutBindingLaunch(const GemcutBinding *binding, void *stream);
 /* -- Dynamic sizes -------------------------------------------------------- */
 
 /* The plan of a function with `?` in its arguments' shapes takes a size for
- * each, in order. Its getters describe it at its hints, with the launches of all
- * its variants. A static plan takes no sizes. */
+ * each, in order. Its getters describe it at its hints, with the launches of
+ * all its variants. A static plan takes no sizes. */
 size_t gemcutPlanSizeCount(const GemcutPlan *plan);
 
 /* These refuse sizes that contradict each other. */
-GemcutStatus gemcutPlanBufferBytesAt(const GemcutPlan *plan, size_t buffer, const int64_t *sizes, size_t sizeCount, uint64_t *bytes);
+GemcutStatus gemcutPlanBufferBytesAt(const GemcutPlan *plan, size_t buffer,
+                                     const int64_t *sizes, size_t sizeCount,
+                                     uint64_t *bytes);
 /* The static plan at `sizes`, for a host that launches or simulates that. */
-GemcutStatus gemcutPlanWithSizes(const GemcutPlan *plan, const int64_t *sizes, size_t sizeCount, GemcutPlan **sized);
+GemcutStatus gemcutPlanWithSizes(const GemcutPlan *plan, const int64_t *sizes,
+                                 size_t sizeCount, GemcutPlan **sized);
 /* As gemcutModuleLaunch, but it allocates on the host. */
-GemcutStatus gemcutModuleLaunchAt(const GemcutModule *module, const int64_t *sizes, size_t sizeCount, void *const *buffers, size_t count, void *stream);
-GemcutStatus gemcutBindingCreateAt(const GemcutModule *module, const int64_t *sizes, size_t sizeCount, void *const *buffers, size_t count, GemcutBinding **binding);
+GemcutStatus gemcutModuleLaunchAt(const GemcutModule *module,
+                                  const int64_t *sizes, size_t sizeCount,
+                                  void *const *buffers, size_t count,
+                                  void *stream);
+GemcutStatus gemcutBindingCreateAt(const GemcutModule *module,
+                                   const int64_t *sizes, size_t sizeCount,
+                                   void *const *buffers, size_t count,
+                                   GemcutBinding **binding);
 
 #ifdef __cplusplus
 }

@@ -45,7 +45,8 @@ OwningOpRef<ModuleOp> build(Workbench &bench, const Problem &problem) {
 
 OwningOpRef<ModuleOp> lower(Workbench &bench, ModuleOp source,
                             const CompileOptions &options, Stage last,
-                            int64_t registerPercent = 100, bool anySize = false) {
+                            int64_t registerPercent = 100,
+                            bool anySize = false) {
   OwningOpRef<ModuleOp> module = source.clone();
   PassManager passes(&bench.context());
   passes.enableVerifier(options.verifyEachPass);
@@ -73,14 +74,17 @@ compileWithoutSpills(Workbench &bench, ModuleOp source,
 
 Plan planFor(Workbench &bench, ModuleOp source, const CompileOptions &options) {
   const target::Chip &chip = orThrow(target::findChip(options.target));
-  OwningOpRef<ModuleOp> module = compileWithoutSpills(bench, source, options).first;
+  OwningOpRef<ModuleOp> module =
+      compileWithoutSpills(bench, source, options).first;
   Plan plan;
   if (ir::StandIns::of(*module)) {
     // The user's schedule is for the sizes that the hints describe.
     CompileOptions open = options;
     open.schedule.clear();
-    OwningOpRef<ModuleOp> general = compileWithoutSpills(bench, source, open, /*anySize=*/true).first;
-    plan = exportDynamicPlan({*module, *general}, chip, options.maxWorkspaceBytes);
+    OwningOpRef<ModuleOp> general =
+        compileWithoutSpills(bench, source, open, /*anySize=*/true).first;
+    plan =
+        exportDynamicPlan({*module, *general}, chip, options.maxWorkspaceBytes);
   } else {
     plan = exportPlan(*module, chip);
   }
@@ -134,9 +138,8 @@ std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
   SmallVector<schedule::Contraction, 1> all(ops.begin(), ops.end());
   size_t together = ir::launchFrom(ops[0]).size();
   std::vector<std::string> schedules;
-  for (const ir::Schedule &candidate :
-       orThrow(schedule::rankSchedules(ArrayRef(all).take_front(together), chip,
-                                       constraintsOf(options)))) {
+  for (const ir::Schedule &candidate : orThrow(schedule::rankSchedules(
+           ArrayRef(all).take_front(together), chip, constraintsOf(options)))) {
     auto accepts = [&](const schedule::Contraction &phase) {
       return llvm::expectedToOptional(
                  schedule::planTiling(phase, candidate, chip))

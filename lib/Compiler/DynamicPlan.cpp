@@ -59,24 +59,30 @@ void Variant::describeBuffers(Plan &plan) const {
     DynamicBuffer &buffer = plan.dynamic.value().buffers.emplace_back();
     buffer.bytes = bytesOf(number);
     for (int64_t size :
-         function.getArgAttrOfType<DenseI64ArrayAttr>(number, ir::shapeAttrName).asArrayRef())
+         function.getArgAttrOfType<DenseI64ArrayAttr>(number, ir::shapeAttrName)
+             .asArrayRef())
       buffer.shape.push_back(standIns.formulaOf(size));
   }
 }
 
-DynamicLaunch Variant::moveIntoWorkspace(Launch &launch, tile::LaunchOp op) const {
+DynamicLaunch Variant::moveIntoWorkspace(Launch &launch,
+                                         tile::LaunchOp op) const {
   std::map<std::string, Formula> fields;
   for (NamedAttribute named : op.getFormulasAttr())
-    fields[named.getName().str()] = Formula::parse(cast<StringAttr>(named.getValue()).getValue());
+    fields[named.getName().str()] =
+        Formula::parse(cast<StringAttr>(named.getValue()).getValue());
   for (auto [number, argument] : llvm::enumerate(launch.arguments)) {
     auto *map = std::get_if<TensorMapArgument>(&argument);
     auto *pointer = map ? &map->base : std::get_if<PointerArgument>(&argument);
     if (!pointer || pointer->buffer < workspace)
       continue;
-    Formula &offset = fields.try_emplace(concat("arguments[", number, "].byte_offset"),
-                                         static_cast<int64_t>(pointer->byteOffset))
-                          .first->second;
-    offset = offset + starts[std::exchange(pointer->buffer, workspace) - workspace];
+    Formula &offset =
+        fields
+            .try_emplace(concat("arguments[", number, "].byte_offset"),
+                         static_cast<int64_t>(pointer->byteOffset))
+            .first->second;
+    offset =
+        offset + starts[std::exchange(pointer->buffer, workspace) - workspace];
   }
   DynamicLaunch dynamic;
   for (const auto &[path, formula] : fields)
@@ -87,13 +93,15 @@ DynamicLaunch Variant::moveIntoWorkspace(Launch &launch, tile::LaunchOp op) cons
 void Variant::addLaunches(Plan &plan) const {
   DynamicSizes &dynamic = plan.dynamic.value();
   std::vector<Formula> assumptions = standIns.assumptions;
-  for (auto [original, op] : llvm::zip(own.launches, function.getOps<tile::LaunchOp>())) {
+  for (auto [original, op] :
+       llvm::zip(own.launches, function.getOps<tile::LaunchOp>())) {
     Launch &launch = plan.launches.emplace_back(original);
     launch.binary = plan.binaries.size();
     dynamic.launches.push_back(moveIntoWorkspace(launch, op));
     dynamic.launches.back().variant = dynamic.variants.size();
     for (StringRef text : op.getAssumptionsAttr().getAsValueRange<StringAttr>())
-      if (Formula assumption = Formula::parse(text); !llvm::is_contained(assumptions, assumption))
+      if (Formula assumption = Formula::parse(text);
+          !llvm::is_contained(assumptions, assumption))
         assumptions.push_back(assumption);
   }
   for (Binary binary : own.binaries) {
@@ -126,14 +134,16 @@ Plan exportDynamicPlan(ArrayRef<ModuleOp> variants, const target::Chip &chip,
     if (variant.workspaceBytes != 0 && variant.workspaceBytes != workspaceBytes)
       workspaceBytes = workspaceBytes == 0
                            ? variant.workspaceBytes
-                           : Formula(Formula::Op::Max, workspaceBytes, variant.workspaceBytes);
+                           : Formula(Formula::Op::Max, workspaceBytes,
+                                     variant.workspaceBytes);
   }
   if (workspaceBytes != 0) {
     plan.buffers.push_back({"workspace", PlanBuffer::Role::Workspace});
     dynamic.buffers.push_back({{workspaceBytes}, workspaceBytes});
   }
   applyHints(plan);
-  if (workspaceBytes != 0 && maxWorkspaceBytes && std::in_range<int64_t>(*maxWorkspaceBytes))
+  if (workspaceBytes != 0 && maxWorkspaceBytes &&
+      std::in_range<int64_t>(*maxWorkspaceBytes))
     dynamic.requirements.push_back(
         isAtMost(workspaceBytes, static_cast<int64_t>(*maxWorkspaceBytes)));
   return plan;

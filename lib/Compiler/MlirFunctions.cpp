@@ -17,7 +17,8 @@ namespace gemcut {
 static std::optional<Problem> problemOf(func::FuncOp function) {
   Operation *op =
       function.isDeclaration() ? nullptr : &function.front().front();
-  if (!op || !ir::hasStaticShapes(op) || !isa_and_present<func::ReturnOp>(op->getNextNode()) ||
+  if (!op || !ir::hasStaticShapes(op) ||
+      !isa_and_present<func::ReturnOp>(op->getNextNode()) ||
       !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
       !llvm::equal(op->getOperands(), function.getArguments()))
     return std::nullopt;

@@ -24,7 +24,8 @@ enum class Stage : uint8_t {
 
 /// Adds the passes from the gemcut dialect up to `last`.
 void buildPipeline(mlir::OpPassManager &passes,
-                   const SelectScheduleOptions &options, Stage last, bool anySize = false);
+                   const SelectScheduleOptions &options, Stage last,
+                   bool anySize = false);
 
 } // namespace gemcut
 

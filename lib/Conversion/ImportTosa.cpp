@@ -110,9 +110,9 @@ struct ImportTosaPass : gemcut::impl::ImportTosaBase<ImportTosaPass> {
     shapes.addPass(createCanonicalizerPass());
     if (failed(runPipeline(shapes, function)))
       return failure();
-    for (auto op : llvm::make_early_inc_range(
-             function.getOps<tosa::TransposeConv2DOp>()))
-      if (failed(toBackwardData(op)) )
+    for (auto op :
+         llvm::make_early_inc_range(function.getOps<tosa::TransposeConv2DOp>()))
+      if (failed(toBackwardData(op)))
         return failure();
     OpPassManager upstream = upstreamPasses();
     if (failed(verify(function)) || failed(runPipeline(upstream, function)))

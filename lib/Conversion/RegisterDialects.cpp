@@ -22,11 +22,12 @@
 using namespace mlir;
 
 void gemcut::registerDialects(DialectRegistry &registry) {
-  registry.insert<ir::GemcutDialect, tile::TileDialect, amdgpu::AMDGPUDialect,
-                  arith::ArithDialect, cf::ControlFlowDialect,
-                  func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect,
-                  LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect,
-                  tensor::TensorDialect, tosa::TosaDialect, vector::VectorDialect>();
+  registry
+      .insert<ir::GemcutDialect, tile::TileDialect, amdgpu::AMDGPUDialect,
+              arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
+              gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+              math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
+              tosa::TosaDialect, vector::VectorDialect>();
   // These bring their dialects too.
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);

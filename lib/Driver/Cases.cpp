@@ -104,7 +104,8 @@ std::vector<Case> withSchedules(Case subject, int count) {
       std::vector<std::string> schedules =
           function ? legalSchedulesMlir(function->source, function->fileName,
                                         compileOptionsOf(subject))
-                   : legalSchedules(subject.request.problem, compileOptionsOf(subject));
+                   : legalSchedules(subject.request.problem,
+                                    compileOptionsOf(subject));
       for (int rank = 0; rank < count && rank < std::ssize(schedules); ++rank) {
         cases.push_back(subject);
         cases.back().request.schedule = schedules[rank];

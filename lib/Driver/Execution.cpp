@@ -71,9 +71,11 @@ bool check(auto &trial, const LoadedPlan &loaded, Result &result) {
   return verdict.failure.empty();
 }
 
-FunctionTrial trialOfFunction(Device &device, const Plan &plan, const Case &subject) {
+FunctionTrial trialOfFunction(Device &device, const Plan &plan,
+                              const Case &subject) {
   const MlirFunction &function = *subject.request.function;
-  return {device, function.source, function.fileName, plan.buffers, subject.seed, subject.request.sizes};
+  return {device,       function.source, function.fileName,
+          plan.buffers, subject.seed,    subject.request.sizes};
 }
 
 void timeRocmPeer(Gpu &gpu, const Problem &problem, Rival &rival) {
@@ -148,7 +150,8 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
   Verifier verifier(*simulator, {.threads = threads});
   if (!(subject.request.function
             ? passes(trialOfFunction(*simulator, plan, subject))
-            : passes(Trial(verifier, subject.request.problem, plan.buffers, trialOptions))))
+            : passes(Trial(verifier, subject.request.problem, plan.buffers,
+                           trialOptions))))
     return;
   SimulatorCounters counters = simulator->counters();
   result.estimatedUs = counters.estimatedMicroseconds;
@@ -242,11 +245,14 @@ void GpuBench::execute(const Plan &plan, Result &result) {
   if (subject.request.function)
     verifyAndTime(trialOfFunction(gpu, plan, subject), plan, result);
   else
-    verifyAndTime(Trial(verifier, subject.request.problem, plan.buffers, {.seed = subject.seed}), plan, result);
+    verifyAndTime(Trial(verifier, subject.request.problem, plan.buffers,
+                        {.seed = subject.seed}),
+                  plan, result);
 }
 
 template <typename SomeTrial>
-void GpuBench::verifyAndTime(SomeTrial trial, const Plan &plan, Result &result) {
+void GpuBench::verifyAndTime(SomeTrial trial, const Plan &plan,
+                             Result &result) {
   const Problem &problem = result.subject.request.problem;
   LoadedPlan loaded(gpu, plan);
   if (!check(trial, loaded, result) || options.command == Command::Fuzz)

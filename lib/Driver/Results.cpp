@@ -51,8 +51,10 @@ std::vector<Cell> cellsOf(const Table &table, const Result &result) {
   double us = microsecondsOf(result);
   if (table.hasTimes) {
     addTime("time us", result.time);
-    cells.push_back(
-        {"TFLOP/s", 7, result.time && !result.subject.request.function ? fixed(teraflopsOf(problem, us), 1) : "-"});
+    cells.push_back({"TFLOP/s", 7,
+                     result.time && !result.subject.request.function
+                         ? fixed(teraflopsOf(problem, us), 1)
+                         : "-"});
   }
   if (table.hasTimes && table.hasBandwidth)
     cells.push_back(
@@ -104,7 +106,11 @@ std::string Table::header() const {
 std::string Table::row(const Result &result) const {
   const Request &request = result.subject.request;
   std::string line =
-      result.subject.rank == 0 ? concat(request.function ? printable(request.problem.name) : toString(request.problem), "\n") : "";
+      result.subject.rank == 0
+          ? concat(request.function ? printable(request.problem.name)
+                                    : toString(request.problem),
+                   "\n")
+          : "";
   for (const Cell &cell : cellsOf(*this, result))
     line += padded(cell.text, cell.width, cell.alignsRight);
   return concat(line,

@@ -226,7 +226,8 @@ void Sweep::process(size_t index, Result &result) {
                    : concat(options.folder, "/", folderName(index, subject));
     savePlan(plan, result.folder);
   }
-  if (std::vector<int64_t> &sizes = result.subject.request.sizes; plan.dynamic || !sizes.empty()) {
+  if (std::vector<int64_t> &sizes = result.subject.request.sizes;
+      plan.dynamic || !sizes.empty()) {
     if (sizes.empty())
       sizes = plan.dynamic.value().hints;
     plan = withSizes(plan, sizes);

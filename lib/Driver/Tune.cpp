@@ -60,8 +60,10 @@ public:
       nameWidth =
           std::clamp<size_t>(request.problem.name.size(), nameWidth, 32);
       if (request.function)
-        throwBadInput("a tuning table holds no MLIR functions; bench --schedules N "
-                      "times those of @", printable(request.problem.name));
+        throwBadInput(
+            "a tuning table holds no MLIR functions; bench --schedules N "
+            "times those of @",
+            printable(request.problem.name));
       if (!request.refusal.empty())
         continue;
       tasks.push_back({request.problem, compileOptionsOf(cases[i])});

@@ -22,7 +22,8 @@ struct Range {
 /// The number of terms in each of `op`'s sums, if it has any.
 std::optional<double> termsOf(Operation *op) {
   auto elements = [](Value tensor) {
-    return std::max(1.0, static_cast<double>(llvm::product_of(shapeOf(tensor))));
+    return std::max(1.0,
+                    static_cast<double>(llvm::product_of(shapeOf(tensor))));
   };
   if (auto structured = dyn_cast<linalg::LinalgOp>(op);
       structured && structured.getNumReductionLoops() > 0) {
@@ -61,7 +62,8 @@ DenseMap<Value, Range> findRanges(Block &block) {
       }
       continue;
     }
-    Range needed = op.getNumResults() ? ranges.lookup(op.getResult(0)) : Range();
+    Range needed =
+        op.getNumResults() ? ranges.lookup(op.getResult(0)) : Range();
     needed.isPositive |= needsPositiveOperands(&op);
     for (Value operand : op.getOperands()) {
       Range &range = ranges[operand];
@@ -85,8 +87,9 @@ std::vector<Tensor> drawArguments(func::FuncOp function, uint64_t seed) {
     double size = !format.isFloat()   ? 127
                   : format.bits() > 8 ? 2 / std::sqrt(range.terms)
                                       : 2;
-    bool isPositive = range.isPositive ||
-                      ir::elementTypeOf(argument.getType()) == ElementType::E8M0;
+    bool isPositive =
+        range.isPositive ||
+        ir::elementTypeOf(argument.getType()) == ElementType::E8M0;
     Tensor &memory = arguments.emplace_back(
         zeros(ir::spanOf(cast<ShapedType>(argument.getType()))));
     for (Number &number : memory) {

@@ -33,8 +33,14 @@ Function findReal(StringRef name) {
       {"mulf", [](double a, double b) { return a * b; }},
       {"divf", [](double a, double b) { return a / b; }},
       {"negf", [](double a, double) { return -a; }},
-      {"maximumf", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::max(a, b); }},
-      {"minimumf", [](double a, double b) { return std::isunordered(a, b) ? NAN : std::min(a, b); }},
+      {"maximumf",
+       [](double a, double b) {
+         return std::isunordered(a, b) ? NAN : std::max(a, b);
+       }},
+      {"minimumf",
+       [](double a, double b) {
+         return std::isunordered(a, b) ? NAN : std::min(a, b);
+       }},
       {"maxnumf", [](double a, double b) { return std::fmax(a, b); }},
       {"minnumf", [](double a, double b) { return std::fmin(a, b); }},
       {"scaling_extf", [](double a, double b) { return a * b; }},
@@ -89,9 +95,18 @@ Function findInteger(StringRef name, Format format) {
       {"minsi", [](Int a, Int b) -> Maybe { return a.slt(b) ? a : b; }},
       {"maxui", [](Int a, Int b) -> Maybe { return a.ugt(b) ? a : b; }},
       {"minui", [](Int a, Int b) -> Maybe { return a.ult(b) ? a : b; }},
-      {"shli", [](Int a, Int b) { return b.ult(a.getBitWidth()) ? a.shl(b) : Maybe(); }},
-      {"shrsi", [](Int a, Int b) { return b.ult(a.getBitWidth()) ? a.ashr(b) : Maybe(); }},
-      {"shrui", [](Int a, Int b) { return b.ult(a.getBitWidth()) ? a.lshr(b) : Maybe(); }},
+      {"shli",
+       [](Int a, Int b) {
+         return b.ult(a.getBitWidth()) ? a.shl(b) : Maybe();
+       }},
+      {"shrsi",
+       [](Int a, Int b) {
+         return b.ult(a.getBitWidth()) ? a.ashr(b) : Maybe();
+       }},
+      {"shrui",
+       [](Int a, Int b) {
+         return b.ult(a.getBitWidth()) ? a.lshr(b) : Maybe();
+       }},
       {"divsi", [](Int a, Int b) { return b != 0 ? a.sdiv(b) : Maybe(); }},
       {"divui", [](Int a, Int b) { return b != 0 ? a.udiv(b) : Maybe(); }},
       {"remsi", [](Int a, Int b) { return b != 0 ? a.srem(b) : Maybe(); }},
@@ -173,7 +188,8 @@ ScalarOp::ScalarOp(Operation *op)
     if (!isOneOf({"exp", "exp2", "rsqrt", "cbrt", "powf"}))
       absoluteSlack = 0x1p-19;
   } else if (flags && flags.getFastMathFlagsAttr() &&
-             flags.getFastMathFlagsAttr().getValue() != arith::FastMathFlags::none) {
+             flags.getFastMathFlagsAttr().getValue() !=
+                 arith::FastMathFlags::none) {
     relativeSlack = 4 * result.roundoff();
   } else if (isOneOf({"truncf", "divf", "sqrt", "fma"})) {
     // One instruction may do a product and its truncation, and a narrow
@@ -204,8 +220,9 @@ Number ScalarOp::unrounded(ArrayRef<Number> operands) const {
     number.doubt += change;
   }
   if (std::isfinite(number.value))
-    number.doubt += relativeSlack * static_cast<double>(std::fabs(number.value)) +
-                    absoluteSlack;
+    number.doubt +=
+        relativeSlack * static_cast<double>(std::fabs(number.value)) +
+        absoluteSlack;
   return number;
 }
 

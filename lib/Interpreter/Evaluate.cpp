@@ -60,8 +60,8 @@ Sizes constantsOf(Operation *op, ArrayRef<OpFoldResult> numbers) {
 
 /// Calls `visit` with the position in `whole` and the number of each element of
 /// a box, unless it lies outside.
-void forEachInBox(Value whole, ArrayRef<int64_t> sizes, ArrayRef<int64_t> starts,
-                  ArrayRef<int64_t> steps,
+void forEachInBox(Value whole, ArrayRef<int64_t> sizes,
+                  ArrayRef<int64_t> starts, ArrayRef<int64_t> steps,
                   function_ref<void(int64_t, int64_t)> visit) {
   Sizes shape = shapeOf(whole), strides = walkThrough(shape).steps;
   SmallVector<Walk> walks;
@@ -173,7 +173,8 @@ Tensor evaluateOne(Operation *op, const Values &values) {
 
 } // namespace
 
-std::vector<Tensor> evaluate(func::FuncOp function, ArrayRef<Tensor> arguments) {
+std::vector<Tensor> evaluate(func::FuncOp function,
+                             ArrayRef<Tensor> arguments) {
   Values values;
   for (auto [argument, tensor] : llvm::zip(function.getArguments(), arguments))
     values[argument] = tensor;

@@ -82,8 +82,9 @@ void requireDecisive(const Operand &operand) {
   }
   for (const Number &number : expected)
     if (std::isfinite(number.value) &&
-        4 * number.doubt <= std::max(static_cast<double>(std::fabs(number.value)),
-                                     std::sqrt(squares / finite)))
+        4 * number.doubt <=
+            std::max(static_cast<double>(std::fabs(number.value)),
+                     std::sqrt(squares / finite)))
       ++decisive;
   if (2 * decisive < static_cast<double>(expected.size()))
     throwBadInput("cannot verify ", printable(operand.buffer.name),
@@ -107,9 +108,10 @@ std::string findFailure(const Operand &operand, std::vector<std::byte> after) {
       Exact found = operand.format().decode(operand.codeAt(after, place));
       const Number &right = (*expected)[number++];
       if (distance(found, right.value) > right.doubt && wrong++ == 0)
-        first = concat(positionOf(number - 1, operand.type.getShape()), " is ",
-                       static_cast<double>(found), ", and should be ",
-                       static_cast<double>(right.value), " within ", right.doubt);
+        first =
+            concat(positionOf(number - 1, operand.type.getShape()), " is ",
+                   static_cast<double>(found), ", and should be ",
+                   static_cast<double>(right.value), " within ", right.doubt);
       operand.setCode(after, place, operand.codeAt(operand.before, place));
     });
   } else if (operand.buffer.role != Role::Input) {
@@ -118,11 +120,12 @@ std::string findFailure(const Operand &operand, std::vector<std::byte> after) {
   }
   if (wrong > 0)
     return concat(wrong, " of ", number, " elements are wrong: ", name, first);
-  size_t byte = std::ranges::mismatch(after, operand.before).in1 - after.begin();
+  size_t byte =
+      std::ranges::mismatch(after, operand.before).in1 - after.begin();
   if (byte == after.size())
     return "";
-  return concat("byte ", static_cast<int64_t>(byte - operand.start), " of ", name,
-                " was written, and is no element of a result");
+  return concat("byte ", static_cast<int64_t>(byte - operand.start), " of ",
+                name, " was written, and is no element of a result");
 }
 
 } // namespace
@@ -141,10 +144,12 @@ public:
 
 void FunctionTrial::State::add(const PlanBuffer &buffer, Value tensor) {
   auto type = tensor ? cast<ShapedType>(tensor.getType()) : ShapedType();
-  if (type && (ir::elementTypeOf(type) != buffer.type ||
-               !std::cmp_equal(bytesFor(buffer.type, ir::spanOf(type)), buffer.bytes)))
-    throw Error(ErrorKind::Fault, concat("the plan's buffer ", quote(buffer.name),
-                                         " does not fit the function"));
+  if (type &&
+      (ir::elementTypeOf(type) != buffer.type ||
+       !std::cmp_equal(bytesFor(buffer.type, ir::spanOf(type)), buffer.bytes)))
+    throw Error(ErrorKind::Fault,
+                concat("the plan's buffer ", quote(buffer.name),
+                       " does not fit the function"));
   size_t start = guardBytes + buffer.alignment;
   size_t bytes = start + buffer.bytes + guardBytes;
   operands.push_back({buffer, type, start, std::vector(bytes, poison),
@@ -159,7 +164,8 @@ std::vector<std::byte> FunctionTrial::State::download(const Operand &operand) {
 
 FunctionTrial::FunctionTrial(Device &device, std::string_view source,
                              std::string_view fileName,
-                             std::span<const PlanBuffer> buffers, uint64_t seed, std::span<const int64_t> sizes)
+                             std::span<const PlanBuffer> buffers, uint64_t seed,
+                             std::span<const int64_t> sizes)
     : state(std::make_unique<State>(device)) {
   OwningOpRef<ModuleOp> module = state->bench.parseFunction(source, fileName);
   auto function = cast<func::FuncOp>(module->front());
@@ -174,7 +180,8 @@ FunctionTrial::FunctionTrial(Device &device, std::string_view source,
   };
 
   std::vector<Tensor> arguments = drawArguments(function, seed);
-  for (auto [argument, tensor] : llvm::zip(function.getArguments(), arguments)) {
+  for (auto [argument, tensor] :
+       llvm::zip(function.getArguments(), arguments)) {
     Operand &operand = addNext(argument);
     Tensor memory = std::exchange(tensor, zerosFor(argument));
     auto next = tensor.begin();
@@ -234,7 +241,8 @@ void FunctionTrial::saveOperands(const std::string &folder) {
     operand.forEachPlace([&](int64_t place) {
       uint64_t code =
           saved.encode(operand.format().decode(operand.codeAt(memory, place)));
-      array.data.append(reinterpret_cast<const char *>(&code), saved.bits() / 8);
+      array.data.append(reinterpret_cast<const char *>(&code),
+                        saved.bits() / 8);
     });
     // The function chose the name, which must not lead to another folder.
     std::string name = operand.buffer.name;

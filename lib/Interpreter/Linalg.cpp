@@ -191,8 +191,8 @@ bool LoopNest::addProducts(std::vector<Sum> &sums, double &roundoff) {
     if (!argument || argument.getOwner() != op.getBlock() ||
         (isInteger && formatOf(argument).bits() > 16))
       return false;
-    factors.push_back(asMultiplied(*tensors[argument.getArgNumber()],
-                                   argument.getType()));
+    factors.push_back(
+        asMultiplied(*tensors[argument.getArgNumber()], argument.getType()));
     three.push_back(walks[argument.getArgNumber()]);
     roundoff =
         std::max(roundoff, sumRoundoff(argument.getType(), summand.getType()));
@@ -202,7 +202,8 @@ bool LoopNest::addProducts(std::vector<Sum> &sums, double &roundoff) {
   Format format = formatOf(product->getResult(0));
   if (!isInteger && format.bits() < 32)
     for (Number &number : factors[0])
-      number.doubt += format.roundoff() * static_cast<double>(std::fabs(number.value));
+      number.doubt +=
+          format.roundoff() * static_cast<double>(std::fabs(number.value));
   forEachPoint(sizes, three, [&](ArrayRef<int64_t> at) {
     sums[at[2]].addProduct(factors[0][at[0]], factors[1][at[1]]);
   });
@@ -219,7 +220,8 @@ Tensor LoopNest::reduce() {
       forEachPoint(sizes, walks, [&](ArrayRef<int64_t> at) {
         runBody(at);
         Sum &sum = sums[at.back()];
-        sum.add(static_cast<double>(body.slots[slot].value), body.slots[slot].doubt);
+        sum.add(static_cast<double>(body.slots[slot].value),
+                body.slots[slot].doubt);
       });
     for (auto [total, sum] : llvm::zip(totals, sums)) {
       sum.add(static_cast<double>(total.value), total.doubt);

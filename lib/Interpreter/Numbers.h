@@ -63,7 +63,8 @@ struct Sum {
   void addProduct(const Number &left, const Number &right) {
     auto a = static_cast<double>(left.value);
     auto b = static_cast<double>(right.value);
-    add(a * b, std::fabs(a) * right.doubt + (std::fabs(b) + right.doubt) * left.doubt);
+    add(a * b,
+        std::fabs(a) * right.doubt + (std::fabs(b) + right.doubt) * left.doubt);
   }
   /// `roundoff` is that of the partial sums.
   Number result(double roundoff) const;

@@ -27,8 +27,9 @@ double sumRoundoff(Type factor, Type type) {
   if (factor.isF64() || type.isF64())
     return 0x1p-53;
   // Hopper sums fp8 products in about 14 bits, 128 at a time.
-  return isa<FloatType>(factor) && factor.getIntOrFloatBitWidth() == 8 ? 0x1p-16
-                                                                       : 0x1p-24;
+  return isa<FloatType>(factor) && factor.getIntOrFloatBitWidth() == 8
+             ? 0x1p-16
+             : 0x1p-24;
 }
 
 namespace {
@@ -100,7 +101,8 @@ Tensor evaluateGemm(ir::GemmOp op, const Values &values) {
   Products products(op, values, op.getTf32());
   forEachPoint(
       sizes,
-      {walkOf(op.getA(), 1, 3, gemm.transA), walkOf(op.getB(), 3, 2, gemm.transB),
+      {walkOf(op.getA(), 1, 3, gemm.transA),
+       walkOf(op.getB(), 3, 2, gemm.transB),
        walkOf(op.getResult(), 1, 2, false)},
       [&](ArrayRef<int64_t> at) { products.add(at[0], at[1], at[2]); });
   if (gemm.beta == 0)
@@ -108,9 +110,10 @@ Tensor evaluateGemm(ir::GemmOp op, const Values &values) {
 
   Tensor addend;
   sizes.back() = 1;
-  forEachPoint(sizes, walkOf(op.getC(), 1, 2, false), [&](ArrayRef<int64_t> at) {
-    addend.push_back(values.at(op.getC())[at[0]]);
-  });
+  forEachPoint(sizes, walkOf(op.getC(), 1, 2, false),
+               [&](ArrayRef<int64_t> at) {
+                 addend.push_back(values.at(op.getC())[at[0]]);
+               });
   return products.finish(gemm.alpha, gemm.beta, &addend);
 }
 
@@ -119,9 +122,10 @@ Tensor evaluateConv(ir::ConvOp op, const Values &values) {
   const auto &conv = std::get<ConvProblem>(problem.operation);
   // For x, w and y: which of the two operands and the result it is.
   using Roles = std::array<unsigned, 3>;
-  Roles roles = conv.direction == ConvDirection::Forward        ? Roles{0, 1, 2}
-                : conv.direction == ConvDirection::BackwardData ? Roles{2, 1, 0}
-                                                                : Roles{1, 2, 0};
+  Roles roles = conv.direction == ConvDirection::Forward ? Roles{0, 1, 2}
+                : conv.direction == ConvDirection::BackwardData
+                    ? Roles{2, 1, 0}
+                    : Roles{1, 2, 0};
   std::array<Value, 3> tensors = {op.getLhs(), op.getRhs(), op.getResult()};
   std::array layouts = {op.getXLayout(), op.getWLayout(), op.getYLayout()};
   enum Which : uint8_t { X, W, Y };
@@ -147,8 +151,9 @@ Tensor evaluateConv(ir::ConvOp op, const Values &values) {
       walks[role].steps.back() = step;
   };
   addLoop(conv.n, {stride(X, 'n'), 0, stride(Y, 'n')});
-  addLoop(conv.groups, {groupStride(X, 'c', conv.c), groupStride(W, 'k', conv.k),
-                        groupStride(Y, 'k', conv.k)});
+  addLoop(conv.groups,
+          {groupStride(X, 'c', conv.c), groupStride(W, 'k', conv.k),
+           groupStride(Y, 'k', conv.k)});
   for (auto [i, letter] : llvm::enumerate(StringRef("dhw").take_back(rank))) {
     int64_t inX = stride(X, letter), inW = stride(W, letter);
     Walk &coordinate = walks[3 + i];
@@ -158,7 +163,8 @@ Tensor evaluateConv(ir::ConvOp op, const Values &values) {
       walks[roles[W]].start += (conv.filter[i] - 1) * inW;
     addLoop(conv.output()[i], {conv.stride[i] * inX, 0, stride(Y, letter)});
     coordinate.steps.back() = conv.stride[i];
-    addLoop(conv.filter[i], {conv.dilation[i] * inX, conv.flip ? -inW : inW, 0});
+    addLoop(conv.filter[i],
+            {conv.dilation[i] * inX, conv.flip ? -inW : inW, 0});
     coordinate.steps.back() = conv.dilation[i];
   }
   addLoop(conv.k / conv.groups, {0, stride(W, 'k'), stride(Y, 'k')});

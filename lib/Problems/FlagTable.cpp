@@ -90,7 +90,8 @@ constexpr ProblemFlag flagTable[] = {
      products},
     {"max-workspace", "BYTES", Kernel, "A cap; takes KiB, MiB and GiB"},
     {"schedule", "FIELDS", Kernel, "Override the cost model's choice"},
-    {"sizes", "LIST", Kernel, "Values for the ? in an MLIR function's arguments"},
+    {"sizes", "LIST", Kernel,
+     "Values for the ? in an MLIR function's arguments"},
 };
 
 } // namespace

@@ -276,7 +276,8 @@ void applyKernelFlags(const Flags &flags, Request &request) {
   if (request.sizes.empty())
     request.sizes = flags.integers("sizes");
   if (!request.sizes.empty() && !request.function)
-    throwBadInput("--sizes applies only to an MLIR function with dynamic sizes");
+    throwBadInput(
+        "--sizes applies only to an MLIR function with dynamic sizes");
 }
 
 std::vector<Request> readProblem(std::string_view operation,

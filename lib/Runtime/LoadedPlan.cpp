@@ -17,7 +17,8 @@ ArgumentBytes encode(Device &device, const Argument &argument,
   if (const auto *map = std::get_if<TensorMapArgument>(&argument))
     return device.encodeTensorMap(*map, resolve(map->base));
   const auto *scalar = std::get_if<ScalarArgument>(&argument);
-  uint64_t word = scalar ? scalar->value : resolve(std::get<PointerArgument>(argument));
+  uint64_t word =
+      scalar ? scalar->value : resolve(std::get<PointerArgument>(argument));
   auto bytes = std::as_bytes(std::span(&word, 1));
   return {bytes.begin(), bytes.end()};
 }

@@ -92,10 +92,13 @@ void validate(const Plan &plan, const Launch &launch, const Place &at) {
 }
 
 void validate(const Plan &plan, const DynamicSizes &dynamic, const Place &at) {
-  at.require(dynamic.buffers.size() == plan.buffers.size(), "buffers must have an entry for each buffer");
-  at.require(dynamic.launches.size() == plan.launches.size(), "launches must have an entry for each launch");
+  at.require(dynamic.buffers.size() == plan.buffers.size(),
+             "buffers must have an entry for each buffer");
+  at.require(dynamic.launches.size() == plan.launches.size(),
+             "launches must have an entry for each launch");
   for (size_t i = 0; i < dynamic.launches.size(); ++i)
-    at.element("launches", i).require(dynamic.launches[i].variant < dynamic.variants.size(),
+    at.element("launches", i)
+        .require(dynamic.launches[i].variant < dynamic.variants.size(),
                  "variant must be an index into variants");
 }
 

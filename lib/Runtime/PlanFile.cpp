@@ -24,7 +24,8 @@ constexpr std::array<std::string_view, 4> roleNames = {"input", "output",
                                                        "in-out", "workspace"};
 
 /// In the order of Argument.
-constexpr std::array<std::string_view, 3> kindNames = {"pointer", "tensor-map", "scalar"};
+constexpr std::array<std::string_view, 3> kindNames = {"pointer", "tensor-map",
+                                                       "scalar"};
 
 /// `fields(record, visit)` calls `visit(key, member)` for each stored member,
 /// so that reading and writing share one description of the format.
@@ -59,7 +60,9 @@ void fields(TensorMapArgument &map, auto visit) {
   visit("swizzle_bytes", map.swizzleBytes);
 }
 
-void fields(ScalarArgument &scalar, auto visit) { visit("value", scalar.value); }
+void fields(ScalarArgument &scalar, auto visit) {
+  visit("value", scalar.value);
+}
 
 void fields(Launch &launch, auto visit) {
   visit("binary", launch.binary);

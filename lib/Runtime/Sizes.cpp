@@ -120,9 +120,10 @@ SizedPlan resolveSizes(const Plan &plan, std::span<const int64_t> sizes) {
     variant = std::ranges::find_if(dynamic->variants, holds) -
               dynamic->variants.begin();
     if (variant == std::ssize(dynamic->variants))
-      throwBadInput("the sizes ", joinNumbers(sizes, ", "),
-                    " are too large: a kernel's m, n, k and number of tiles may "
-                    "each reach 2^30");
+      throwBadInput(
+          "the sizes ", joinNumbers(sizes, ", "),
+          " are too large: a kernel's m, n, k and number of tiles may "
+          "each reach 2^30");
   }
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     if (dynamic && std::cmp_not_equal(dynamic->launches[i].variant, variant))

@@ -63,7 +63,8 @@ struct StreamPlan::Loaded {
 
   /// Calls `visit` with each launch at `sizes` and its kernel.
   template <typename Visit>
-  void forEachLaunch(std::span<const int64_t> sizes, std::span<void *const> buffers, Visit visit) const;
+  void forEachLaunch(std::span<const int64_t> sizes,
+                     std::span<void *const> buffers, Visit visit) const;
   void encode(const Launch &launch, std::span<void *const> buffers,
               EncodedArguments &encoded) const;
 
@@ -108,7 +109,9 @@ static void checkAddresses(const Plan &plan, std::span<void *const> buffers) {
 }
 
 template <typename Visit>
-void StreamPlan::Loaded::forEachLaunch(std::span<const int64_t> sizes, std::span<void *const> buffers, Visit visit) const {
+void StreamPlan::Loaded::forEachLaunch(std::span<const int64_t> sizes,
+                                       std::span<void *const> buffers,
+                                       Visit visit) const {
   std::optional<SizedPlan> sized;
   if (plan.dynamic || !sizes.empty())
     sized = resolveSizes(plan, sizes);
@@ -135,7 +138,8 @@ void StreamPlan::Loaded::encode(const Launch &launch,
       encoded.pointers[i] = &map;
     } else {
       const auto *scalar = std::get_if<ScalarArgument>(&argument);
-      encoded.addresses[i] = scalar ? scalar->value : resolve(std::get<PointerArgument>(argument));
+      encoded.addresses[i] =
+          scalar ? scalar->value : resolve(std::get<PointerArgument>(argument));
       encoded.pointers[i] = &encoded.addresses[i];
     }
   }
@@ -163,19 +167,23 @@ StreamPlan::~StreamPlan() = default;
 void StreamPlan::launch(std::span<void *const> buffers, void *stream,
                         std::span<const int64_t> sizes) const {
   EncodedArguments arguments;
-  loaded->forEachLaunch(sizes, buffers, [&](const Launch &step, Handle function) {
-    loaded->encode(step, buffers, arguments);
-    loaded->driver->launchKernel(function, step.kernel, shapeOf(step), stream, arguments.pointers.data());
-  });
+  loaded->forEachLaunch(
+      sizes, buffers, [&](const Launch &step, Handle function) {
+        loaded->encode(step, buffers, arguments);
+        loaded->driver->launchKernel(function, step.kernel, shapeOf(step),
+                                     stream, arguments.pointers.data());
+      });
 }
 
 std::shared_ptr<const StreamPlan::Binding>
-StreamPlan::bind(std::span<void *const> buffers, std::span<const int64_t> sizes) const {
+StreamPlan::bind(std::span<void *const> buffers,
+                 std::span<const int64_t> sizes) const {
   auto binding = std::make_shared<Binding>(Binding{loaded.get()});
-  loaded->forEachLaunch(sizes, buffers, [&](const Launch &step, Handle function) {
-    binding->steps.push_back({function, step.kernel, shapeOf(step)});
-    loaded->encode(step, buffers, binding->steps.back().arguments);
-  });
+  loaded->forEachLaunch(
+      sizes, buffers, [&](const Launch &step, Handle function) {
+        binding->steps.push_back({function, step.kernel, shapeOf(step)});
+        loaded->encode(step, buffers, binding->steps.back().arguments);
+      });
   return binding;
 }
 
@@ -184,7 +192,8 @@ void StreamPlan::launch(const Binding &binding, void *stream) const {
     throwBadInput("the arguments were bound for another plan");
   ContextScope scope(*loaded->driver);
   for (const Binding::Step &step : binding.steps)
-    loaded->driver->launchKernel(step.function, step.kernel, step.shape, stream, step.arguments.pointers.data());
+    loaded->driver->launchKernel(step.function, step.kernel, step.shape, stream,
+                                 step.arguments.pointers.data());
 }
 
 } // namespace gemcut

@@ -107,7 +107,8 @@ Contraction::Contraction(ContractOp op)
   setStandIns(StandIns::of(op));
 }
 
-static void forEachOperand(Contraction &contraction, function_ref<void(Operand &)> visit) {
+static void forEachOperand(Contraction &contraction,
+                           function_ref<void(Operand &)> visit) {
   for (Factor &factor : contraction.factors) {
     visit(factor);
     llvm::for_each(factor.extras, visit);

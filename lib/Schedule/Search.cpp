@@ -77,7 +77,7 @@ static bool sets(StringRef fields, StringRef name) {
 static bool isThin(const Contraction &contraction, const Chip &chip) {
   Shape shape = contraction.shape();
   return contraction.factors.size() < 2 || std::min(shape[M], shape[N]) < 8 ||
- !chooseInstruction(contraction, chip);
+         !chooseInstruction(contraction, chip);
 }
 
 static int64_t foldBytes(const Contraction &contraction, const Tiling &tiling) {
@@ -263,10 +263,12 @@ llvm::Expected<std::vector<Schedule>> Ranking::run(bool variesLoop) {
 }
 
 /// Ranks at the hints, and keeps what is legal at every size.
-llvm::Expected<std::vector<Schedule>> rankDynamic(const Contraction &contraction, const Chip &chip,
+llvm::Expected<std::vector<Schedule>>
+rankDynamic(const Contraction &contraction, const Chip &chip,
             Constraints constraints, bool variesLoop) {
   // Partial sums grow with the sizes, past any cap.
-  constraints.maxWorkspaceBytes = std::min<int64_t>(constraints.maxWorkspaceBytes, 0);
+  constraints.maxWorkspaceBytes =
+      std::min<int64_t>(constraints.maxWorkspaceBytes, 0);
   std::vector<Schedule> legal;
   for (const Contraction &model : {contraction.atHints(), contraction}) {
     auto ranked = Ranking(model, chip, constraints).run(variesLoop);
@@ -289,8 +291,10 @@ llvm::Expected<std::vector<Schedule>> rankDynamic(const Contraction &contraction
   return llvm::createStringError("no schedule suits every size");
 }
 
-llvm::Expected<std::vector<Schedule>> rank(ArrayRef<Contraction> members, const Chip &chip,
-        const Constraints &constraints, bool variesLoop) {
+llvm::Expected<std::vector<Schedule>> rank(ArrayRef<Contraction> members,
+                                           const Chip &chip,
+                                           const Constraints &constraints,
+                                           bool variesLoop) {
   if (members.size() == 1 && members[0].standIns)
     return rankDynamic(members[0], chip, constraints, variesLoop);
   return Ranking(members, chip, constraints).run(variesLoop);

@@ -63,7 +63,8 @@ Triple coveredTile(const Contraction &contraction, const Schedule &schedule,
     tile[M] += contraction.shape()[M];
   // At some sizes, a whole slice lies beyond the end of k.
   if (int64_t depth = contraction.shape()[K];
-      schedule.split * schedule.kCluster > 1 && contraction.standIns.isDynamic(depth))
+      schedule.split * schedule.kCluster > 1 &&
+      contraction.standIns.isDynamic(depth))
     tile[K] += depth;
   return select(tile, dims);
 }

@@ -161,9 +161,7 @@ Formula Formula::size(int64_t number) {
   return formula;
 }
 
-Formula Formula::parse(std::string_view text) {
-  return Parser(text).parse();
-}
+Formula Formula::parse(std::string_view text) { return Parser(text).parse(); }
 
 std::string Formula::str() const {
   std::vector<std::pair<std::string, int>> stack;

@@ -41,7 +41,8 @@ void requireShallow(std::string_view text, std::string_view fileName) {
       due.append(startsWithOperator(text.substr(at)) ? 1 : 0, '+');
     if (size_t kind = openers.find(letter); kind != std::string_view::npos)
       due += closers[kind];
-    else if (letter != '+' && due.ends_with(letter) && (letter != '>' || text[at - 1] != '-'))
+    else if (letter != '+' && due.ends_with(letter) &&
+             (letter != '>' || text[at - 1] != '-'))
       due.pop_back();
     else if (letter == '=' && at > 0 && text[at - 1] == '<')
       due.resize(due.size() - due.ends_with('>'));

@@ -137,22 +137,31 @@ TEST_F(HostLaunch, TakesSizesWithEachLaunch) {
   gpu->stream();
   module = loadModule(plan);
   ASSERT_EQ(gemcutPlanSizeCount(plan.get()), 4U);
-  for (std::array<int64_t, 4> sizes : {std::array<int64_t, 4>{70, 24, 24, 40}, {3, 5, 5, 7}}) {
-    problem = readCommand(splitWords(concat("gemm --m ", sizes[0], " --k ", sizes[1], " --n ", sizes[3])))[0].problem;
+  for (std::array<int64_t, 4> sizes :
+       {std::array<int64_t, 4>{70, 24, 24, 40}, {3, 5, 5, 7}}) {
+    problem = readCommand(splitWords(
+        concat("gemm --m ", sizes[0], " --k ", sizes[1], " --n ", sizes[3])))[0]
+                  .problem;
     uint64_t bytes = 0;
-    EXPECT_THAT(gemcutPlanBufferBytesAt(plan.get(), 2, sizes.data(), 4, &bytes), IsOk());
+    EXPECT_THAT(gemcutPlanBufferBytesAt(plan.get(), 2, sizes.data(), 4, &bytes),
+                IsOk());
     EXPECT_EQ(bytes, 2U * sizes[0] * sizes[3]);
-    auto sized = own(gemcutPlanDestroy, gemcutPlanWithSizes, plan.get(), sizes.data(), 4);
+    auto sized = own(gemcutPlanDestroy, gemcutPlanWithSizes, plan.get(),
+                     sizes.data(), 4);
     ASSERT_THAT(gemcutPlanSave(sized.get(), out.c_str()), IsOk());
     verify(*gpu, [&](const Buffers &at) {
-      EXPECT_THAT(gemcutModuleLaunchAt(module.get(), sizes.data(), 4, at.data(), 3, gpu->stream()), IsOk());
+      EXPECT_THAT(gemcutModuleLaunchAt(module.get(), sizes.data(), 4, at.data(),
+                                       3, gpu->stream()),
+                  IsOk());
     });
     verify(*gpu, [&](const Buffers &at) {
-      auto binding = own(gemcutBindingDestroy, gemcutBindingCreateAt, module.get(), sizes.data(), 4, at.data(), 3);
+      auto binding = own(gemcutBindingDestroy, gemcutBindingCreateAt,
+                         module.get(), sizes.data(), 4, at.data(), 3);
       EXPECT_THAT(gemcutBindingLaunch(binding.get(), gpu->stream()), IsOk());
     });
   }
-  EXPECT_THAT(gemcutModuleLaunch(module.get(), nullptr, 0, nullptr), Fails(GEMCUT_BAD_INPUT, "takes 4 sizes, not 0"));
+  EXPECT_THAT(gemcutModuleLaunch(module.get(), nullptr, 0, nullptr),
+              Fails(GEMCUT_BAD_INPUT, "takes 4 sizes, not 0"));
 }
 
 TEST_F(HostLaunch, TakesNullForAnEmptyBuffer) {

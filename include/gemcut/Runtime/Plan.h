@@ -76,7 +76,8 @@ struct ScalarArgument {
   bool operator==(const ScalarArgument &) const = default;
 };
 
-using Argument = std::variant<PointerArgument, TensorMapArgument, ScalarArgument>;
+using Argument =
+    std::variant<PointerArgument, TensorMapArgument, ScalarArgument>;
 
 struct Launch {
   /// An index into Plan::binaries.

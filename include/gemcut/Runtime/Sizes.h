@@ -7,8 +7,8 @@
 
 namespace gemcut {
 
-/// All of these throw unless `sizes` are as many as the plan takes, and meet its
-/// requirements. A static plan takes none.
+/// All of these throw unless `sizes` are as many as the plan takes, and meet
+/// its requirements. A static plan takes none.
 void requireSizes(const Plan &plan, std::span<const int64_t> sizes);
 
 /// A plan at some sizes, without a copy of its binaries.

@@ -33,9 +33,12 @@ public:
 
   /// `buffers` has one device address for each of Plan::buffers. `sizes` are a
   /// dynamic plan's, and working them in allocates on the host.
-  void launch(std::span<void *const> buffers, void *stream, std::span<const int64_t> sizes = {}) const;
+  void launch(std::span<void *const> buffers, void *stream,
+              std::span<const int64_t> sizes = {}) const;
 
-  std::shared_ptr<const Binding> bind(std::span<void *const> buffers, std::span<const int64_t> sizes = {}) const;
+  std::shared_ptr<const Binding>
+  bind(std::span<void *const> buffers,
+       std::span<const int64_t> sizes = {}) const;
   void launch(const Binding &binding, void *stream) const;
 
 private:

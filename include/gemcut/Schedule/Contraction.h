@@ -8,8 +8,8 @@
 
 namespace gemcut::schedule {
 
-/// The most bytes that 32-bit offsets reach. It leaves room for a cursor that has
-/// stepped past the end.
+/// The most bytes that 32-bit offsets reach. It leaves room for a cursor that
+/// has stepped past the end.
 inline constexpr int64_t narrowLimit = (int64_t{1} << 31) - (int64_t{1} << 24);
 
 /// A buffer behind a view.

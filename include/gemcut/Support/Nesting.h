@@ -9,8 +9,8 @@ namespace gemcut {
 
 inline constexpr int mostNesting = 200;
 
-/// Throws BadInput if the brackets and operators of `text`, which is MLIR or JSON,
-/// nest deeper than mostNesting. The message starts with `fileName`.
+/// Throws BadInput if the brackets and operators of `text`, which is MLIR or
+/// JSON, nest deeper than mostNesting. The message starts with `fileName`.
 void requireShallow(std::string_view text, std::string_view fileName);
 
 } // namespace gemcut

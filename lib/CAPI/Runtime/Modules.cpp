@@ -47,9 +47,14 @@ GemcutStatus gemcutModuleLaunch(const GemcutModule *module,
   return gemcutModuleLaunchAt(module, nullptr, 0, buffers, count, stream);
 }
 
-GemcutStatus gemcutModuleLaunchAt(const GemcutModule *module, const int64_t *sizes, size_t sizeCount, void *const *buffers, size_t count, void *stream) {
+GemcutStatus gemcutModuleLaunchAt(const GemcutModule *module,
+                                  const int64_t *sizes, size_t sizeCount,
+                                  void *const *buffers, size_t count,
+                                  void *stream) {
   return guard([&] {
-    nonNull(module, "module")->plan->launch(buffersAt(buffers, count), stream, sizesAt(sizes, sizeCount));
+    nonNull(module, "module")
+        ->plan->launch(buffersAt(buffers, count), stream,
+                       sizesAt(sizes, sizeCount));
   });
 }
 
@@ -59,10 +64,14 @@ GemcutStatus gemcutBindingCreate(const GemcutModule *module,
   return gemcutBindingCreateAt(module, nullptr, 0, buffers, count, binding);
 }
 
-GemcutStatus gemcutBindingCreateAt(const GemcutModule *module, const int64_t *sizes, size_t sizeCount, void *const *buffers, size_t count, GemcutBinding **binding) {
+GemcutStatus gemcutBindingCreateAt(const GemcutModule *module,
+                                   const int64_t *sizes, size_t sizeCount,
+                                   void *const *buffers, size_t count,
+                                   GemcutBinding **binding) {
   return produce(binding, [&] {
     const auto &plan = nonNull(module, "module")->plan;
-    return new GemcutBinding{plan, plan->bind(buffersAt(buffers, count), sizesAt(sizes, sizeCount))};
+    return new GemcutBinding{
+        plan, plan->bind(buffersAt(buffers, count), sizesAt(sizes, sizeCount))};
   });
 }
 

@@ -162,17 +162,22 @@ size_t gemcutPlanSizeCount(const GemcutPlan *plan) {
   return plan && plan->plan.dynamic ? plan->plan.dynamic->hints.size() : 0;
 }
 
-GemcutStatus gemcutPlanBufferBytesAt(const GemcutPlan *plan, size_t buffer, const int64_t *sizes, size_t sizeCount, uint64_t *bytes) {
+GemcutStatus gemcutPlanBufferBytesAt(const GemcutPlan *plan, size_t buffer,
+                                     const int64_t *sizes, size_t sizeCount,
+                                     uint64_t *bytes) {
   return produce(bytes, [&] {
-    SizedPlan sized = resolveSizes(nonNull(plan, "plan")->plan, sizesAt(sizes, sizeCount));
+    SizedPlan sized =
+        resolveSizes(nonNull(plan, "plan")->plan, sizesAt(sizes, sizeCount));
     if (buffer >= sized.plan.buffers.size())
       throwBadInput("the plan has no buffer ", buffer);
     return sized.plan.buffers[buffer].bytes;
   });
 }
 
-GemcutStatus gemcutPlanWithSizes(const GemcutPlan *plan, const int64_t *sizes, size_t sizeCount, GemcutPlan **sized) {
+GemcutStatus gemcutPlanWithSizes(const GemcutPlan *plan, const int64_t *sizes,
+                                 size_t sizeCount, GemcutPlan **sized) {
   return produce(sized, [&] {
-    return new GemcutPlan(withSizes(nonNull(plan, "plan")->plan, sizesAt(sizes, sizeCount)));
+    return new GemcutPlan(
+        withSizes(nonNull(plan, "plan")->plan, sizesAt(sizes, sizeCount)));
   });
 }

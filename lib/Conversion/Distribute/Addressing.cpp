@@ -24,7 +24,8 @@ Digits advanceDigits(Emitter &e, ArrayRef<int64_t> extents, Digits digits,
   Digits steps = e.once([&] { return splitDigits(sizes, step); });
   Index carry;
   for (size_t i = extents.size(); i-- > 1;) {
-    if (steps[i].isConstant() && steps[i].knownValue() == 0 && carry.isConstant())
+    if (steps[i].isConstant() && steps[i].knownValue() == 0 &&
+        carry.isConstant())
       continue;
     Index sum = digits[i] + carry + steps[i];
     Value fits = e.within(sum, sizes[i]);
@@ -36,8 +37,8 @@ Digits advanceDigits(Emitter &e, ArrayRef<int64_t> extents, Digits digits,
   return digits;
 }
 
-Index partOfCoordinate(Emitter &e, const View &view, const Axis &axis, Group group,
-                       ArrayRef<Index> digits) {
+Index partOfCoordinate(Emitter &e, const View &view, const Axis &axis,
+                       Group group, ArrayRef<Index> digits) {
   Index part;
   for (auto [number, digit] : llvm::zip(view.digitsOf(group), digits))
     part = part + digit * e.size(axis.coefficients[number], digit.isWide());
@@ -61,8 +62,12 @@ GlobalTensor::GlobalTensor(Emitter &emitter, const schedule::Operand &operand,
     origin = originOf(operand.view, sizeOf) * elementBytes;
     lowestOfColumns = lowestOf(Cols);
     Index lowest = origin + lowestOf(Batch) + lowestOf(Rows) + lowestOfColumns;
-    memory.lowest = lowest.isConstant() ? std::min<int64_t>(0, lowest.knownValue()) : e.least(lowest, 0);
-    memory.end = operand.view.span() == 0 ? 0 : spanOf(operand.view, sizeOf) * elementBytes;
+    memory.lowest = lowest.isConstant()
+                        ? std::min<int64_t>(0, lowest.knownValue())
+                        : e.least(lowest, 0);
+    memory.end = operand.view.span() == 0
+                     ? 0
+                     : spanOf(operand.view, sizeOf) * elementBytes;
   });
 
   for (const Axis &axis : view.axes)
@@ -102,7 +107,8 @@ Position GlobalTensor::place(Group group, ArrayRef<Index> digits) const {
         position.offset + sized.back() * bytes(view.strideOf(number));
   }
   for (const Axis &axis : checkedAxes)
-    position.coordinates.push_back(partOfCoordinate(e, view, axis, group, sized));
+    position.coordinates.push_back(
+        partOfCoordinate(e, view, axis, group, sized));
   return position;
 }
 
@@ -215,7 +221,8 @@ int64_t FactorWalk::stepsPerLap() const {
   ArrayRef<int64_t> extents = tensor.extents(Cols);
   if (extents.size() == 1)
     return 0;
-  return shared && e.size(extents.back()).isConstant() ? extents.back() / step : 1;
+  return shared && e.size(extents.back()).isConstant() ? extents.back() / step
+                                                       : 1;
 }
 
 SmallVector<Access> FactorWalk::accesses(ValueRange state) const {

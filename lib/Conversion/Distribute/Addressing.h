@@ -65,7 +65,9 @@ public:
   Access access(const Position &lane, const Position &columns) const;
 
 private:
-  Index bytes(int64_t elements) const { return e.size(elements * elementBytes, memory.wide); }
+  Index bytes(int64_t elements) const {
+    return e.size(elements * elementBytes, memory.wide);
+  }
   Index lowestOf(ir::Group group) const;
 
   Emitter &e;

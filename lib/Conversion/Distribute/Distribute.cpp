@@ -44,7 +44,7 @@ FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
   auto differs = [&](const Program &program) {
     return program.tiling.threads != programs[0].tiling.threads ||
            program.schedule.clusterSize() > 1 || program.schedule.split > 1 ||
- program.hasDynamicShape();
+           program.hasDynamicShape();
   };
   if (programs.size() > 1 && llvm::any_of(programs, differs))
     return op.emitOpError("needs grids with the same number of threads, and "
@@ -85,10 +85,12 @@ void emitGrids(distribute::Function &function, ArrayRef<Program> programs,
       });
 }
 
-void describeSizes(tile::LaunchOp launch, NamedAttrList formulas, ArrayRef<Program> programs) {
+void describeSizes(tile::LaunchOp launch, NamedAttrList formulas,
+                   ArrayRef<Program> programs) {
   Builder builder(launch);
   if (programs[0].hasDynamicShape())
-    formulas.set("grid[0]", builder.getStringAttr(workgroupsOf(programs[0]).str()));
+    formulas.set("grid[0]",
+                 builder.getStringAttr(workgroupsOf(programs[0]).str()));
   SmallVector<Attribute> assumptions;
   for (const Program &program : programs)
     for (const Formula &assumption : assumptionsOf(program))

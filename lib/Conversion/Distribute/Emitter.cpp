@@ -74,7 +74,8 @@ Index Index::operator/(const Index &divisor) const {
     return *this / divisor.constant;
   if (!dynamic && constant == 0)
     return 0;
-  return {*divisor.emitter, apply<arith::DivUIOp>(*divisor.emitter, *this, divisor)};
+  return {*divisor.emitter,
+          apply<arith::DivUIOp>(*divisor.emitter, *this, divisor)};
 }
 
 Index Index::operator%(const Index &divisor) const {
@@ -97,7 +98,8 @@ Value Emitter::integer(int64_t value, unsigned bits) {
                             APInt(64, value, true).sextOrTrunc(bits)));
 }
 
-void Emitter::setStandIns(ir::StandIns given, ValueRange values, Operation *entry) {
+void Emitter::setStandIns(ir::StandIns given, ValueRange values,
+                          Operation *entry) {
   standIns = std::move(given);
   primeValues = values;
   start = entry;
@@ -112,7 +114,8 @@ Index Emitter::size(int64_t number, bool wide) {
 }
 
 SmallVector<Index, 4> Emitter::sizes(ArrayRef<int64_t> numbers) {
-  return llvm::map_to_vector<4>(numbers, [&](int64_t number) { return size(number); });
+  return llvm::map_to_vector<4>(numbers,
+                                [&](int64_t number) { return size(number); });
 }
 
 Value Emitter::zero(Type type) {

@@ -68,7 +68,8 @@ public:
   Value value(const Index &index, unsigned bits = 0);
 
   /// `values` are those of the stand-ins' primes, known before `entry`.
-  void setStandIns(ir::StandIns given, ValueRange values, mlir::Operation *entry);
+  void setStandIns(ir::StandIns given, ValueRange values,
+                   mlir::Operation *entry);
   /// What a number of a view stands for.
   Index size(int64_t number, bool wide = false);
   SmallVector<Index, 4> sizes(ArrayRef<int64_t> numbers);

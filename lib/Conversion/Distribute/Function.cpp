@@ -8,12 +8,13 @@ static constexpr unsigned globalSpace = 1, sharedSpace = 3;
 
 Function::Function(Emitter &emitter, tile::KernelOp kernel,
                    const Program &first)
-    : e(emitter), standIns(first.contraction.standIns), machine(first.chip->vendor == target::Vendor::Amd
-                              ? createAmdMachine(emitter, *first.chip)
-                              : createNvidiaMachine(emitter, *first.chip)) {
+    : e(emitter), standIns(first.contraction.standIns),
+      machine(first.chip->vendor == target::Vendor::Amd
+                  ? createAmdMachine(emitter, *first.chip)
+                  : createNvidiaMachine(emitter, *first.chip)) {
   MLIRContext *context = e.getContext();
   SmallVector<Type> arguments(kernel.getRegion().getNumArguments(),
-                             LLVM::LLVMPointerType::get(context, globalSpace));
+                              LLVM::LLVMPointerType::get(context, globalSpace));
   size_t primes = standIns.primes.size();
   arguments.append(primes, e.getI64Type());
   op = LLVM::LLVMFuncOp::create(
@@ -36,7 +37,8 @@ Function::Function(Emitter &emitter, tile::KernelOp kernel,
     addFormula(value, ".value", formula);
 }
 
-void Function::addFormula(Value argument, const Twine &field, const Formula &formula) {
+void Function::addFormula(Value argument, const Twine &field,
+                          const Formula &formula) {
   formulas.set(("arguments[" + Twine(argumentOf(argument)) + "]" + field).str(),
                e.getStringAttr(formula.str()));
 }

@@ -25,7 +25,8 @@ public:
   Value addTensorMap(tile::TensorMapAttr recipe);
   ArrayRef<mlir::Attribute> tensorMaps() const { return recipes; }
   /// Leaves a number of `argument` to be worked out from the dynamic sizes.
-  void addFormula(Value argument, const llvm::Twine &field, const Formula &formula);
+  void addFormula(Value argument, const llvm::Twine &field,
+                  const Formula &formula);
 
   Emitter &e;
   const ir::StandIns &standIns;

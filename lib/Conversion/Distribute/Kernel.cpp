@@ -77,9 +77,10 @@ static bool isHuge(int64_t size) { return size > int64_t{1} << 30; }
 
 std::array<Index, 3> Kernel::outputOrigin(const Tile &tile) const {
   std::array<Index, 3> origin = tile.originOf(schedule::dimsOfOutput);
-  bool wide = isHuge(program.contraction.output().flat.size(Batch)) && !program.hasDynamicShape();
-  origin[Batch] = origin[Batch] +
-                  tile.slice.widenedIf(wide) * e.size(program.contraction.shape()[B]);
+  bool wide = isHuge(program.contraction.output().flat.size(Batch)) &&
+              !program.hasDynamicShape();
+  origin[Batch] = origin[Batch] + tile.slice.widenedIf(wide) *
+                                      e.size(program.contraction.shape()[B]);
   return origin;
 }
 
@@ -143,12 +144,15 @@ Tile Kernel::dynamicTileAt(Index work, const Index &workCount) {
   const Schedule &schedule = program.schedule;
   auto count = [&](Dim dim) {
     return e.once([&] {
-      return countTiles(program, dim, [&](int64_t number) { return e.size(number); });
+      return countTiles(program, dim,
+                        [&](int64_t number) { return e.size(number); });
     });
   };
-  if (int64_t chiplets = program.chip->chiplets; chiplets > 1 && !schedule.isDirect()) {
+  if (int64_t chiplets = program.chip->chiplets;
+      chiplets > 1 && !schedule.isDirect()) {
     Index run = workCount / chiplets;
-    work = e.choose(e.within(work, run * chiplets), work % chiplets * run + work / chiplets, work);
+    work = e.choose(e.within(work, run * chiplets),
+                    work % chiplets * run + work / chiplets, work);
   }
   Index rows = count(M) / schedule.cluster, columns = count(N);
   // Without these, a divisor that is not known would cost a division.
@@ -164,9 +168,14 @@ Tile Kernel::dynamicTileAt(Index work, const Index &workCount) {
   Index own = height == 1 ? 1 : e.least(rows - firstRow, height);
 
   Tile tile;
-  tile.slice = program.launchRows() > 1 ? machine->workgroupId(1, schedule.split) : outer[0];
+  tile.slice = program.launchRows() > 1
+                   ? machine->workgroupId(1, schedule.split)
+                   : outer[0];
   tile.steps = count(K);
-  tile.origin = {outer[1], (firstRow + inBand % own) * schedule.cluster + workgroup % schedule.cluster, inBand / own, 0};
+  tile.origin = {outer[1],
+                 (firstRow + inBand % own) * schedule.cluster +
+                     workgroup % schedule.cluster,
+                 inBand / own, 0};
   if (int64_t parts = schedule.split * schedule.kCluster; parts > 1) {
     // A part with nothing left takes one step, all of it masked.
     Index part = tile.slice * schedule.kCluster + workgroup % schedule.kCluster;
@@ -176,12 +185,14 @@ Tile Kernel::dynamicTileAt(Index work, const Index &workCount) {
   }
   for (Dim dim : {B, M, N, K})
     tile.origin[dim] = count(dim).isConstant() && count(dim).knownValue() <= 1
-                           ? 0 : tile.origin[dim] * program.tiling.tile[dim];
+                           ? 0
+                           : tile.origin[dim] * program.tiling.tile[dim];
   return tile;
 }
 
 bool Kernel::revisits() const {
-  return program.hasDynamicShape() ? program.staysResident() : program.workgroups < workCount();
+  return program.hasDynamicShape() ? program.staysResident()
+                                   : program.workgroups < workCount();
 }
 
 void Kernel::forEachTile(ValueRange state,
@@ -193,9 +204,10 @@ void Kernel::forEachTile(ValueRange state,
   });
   if (!program.hasDynamicShape())
     count = workCount();
-  e.loop(workgroup, revisits() ? count : workgroup + 1,
-         program.workgroups, state, [&](const Index &work, ValueRange carried) {
-           Tile tile = program.hasDynamicShape() ? dynamicTileAt(work, count) : tileAt(work);
+  e.loop(workgroup, revisits() ? count : workgroup + 1, program.workgroups,
+         state, [&](const Index &work, ValueRange carried) {
+           Tile tile = program.hasDynamicShape() ? dynamicTileAt(work, count)
+                                                 : tileAt(work);
            Value isNeeded = applyLimits(tile);
            return e.computeWhen(
                isNeeded, [&] { return body(tile, carried); }, carried);

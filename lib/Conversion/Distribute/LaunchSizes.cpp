@@ -30,7 +30,8 @@ static Formula reachOf(const Program &program, const Operand &operand,
   for (Group group : allGroups) {
     // A cursor runs a few steps past the last.
     int64_t tile = program.tiling.tile[dims[group]];
-    int64_t overhang = dims[group] == K ? 4 * tile : tile * program.schedule.cluster - 1;
+    int64_t overhang =
+        dims[group] == K ? 4 * tile : tile * program.schedule.cluster - 1;
     Formula inner = sizeOf(flat.size(group) / flat.extents[group][0]);
     for (unsigned digit : flat.digitsOf(group)) {
       Formula steps = sizeOf(flat.extent(digit)) - 1;
@@ -49,18 +50,21 @@ std::vector<Formula> assumptionsOf(const Program &program) {
   std::vector<Formula> all;
   for (int64_t size : contraction.shape())
     all.push_back(isAtMost(sizeOf(size), most));
-  all.push_back(isAtMost(sizeOf(contraction.shape()[B]) * contraction.slices, most));
+  all.push_back(
+      isAtMost(sizeOf(contraction.shape()[B]) * contraction.slices, most));
   // A grid has fewer than 2^32 threads.
-  all.push_back(isAtMost(countWork(program, sizeOf),
-                         program.staysResident()
-                             ? most
-                             : std::min<int64_t>(most, UINT32_MAX / program.tiling.threads)));
+  all.push_back(isAtMost(
+      countWork(program, sizeOf),
+      program.staysResident()
+          ? most
+          : std::min<int64_t>(most, UINT32_MAX / program.tiling.threads)));
 
   auto addNarrow = [&](const Operand &operand, const std::array<Dim, 3> &dims) {
     if (operand.isKnownWide == false)
       for (const Formula &elements :
            {spanOf(operand.view, sizeOf), reachOf(program, operand, dims)})
-        all.push_back(isAtMost(elements, schedule::narrowLimit / operand.elementBytes));
+        all.push_back(
+            isAtMost(elements, schedule::narrowLimit / operand.elementBytes));
   };
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     addNarrow(factor, schedule::dimsOfFactor(number));

@@ -32,7 +32,8 @@ template <typename SizeOf>
 auto countTiles(const Program &program, ir::Dim dim, SizeOf sizeOf) {
   int64_t together = dim == ir::M ? program.schedule.cluster : 1;
   int64_t tile = program.tiling.tile[dim] * together;
-  return (sizeOf(program.contraction.shape()[dim]) + (tile - 1)) / tile * together;
+  return (sizeOf(program.contraction.shape()[dim]) + (tile - 1)) / tile *
+         together;
 }
 
 /// The tiles, or parts of tiles, that the launch's first dimension covers.

@@ -96,20 +96,27 @@ static std::optional<StringRef> findFoldFault(const Program &program) {
 }
 
 /// Why some number of the views is not a product of sizes, if one is not.
-static std::optional<StringRef> findDynamicFault(const schedule::Contraction &contraction) {
+static std::optional<StringRef>
+findDynamicFault(const schedule::Contraction &contraction) {
   if (!contraction.standIns)
     return std::nullopt;
-  if (contraction.sizes || contraction.rowFolds > 0 || contraction.outputs.back().fold)
-    if (llvm::any_of(contraction.shape(), [&](int64_t size) { return contraction.standIns.isDynamic(size); }))
+  if (contraction.sizes || contraction.rowFolds > 0 ||
+      contraction.outputs.back().fold)
+    if (llvm::any_of(contraction.shape(), [&](int64_t size) {
+          return contraction.standIns.isDynamic(size);
+        }))
       return "it has folds, or sizes on the device";
   auto isLinear = [&](const Operand &operand) {
     const View &view = operand.view;
     for (Group group : allGroups)
       for (unsigned digit : view.digitsOf(group))
-        if (llvm::count_if(view.axes, [&](const Axis &axis) {
-              return axis.stride != 0 && axis.coefficients[digit] != 0;
-            }) > 1 ||
-            (view.strideOf(digit) < 0 && contraction.standIns.isDynamic(view.size(group))))
+        if (llvm::count_if(view.axes,
+                           [&](const Axis &axis) {
+                             return axis.stride != 0 &&
+                                    axis.coefficients[digit] != 0;
+                           }) > 1 ||
+            (view.strideOf(digit) < 0 &&
+             contraction.standIns.isDynamic(view.size(group))))
           return false;
     return true;
   };
@@ -218,7 +225,8 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
     return failure();
   if (program.hasDynamicShape())
     program.workgroups = program.staysResident()
-                             ? chip.computeUnits * program.tiling.occupancy / schedule.cluster * schedule.cluster
+                             ? chip.computeUnits * program.tiling.occupancy /
+                                   schedule.cluster * schedule.cluster
                              : std::numeric_limits<int32_t>::max();
   return program;
 }

@@ -31,9 +31,11 @@ struct Program {
       return contraction.standIns.isDynamic(size);
     });
   }
-  /// With a dynamic shape: whether workgroups loop over tiles. Else there is one
-  /// for each, and `workgroups` is only a bound.
-  bool staysResident() const { return tiling.usesWgmma() && schedule.kCluster == 1; }
+  /// With a dynamic shape: whether workgroups loop over tiles. Else there is
+  /// one for each, and `workgroups` is only a bound.
+  bool staysResident() const {
+    return tiling.usesWgmma() && schedule.kCluster == 1;
+  }
   ir::Triple coveredTile(const std::array<ir::Dim, 3> &dims) const {
     return schedule::coveredTile(contraction, schedule, dims);
   }

@@ -75,7 +75,8 @@ Operation *visit(Operation *op) {
         !fusePrologue(contraction, number))
       store(cast<OpResult>(operand.get()));
   }
-  return contraction && !isUnfinished(contraction) ? fuseWholeTail(contraction) : op;
+  return contraction && !isUnfinished(contraction) ? fuseWholeTail(contraction)
+                                                   : op;
 }
 
 LogicalResult fuse(Block &block) {

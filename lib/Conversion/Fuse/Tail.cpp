@@ -214,7 +214,8 @@ Value LoopNest::evaluate(ImplicitLocOpBuilder &builder, unsigned result,
 
 void Tail::addStep(const Read &result, ArrayRef<Read> operands) {
   if (++depth > mostDepth)
-    throwBadInput("more than ", mostDepth, " elementwise ops follow each other");
+    throwBadInput("more than ", mostDepth,
+                  " elementwise ops follow each other");
   for (const Read &operand : operands)
     visit(operand);
   --depth;

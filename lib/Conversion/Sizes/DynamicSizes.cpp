@@ -28,7 +28,8 @@ ArrayRef<int64_t> shapeOf(Value tensor) {
 /// Restates the sizes that `op` took as operands, now that its types have them.
 void dropSizeOperands(Operation *op) {
   TypeSwitch<Operation *>(op)
-      .Case([](tensor::EmptyOp empty) { empty.getDynamicSizesMutable().clear(); })
+      .Case(
+          [](tensor::EmptyOp empty) { empty.getDynamicSizesMutable().clear(); })
       .Case([](tensor::ExpandShapeOp expand) {
         expand.getOutputShapeMutable().clear();
         expand.setStaticOutputShape(shapeOf(expand));
@@ -38,17 +39,19 @@ void dropSizeOperands(Operation *op) {
         const int64_t *kept = shapeOf(slice).begin();
         // Only static dimensions of size one can be dropped.
         bool dropsAny = sizes.size() > shapeOf(slice).size();
-        for (auto [size, given, whole] :
-             llvm::zip(sizes, slice.getMixedSizes(), shapeOf(slice.getSource()))) {
+        for (auto [size, given, whole] : llvm::zip(
+                 sizes, slice.getMixedSizes(), shapeOf(slice.getSource()))) {
           if (ShapedType::isDynamic(size))
-            size = dropsAny ? getConstantIntValue(given).value_or(whole) : *kept;
+            size =
+                dropsAny ? getConstantIntValue(given).value_or(whole) : *kept;
           kept += dropsAny ? 0 : 1;
         }
         slice.getSizesMutable().clear();
         slice.setStaticSizes(sizes);
       })
       .Case([](tensor::PadOp pad) {
-        SmallVector<int64_t> lows = getConstantIntValues(pad.getMixedLowPad()).value();
+        SmallVector<int64_t> lows =
+            getConstantIntValues(pad.getMixedLowPad()).value();
         SmallVector<int64_t> highs;
         for (auto [low, before, after] :
              llvm::zip(lows, shapeOf(pad.getSource()), shapeOf(pad)))
@@ -151,9 +154,11 @@ Caster::Caster(func::FuncOp function, const Shapes &shapes, bool takesAnySize)
     if (conv.getDirection() == ir::Direction::BackwardData)
       for (auto [letter, size] : llvm::zip(conv.getXLayout(), shapeOf(conv)))
         if (conv.getSpaceLetters().contains(letter) && size > 0)
-          leastPrime = std::max(leastPrime, std::min<int64_t>(size, 1 << 24) + 64);
+          leastPrime =
+              std::max(leastPrime, std::min<int64_t>(size, 1 << 24) + 64);
   for (const auto &[value, shape] : shapes.shapes)
-    if (!takesAnySize && !shape.empty() && !value.getDefiningOp<tensor::PadOp>() &&
+    if (!takesAnySize && !shape.empty() &&
+        !value.getDefiningOp<tensor::PadOp>() &&
         ir::isElementType(getElementTypeOrSelf(value)))
       assumeAligned(shape.back(), 16 / ir::elementBytesOf(value.getType()));
 }
@@ -162,7 +167,8 @@ void Caster::assumeAligned(AffineExpr size, int64_t most) {
   if (size.getKind() == AffineExprKind::Mul || isa<AffineConstantExpr>(size))
     return;
   int64_t &divisor = divisors[size];
-  divisor = std::max(divisor, std::gcd(toFormula(size).evaluate(standIns.hints), most));
+  divisor = std::max(divisor,
+                     std::gcd(toFormula(size).evaluate(standIns.hints), most));
 }
 
 bool Caster::isFreePrime(int64_t number) const {
@@ -177,8 +183,11 @@ int64_t Caster::standInFor(AffineExpr size) {
   if (auto constant = dyn_cast<AffineConstantExpr>(size))
     return constant.getValue();
   if (size.getKind() == AffineExprKind::Mul) {
-    int64_t left = standInFor(cast<AffineBinaryOpExpr>(size).getLHS()), product = 0;
-    if (llvm::MulOverflow(left, standInFor(cast<AffineBinaryOpExpr>(size).getRHS()), product) ||
+    int64_t left = standInFor(cast<AffineBinaryOpExpr>(size).getLHS()),
+            product = 0;
+    if (llvm::MulOverflow(left,
+                          standInFor(cast<AffineBinaryOpExpr>(size).getRHS()),
+                          product) ||
         product < 0)
       throwBadInput("has a size that is a product of too many dynamic ones");
     return product;
@@ -191,7 +200,8 @@ int64_t Caster::standInFor(AffineExpr size) {
   if (divisor > 1)
     standIns.assumptions.push_back(areEqual(toFormula(size) % divisor, 0));
   // Near its hint, so that the schedules that suit the hint are legal.
-  int64_t prime = std::max(leastPrime, std::min<int64_t>(value.evaluate(standIns.hints), 1 << 24));
+  int64_t prime = std::max(
+      leastPrime, std::min<int64_t>(value.evaluate(standIns.hints), 1 << 24));
   while (!isFreePrime(prime))
     ++prime;
   standIns.primes.push_back(prime);
@@ -206,7 +216,8 @@ void fitPadding(ir::ConvOp op, const ir::StandIns &standIns) {
     tensors = {op.getResult(), op.getRhs(), op.getLhs()};
   else if (op.getDirection() == ir::Direction::BackwardWeight)
     tensors = {op.getRhs(), op.getResult(), op.getLhs()};
-  if (!standIns.isDynamic(cast<ShapedType>(tensors[0].getType()).getNumElements()))
+  if (!standIns.isDynamic(
+          cast<ShapedType>(tensors[0].getType()).getNumElements()))
     return;
   SmallVector<int64_t> ends;
   for (auto [i, letter] : llvm::enumerate(op.getSpaceLetters())) {
@@ -238,30 +249,35 @@ LogicalResult fixSizes(func::FuncOp function, ArrayRef<int64_t> sizes) {
   FailureOr<Shapes> shapes = inferShapes(function);
   return success(succeeded(shapes) &&
                  succeeded(check(function, *shapes, sizes, "sizes")) &&
-                 succeeded(makeStatic(function, *shapes, [&](AffineExpr size) {
-                   return toFormula(size).evaluate(sizes);
-                 })) &&
+                 succeeded(makeStatic(function, *shapes,
+                                      [&](AffineExpr size) {
+                                        return toFormula(size).evaluate(sizes);
+                                      })) &&
                  succeeded(verify(function)));
 }
 
 LogicalResult useStandIns(func::FuncOp function, bool takesAnySize) {
   FailureOr<Shapes> shapes = inferShapes(function);
-  if (failed(shapes) || failed(check(function, *shapes, shapes->hints, "hints")))
+  if (failed(shapes) ||
+      failed(check(function, *shapes, shapes->hints, "hints")))
     return failure();
   for (Value argument : function.getArguments())
     if (isPacked(ir::elementTypeOf(argument.getType())))
-      return function.emitOpError("cannot have both dynamic sizes and a packed type");
+      return function.emitOpError(
+          "cannot have both dynamic sizes and a packed type");
   Caster caster(function, *shapes, takesAnySize);
-  if (failed(makeStatic(function, *shapes,
-                        [&](AffineExpr size) { return caster.standInFor(size); })))
+  if (failed(makeStatic(function, *shapes, [&](AffineExpr size) {
+        return caster.standInFor(size);
+      })))
     return failure();
-  function->getParentOp()->setAttr(ir::standInsAttrName,
-                                   caster.standIns.write(function.getContext()));
+  function->getParentOp()->setAttr(
+      ir::standInsAttrName, caster.standIns.write(function.getContext()));
   for (Operation &op : function.front()) {
     if (auto conv = dyn_cast<ir::ConvOp>(op))
       fitPadding(conv, caster.standIns);
     auto structured = dyn_cast<linalg::LinalgOp>(op);
-    if ((!structured || structured.getNumReductionLoops() == 0) && failed(verify(&op)))
+    if ((!structured || structured.getNumReductionLoops() == 0) &&
+        failed(verify(&op)))
       return failure();
   }
   return success();

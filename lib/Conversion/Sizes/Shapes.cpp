@@ -63,7 +63,8 @@ private:
   }
   AffineExpr numberOf(OpFoldResult number) const;
   Shape numbersOf(ArrayRef<OpFoldResult> list) const {
-    return llvm::map_to_vector<4>(list, [&](OpFoldResult x) { return numberOf(x); });
+    return llvm::map_to_vector<4>(list,
+                                  [&](OpFoldResult x) { return numberOf(x); });
   }
   Shape shapeOf(Value tensor) const { return result.shapes.lookup(tensor); }
 
@@ -90,16 +91,20 @@ private:
 Inference::Inference(func::FuncOp function) : context(function.getContext()) {
   for (BlockArgument argument : function.getArguments()) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
-    require(type && (type.hasStaticShape() || !type.getEncoding()),
-            "every argument must be a ranked tensor, and packed if it is dynamic");
-    Attribute given = function.getArgAttr(argument.getArgNumber(), hintAttrName);
+    require(
+        type && (type.hasStaticShape() || !type.getEncoding()),
+        "every argument must be a ranked tensor, and packed if it is dynamic");
+    Attribute given =
+        function.getArgAttr(argument.getArgNumber(), hintAttrName);
     auto hint = dyn_cast_if_present<DenseI64ArrayAttr>(given);
-    require(!given || (hint && hint.size() == type.getRank() &&
-                       llvm::all_of(hint.asArrayRef(), [](int64_t size) {
-                         return size > 0 && size <= int64_t{1} << 30;
-                       })),
-            "gemcut.hint must be an array<i64> with a size from 1 to 2^30 for each "
-            "dimension");
+    require(
+        !given || (hint && hint.size() == type.getRank() &&
+                   llvm::all_of(hint.asArrayRef(),
+                                [](int64_t size) {
+                                  return size > 0 && size <= int64_t{1} << 30;
+                                })),
+        "gemcut.hint must be an array<i64> with a size from 1 to 2^30 for each "
+        "dimension");
     Shape &shape = result.shapes[argument];
     for (auto [dimension, size] : llvm::enumerate(type.getShape())) {
       if (!ShapedType::isDynamic(size)) {
@@ -160,7 +165,8 @@ AffineExpr Inference::inferNumber(Operation *op) {
     require(index >= 0 && index < std::ssize(shape), "it names no dimension");
     return shape[index];
   }
-  if (op->getNumOperands() == 0 || !llvm::all_of(op->getOperands(), [&](Value x) {
+  if (op->getNumOperands() == 0 ||
+      !llvm::all_of(op->getOperands(), [&](Value x) {
         return numbers.contains(x) || getConstantIntValue(x);
       }))
     return {};
@@ -212,7 +218,8 @@ Shape Inference::infer(linalg::LinalgOp op) {
         known = size;
     }
   }
-  Shape lasts = llvm::map_to_vector<4>(loops, [](AffineExpr x) { return x - 1; });
+  Shape lasts =
+      llvm::map_to_vector<4>(loops, [](AffineExpr x) { return x - 1; });
   for (auto [index, size] : windows)
     result.requirements.push_back(
         isAtMost(toFormula(resolve(index.replaceDims(lasts) + 1)),
@@ -224,7 +231,8 @@ Shape Inference::infer(linalg::LinalgOp op) {
 
 Shape Inference::infer(ir::GemmOp op) {
   Shape a = shapeOf(op.getA()), b = shapeOf(op.getB());
-  require(!op.getAScales() && !op.getBScales() && !op.getSizes() && !op.getGrouped(),
+  require(!op.getAScales() && !op.getBScales() && !op.getSizes() &&
+              !op.getGrouped(),
           "it has block scales, sizes on the device or a group");
   require(a.size() >= 2 && a.size() == b.size(),
           "a and b must both have rank 2, or rank 3 for a batch");
@@ -245,7 +253,8 @@ Shape Inference::infer(ir::ConvOp op) {
   // The result's dynamic sizes are unknown so far.
   Shape shape;
   for (int64_t size : op.getType().getShape())
-    shape.push_back(ShapedType::isDynamic(size) ? AffineExpr() : constant(size));
+    shape.push_back(ShapedType::isDynamic(size) ? AffineExpr()
+                                                : constant(size));
   Shape left = shapeOf(op.getLhs()), right = shapeOf(op.getRhs());
   std::array tensors = {&left, &right, &shape};
   if (op.getDirection() == ir::Direction::BackwardData)
@@ -334,7 +343,9 @@ Shape Inference::inferShape(Operation *op) {
   return TypeSwitch<Operation *, Shape>(op)
       .Case<linalg::LinalgOp, ir::GemmOp, ir::ConvOp, tensor::PadOp,
             tensor::ExtractSliceOp>([&](auto known) { return infer(known); })
-      .Case([&](tensor::EmptyOp empty) { return numbersOf(empty.getMixedSizes()); })
+      .Case([&](tensor::EmptyOp empty) {
+        return numbersOf(empty.getMixedSizes());
+      })
       .Case([&](tensor::CastOp cast) { return shapeOf(cast.getSource()); })
       .Case([&](tensor::CollapseShapeOp collapse) {
         Shape shape;
@@ -442,7 +453,8 @@ Shapes Inference::finish() {
 FailureOr<Shapes> inferShapes(func::FuncOp function) {
   Operation *current = function;
   try {
-    require(function.getBody().hasOneBlock(), "it must have a body of one block");
+    require(function.getBody().hasOneBlock(),
+            "it must have a body of one block");
     Inference inference(function);
     for (Operation &op : llvm::make_early_inc_range(function.front()))
       inference.visit(current = &op);

@@ -159,8 +159,9 @@ LoopGroups groupLoops(LinalgOp op, const Summand &summand) {
   op.getReductionDims(loops.k);
   if (!written.isProjectedPermutation() ||
       written.getNumResults() != op.getNumParallelLoops() ||
-      llvm::any_of(loops.k,
-                   [&](unsigned loop) { return written.isFunctionOfDim(loop); }))
+      llvm::any_of(loops.k, [&](unsigned loop) {
+        return written.isFunctionOfDim(loop);
+      }))
     throw Error(ErrorKind::BadInput,
                 "cannot be compiled: it does not write each element once");
   for (unsigned dimension : llvm::seq(written.getNumResults())) {
@@ -186,8 +187,9 @@ Value createMap(Operation *op, ValueRange inputs, Type element,
                                        like.getEncoding());
   return linalg::GenericOp::create(
              builder, init.getType(), inputs, init,
-             SmallVector<AffineMap>(inputs.size() + 1,
-                                    builder.getMultiDimIdentityMap(like.getRank())),
+             SmallVector<AffineMap>(
+                 inputs.size() + 1,
+                 builder.getMultiDimIdentityMap(like.getRank())),
              SmallVector<utils::IteratorType>(like.getRank(),
                                               utils::IteratorType::parallel),
              [&](OpBuilder &inner, Location at, ValueRange elements) {
@@ -241,20 +243,21 @@ Attribute uniformValueOf(Value init) {
 Value finish(LinalgOp op, Combiner combiner, Value sums) {
   Value init = op.getDpsInits()[0];
   Type element = getElementTypeOrSelf(init);
-  bool readsInit = !init.getDefiningOp<tensor::EmptyOp>() &&
-                   !(combiner == Combiner::Add && views::isZero(uniformValueOf(init)));
+  bool readsInit =
+      !init.getDefiningOp<tensor::EmptyOp>() &&
+      !(combiner == Combiner::Add && views::isZero(uniformValueOf(init)));
   if (!readsInit && sums.getType() == init.getType())
     return sums;
   SmallVector<Value> inputs = {sums, init};
-  return createMap(
-      op, ArrayRef(inputs).drop_back(readsInit ? 0 : 1), element,
-      [&](ImplicitLocOpBuilder &scalars, ValueRange elements) {
-        Value total = elements[0];
-        if (readsInit)
-          total = combine(scalars, combiner, total,
-                          resize(scalars, elements[1], total.getType()));
-        return resize(scalars, total, element);
-      });
+  return createMap(op, ArrayRef(inputs).drop_back(readsInit ? 0 : 1), element,
+                   [&](ImplicitLocOpBuilder &scalars, ValueRange elements) {
+                     Value total = elements[0];
+                     if (readsInit)
+                       total = combine(
+                           scalars, combiner, total,
+                           resize(scalars, elements[1], total.getType()));
+                     return resize(scalars, total, element);
+                   });
 }
 
 /// Whether gemcut-fuse can take the op, which may then join an epilogue.
@@ -283,8 +286,9 @@ Value lowerIfContraction(Operation *candidate) {
   Type element = resultType.getElementType();
   if (element.isSignlessInteger() ? element.getIntOrFloatBitWidth() > 32
                                   : !isElementType(element))
-    throw Error(ErrorKind::BadInput, "cannot be compiled: only floats, and "
-                                     "integers of at most 32 bits, can be summed");
+    throw Error(ErrorKind::BadInput,
+                "cannot be compiled: only floats, and "
+                "integers of at most 32 bits, can be summed");
   Type sumType = sumTypeOf(element, element);
 
   LoopGroups loops = groupLoops(op, *summand);
@@ -301,14 +305,17 @@ Value lowerIfContraction(Operation *candidate) {
            viewOf(op, term.input, {loops.batch, rows, loops.k})});
   // A maximum or a minimum can skip padding that equals its initial value.
   if (Attribute initial = uniformValueOf(op.getDpsInits()[0]);
-      initial && !llvm::is_contained({Combiner::Add, Combiner::Mul}, parts.combiner))
+      initial &&
+      !llvm::is_contained({Combiner::Add, Combiner::Mul}, parts.combiner))
     for (ContractionParts::Input &factor : parts.factors)
       factor = views::readThrough(
           factor, [&](Attribute padding) { return padding == initial; });
   views::orient(parts);
-  ContractOp sums = createContraction(
-      op, parts, sumType,
-      [](ImplicitLocOpBuilder &, ValueRange sum) -> Results { return {sum[0]}; });
+  ContractOp sums =
+      createContraction(op, parts, sumType,
+                        [](ImplicitLocOpBuilder &, ValueRange sum) -> Results {
+                          return {sum[0]};
+                        });
   return finish(op, summand->combiner, sums.getResult(0));
 }
 

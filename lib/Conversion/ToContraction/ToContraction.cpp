@@ -61,12 +61,15 @@ struct ToContractionPass : impl::ToContractionBase<ToContractionPass> {
     if (!hasDynamicSizes(function))
       return success();
     if (!llvm::hasSingleElement(*getOperation().getBody()))
-      return function.emitOpError("has dynamic sizes, so it needs a module of its own");
+      return function.emitOpError(
+          "has dynamic sizes, so it needs a module of its own");
     return useStandIns(function, anySize);
   }
 
   void runOnOperation() override {
-    if (failed(forEachBody(getOperation(), [&](Block &body) { return replaceDynamicSizes(body); })))
+    if (failed(forEachBody(getOperation(), [&](Block &body) {
+          return replaceDynamicSizes(body);
+        })))
       return signalPassFailure();
     getOperation().walk([&](Operation *op) {
       try {
@@ -74,7 +77,8 @@ struct ToContractionPass : impl::ToContractionBase<ToContractionPass> {
             .Case<GemmOp, ConvOp, LayerNormOp, AmaxOp, KhatriRaoOp>(
                 [](auto problem) {
                   if (!hasStaticShapes(problem))
-                    throw Error(ErrorKind::BadInput, "has a dynamic size that no argument gives");
+                    throw Error(ErrorKind::BadInput,
+                                "has a dynamic size that no argument gives");
                   problem->replaceAllUsesWith(lower(problem));
                   problem.erase();
                 })

@@ -38,7 +38,8 @@ struct Place {
 
 class FunctionLowering {
 public:
-  explicit FunctionLowering(func::FuncOp function) : function(function), isDynamic(ir::StandIns::of(function)) {}
+  explicit FunctionLowering(func::FuncOp function)
+      : function(function), isDynamic(ir::StandIns::of(function)) {}
 
   LogicalResult run(gpu::GPUModuleOp kernels, const target::Chip &chip);
 
@@ -120,8 +121,9 @@ LogicalResult FunctionLowering::check() {
       continue;
     }
     if (op.hasTrait<OpTrait::ConstantLike>())
-      return op.emitOpError("cannot be compiled: a plan holds no data, so pass a "
-                            "tensor whose elements differ as an argument");
+      return op.emitOpError(
+          "cannot be compiled: a plan holds no data, so pass a "
+          "tensor whose elements differ as an argument");
     auto contraction = dyn_cast<ContractOp>(op);
     if (!contraction)
       return op.emitOpError(
@@ -147,7 +149,7 @@ void FunctionLowering::placeTensors() {
     places[tensor] = {static_cast<unsigned>(buffers.size())};
     buffers.push_back({tile::bufferTypeOf(tensor.getType()),
                        name ? name.str() : otherwise.str(), role,
- cast<ShapedType>(tensor.getType()).getShape()});
+                       cast<ShapedType>(tensor.getType()).getShape()});
   };
   for (auto [i, argument] : llvm::enumerate(function.getArguments()))
     addBuffer(argument,
@@ -219,7 +221,8 @@ void FunctionLowering::replaceSignature() {
   function.setAllArgAttrs(attributes);
   if (isDynamic)
     for (auto [number, buffer] : llvm::enumerate(buffers))
-      function.setArgAttr(number, ir::shapeAttrName, builder.getDenseI64ArrayAttr(buffer.shape));
+      function.setArgAttr(number, ir::shapeAttrName,
+                          builder.getDenseI64ArrayAttr(buffer.shape));
 }
 
 LogicalResult FunctionLowering::run(gpu::GPUModuleOp kernels,
@@ -268,7 +271,8 @@ LogicalResult FunctionLowering::run(gpu::GPUModuleOp kernels,
         SymbolRefAttr::get(kernels.getSymNameAttr(),
                            FlatSymbolRefAttr::get(op.getContext(), name)),
         operands, offsets, op.getScheduleAttr(), /*grid=*/nullptr,
-        /*block=*/nullptr, /*shared=*/nullptr, /*tensor_maps=*/nullptr, /*formulas=*/nullptr, /*assumptions=*/nullptr);
+        /*block=*/nullptr, /*shared=*/nullptr, /*tensor_maps=*/nullptr,
+        /*formulas=*/nullptr, /*assumptions=*/nullptr);
   }
   replaceSignature();
   return success();

@@ -34,7 +34,8 @@ bool isPlain(Value tensor) {
 
 bool differOnlyInOnes(ShapedType left, ShapedType right) {
   auto withoutOnes = [](ShapedType type) {
-    return llvm::make_filter_range(type.getShape(), [](int64_t size) { return size != 1; });
+    return llvm::make_filter_range(type.getShape(),
+                                   [](int64_t size) { return size != 1; });
   };
   return llvm::equal(withoutOnes(left), withoutOnes(right));
 }
@@ -47,8 +48,8 @@ TypedAttr paddingOf(Operation *pad) {
 }
 
 bool isZero(Attribute number) {
-  return number &&
-         (matchPattern(number, m_PosZeroFloat()) || matchPattern(number, m_Zero()));
+  return number && (matchPattern(number, m_PosZeroFloat()) ||
+                    matchPattern(number, m_Zero()));
 }
 
 View viewOfAll(ShapedType type, int64_t alignment) {
@@ -113,8 +114,8 @@ std::optional<Coordinates> Coordinates::of(View view, ShapedType type) {
   for (Axis &axis : axes)
     if (std::exchange(axis.stride, 0) != 0 && axis.size > 1)
       return std::nullopt;
-  llvm::erase_if(axes,
-                 [&](const Axis &axis) { return !result.view.needsCheck(axis); });
+  llvm::erase_if(
+      axes, [&](const Axis &axis) { return !result.view.needsCheck(axis); });
   return result;
 }
 
@@ -211,7 +212,8 @@ std::optional<View> embed(const View &view, ShapedType part, ShapedType whole,
       full ? Coordinates::of(*full, boxType) : std::nullopt;
   if (!at)
     return std::nullopt;
-  for (auto [axis, offset, step] : llvm::zip(at->dimensions, *offsets, *steps)) {
+  for (auto [axis, offset, step] :
+       llvm::zip(at->dimensions, *offsets, *steps)) {
     at->keepBounds(axis);
     for (int64_t &coefficient : axis.coefficients)
       coefficient *= step;
@@ -229,7 +231,9 @@ static ShapedType typeOf(Value tensor) {
 static std::optional<View> throughReshape(const View &view, Operation *op,
                                           ShapedType from, ShapedType to) {
   if (!differOnlyInOnes(from, to) &&
-      llvm::any_of(view.axes, [](const Axis &axis) { return axis.isOpen || axis.offset != 0; }) &&
+      llvm::any_of(
+          view.axes,
+          [](const Axis &axis) { return axis.isOpen || axis.offset != 0; }) &&
       StandIns::of(op))
     return std::nullopt;
   return reshape(view, from, to);
@@ -314,13 +318,13 @@ Input readThrough(Input input, function_ref<bool(Attribute)> masks) {
 ContractOp absorbReshape(ContractOp op) {
   Operation *user = op->hasOneUse() ? *op->user_begin() : nullptr;
   if (!user || !isReshape(user) || op.getNumResults() > 1 ||
-      !op.getInto().empty() || op.getFoldsAttr() ||
-      !isPlain(op.getResult(0)) || !isPlain(user->getResult(0)))
+      !op.getInto().empty() || op.getFoldsAttr() || !isPlain(op.getResult(0)) ||
+      !isPlain(user->getResult(0)))
     return nullptr;
   ContractionParts parts(op);
   ContractionParts::Output &output = parts.outputs[0];
-  std::optional<View> view =
-      throughReshape(output.view, user, typeOf(op.getResult(0)), typeOf(user->getResult(0)));
+  std::optional<View> view = throughReshape(
+      output.view, user, typeOf(op.getResult(0)), typeOf(user->getResult(0)));
   if (!view)
     return nullptr;
   output = {user->getResult(0).getType(), *view};

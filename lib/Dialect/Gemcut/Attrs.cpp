@@ -57,7 +57,8 @@ Attribute ViewAttr::parse(AsmParser &parser, Type) {
       parseIntegers(parser, strides) ||
       (succeeded(parser.parseOptionalPlus()) &&
        parser.parseInteger(view.base)) ||
-      (succeeded(parser.parseOptionalKeyword("open")) && parseIntegers(parser, open)) ||
+      (succeeded(parser.parseOptionalKeyword("open")) &&
+       parseIntegers(parser, open)) ||
       field("align") || parser.parseInteger(view.alignment) ||
       parser.parseGreater())
     return {};

@@ -56,7 +56,9 @@ static ConvTensor readConvTensor(Value value, StringRef layout, StringRef name,
 }
 
 StringRef ConvOp::getSpaceLetters() {
-  return getXLayout().contains('d') ? "dhw" : getXLayout().contains('h') ? "hw" : "w";
+  return getXLayout().contains('d')   ? "dhw"
+         : getXLayout().contains('h') ? "hw"
+                                      : "w";
 }
 
 Problem ConvOp::describe() {

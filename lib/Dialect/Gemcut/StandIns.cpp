@@ -41,8 +41,9 @@ StandIns StandIns::read(Attribute attribute) {
   StandIns result = {numbers("primes"),       formulas("values"),
                      numbers("hints"),        formulas("requirements"),
                      formulas("assumptions"), fields.contains("any_size")};
-  require(result.primes.size() == result.values.size() && !result.hints.empty() &&
-          llvm::all_of(result.primes, [](int64_t prime) { return prime > 256; }));
+  require(
+      result.primes.size() == result.values.size() && !result.hints.empty() &&
+      llvm::all_of(result.primes, [](int64_t prime) { return prime > 256; }));
   for (const Formula &value : result.values)
     require(value.evaluate(result.hints) > 0);
   return result;
@@ -102,7 +103,8 @@ View StandIns::atHints(View view) const {
 void StandIns::markOpenAxes(View &view) const {
   for (Axis &axis : view.axes) {
     const int64_t *one = llvm::find(axis.coefficients, 1);
-    size_t moving = axis.coefficients.size() - llvm::count(axis.coefficients, 0);
+    size_t moving =
+        axis.coefficients.size() - llvm::count(axis.coefficients, 0);
     bool isOneDigit = moving == 1 && one != axis.coefficients.end() &&
                       axis.offset == 0 &&
                       view.extent(one - axis.coefficients.begin()) == axis.size;

@@ -106,8 +106,9 @@ TEST(Compiler, MlirTextIsOneFunctionWithinTheWorkspacesCap) {
   std::string endless = "!x = tensor<8xf32> func.func @f(%0: !x) -> !x {";
   for (int i = 0; i < 1001; ++i)
     endless += concat(" %", i + 1, " = arith.negf %", i, " : !x");
-  EXPECT_THAT([&] { compileMlir(endless + " return %1001 : !x }", "in.mlir", {}); },
-              refusal("more than 1000 elementwise ops"));
+  EXPECT_THAT(
+      [&] { compileMlir(endless + " return %1001 : !x }", "in.mlir", {}); },
+      refusal("more than 1000 elementwise ops"));
 
   const char *chain = R"(!x = tensor<8x8xf16>
     func.func @f(%a: !x) -> !x {
@@ -138,9 +139,11 @@ TEST(Compiler, ProblemsReadBackFromTheirIR) {
     // The IR does not hold the sizes that are read on the device.
     const auto *product = std::get_if<GemmProblem>(&problem.operation);
     if (!product || !hasSizesOnDevice(*product))
-      EXPECT_EQ(multiplyAddsOf(read[0].problem), multiplyAddsOf(problem)) << text;
+      EXPECT_EQ(multiplyAddsOf(read[0].problem), multiplyAddsOf(problem))
+          << text;
     for (size_t i = 0; i < operandsOf(problem).size(); ++i)
-      EXPECT_EQ(operandsOf(read[0].problem).at(i).span(), operandsOf(problem)[i].span())
+      EXPECT_EQ(operandsOf(read[0].problem).at(i).span(),
+                operandsOf(problem)[i].span())
           << text;
   }
 }

@@ -22,7 +22,8 @@ inline constexpr const char *aliases = R"(
   #ij = affine_map<(i, j) -> (i, j)>  #ji = affine_map<(i, j) -> (j, i)>
 )";
 
-inline Numbers table(int rows, int cols, const std::function<double(int, int)> &at) {
+inline Numbers table(int rows, int cols,
+                     const std::function<double(int, int)> &at) {
   Numbers all;
   for (int i = 0; i < rows; ++i)
     for (int j = 0; j < cols; ++j)
@@ -52,12 +53,16 @@ inline Numbers transposed(const Numbers &x, int rows, int cols) {
 using Join = double (*)(double, double);
 inline double add(double x, double y) { return x + y; }
 inline double multiply(double x, double y) { return x * y; }
-inline double largest(double x, double y) { return std::isnan(y) || y > x ? y : x; }
-inline double smallest(double x, double y) { return std::isnan(y) || y < x ? y : x; }
+inline double largest(double x, double y) {
+  return std::isnan(y) || y > x ? y : x;
+}
+inline double smallest(double x, double y) {
+  return std::isnan(y) || y < x ? y : x;
+}
 
 /// Joins element i of `x` to the total that `place` gives for i.
 inline Numbers joinAll(const Numbers &x, Numbers totals, Join join,
-                const std::function<int(int)> &place) {
+                       const std::function<int(int)> &place) {
   for (int i = 0; i < static_cast<int>(x.size()); ++i)
     totals.at(place(i)) = join(totals.at(place(i)), x[i]);
   return totals;

@@ -50,9 +50,11 @@ private:
     lengths[letter] = size;
     dynamic += std::string(isDynamic ? 1 : 0, letter);
   }
-  std::string typeOf(const std::string &letters, const std::string &of = "") const;
+  std::string typeOf(const std::string &letters,
+                     const std::string &of = "") const;
   std::string argument(const std::string &name, const std::string &letters);
-  void finish(const std::string &product, const std::string &letters, char feature);
+  void finish(const std::string &product, const std::string &letters,
+              char feature);
   void writeGemm();
   void writeConv();
 
@@ -68,50 +70,62 @@ private:
   int64_t least = 1, most = 150;
 };
 
-std::string Sample::typeOf(const std::string &letters, const std::string &of) const {
+std::string Sample::typeOf(const std::string &letters,
+                           const std::string &of) const {
   std::string type = "tensor<";
   for (char letter : letters)
-    type += dynamic.find(letter) != std::string::npos ? "?x" : concat(lengths.at(letter), "x");
+    type += dynamic.find(letter) != std::string::npos
+                ? "?x"
+                : concat(lengths.at(letter), "x");
   return concat(type, of.empty() ? element : of, ">");
 }
 
-std::string Sample::argument(const std::string &name, const std::string &letters) {
+std::string Sample::argument(const std::string &name,
+                             const std::string &letters) {
   Sizes hint;
   for (char letter : letters) {
     hint.push_back(lengths.at(letter));
     if (dynamic.find(letter) != std::string::npos)
       order += letter;
   }
-  arguments.push_back(concat(name, ": ", typeOf(letters), " {gemcut.hint = array<i64: ",
-                             joinNumbers(hint, ", "), ">}"));
+  arguments.push_back(
+      concat(name, ": ", typeOf(letters),
+             " {gemcut.hint = array<i64: ", joinNumbers(hint, ", "), ">}"));
   return typeOf(letters);
 }
 
 /// At times adds a residual, or a bias along `feature`.
-void Sample::finish(const std::string &product, const std::string &letters, char feature) {
-  std::string type = typeOf(letters), body = concat("  %0 = ", product, " -> ", type, "\n");
+void Sample::finish(const std::string &product, const std::string &letters,
+                    char feature) {
+  std::string type = typeOf(letters),
+              body = concat("  %0 = ", product, " -> ", type, "\n");
   int64_t tail = random.between(0, 2);
   if (tail == 1)
-    body += concat("  %1 = arith.addf %0, %r : ", argument("%r", letters), "\n");
+    body +=
+        concat("  %1 = arith.addf %0, %r : ", argument("%r", letters), "\n");
   if (tail == 2) {
     Sizes others;
     for (size_t i = 0; i < letters.size(); ++i)
       if (letters[i] != feature)
         others.push_back(static_cast<int64_t>(i));
-    body += concat("  %all = linalg.broadcast ins(%bias : ", argument("%bias", {feature}),
-                   ") outs(%0 : ", type, ") dimensions = [", joinNumbers(others, ", "),
-                   "]\n  %1 = arith.maximumf %0, %all : ", type, "\n");
+    body += concat(
+        "  %all = linalg.broadcast ins(%bias : ", argument("%bias", {feature}),
+        ") outs(%0 : ", type, ") dimensions = [", joinNumbers(others, ", "),
+        "]\n  %1 = arith.maximumf %0, %all : ", type, "\n");
   }
-  source = concat("func.func @f(", joinWords(arguments, ", "), ") -> ", type, " {\n", body,
-                  "  return %", tail == 0 ? 0 : 1, " : ", type, "\n}\n");
+  source =
+      concat("func.func @f(", joinWords(arguments, ", "), ") -> ", type, " {\n",
+             body, "  return %", tail == 0 ? 0 : 1, " : ", type, "\n}\n");
 }
 
 void Sample::writeGemm() {
   std::string batch = random.oneIn(3) ? "b" : "";
   for (char letter : std::string("mnk")) {
     bool isDynamic = !random.oneIn(3) || (letter == 'k' && dynamic.empty());
-    define(letter, isDynamic ? random.pick(Sizes{4, 100, 128, 1024, 4096, 16384})
-                             : random.pick(Sizes{1, 8, 33, 64, 136}), isDynamic);
+    define(letter,
+           isDynamic ? random.pick(Sizes{4, 100, 128, 1024, 4096, 16384})
+                     : random.pick(Sizes{1, 8, 33, 64, 136}),
+           isDynamic);
   }
   define('b', 3, random.oneIn(2));
   free = dynamic;
@@ -119,18 +133,24 @@ void Sample::writeGemm() {
   std::string a = argument("%a", batch + (turnsA ? "km" : "mk"));
   std::string b = argument("%b", batch + (turnsB ? "nk" : "kn"));
   finish(concat("gemcut.gemm %a", turnsA ? " transposed" : "", ", %b",
-                turnsB ? " transposed" : "", " : ", a, ", ", b), batch + "mn", 'n');
+                turnsB ? " transposed" : "", " : ", a, ", ", b),
+         batch + "mn", 'n');
 }
 
 void Sample::writeConv() {
-  std::string direction = random.pick(Words{"fwd", "fwd", "bwd_data", "bwd_weight"});
+  std::string direction =
+      random.pick(Words{"fwd", "fwd", "bwd_data", "bwd_weight"});
   int64_t stride = random.between(1, 2), dilation = random.between(1, 2);
   int64_t pad = random.between(0, 2), padEnd = random.between(0, 2);
-  int64_t groups = random.pick(Sizes{1, 1, 1, 4}), channels = random.pick(Sizes{1, 3, 8, 16, 64});
-  bool movesImage = !random.oneIn(4) && (direction != "bwd_data" || stride == 1);
+  int64_t groups = random.pick(Sizes{1, 1, 1, 4}),
+          channels = random.pick(Sizes{1, 3, 8, 16, 64});
+  bool movesImage =
+      !random.oneIn(4) && (direction != "bwd_data" || stride == 1);
   define('n', random.pick(Sizes{1, 8, 64}), !movesImage || random.oneIn(2));
   for (char letter : std::string("hw"))
-    define(letter, movesImage ? random.pick(Sizes{7, 28, 56}) : random.between(5, 9), movesImage);
+    define(letter,
+           movesImage ? random.pick(Sizes{7, 28, 56}) : random.between(5, 9),
+           movesImage);
   free = dynamic;
   define('c', channels * groups, false);
   define('i', channels, false);
@@ -138,8 +158,12 @@ void Sample::writeConv() {
   define('r', random.between(1, 3), false);
   define('s', random.between(1, 3), false);
   derive = [=, this] {
-    for (auto [output, input, taps] : {std::array{'p', 'h', 'r'}, {'q', 'w', 's'}})
-      lengths[output] = (lengths[input] + pad + padEnd - (lengths[taps] - 1) * dilation - 1) / stride + 1;
+    for (auto [output, input, taps] :
+         {std::array{'p', 'h', 'r'}, {'q', 'w', 's'}})
+      lengths[output] =
+          (lengths[input] + pad + padEnd - (lengths[taps] - 1) * dilation - 1) /
+              stride +
+          1;
   };
   derive();
   dynamic += movesImage ? "pq" : "";
@@ -147,18 +171,23 @@ void Sample::writeConv() {
   most = 12;
 
   bool isLast = !random.oneIn(4);
-  std::string x = isLast ? "nhwc" : "nchw", w = isLast ? "krsi" : "kirs", y = isLast ? "npqk" : "nkpq";
+  std::string x = isLast ? "nhwc" : "nchw", w = isLast ? "krsi" : "kirs",
+              y = isLast ? "npqk" : "nkpq";
   auto [left, right, result] = direction == "fwd"        ? std::array{x, w, y}
                                : direction == "bwd_data" ? std::array{y, w, x}
                                                          : std::array{y, x, w};
   left = argument("%a", left);
   right = argument("%b", right);
-  auto twice = [](int64_t number) { return concat(" [", number, ", ", number, "]"); };
-  finish(concat("gemcut.conv ", direction, " %a, %b layout ",
-                isLast ? R"("nhwc", "khwc", "nhwk")" : R"("nchw", "kchw", "nkhw")",
-                " stride", twice(stride), " dilation", twice(dilation), " pad", twice(pad),
-                " pad_end", twice(padEnd), " groups ", groups, " : ", left, ", ", right),
-         result, direction == "bwd_data" ? 'c' : 'k');
+  auto twice = [](int64_t number) {
+    return concat(" [", number, ", ", number, "]");
+  };
+  finish(
+      concat("gemcut.conv ", direction, " %a, %b layout ",
+             isLast ? R"("nhwc", "khwc", "nhwk")" : R"("nchw", "kchw", "nkhw")",
+             " stride", twice(stride), " dilation", twice(dilation), " pad",
+             twice(pad), " pad_end", twice(padEnd), " groups ", groups, " : ",
+             left, ", ", right),
+      result, direction == "bwd_data" ? 'c' : 'k');
 }
 
 Sizes Sample::drawSizes(bool aligned) {
@@ -180,20 +209,24 @@ Sizes Sample::drawSizes(bool aligned) {
 TEST(DynamicSizes, OneCompileServesEverySize) {
   for (int64_t seed = 0; seed < randomCases(42); ++seed) {
     Sample sample(seed);
-    CompileOptions options = {.target = targetFor(seed), .verifyEachPass = true};
+    CompileOptions options = {.target = targetFor(seed),
+                              .verifyEachPass = true};
     Sizes sizes;
     std::string failure;
     try {
       if (sample.random.oneIn(2))
-        options.schedule = sample.random.pick(legalSchedulesMlir(sample.source, "test.mlir", options));
+        options.schedule = sample.random.pick(
+            legalSchedulesMlir(sample.source, "test.mlir", options));
       Plan plan = compileMlir(sample.source, "test.mlir", options);
       for (int turn = 0; turn < 3 && failure.empty(); ++turn)
-        failure = failureAt(plan, sample.source, sizes = sample.drawSizes(turn > 0));
+        failure =
+            failureAt(plan, sample.source, sizes = sample.drawSizes(turn > 0));
     } catch (const Error &error) {
       failure = error.what();
     }
-    EXPECT_EQ(failure, "") << "seed " << seed << " --target " << options.target << " --sizes "
-                           << joinNumbers(sizes, ",") << " --schedule " << options.schedule << "\n"
+    EXPECT_EQ(failure, "") << "seed " << seed << " --target " << options.target
+                           << " --sizes " << joinNumbers(sizes, ",")
+                           << " --schedule " << options.schedule << "\n"
                            << sample.source;
   }
 }
@@ -206,10 +239,12 @@ const char *twoProducts = R"(!x = tensor<?x?xf16>
   })";
 
 TEST(DynamicSizes, APlanKnowsItsShapesAndVariants) {
-  Plan plan = deserializePlan(serializePlan(compileMlir(twoProducts, "test.mlir", {.target = "sm_90"})));
+  Plan plan = deserializePlan(serializePlan(
+      compileMlir(twoProducts, "test.mlir", {.target = "sm_90"})));
   ASSERT_TRUE(plan.dynamic);
   EXPECT_THAT(plan.dynamic->hints, ElementsAre(512, 128, 128, 256));
-  EXPECT_THAT(plan.dynamic->buffers[2].shape, ElementsAre(Formula::size(0), Formula::size(1)));
+  EXPECT_THAT(plan.dynamic->buffers[2].shape,
+              ElementsAre(Formula::size(0), Formula::size(1)));
   auto binaryAt = [&](const Sizes &sizes) {
     Plan sized = withSizes(plan, sizes);
     return sized.binaries[sized.launches[0].binary].file;
@@ -222,7 +257,8 @@ TEST(DynamicSizes, APlanKnowsItsShapesAndVariants) {
 }
 
 TEST(DynamicSizes, WrongSizesAreRefused) {
-  Plan plan = compileMlir(twoProducts, "test.mlir", {.maxWorkspaceBytes = 1 << 20});
+  Plan plan =
+      compileMlir(twoProducts, "test.mlir", {.maxWorkspaceBytes = 1 << 20});
   auto refusal = [&](const Sizes &sizes) -> std::string {
     try {
       withSizes(plan, sizes);
@@ -235,7 +271,8 @@ TEST(DynamicSizes, WrongSizesAreRefused) {
   EXPECT_THAT(refusal({1, 2, 3, 4}), HasSubstr("requirement s2 == s1"));
   EXPECT_THAT(refusal({0, 2, 2, 4}), HasSubstr("requirement 1 <= s0"));
   EXPECT_THAT(refusal({1024, 8, 8, 1024}), HasSubstr("<= 1048576"));
-  EXPECT_THAT(refusal({8, int64_t{1} << 31, int64_t{1} << 31, 8}), HasSubstr("too large"));
+  EXPECT_THAT(refusal({8, int64_t{1} << 31, int64_t{1} << 31, 8}),
+              HasSubstr("too large"));
   EXPECT_THAT(refusal({INT64_MAX, 8, 8, 8}), HasSubstr("overflows"));
   EXPECT_THAT([&] { LoadedPlan(*openDevice("gfx942"), plan); },
               ThrowsMessage<Error>(HasSubstr("takes 4 sizes, not 0")));

@@ -76,22 +76,25 @@ TEST(FunctionTrial, FindsStrayAndMissingWrites) {
   EXPECT_THAT(afterWriting(3, 1152, {}), HasSubstr("byte 1152 of out0"));
   EXPECT_THAT(afterWriting(4, -2, {}), HasSubstr("byte -2 of workspace"));
   EXPECT_THAT(afterWriting(1, 4, {}), HasSubstr("byte 4 of in1"));
-  EXPECT_THAT(afterWriting(3, 34, std::byte{0xff}),
-              HasSubstr("1 of 576 elements are wrong: out0[0, 0, 1, 1] is nan"));
+  EXPECT_THAT(
+      afterWriting(3, 34, std::byte{0xff}),
+      HasSubstr("1 of 576 elements are wrong: out0[0, 0, 1, 1] is nan"));
 }
 
 TEST(FunctionTrial, RefusesWhatItCannotJudge) {
-  std::string endless = replaced(replaced(layers, "dense<1.0>", "dense<0x7C00>"),
-                                 "math.tanh", "math.absf");
+  std::string endless =
+      replaced(replaced(layers, "dense<1.0>", "dense<0x7C00>"), "math.tanh",
+               "math.absf");
   EXPECT_THAT([&] { judge(endless, endless); },
               ThrowsMessage<Error>(HasSubstr("cannot verify out0")));
   const char *amax = R"(func.func @f(%x: tensor<4x4xf32>) -> tensor<1xf32> {
     %0 = gemcut.amax %x : tensor<4x4xf32> -> tensor<1xf32>
     return %0 : tensor<1xf32>
   })";
-  EXPECT_THAT([&] { judge(amax, amax); },
-              ThrowsMessage<Error>(HasSubstr(
-                  "test.mlir:2:10: the reference cannot evaluate 'gemcut.amax'")));
+  EXPECT_THAT(
+      [&] { judge(amax, amax); },
+      ThrowsMessage<Error>(HasSubstr(
+          "test.mlir:2:10: the reference cannot evaluate 'gemcut.amax'")));
 }
 
 TEST(RandomFunctions, MatchTheirOwnLoops) {
@@ -103,7 +106,8 @@ TEST(RandomFunctions, MatchTheirOwnLoops) {
     } catch (const Error &error) {
       failure = error.what();
     }
-    EXPECT_EQ(failure, "") << "seed " << seed << " on " << target << "\n" << source;
+    EXPECT_EQ(failure, "") << "seed " << seed << " on " << target << "\n"
+                           << source;
   }
 }
 

@@ -134,8 +134,8 @@ Tensor Writer::reshape(const Tensor &x, const Shape &shape) {
   if (shape.size() == 1)
     return flat;
   return emit(shape, "tensor.expand_shape ", flat.name, " ", all(shape),
-              " output_shape ", list(shape), " : ", typeOf(flat.shape), " into ",
-              typeOf(shape));
+              " output_shape ", list(shape), " : ", typeOf(flat.shape),
+              " into ", typeOf(shape));
 }
 
 Tensor Writer::transpose(const Tensor &x, const Shape &order) {
@@ -184,11 +184,11 @@ Tensor Writer::generic(const std::vector<Tensor> &inputs, const Tensor &init,
   }
   return emit(init.shape, "linalg.generic {indexing_maps = [",
               joinWords(attributes, ", "), "], iterator_types = [",
-              joinWords(iterators, ", "), "]} ins(", joinWords(names, ", "), " : ",
-              joinWords(types, ", "), ") outs(", typed(init), ") { ^bb0(",
-              joinWords(elements, ", "), ", %out: ", element, "): ", scalars,
-              " : ", element, " linalg.yield %r : ", element, " } -> ",
-              typeOf(init.shape));
+              joinWords(iterators, ", "), "]} ins(", joinWords(names, ", "),
+              " : ", joinWords(types, ", "), ") outs(", typed(init),
+              ") { ^bb0(", joinWords(elements, ", "), ", %out: ", element,
+              "): ", scalars, " : ", element, " linalg.yield %r : ", element,
+              " } -> ", typeOf(init.shape));
 }
 
 Tensor Writer::combine(const Tensor &x, const Tensor &y) {
@@ -250,7 +250,8 @@ Tensor Writer::input(const Shape &shape, int depth) {
 
 Tensor Writer::rearrange(const Tensor &x) {
   size_t at = dimensionOf(x.shape);
-  Shape other = x.shape, start(other.size()), end = start, steps(other.size(), 1);
+  Shape other = x.shape, start(other.size()), end = start,
+        steps(other.size(), 1);
   switch (random.between(0, 6)) {
   case 0:
     return transpose(x, shuffled(countTo(other.size())));
@@ -298,9 +299,11 @@ Tensor Writer::contract(const Tensor &x) {
     int64_t kind = i == summed ? 0 : random.between(1, 4);
     if (kind == 2) {
       int64_t stride = random.between(1, 2), dilation = random.between(1, 2);
-      int64_t taps = std::min(random.between(1, 3), (own.second - 1) / dilation + 1);
+      int64_t taps =
+          std::min(random.between(1, 3), (own.second - 1) / dilation + 1);
       weights.emplace_back(loop(loops++), taps);
-      inX.back() += concat(" * ", stride, " + ", weights.back().first, " * ", dilation);
+      inX.back() +=
+          concat(" * ", stride, " + ", weights.back().first, " * ", dilation);
       own.second = (own.second - (taps - 1) * dilation - 1) / stride + 1;
     }
     if (kind <= 1)
@@ -326,12 +329,13 @@ Tensor Writer::contract(const Tensor &x) {
   auto [inW, wShape] = arrange(weights);
   auto [inY, yShape] = arrange(results);
   Tensor w = pools ? empty(wShape) : input(wShape, 2);
-  return generic({x, w}, initial(yShape), {inX, inW, inY}, loops,
-                 pools ? concat("%r = arith.",
-                                random.pick(Words{"addf", "maximumf", "minimumf"}),
-                                " %out, %x0")
-                       : concat("%p = arith.mulf %x0, %x1 : ", element,
-                                " %r = arith.addf %out, %p"));
+  return generic(
+      {x, w}, initial(yShape), {inX, inW, inY}, loops,
+      pools ? concat("%r = arith.",
+                     random.pick(Words{"addf", "maximumf", "minimumf"}),
+                     " %out, %x0")
+            : concat("%p = arith.mulf %x0, %x1 : ", element,
+                     " %r = arith.addf %out, %p"));
 }
 
 std::string Writer::write() {
@@ -353,11 +357,11 @@ std::string Writer::write() {
     names.push_back(second.name);
     types.push_back(typeOf(second.shape));
   }
-  return concat("func.func @f(", joinWords(arguments, ", "), ") -> (",
-                joinWords(types, ", "), ") {\n  %zero = arith.constant 0.0 : ",
-                element, "\n  %half = arith.constant 0.5 : ", element, "\n", body,
-                "  return ", joinWords(names, ", "), " : ", joinWords(types, ", "),
-                "\n}\n");
+  return concat(
+      "func.func @f(", joinWords(arguments, ", "), ") -> (",
+      joinWords(types, ", "), ") {\n  %zero = arith.constant 0.0 : ", element,
+      "\n  %half = arith.constant 0.5 : ", element, "\n", body, "  return ",
+      joinWords(names, ", "), " : ", joinWords(types, ", "), "\n}\n");
 }
 
 } // namespace

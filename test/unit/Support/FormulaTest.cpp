@@ -25,15 +25,17 @@ TEST(Formula, FollowsPrecedenceAndRoundsDown) {
 }
 
 TEST(Formula, PrintsWhatItParses) {
-  for (const char *text : {"s0 - (s1 - 2)", "s0 * (s1 / 2)", "s0 / 2 * s1", "s0 - -3",
-                           "min(s0 + 1, max(s1, 2)) <= 4 && s0 == s1"})
+  for (const char *text :
+       {"s0 - (s1 - 2)", "s0 * (s1 / 2)", "s0 / 2 * s1", "s0 - -3",
+        "min(s0 + 1, max(s1, 2)) <= 4 && s0 == s1"})
     EXPECT_EQ(Formula::parse(text).str(), text);
   EXPECT_EQ(Formula::parse("(2 + 3) * (1 * s0 + 0)").str(), "5 * s0");
 }
 
 TEST(Formula, RefusalsNameTheirCause) {
   auto refuses = [](const std::string &text, const char *cause) {
-    EXPECT_THAT([&] { valueOf(text); }, ThrowsMessage<Error>(HasSubstr(cause))) << text;
+    EXPECT_THAT([&] { valueOf(text); }, ThrowsMessage<Error>(HasSubstr(cause)))
+        << text;
   };
   refuses("", "a number or a size at its end");
   refuses("s0 s1", "an operator at 's1'");

@@ -33,7 +33,8 @@ TEST(Nesting, SoDoTheOperatorsOfOneExpression) {
       chain += piece;
     EXPECT_TRUE(isShallow("(" + chain + "1, " + chain + "1)", 100)) << piece;
     EXPECT_FALSE(isShallow("(" + chain, 4)) << piece;
-    EXPECT_FALSE(isShallow("[" + chain + "(1) + " + chain + chain + chain, 1)) << piece;
+    EXPECT_FALSE(isShallow("[" + chain + "(1) + " + chain + chain + chain, 1))
+        << piece;
   }
 }
 

@@ -2,12 +2,13 @@
 //
 // Each dynamic size gets a prime that divides no other number in the function.
 // With m as 257 and k as 8 * 263, the factor tensor<?x?xf16> becomes
-// tensor<257x2104xf16>. Every extent, bound and stride of a view is a product of
-// sizes, so its prime factors say which: 540728 is 8 * 257 * 263, or m * k.
+// tensor<257x2104xf16>. Every extent, bound and stride of a view is a product
+// of sizes, so its prime factors say which: 540728 is 8 * 257 * 263, or m * k.
 //
-// What an analysis finds about the divisors of such a number holds at all sizes.
-// What it finds about magnitudes does not, so an axis whose bounds depend on
-// them is marked `isOpen`. Kernels get the primes' real values as arguments.
+// What an analysis finds about the divisors of such a number holds at all
+// sizes. What it finds about magnitudes does not, so an axis whose bounds
+// depend on them is marked `isOpen`. Kernels get the primes' real values as
+// arguments.
 
 #ifndef GEMCUT_DIALECT_GEMCUT_STANDINS_H
 #define GEMCUT_DIALECT_GEMCUT_STANDINS_H
@@ -48,7 +49,8 @@ struct StandIns {
   Formula formulaOf(int64_t number) const;
   /// `view` at the sizes that schedules are chosen for.
   View atHints(View view) const;
-  /// Marks each axis of a dynamic size that is more than one digit of that size.
+  /// Marks each axis of a dynamic size that is more than one digit of that
+  /// size.
   void markOpenAxes(View &view) const;
 
   Integers primes;

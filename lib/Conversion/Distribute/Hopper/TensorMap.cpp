@@ -29,8 +29,11 @@ TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
   Instructions(kernel).prefetchDescriptor(pointer);
 }
 
-void TensorMap::describeSizes(Function &function, const schedule::Operand &operand) const {
-  auto sizeOf = [&](int64_t number) { return function.standIns.formulaOf(number); };
+void TensorMap::describeSizes(Function &function,
+                              const schedule::Operand &operand) const {
+  auto sizeOf = [&](int64_t number) {
+    return function.standIns.formulaOf(number);
+  };
   auto describe = [&](const Twine &field, const Formula &formula) {
     if (!formula.constant())
       function.addFormula(pointer, field, formula);
@@ -39,17 +42,21 @@ void TensorMap::describeSizes(Function &function, const schedule::Operand &opera
   // the origin.
   View moved = copy.view;
   moved.base = 0;
-  describe(".byte_offset", (originOf(operand.view, sizeOf) - originOf(moved, sizeOf)) * operand.elementBytes);
+  describe(".byte_offset",
+           (originOf(operand.view, sizeOf) - originOf(moved, sizeOf)) *
+               operand.elementBytes);
   for (auto [dimension, number] : llvm::enumerate(copy.dimensions)) {
     const Axis &axis = copy.view.axes[number];
     describe(".sizes[" + Twine(dimension) + "]", sizeOf(axis.size));
     if (dimension == 0)
       continue;
     size_t outer = dimension - 1;
-    describe(".byte_strides[" + Twine(outer) + "]", sizeOf(axis.stride * operand.elementBytes));
+    describe(".byte_strides[" + Twine(outer) + "]",
+             sizeOf(axis.stride * operand.elementBytes));
     if (outer < copy.pixelDigits.size())
       describe(".im2col.upper_corner[" + Twine(outer) + "]",
-               (sizeOf(copy.view.extent(copy.pixelDigits[outer])) - 1) * copy.steps[dimension] +
+               (sizeOf(copy.view.extent(copy.pixelDigits[outer])) - 1) *
+                       copy.steps[dimension] +
                    (copy.lowerCorner[outer] + 1) - sizeOf(axis.size));
   }
 }

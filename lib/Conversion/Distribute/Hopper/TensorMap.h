@@ -30,7 +30,8 @@ public:
   Coordinates coordinatesAt(const std::array<Digits, 3> &digits) const;
 
 private:
-  void describeSizes(Function &function, const schedule::Operand &operand) const;
+  void describeSizes(Function &function,
+                     const schedule::Operand &operand) const;
 
   Emitter &e;
   schedule::TensorCopy copy;
