@@ -128,13 +128,13 @@ std::vector<Request> readRequests(const Options &options) {
   if (requests.empty())
     throwBadInput("no problem given: name an operation such as gemm, a --suite "
                   "or a file");
-  for (Request &request : requests)
-    applyKernelFlags(options.problemFlags, request);
   std::erase_if(requests, [&](const Request &request) {
     return request.problem.name.find(options.only) == std::string::npos;
   });
   if (requests.empty())
     throwBadInput("no row's name holds ", quote(options.only));
+  for (Request &request : requests)
+    applyKernelFlags(options.problemFlags, request);
   return requests;
 }
 

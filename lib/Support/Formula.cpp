@@ -143,7 +143,7 @@ Formula::Formula(Op op, Formula left, const Formula &right)
     return;
   }
   bool isSum = op == Op::Add || op == Op::Subtract;
-  if ((isSum && second == 0) ||
+  if ((isSum && second == 0) || (op == Op::Multiply && first == 0) ||
       ((op == Op::Multiply || op == Op::Divide) && second == 1))
     return;
   if ((op == Op::Add && first == 0) || (op == Op::Multiply && first == 1) ||
@@ -197,6 +197,8 @@ std::optional<int64_t> Formula::constant() const {
 int64_t Formula::evaluate(std::span<const int64_t> sizes) const {
   // The parser's limit on nesting, times its levels, bounds what can wait here.
   std::array<int64_t, (mostNesting + 1) * (callLevel + 1)> stack;
+  // Marks a part that has no value. Behind a false &&, that does no harm.
+  constexpr int64_t undefined = INT64_MIN;
   size_t top = 0;
   for (auto [op, number] : steps) {
     if (op == Op::Size && static_cast<size_t>(number) >= sizes.size())
@@ -205,13 +207,14 @@ int64_t Formula::evaluate(std::span<const int64_t> sizes) const {
       stack.at(top++) = op == Op::Size ? sizes[number] : number;
       continue;
     }
-    --top;
-    std::optional<int64_t> result = apply(op, stack[top - 1], stack[top]);
-    if (!result)
-      throwBadInput("at these sizes, ", quote(str()),
-                    " overflows or divides by less than 1");
-    stack[top - 1] = *result;
+    int64_t right = stack[--top], &left = stack[top - 1];
+    if (left != undefined && (op != Op::Both || left != 0))
+      left = right == undefined ? undefined
+                                : apply(op, left, right).value_or(undefined);
   }
+  if (stack[0] == undefined)
+    throwBadInput("at these sizes, ", quote(str()),
+                  " overflows or divides by less than 1");
   return stack[0];
 }
 

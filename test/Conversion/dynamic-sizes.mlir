@@ -11,7 +11,7 @@
 // CHECK: gemcut.contract(%arg0, %arg1 : tensor<257x2104xf16>, tensor<2104x64xf16>)
 // ANY: any_size, assumptions = [], {{.*}} values = ["s0", "s1"]
 // LAUNCH: formulas {{.*}}"arguments[4].value" = "s1 / 8"
-// LAUNCH-SAME: "arguments[5].byte_strides[0]" = "s1 / 8 * 16"
+// LAUNCH-SAME: "arguments[6].byte_strides[0]" = "s1 / 8 * 16"
 // LAUNCH-SAME: "grid[0]" = "min(
 func.func @gemm(%a: tensor<?x?xf16> {gemcut.hint = array<i64: 100, 64>}, %b: tensor<?x64xf16>) -> tensor<?x64xf16> {
   %d = gemcut.gemm %a, %b : tensor<?x?xf16>, tensor<?x64xf16> -> tensor<?x64xf16>

@@ -60,9 +60,10 @@ func.func @turned(%a: !x, %b: !x) -> !x {
 // BOTH-LABEL: @copies
 // FOLD: tensor.concat
 // PLACE-NEXT: %[[FIRST:.+]] = gemcut.contract() via [] with(%arg0 :
-// PLACE: %[[BOTH:.+]] = gemcut.contract() via [] with(%arg1 : {{.*}} (d0 + 4), {{.*}} into(%[[FIRST]] :
+// PLACE: %[[JOINED:.+]] = gemcut.contract() via [] with(%arg1 :
+// PLACE-SAME: (d0 + 4), {{.*}} into(%[[FIRST]] :
 // PLACE: %[[COPY:.+]] = gemcut.contract() via [] with(%arg0 :
-// PLACE: return %[[BOTH]], %[[COPY]]
+// PLACE: return %[[JOINED]], %[[COPY]]
 !v = tensor<4xf32>
 func.func @copies(%a: !v, %b: !v) -> (tensor<8xf32>, !v) {
   %0 = tensor.concat dim(0) %a, %b : (!v, !v) -> tensor<8xf32>

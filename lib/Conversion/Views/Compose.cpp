@@ -212,9 +212,10 @@ std::optional<View> embed(const View &view, ShapedType part, ShapedType whole,
       full ? Coordinates::of(*full, boxType) : std::nullopt;
   if (!at)
     return std::nullopt;
-  for (auto [axis, offset, step] :
-       llvm::zip(at->dimensions, *offsets, *steps)) {
-    at->keepBounds(axis);
+  for (auto [axis, offset, step, size] :
+       llvm::zip(at->dimensions, *offsets, *steps, whole.getShape())) {
+    if (axis.size != size)
+      at->keepBounds(axis);
     for (int64_t &coefficient : axis.coefficients)
       coefficient *= step;
     axis.offset = axis.offset * step + offset;

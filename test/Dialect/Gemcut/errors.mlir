@@ -32,9 +32,9 @@ func.func @f(%a: tensor<4xf16>, %b: tensor<4xf16>) {
 
 // -----
 
-func.func @f(%a: tensor<?x4xf16>, %b: tensor<4x4xf16>) {
+func.func @f(%a: tensor<?x4xf16>) {
   // expected-error @+1 {{must be static tensor of a known element type}}
-  %0 = gemcut.gemm %a, %b : tensor<?x4xf16>, tensor<4x4xf16> -> tensor<4x4xf16>
+  %0 = gemcut.amax %a : tensor<?x4xf16> -> tensor<1xf32>
   return
 }
 

@@ -22,6 +22,7 @@ TEST(Formula, FollowsPrecedenceAndRoundsDown) {
   EXPECT_EQ(valueOf("s1 % 4"), 1);
   EXPECT_EQ(valueOf("s0 % 2 == 1 && s1 <= 0"), 1);
   EXPECT_EQ(valueOf("s0 % 2 == 0 && s1 <= 0"), 0);
+  EXPECT_EQ(valueOf("s0 == 0 && 1 / (s0 + s1)"), 0);
 }
 
 TEST(Formula, PrintsWhatItParses) {
