@@ -111,12 +111,15 @@ class Workbench:
             )
 
 
-def kernels_of(problem: Gemm | Conv, target: str) -> Iterable[Kernel]:
+def kernels_of(
+    problem: Gemm | Conv, target: str, is_sample: bool = False
+) -> Iterable[Kernel]:
     try:
         if isinstance(problem, Gemm):
             from bench.peers import triton_gemm
 
-            return triton_gemm.kernels(problem, target)
+            build = triton_gemm.sample_kernels if is_sample else triton_gemm.kernels
+            return build(problem, target)
         from bench.peers import iree_conv
 
         return iree_conv.kernels(problem, target)
@@ -143,15 +146,18 @@ def peer_rows(problem: Gemm | Conv, target: str, folder: Path) -> Iterator[Row]:
         yield Row(kernel.compiler, kernel.configuration, spent, inspection)
 
 
+def our_compile_ms(problem: str, target: str) -> float:
+    return compile_ms(lambda: gemcut("compile", *problem.split(), "--target", target))
+
+
 def rows_of(ours: Record) -> list[Row]:
     problem, target = ours["problem"], ours["target"]
-    spent = compile_ms(lambda: gemcut("compile", *problem.split(), "--target", target))
     tiles = [
         field[5:]
         for field in ours["schedules"][0].split(",")
         if field.startswith("tile=")
     ]
-    rows = [Row("Gemcut", "".join(tiles), spent, ours)]
+    rows = [Row("Gemcut", "".join(tiles), our_compile_ms(problem, target), ours)]
     try:
         with tempfile.TemporaryDirectory() as folder:
             rows += peer_rows(read_problem(problem), target, Path(folder))
@@ -215,24 +221,46 @@ def compare(problems: list[str], targets: str, as_json: bool) -> None:
             print_cells(cells.values())
 
 
+def compare_compile_times(problems: list[str], targets: str) -> None:
+    heading = "Problem", "Target", "Peer", "Configuration", "ms", "Gemcut", "Ratio"
+    print_cells(heading)
+    print_cells("---" for _ in heading)
+    for ours in gemcut("compile", "--target", targets, *problems):
+        problem, target = ours["problem"], ours["target"]
+        own = our_compile_ms(problem, target)
+        try:
+            for kernel in kernels_of(read_problem(problem), target, is_sample=True):
+                peer = compile_ms(kernel.recompile)
+                names = problem, target, kernel.compiler, kernel.configuration
+                print_cells([*names, f"{peer:.0f}", f"{own:.0f}", f"{own / peer:.2f}"])
+        except NoPeer as reason:
+            remark(f"{problem} on {target}: {reason}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         "python3 -m bench.peers",
-        usage="%(prog)s [--target LIST] [--json] [PROBLEMS]",
+        usage="%(prog)s [--target LIST] [--json | --compile-times] [PROBLEMS]",
         description=__doc__,
         epilog="PROBLEMS is as for gemcut (problems.txt). GEMCUT names the tool.",
         allow_abbrev=False,
     )
     parser.add_argument("--target", default=TARGETS, metavar="LIST", help=TARGETS)
-    parser.add_argument("--json", action="store_true", help="print one object a row")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print one object a row")
+    form.add_argument(
+        "--compile-times", action="store_true", help="time two tiles, and run nothing"
+    )
     options, problems = parser.parse_known_args()
+    problems = problems or [str(HERE / "problems.txt")]
     try:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["TRITON_CACHE_DIR"] = cache
             os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
-            compare(
-                problems or [str(HERE / "problems.txt")], options.target, options.json
-            )
+            if options.compile_times:
+                compare_compile_times(problems, options.target)
+            else:
+                compare(problems, options.target, options.json)
     except Failure as failure:
         remark(str(failure))
         return failure.status

@@ -88,12 +88,23 @@ def compile_one(
         return triton.compile(source, target, options)
 
 
+def sample_kernels(gemm: Gemm, chip: str) -> Iterator[Kernel]:
+    """The largest tile, and a middling one, which compiles sooner."""
+    return kernels_with(gemm, chip, [TILES[0], (128, 128, 64, 4)], [1])
+
+
 def kernels(gemm: Gemm, chip: str) -> Iterator[Kernel]:
-    lanes = 64 if chip.startswith("gfx9") else 32
-    target = GPUTarget("hip", chip, lanes)
     # kpack widens LDS reads where the matrix instruction is shallow.
     packs = [1, 2] if chip in ("gfx90a", "gfx942") else [1]
-    for (m, n, k, waves), pack in itertools.product(TILES, packs):
+    return kernels_with(gemm, chip, TILES, packs)
+
+
+def kernels_with(
+    gemm: Gemm, chip: str, tiles: list[tuple[int, int, int, int]], packs: list[int]
+) -> Iterator[Kernel]:
+    lanes = 64 if chip.startswith("gfx9") else 32
+    target = GPUTarget("hip", chip, lanes)
+    for (m, n, k, waves), pack in itertools.product(tiles, packs):
         options = {"num_warps": waves, "num_stages": 2, "kpack": pack}
         if lanes == 64:
             options["matrix_instr_nonkdim"] = 16
