@@ -113,6 +113,22 @@ Action insertField(const Instruction &op) {
   };
 }
 
+/// On both halves of an s16x2 or a u16x2.
+Action pairOperation(const Instruction &op, Type type) {
+  bool adds = op.is("add"), takesLess = op.is("min");
+  if (op.has("relu") || !(adds || takesLess || op.is("max")))
+    return {};
+  return lanewise(op, [=](U x, U y, U) {
+    U pair = 0;
+    for (int at : {0, 16}) {
+      U a = type.extend(x >> at), b = type.extend(y >> at);
+      U chosen = (widen(type, a) < widen(type, b)) == takesLess ? a : b;
+      pair |= ((adds ? a + b : chosen) & 0xffff) << at;
+    }
+    return pair;
+  });
+}
+
 Action integerOperation(const Instruction &op, Type type) {
   // clang-format off
   if (op.has("sat") || op.has("cc")) return {};
@@ -332,7 +348,8 @@ Action decodeArithmetic(Instruction &op) {
   if (op.is("cvt"))
     return convert(op);
   if (type.isInteger())
-    return integerOperation(op, type);
+    return type.count == 2 ? pairOperation(op, type)
+                           : integerOperation(op, type);
   if (type.bits == 16 && op.is("neg"))
     return lanewise(op, [](U a, U, U) { return a ^ 0x80008000; });
   if (type.bits == 32)
