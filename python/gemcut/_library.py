@@ -33,6 +33,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "gemcutPlanDestroy": (None, c_void_p),
     "gemcutPlanJson": (c_char_p, c_void_p),
     "gemcutPlanSave": (c_int, c_void_p, c_char_p),
+    "gemcutPlanWithSizes": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
     "gemcutSimulate": (c_int, c_void_p, c_char_p, c_size_t),
     "gemcutDeviceTarget": (c_int, c_int, c_int, c_void_p),
     "gemcutModuleLoad": (c_int, c_void_p, c_void_p),

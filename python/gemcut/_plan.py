@@ -49,6 +49,7 @@ class Plan:
 
         fields = json.loads(library().gemcutPlanJson(handle))
         self.target: str = fields["target"]
+        self._is_dynamic = "dynamic" in fields
         self.kernels: tuple[Kernel, ...] = tuple(
             Kernel(launch["kernel"], launch["schedule"])
             for launch in fields["launches"]
@@ -67,6 +68,15 @@ class Plan:
         names = ", ".join(buffer.name for buffer in self.buffers)
         return f"<gemcut.Plan ({names}) for {self.target}>"
 
+    def with_sizes(self, *sizes: int) -> "Plan":
+        """The plan at a size for each `?` of its function. Nothing is compiled."""
+        try:
+            packed = struct.pack(f"{len(sizes)}q", *sizes)
+        except struct.error:
+            raise BadInput(f"sizes must be whole numbers, not {sizes!r}") from None
+        resolve = library().gemcutPlanWithSizes
+        return Plan(create(resolve, self._handle, packed, len(sizes)))
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes `plan.json` and the binaries, as `gemcut compile -o` does."""
         path = c_string(os.fspath(folder), "the folder")
@@ -84,6 +94,8 @@ class Plan:
         A plan knows how long each buffer is, but not its shape. So a tensor must lie
         as the problem says, and list its dimensions outermost first.
         """
+        if self._is_dynamic:
+            raise BadInput("the plan has dynamic sizes; give them to with_sizes first")
         names = [buffer.name for buffer in self.buffers]
         if len(tensors) > len(names) or sorted(named) != sorted(names[len(tensors) :]):
             given = ", ".join([f"{len(tensors)} in order", *named])

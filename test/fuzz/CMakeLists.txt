@@ -16,7 +16,7 @@ file(GLOB parsers CONFIGURE_DEPENDS ${lib}/Problems/*.cpp ${lib}/Support/*.cpp)
 list(FILTER parsers EXCLUDE REGEX "/(Random[A-Za-z]*|Suites)\\.cpp$")
 add_library(SanitizedParsers OBJECT ${parsers}
   ${lib}/Dialect/Gemcut/Schedule.cpp ${lib}/Driver/Records.cpp
-  ${lib}/Runtime/Plan.cpp ${lib}/Runtime/PlanFile.cpp
+  ${lib}/Runtime/Plan.cpp ${lib}/Runtime/PlanFile.cpp ${lib}/Runtime/Sizes.cpp
   ${lib}/Simulator/CodeObject.cpp ${lib}/Tune/Table.cpp ${lib}/Verify/Npy.cpp)
 # The linter sees these sources under their own libraries.
 set_target_properties(SanitizedParsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

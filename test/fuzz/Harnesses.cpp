@@ -5,6 +5,7 @@
 #include "gemcut/Dialect/Gemcut/Schedule.h"
 #include "gemcut/Driver/Records.h"
 #include "gemcut/Runtime/PlanFile.h"
+#include "gemcut/Runtime/Sizes.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/Files.h"
 #include "gemcut/Support/Text.h"
@@ -59,7 +60,9 @@ void fuzzNpy(const std::string &bytes) {
 /// run.py puts the seeds' binaries into the working folder.
 void fuzzPlan(const std::string &bytes) {
   writeFile("fuzzed.json", bytes);
-  loadPlan("fuzzed.json");
+  Plan plan = loadPlan("fuzzed.json");
+  if (plan.dynamic)
+    planJson(withSizes(plan, plan.dynamic->hints));
 }
 
 void fuzzSchedule(const std::string &bytes) {

@@ -43,7 +43,9 @@ def make_seeds(build: Path, work: Path) -> dict[str, list[bytes]]:
     run = "run gemm --m 4 --n 4 --k 256 --split-k 2 --bias --target gfx942 --device sim"
     results = [gemcut(f"{run} --save amd {form}") for form in ("--json", "--csv")]
     gemcut("compile conv --c 64 --k 64 --input 16x16 --filter 3x3 --target sm_90 -o nv")
-    for binary in [*work.glob("amd/*.hsaco"), *work.glob("nv/*.ptx")]:
+    shutil.copy(ROOT / "examples/mlir/dynamic.mlir", work)
+    gemcut("compile dynamic.mlir --target sm_90 -o any")
+    for binary in [*work.glob("*/*.hsaco"), *work.glob("*/*.ptx")]:
         shutil.copy(binary, work)
 
     lines = (HERE / "lines.txt").read_bytes().splitlines()

@@ -36,6 +36,25 @@ def test_a_problem_line_runs_on_tensors_in_order_or_by_name():
         plan(A, B, BIAS, d, workspace=np.repeat(workspace, 2)[::2])
 
 
+def test_one_compile_serves_every_size():
+    plan = gemcut.compile("""!x = tensor<?x?xf32>
+      func.func @f(%a: !x, %b: !x) -> !x {
+        %d = gemcut.gemm %a, %b : !x, !x -> !x
+        return %d : !x
+      }""")
+    for m, k, n in (5, 8, 12), (33, 7, 1):
+        a = np.arange(m * k, dtype=np.float32).reshape(m, k)
+        b, d = np.ones((k, n), np.float32), np.empty((m, n), np.float32)
+        plan.with_sizes(*a.shape, *b.shape)(a, b, d)
+        assert_array_equal(d, a @ b)
+    with pytest.raises(gemcut.BadInput, match="with_sizes"):
+        plan(a, b, d)
+    with pytest.raises(gemcut.BadInput, match="s2 == s1"):
+        plan.with_sizes(1, 2, 3, 4)
+    with pytest.raises(gemcut.BadInput, match="whole numbers"):
+        plan.with_sizes(1.5)
+
+
 def test_the_workspace_can_be_capped():
     problem = "gemm --m 16 --n 16 --k 65536"
     assert gemcut.compile(problem).workspace_bytes > 0
