@@ -2,6 +2,7 @@
 
 #include "gemcut/Compiler/Compiler.h"
 #include "gemcut/Compiler/Workbench.h"
+#include "gemcut/Conversion/DynamicSizes.h"
 #include "gemcut/Dialect/Gemcut/Ops.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Support/Text.h"
@@ -48,6 +49,7 @@ std::vector<Request> readMlirFunctions(std::string_view source,
       validate(*problem);
       request.problem = *problem;
     } else {
+      request.hasProblem = false;
       request.function = std::make_shared<MlirFunction>(
           MlirFunction{hasSeveral ? textOf(function) : std::string(source),
                        std::string(fileName), hasSeveral});
@@ -57,6 +59,16 @@ std::vector<Request> readMlirFunctions(std::string_view source,
   if (requests.empty())
     throwBadInput(fileName, " has no function");
   return requests;
+}
+
+std::optional<Problem> problemAt(const MlirFunction &function,
+                                 std::span<const int64_t> sizes) {
+  Workbench bench;
+  OwningOpRef<ModuleOp> module =
+      bench.parseFunction(function.source, function.fileName);
+  auto only = cast<func::FuncOp>(module->front());
+  bench.check(fixSizes(only, {sizes.data(), sizes.size()}));
+  return problemOf(only);
 }
 
 } // namespace gemcut

@@ -125,7 +125,7 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
   double work = workOf(subject.request.problem);
   TrialOptions trialOptions = {.seed = subject.seed};
   bool isLarge = result.folder.empty() && work > options.wholeLimit;
-  if (!subject.request.function && canBeSampled(subject.request.problem) &&
+  if (subject.request.hasProblem && canBeSampled(subject.request.problem) &&
       (options.check == "sampled" || (options.check == "auto" && isLarge))) {
     trialOptions.sampledWorkgroups = sampleSize(plan, work);
     result.sampled = true;
@@ -135,7 +135,8 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
                                  trialOptions.sampledWorkgroups));
 
   // Small cases share the cores better by running side by side.
-  unsigned threads = work < 0.1 && !subject.request.function ? 1 : options.jobs;
+  unsigned threads =
+      work < 0.1 && subject.request.hasProblem ? 1 : options.jobs;
   SimulatorOptions simulatorOptions = {
       .threads = threads, .waveOrderSeed = waveOrderOf(subject.seed)};
   std::vector<sim::LaunchTrace> traces;
@@ -148,10 +149,10 @@ void simulate(const Options &options, const Plan &plan, Result &result) {
   LoadedPlan loaded(*simulator, plan);
   auto passes = [&](auto trial) { return check(trial, loaded, result); };
   Verifier verifier(*simulator, {.threads = threads});
-  if (!(subject.request.function
-            ? passes(trialOfFunction(*simulator, plan, subject))
-            : passes(Trial(verifier, subject.request.problem, plan.buffers,
-                           trialOptions))))
+  if (!(subject.request.hasProblem
+            ? passes(Trial(verifier, subject.request.problem, plan.buffers,
+                           trialOptions))
+            : passes(trialOfFunction(*simulator, plan, subject))))
     return;
   SimulatorCounters counters = simulator->counters();
   result.estimatedUs = counters.estimatedMicroseconds;
@@ -193,7 +194,7 @@ GpuBench::GpuBench(Gpu &gpu, const Options &options, CompileFunction compiler,
 
 void GpuBench::enterPeers(Contest &contest, Result &result) {
   const Problem &problem = result.subject.request.problem;
-  if (result.subject.request.function) {
+  if (!result.subject.request.hasProblem) {
     result.vendor.description = "a function has no peer";
     return;
   }
@@ -242,7 +243,7 @@ void GpuBench::enterBare(Contest &contest, Result &result) {
 
 void GpuBench::execute(const Plan &plan, Result &result) {
   const Case &subject = result.subject;
-  if (subject.request.function)
+  if (!subject.request.hasProblem)
     verifyAndTime(trialOfFunction(gpu, plan, subject), plan, result);
   else
     verifyAndTime(Trial(verifier, subject.request.problem, plan.buffers,

@@ -19,7 +19,7 @@ void addReports(const Plan &plan, std::span<const sim::LaunchTrace> traces,
                       {launch.grid, launch.block, launch.dynamicSharedBytes},
                       &trace, timelinePath.empty() ? nullptr : &timeline));
   result.estimatedUs = totalMicroseconds(result.reports);
-  if (!result.subject.request.function)
+  if (result.subject.request.hasProblem)
     result.minimumBytes = trafficBytesOf(result.subject.request.problem);
   if (!timelinePath.empty())
     writeFile(timelinePath, timeline.toJson());

@@ -78,7 +78,7 @@ std::vector<Field> fieldsOf(const Result &result) {
   add("matrix_instructions", Literal, isEstimated, result.matrixInstructions);
 
   addTime("time", result.time);
-  bool hasRates = result.time && isOurs && !subject.request.function;
+  bool hasRates = result.time && isOurs && subject.request.hasProblem;
   double us = microsecondsOf(result);
   add("tflops", Literal, hasRates, fixed(teraflopsOf(problem, us), 3));
   add("gb_per_s", Literal, hasRates && hasBandwidthPeer(problem),

@@ -52,7 +52,7 @@ std::vector<Cell> cellsOf(const Table &table, const Result &result) {
   if (table.hasTimes) {
     addTime("time us", result.time);
     cells.push_back({"TFLOP/s", 7,
-                     result.time && !result.subject.request.function
+                     result.time && result.subject.request.hasProblem
                          ? fixed(teraflopsOf(problem, us), 1)
                          : "-"});
   }

@@ -12,12 +12,14 @@
 #include "Tune.h"
 #include "gemcut/Driver/Records.h"
 #include "gemcut/Problems/Names.h"
+#include "gemcut/Problems/Operands.h"
 #include "gemcut/Runtime/PlanFile.h"
 #include "gemcut/Runtime/Sizes.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/Parallel.h"
 #include "gemcut/Support/Text.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 
@@ -76,6 +78,22 @@ void describePlan(const Plan &plan, Result &result) {
     throw Error(ErrorKind::Fault,
                 concat("the plan's workspace of ", result.workspaceBytes,
                        " bytes is over the cap"));
+}
+
+/// A function that is one problem at its sizes gets that problem's verifier and
+/// peers, which know the buffers by name.
+void applySizes(Plan &plan, Request &request) {
+  if (request.sizes.empty())
+    request.sizes = plan.dynamic.value().hints;
+  plan = withSizes(plan, request.sizes);
+  std::optional<Problem> problem = problemAt(*request.function, request.sizes);
+  if (!problem)
+    return;
+  problem->name = request.problem.name;
+  request.problem = *problem;
+  request.hasProblem = true;
+  for (auto [buffer, operand] : llvm::zip(plan.buffers, operandsOf(*problem)))
+    buffer.name = operand.name;
 }
 
 class Sweep {
@@ -226,12 +244,8 @@ void Sweep::process(size_t index, Result &result) {
                    : concat(options.folder, "/", folderName(index, subject));
     savePlan(plan, result.folder);
   }
-  if (std::vector<int64_t> &sizes = result.subject.request.sizes;
-      plan.dynamic || !sizes.empty()) {
-    if (sizes.empty())
-      sizes = plan.dynamic.value().hints;
-    plan = withSizes(plan, sizes);
-  }
+  if (plan.dynamic || !subject.request.sizes.empty())
+    applySizes(plan, result.subject.request);
   describePlan(plan, result);
   if (options.command == Command::Compile)
     return;

@@ -38,6 +38,18 @@ SANITIZER_SAMPLE = [
     "khatri-rao --rows 7,5,3 --cols 41",
 ]
 
+FUNCTIONS = ["test/e2e/linalg.mlir", "test/e2e/tosa.mlir"]
+DYNAMIC = "bench/dynamic.mlir"
+# The hints, then sizes for each variant; 1100000 rows pass 2 GiB.
+DYNAMIC_SIZES = [
+    "",
+    "--only any_gemm --sizes 1,8,8,8",
+    "--only any_gemm --sizes 777,1531,333,1531",
+    "--only any_gemm --sizes 1100000,1024,64,1024",
+    "--only any_fwd --sizes 3,13,7",
+    "--only any_bwd_weight --sizes 5,5,4,5,9,7",
+]
+
 
 @dataclass(frozen=True)
 class Command:
@@ -96,6 +108,10 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
             if line.strip() and not line.startswith("#")
         ],
         "hard": [gemcut("run", str(ROOT / "test/e2e/hard-problems.txt"))],
+        "functions": [
+            gemcut("run", *(str(ROOT / path) for path in FUNCTIONS)),
+            *(gemcut(f"run {sizes}", str(ROOT / DYNAMIC)) for sizes in DYNAMIC_SIZES),
+        ],
         "fuzz": [gemcut(f"fuzz --seed {options.seed} --cases {options.cases}")],
     }
 

@@ -59,6 +59,10 @@ std::vector<std::string> legalSchedulesMlir(std::string_view source,
 std::vector<Request> readMlirFunctions(std::string_view source,
                                        std::string_view fileName);
 
+/// The problem that a function with dynamic sizes is at `sizes`, if it is one.
+std::optional<Problem> problemAt(const MlirFunction &function,
+                                 std::span<const int64_t> sizes);
+
 std::vector<std::string> targetNames();
 
 /// Makes the passes, and --gemcut-compile, known to the command line.

@@ -33,10 +33,13 @@ struct Request {
   std::string schedule;
   /// The model, suite or file that it comes from, if any.
   std::string model;
-  /// If set, it stands in for all of `problem` but the name.
+  /// If set, it is what gets compiled.
   std::shared_ptr<const MlirFunction> function;
   /// At which to run a function with dynamic sizes; empty for its hints.
   std::vector<int64_t> sizes;
+  /// Whether `problem` has more than a name, as it has for a function of one
+  /// op.
+  bool hasProblem = true;
 
   /// Why the row is no problem, with its file and line. If so, only
   /// `problem.name` and `refusedText` have a meaning.

@@ -1,0 +1,53 @@
+// Each function with dynamic sizes, at its hints, beside its static twin:
+//
+//     gemcut bench bench/dynamic.mlir --no-built-in-tables
+
+!any = tensor<?x?xbf16>
+!square = tensor<4096x4096xbf16>
+
+func.func @any_gemm(%a: !any {gemcut.hint = array<i64: 4096, 4096>},
+                    %b: !any {gemcut.hint = array<i64: 4096, 4096>}) -> !any {
+  %d = gemcut.gemm %a, %b transposed : !any, !any -> !any
+  return %d : !any
+}
+func.func @gemm(%a: !square, %b: !square) -> !square {
+  %d = gemcut.gemm %a, %b transposed : !square, !square -> !square
+  return %d : !square
+}
+
+!tokens = tensor<?x1024xf16>
+!weights = tensor<1024x1024xf16>
+
+func.func @any_linear(%a: !tokens {gemcut.hint = array<i64: 384, 1024>}, %b: !weights) -> !tokens {
+  %d = gemcut.gemm %a, %b transposed : !tokens, !weights -> !tokens
+  return %d : !tokens
+}
+func.func @linear(%a: tensor<384x1024xf16>, %b: !weights) -> tensor<384x1024xf16> {
+  %d = gemcut.gemm %a, %b transposed : tensor<384x1024xf16>, !weights -> tensor<384x1024xf16>
+  return %d : tensor<384x1024xf16>
+}
+
+!images = tensor<?x?x?x128xf16>
+!filters = tensor<128x3x3x128xf16>
+!large = tensor<64x56x56x128xf16>
+!small = tensor<64x28x28x128xf16>
+
+func.func @any_fwd(%x: !images {gemcut.hint = array<i64: 64, 28, 28, 128>}, %w: !filters) -> !images {
+  %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" pad [1, 1] : !images, !filters -> !images
+  return %y : !images
+}
+func.func @fwd(%x: !small, %w: !filters) -> !small {
+  %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" pad [1, 1] : !small, !filters -> !small
+  return %y : !small
+}
+
+func.func @any_bwd_weight(%y: !images, %x: !images {gemcut.hint = array<i64: 64, 56, 56, 128>}) -> !filters {
+  %w = gemcut.conv bwd_weight %y, %x layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1]
+      : !images, !images -> !filters
+  return %w : !filters
+}
+func.func @bwd_weight(%y: !small, %x: !large) -> !filters {
+  %w = gemcut.conv bwd_weight %y, %x layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1]
+      : !small, !large -> !filters
+  return %w : !filters
+}
