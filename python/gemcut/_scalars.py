@@ -80,6 +80,9 @@ class Value:
                 return self * (1 / other)
         return apply("arith.divf", self, other)
 
+    def __rtruediv__(self, other: float) -> "Value":
+        return apply("arith.divf", other, self)
+
     def __neg__(self) -> "Value":
         return apply("arith.negf", self)
 

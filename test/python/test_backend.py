@@ -106,7 +106,7 @@ def test_a_small_model_trains_as_in_eager(training):
 def test_each_product_goes_forward_and_backward(function, shapes):
     for report in run_both_ways(function, *leaves(*shapes)):
         assert not any(left.is_product for left in report.left), report
-        assert report.taken or function is torch.matmul
+        assert report.taken
 
 
 def test_beta_zero_reads_no_addend():
@@ -190,7 +190,7 @@ def test_a_size_that_depends_on_the_data_is_left():
 @pytest.mark.parametrize(
     ("word", "left"), [("maximumf", ["relu"]), ("gemm", ["mm", "relu"])]
 )
-def test_what_the_compiler_refuses_is_left(word, left, monkeypatch):
+def test_what_the_compiler_refuses_is_left(word, left, monkeypatch, caplog):
     def refusing(mlir, target, real=_lowering.compile_once):
         if word in mlir:
             raise gemcut.BadInput("not today")
@@ -199,6 +199,7 @@ def test_what_the_compiler_refuses_is_left(word, left, monkeypatch):
     monkeypatch.setattr(_lowering, "compile_once", refusing)
     (report,) = run_both_ways(lambda a: (a @ a).relu(), torch.randn(4, 4))
     assert reasons(report) == dict.fromkeys(left, "not today")
+    assert ("leaves a product to PyTorch: not today" in caplog.text) == ("mm" in left)
 
 
 def test_symbolic_sizes_are_specialised_once_each():

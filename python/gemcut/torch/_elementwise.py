@@ -89,7 +89,7 @@ _BY_NAME: dict[str, Callable[..., Value]] = {
     "div.Tensor div.Scalar": lambda x, y: x / y,
     "neg": lambda x: -x,
     "abs": abs,
-    "reciprocal": lambda x: apply("arith.divf", 1, x),
+    "reciprocal": lambda x: 1 / x,
     "sqrt": lambda x: apply("math.sqrt", x),
     "rsqrt": activations.rsqrt,
     "exp": lambda x: apply("math.exp", x),

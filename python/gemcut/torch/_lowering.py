@@ -17,7 +17,7 @@ from ._copies import drop_needless_copies
 from ._nodes import example_of, is_view, name_of_op
 from ._products import PRODUCTS
 from ._regions import Partition
-from ._report import Left, Report, Taken
+from ._report import Left, Report, Taken, log
 from ._single_results import split_results
 
 # Takes a graph's inputs as a list, and empties it so that each is freed when done.
@@ -49,6 +49,10 @@ class Lowering:
         refusals: dict[Node, str] = {}
         while new := self._compile(refusals):
             refusals |= new
+        for reason in {
+            why for node, why in refusals.items() if node.target in PRODUCTS
+        }:
+            log.warning("Gemcut leaves a product to PyTorch: %s", reason)
 
     def _compile(self, refusals: Mapping[Node, str]) -> dict[Node, str]:
         """Returns the nodes to leave out of the next attempt, if this one fails."""
