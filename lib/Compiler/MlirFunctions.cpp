@@ -1,5 +1,7 @@
 // The functions of an MLIR file, as requests.
 
+#include "ProblemIR.h"
+
 #include "gemcut/Compiler/Compiler.h"
 #include "gemcut/Compiler/Workbench.h"
 #include "gemcut/Conversion/DynamicSizes.h"
@@ -69,6 +71,18 @@ std::optional<Problem> problemAt(const MlirFunction &function,
   auto only = cast<func::FuncOp>(module->front());
   bench.check(fixSizes(only, {sizes.data(), sizes.size()}));
   return problemOf(only);
+}
+
+void nameBuffers(Plan &plan, const Problem &problem) {
+  Workbench bench;
+  OwningOpRef<ModuleOp> module = buildModule(bench.context(), problem);
+  auto function = cast<func::FuncOp>(module->front());
+  SmallVector<DictionaryAttr> attributes;
+  function.getAllArgAttrs(attributes);
+  function.getAllResultAttrs(attributes);
+  for (auto [buffer, named] : llvm::zip(plan.buffers, attributes))
+    if (buffer.role != PlanBuffer::Role::Workspace)
+      buffer.name = named.getAs<StringAttr>(ir::nameAttrName).str();
 }
 
 } // namespace gemcut

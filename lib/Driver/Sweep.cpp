@@ -12,14 +12,12 @@
 #include "Tune.h"
 #include "gemcut/Driver/Records.h"
 #include "gemcut/Problems/Names.h"
-#include "gemcut/Problems/Operands.h"
 #include "gemcut/Runtime/PlanFile.h"
 #include "gemcut/Runtime/Sizes.h"
 #include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Support/Parallel.h"
 #include "gemcut/Support/Text.h"
 
-#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 
@@ -92,8 +90,7 @@ void applySizes(Plan &plan, Request &request) {
   problem->name = request.problem.name;
   request.problem = *problem;
   request.hasProblem = true;
-  for (auto [buffer, operand] : llvm::zip(plan.buffers, operandsOf(*problem)))
-    buffer.name = operand.name;
+  nameBuffers(plan, *problem);
 }
 
 class Sweep {
