@@ -9,11 +9,10 @@
 
 namespace gemcut::test {
 
-/// With GEMCUT_TEST_ON_GPU, NVIDIA's targets run on the real driver.
 inline std::unique_ptr<Device> openDevice(const std::string &target) {
   if (!target.starts_with("sm_"))
     return createSimulator(target, {.threads = 1});
-  return std::getenv("GEMCUT_TEST_ON_GPU") ? openCudaDevice() : openCudaModel();
+  return openCudaModel();
 }
 
 inline const char *targetFor(int64_t seed) {
