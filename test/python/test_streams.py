@@ -170,9 +170,9 @@ def test_matmul_takes_its_stream_and_memory_from_pytorch(monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_stream", lambda ordinal: stream)
     monkeypatch.setattr(torch.Tensor, "__dlpack_device__", lambda _: (2, 0))
     monkeypatch.setattr(torch.Tensor, "__dlpack__", export)
-    # Packing every other column takes a workspace.
-    a, b = (moved(torch.from_numpy(integers(*s))) for s in ((24, 64), (32, 16)))
-    assert torch.equal(gemcut.matmul(a[:, ::2], b), a[:, ::2] @ b)
+    # So long a sum is split, which takes a workspace.
+    a, b = (moved(torch.from_numpy(integers(*s))) for s in ((1, 2**18), (2**18, 1)))
+    assert torch.equal(gemcut.matmul(a, b), (a.double() @ b.double()).half())
     assert allocations == [(torch.float16, "cuda:0"), (torch.uint8, "cuda:0")]
 
 

@@ -62,7 +62,8 @@ std::vector<Request> readMlirFunctions(std::string_view source,
 /// The problem that a function with dynamic sizes is at `sizes`, if it is one.
 std::optional<Problem> problemAt(const MlirFunction &function,
                                  std::span<const int64_t> sizes);
-/// Gives the buffers of such a function's plan the names of `problem`'s operands.
+/// Gives the buffers of such a function's plan the names of `problem`'s
+/// operands.
 void nameBuffers(Plan &plan, const Problem &problem);
 
 std::vector<std::string> targetNames();

@@ -122,7 +122,7 @@ TEST_F(PlanFile, NamesWhatIsWrongWithTheText) {
       {"\"bf16\"", "\"bf17\"", "buffers[0].type must be an element type"},
       {"\"in-out\"", "\"both\"", "buffers[1].role must be input"},
       {"\"pointer\"", "7", "arguments[0].kind must be a string"},
-      {"\"pointer\"", "\"scalar\"", "must be pointer or tensor-map"},
+      {"\"pointer\"", "\"texture\"", "must be pointer, tensor-map or scalar"},
       {"\"main.ptx\"", "\"../main.ptx\"", "must have no folder"},
       {"\"main.ptx\"", "\"absent.ptx\"", "absent.ptx"},
       {"{", "[", "not JSON"}};
