@@ -111,8 +111,10 @@ SetVector<int64_t> constantsOf(func::FuncOp function, const Shapes &shapes) {
   };
   for (const auto &[value, shape] : shapes.shapes) {
     llvm::for_each(shape, addAll);
-    if (auto type = cast<ShapedType>(value.getType()); type.hasStaticShape())
+    if (auto type = cast<ShapedType>(value.getType()); type.hasStaticShape()) {
       constants.insert_range(ir::stridesOf(type));
+      constants.insert(ir::spanOf(type));
+    }
   }
   function.walk([&](Operation *op) {
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
@@ -124,6 +126,25 @@ SetVector<int64_t> constantsOf(func::FuncOp function, const Shapes &shapes) {
   });
   constants.remove(0);
   return constants;
+}
+
+/// Stride phases have extents that are none of the constants. All are below
+/// this.
+int64_t boundOfPhases(ir::ConvOp conv) {
+  constexpr int64_t most = 1 << 12;
+  int64_t bound = 0;
+  for (auto [i, letter] : llvm::enumerate(conv.getSpaceLetters())) {
+    auto entry = [&](std::optional<ArrayRef<int64_t>> list) {
+      return list ? std::clamp<int64_t>((*list)[i], 1, most) : 1;
+    };
+    int64_t image = std::clamp<int64_t>(
+        shapeOf(conv)[conv.getXLayout().find(letter)], 0, most * most);
+    int64_t taps = std::clamp<int64_t>(
+        shapeOf(conv.getRhs())[conv.getWLayout().find(letter)], 1, most * most);
+    bound = std::max(bound, image + taps + entry(conv.getStride()) +
+                                entry(conv.getDilation()) + 2);
+  }
+  return bound;
 }
 
 class Caster {
@@ -149,13 +170,9 @@ Caster::Caster(func::FuncOp function, const Shapes &shapes, bool takesAnySize)
                .requirements = shapes.requirements,
                .takesAnySize = takesAnySize},
       constants(constantsOf(function, shapes)) {
-  // Its stride phases have extents that are none of the constants.
   for (auto conv : function.getOps<ir::ConvOp>())
     if (conv.getDirection() == ir::Direction::BackwardData)
-      for (auto [letter, size] : llvm::zip(conv.getXLayout(), shapeOf(conv)))
-        if (conv.getSpaceLetters().contains(letter) && size > 0)
-          leastPrime =
-              std::max(leastPrime, std::min<int64_t>(size, 1 << 24) + 64);
+      leastPrime = std::max(leastPrime, boundOfPhases(conv));
   for (const auto &[value, shape] : shapes.shapes)
     if (!takesAnySize && !shape.empty() &&
         !value.getDefiningOp<tensor::PadOp>() &&

@@ -191,11 +191,17 @@ void Sample::writeConv() {
 }
 
 Sizes Sample::drawSizes(bool aligned) {
+  // Past the stand-ins, of which no kernel may know.
+  char longest =
+      random.oneIn(3) ? free[random.between(0, std::ssize(free) - 1)] : ' ';
   for (char letter : free) {
     int64_t &length = lengths[letter];
     length = letter == 'b' || (letter == 'n' && least > 1)
                  ? random.between(1, 4)
                  : random.between(least, random.oneIn(3) ? least + 2 : most);
+    if (longest != ' ')
+      length = letter != longest ? std::min(length, least + 2)
+                                 : random.between(280, least == 1 ? 2600 : 300);
     if (aligned && (letter == 'w' || (least == 1 && letter != 'b')))
       length = (length + 7) / 8 * 8;
   }
@@ -228,6 +234,32 @@ TEST(DynamicSizes, OneCompileServesEverySize) {
                            << " --sizes " << joinNumbers(sizes, ",")
                            << " --schedule " << options.schedule << "\n"
                            << sample.source;
+  }
+}
+
+TEST(DynamicSizes, ReachElementwiseOpsReductionsAndReshapes) {
+  std::string source = R"(!x = tensor<?x?xf32>  !v = tensor<?xf32>
+    func.func @f(%x: !x {gemcut.hint = array<i64: 3, 64>}, %rows: !v, %columns: !v)
+        -> (!x, !v, !v, !v, tensor<?x?xf32>) {
+      %y = math.absf %x : !x
+      %sums = linalg.reduce { arith.addf } ins(%y : !x) outs(%rows : !v) dimensions = [1]
+      %tops = linalg.reduce { arith.maximumf } ins(%x : !x) outs(%columns : !v) dimensions = [0]
+      %flat = tensor.collapse_shape %x [[0, 1]] : !x into !v
+      %line = arith.negf %flat : !v
+      %one = arith.constant 1.0 : f32
+      %padded = tensor.pad %y low[1, 0] high[0, 3] {
+      ^bb0(%i: index, %j: index):
+        tensor.yield %one : f32
+      } : !x to !x
+      return %y, %sums, %tops, %line, %padded : !x, !v, !v, !v, !x
+    })";
+  for (const char *target : {"gfx942", "sm_90"}) {
+    Plan plan = compileMlir(
+        source, "test.mlir",
+        {.target = target, .schedule = "threads=1x1x256x1,block=1x1x16x1"});
+    for (auto [m, n] : {std::pair{1, 1}, {2, 4500}, {3, 4501}, {1100, 4}})
+      EXPECT_EQ(failureAt(plan, source, {m, n, m, n}), "")
+          << target << " " << m << " " << n;
   }
 }
 
