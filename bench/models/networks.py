@@ -174,9 +174,6 @@ class Case:
     batch: int
     tiny: bool = False
 
-    def __str__(self) -> str:
-        return f"{self.name}{' (tiny)' * self.tiny}, batch {self.batch}"
-
     def build(self, dtype: torch.dtype) -> tuple[nn.Module, Tensor]:
         """The model in eval mode and its input, channels-last on the default device."""
         torch.manual_seed(0)

@@ -66,7 +66,8 @@ GemcutStatus gemcutOptionsSetSplitK(GemcutOptions *options, int64_t slices);
 /* The default is UINT64_MAX, for no limit. */
 GemcutStatus gemcutOptionsSetMaxWorkspace(GemcutOptions *options,
                                           uint64_t bytes);
-/* Whether the built-in table of tuned schedules applies. By default it does. */
+/* Whether the built-in table of tuned schedules applies to a parsed problem.
+ * By default it does. */
 GemcutStatus gemcutOptionsSetUseTuning(GemcutOptions *options, int use);
 /* By default each compilation runs in a short-lived process, which no input can
  * take the host down with. In the host's own process, as a sandbox or a
@@ -133,7 +134,7 @@ GemcutStatus gemcutTestbedVerify(const GemcutTestbed *testbed,
 
 /* The median time of one run on operands that are not in the cache, as gemcut
  * bench measures it. `problem` must come from gemcutProblemParse. The
- * simulator's figure is an estimate. */
+ * simulator's figure is an estimate from the roofline. */
 GemcutStatus gemcutTestbedTime(const GemcutTestbed *testbed,
                                const GemcutProblem *problem,
                                const GemcutPlan *plan, double *microseconds);

@@ -96,6 +96,9 @@ std::vector<Tensor> drawArguments(func::FuncOp function, uint64_t seed) {
       double unit = std::ldexp(static_cast<double>(random() >> 11), -53);
       number = format.saturate(
           {size * (isPositive ? 0.25 + 0.75 * unit : 2 * unit - 1)});
+      // gfx90a flushes denormals of f16, of which small weights have many.
+      if (std::fabs(number.value) < 0x1p-14)
+        number.value = 0;
     }
   }
   return arguments;

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from ._errors import BadInput
-from ._library import CUDA, HIP
+from ._library import CUDA, HIP, SIMULATED_TARGET, target_of_gpu
 from ._types import ELEMENTS, TensorType, packed_strides
 
 
@@ -22,6 +22,12 @@ class Place(NamedTuple):
 
     platform: int | None
     ordinal: int = 0
+
+    @property
+    def target(self) -> str:
+        if self.platform is None:
+            return SIMULATED_TARGET
+        return target_of_gpu(self.platform, self.ordinal)
 
     def __str__(self) -> str:
         if self.platform is None:

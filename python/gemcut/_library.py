@@ -10,6 +10,7 @@ from typing import Any
 from ._errors import BadInput, Error, NoDevice
 
 API_VERSION = 1
+SIMULATED_TARGET = "gfx942"
 
 # The values of GemcutPlatform.
 HIP = 1

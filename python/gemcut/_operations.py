@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _activations
@@ -26,6 +26,7 @@ from ._types import (
     alignment_of,
     channels_last,
     packed_strides,
+    per_channel,
 )
 
 Activation = Literal["relu", "relu6", "gelu", "gelu-erf", "swish"]
@@ -131,7 +132,7 @@ class _Call:
             product,
             _Tail(float(alpha), addends, activation, output),
             alignment_of(operand.address for operand in operands),
-            target or self.site.target,
+            target or self.site.place.target,
             None if self.site.can_allocate else 0,
         )
         plan._run(self.site, operands, None)
@@ -269,11 +270,7 @@ def conv(
     if vector := call.types.get("bias"):
         if vector.shape != filters.shape[:1]:
             raise BadInput(f"bias must be {filters.shape[:1]}, not {vector.shape}")
-        call.types["bias"] = replace(
-            vector,
-            shape=vector.shape + (1,) * rank,
-            strides=vector.strides + (0,) * rank,
-        )
+        call.types["bias"] = per_channel(vector, rank + 2)
 
     order = channels_last(rank + 2)
     if images.tidied(order).strides[1] != 1:

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 from ._dlpack import HOST, Borrowed, Place, SupportsDLPack
 from ._errors import BadInput, NoDevice
-from ._library import CUDA, HIP, c_string, check, create, library
+from ._library import CUDA, HIP, SIMULATED_TARGET, c_string, check, create, library
 from ._modules import load_module
-from ._site import SIMULATED_TARGET, Site
+from ._site import Site
 from ._types import U8, packed_strides
 
 # Takes an address for each of a plan's buffers, and a stream.

@@ -8,10 +8,8 @@ import numpy as np
 
 from ._dlpack import HOST, Borrowed, SupportsDLPack, borrow, place_of
 from ._errors import BadInput
-from ._library import CUDA, target_of_gpu
+from ._library import CUDA
 from ._types import U8, TensorType
-
-SIMULATED_TARGET = "gfx942"
 
 _NO_SYNCHRONIZATION, _CUDA_DEFAULT_STREAM = -1, 1
 
@@ -44,12 +42,6 @@ class Site:
             self._dlpack_stream = _NO_SYNCHRONIZATION
         elif self.place.platform == CUDA and self.stream == 0:
             self._dlpack_stream = _CUDA_DEFAULT_STREAM
-
-    @property
-    def target(self) -> str:
-        if self.place.platform is None:
-            return SIMULATED_TARGET
-        return target_of_gpu(self.place.platform, self.place.ordinal)
 
     @property
     def can_allocate(self) -> bool:

@@ -142,3 +142,11 @@ class TensorType:
         if self.strides != packed_strides(self.shape):
             text += f", #gemcut.strides<{', '.join(map(str, self.strides))}>"
         return f"tensor<{text}>"
+
+
+def per_channel(vector: TensorType, rank: int) -> TensorType:
+    """Lets `vector` broadcast along dimension 1."""
+    added = rank - 2
+    return TensorType(
+        vector.shape + (1,) * added, vector.strides + (0,) * added, vector.element
+    )

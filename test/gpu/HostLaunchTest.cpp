@@ -43,15 +43,19 @@ protected:
 };
 #endif
 
-/// The calling thread's HIP device or CUDA context, where 0 is a new thread's.
-intptr_t currentContext() {
-  bool isHip = platform == GEMCUT_PLATFORM_HIP;
-  SharedLibrary driver({"the driver",
+constexpr bool isHip = platform == GEMCUT_PLATFORM_HIP;
+
+SharedLibrary openDriverLibrary() {
+  return SharedLibrary({"the driver",
                         isHip ? "GEMCUT_HIP_LIBRARY" : "GEMCUT_CUDA_LIBRARY",
                         {"libcuda.so.1"},
                         {""}});
+}
+
+/// The calling thread's HIP device or CUDA context, where 0 is a new thread's.
+intptr_t currentContext() {
   int (*read)(void *) =
-      driver.require(isHip ? "hipGetDevice" : "cuCtxGetCurrent");
+      openDriverLibrary().require(isHip ? "hipGetDevice" : "cuCtxGetCurrent");
   intptr_t context = 0;
   EXPECT_EQ(read(&context), 0);
   return context;
@@ -125,6 +129,19 @@ TEST_F(HostLaunch, RunsOnTheHostsStreamAndBuffers) {
     plan.reset();
     verify(*gpu, [&](const Buffers &at) { launch(at, gpu->stream()); });
   }
+}
+
+TEST_F(HostLaunch, TakesNullForTheDefaultStream) {
+  load(conv);
+  verify(*gpu, [&](const Buffers &at) {
+    gpu->synchronize();
+    launch(at, nullptr);
+    // The host's stream does not wait for that one.
+    if (!isHip) {
+      int (*wait)(void *) = openDriverLibrary().require("cuStreamSynchronize");
+      EXPECT_EQ(wait(nullptr), 0);
+    }
+  });
 }
 
 TEST_F(HostLaunch, TakesSizesWithEachLaunch) {

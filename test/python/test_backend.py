@@ -111,7 +111,8 @@ def test_each_product_goes_forward_and_backward(function, shapes):
 
 def test_beta_zero_reads_no_addend():
     c, (a, b) = torch.full((4, 4), torch.nan), randoms((4, 8), (8, 4))
-    run_both_ways(lambda c, a, b: c.addmm(a, b, beta=0), c, a, b)
+    (report,) = run_both_ways(lambda c, a, b: c.addmm(a, b, beta=0), c, a, b)
+    assert report.taken
 
 
 def test_a_tail_follows_reshapes_and_transposes():
@@ -247,8 +248,9 @@ def test_an_input_is_read_before_it_is_changed():
 
     a, b = randoms((4, 4), (4, 4))
     expected = a @ b + 1
-    torch.testing.assert_close(compile_afresh(function)(a, b), expected)
-    assert not a.any()
+    with record_reports() as reports:
+        torch.testing.assert_close(compile_afresh(function)(a, b), expected)
+    assert reports[0].taken and not a.any()
 
 
 def test_autocast_multiplies_in_bf16():

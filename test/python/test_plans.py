@@ -93,7 +93,7 @@ def test_the_simulator_runs_no_nvidia_plan():
         ("gemm --m 1", {}, "--n"),
         ("gemm\0", {}, "without NUL"),
         ("func.func @f() { nonsense }", {}, "nonsense"),
-        (b"ML\xefR\0\0", {}, "."),
+        (b"ML\xefR\0\0", {}, "attempting to parse"),
         (None, {}, "must be str or bytes"),
         (GEMM, {"schedule": "tile=3"}, "tile"),
         (GEMM, {"max_workspace": -1}, "max_workspace must be"),

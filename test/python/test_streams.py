@@ -140,7 +140,7 @@ def test_rocm_builds_of_pytorch_use_hip(monkeypatch):
     assert _devices.place_of(torch.device("cuda:3")) == Place(CUDA, 3)
     monkeypatch.setattr(torch.version, "hip", "6.4")
     assert _devices.place_of(torch.device("cuda:1")) == Place(HIP, 1)
-    assert _devices.target_of(torch.device("cuda:1")) == "gfx1100"
+    assert _devices.place_of(torch.device("cuda:1")).target == "gfx1100"
 
 
 def empty_strided(shape, strides, dtype, device=None):
@@ -172,7 +172,10 @@ def test_matmul_takes_its_stream_and_memory_from_pytorch(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "__dlpack__", export)
     # So long a sum is split, which takes a workspace.
     a, b = (moved(torch.from_numpy(integers(*s))) for s in ((1, 2**18), (2**18, 1)))
-    assert torch.equal(gemcut.matmul(a, b), (a.double() @ b.double()).half())
+    # The capture fails if a launch goes to any other stream.
+    d, replay = driver.capture(lambda: gemcut.matmul(a, b))
+    replay()
+    assert torch.equal(d, (a.double() @ b.double()).half())
     assert allocations == [(torch.float16, "cuda:0"), (torch.uint8, "cuda:0")]
 
 

@@ -6,9 +6,8 @@ import torch
 
 from .._dlpack import HOST, Place
 from .._errors import NoDevice
-from .._library import CUDA, HIP, target_of_gpu
+from .._library import CUDA, HIP
 from .._plan import Plan
-from .._site import SIMULATED_TARGET
 
 
 def place_of(device: torch.device) -> Place:
@@ -18,11 +17,6 @@ def place_of(device: torch.device) -> Place:
         raise NoDevice(f"Gemcut does not run on {device.type}")
     # ROCm's builds call their GPUs "cuda" too.
     return Place(HIP if torch.version.hip else CUDA, device.index)
-
-
-def target_of(device: torch.device) -> str:
-    platform, ordinal = place_of(device)
-    return SIMULATED_TARGET if platform is None else target_of_gpu(platform, ordinal)
 
 
 def launch(plan: Plan, place: Place, addresses: Sequence[int]) -> None:

@@ -63,8 +63,8 @@ class Lowering:
 
         def attempt(job: tuple[str, torch.device]) -> Plan | str:
             try:
-                _devices.place_of(job[1])
-                return compile_once(job[0], self._target or _devices.target_of(job[1]))
+                place = _devices.place_of(job[1])
+                return compile_once(job[0], self._target or place.target)
             except (BadInput, NoDevice) as refusal:
                 return str(refusal)
 

@@ -10,7 +10,7 @@ from torch.fx import Node
 from .._errors import BadInput
 from .._function import Conv, Gemm, Product, sum_of
 from .._scalars import Argument, Value, read
-from .._types import Sizes, TensorType
+from .._types import Sizes, per_channel
 from ._nodes import aten, example_of, type_of
 from ._single_results import convolution_input_gradient, convolution_weight_gradient
 
@@ -30,14 +30,6 @@ def _argument(node: Node, result: Node) -> Argument:
     if not type.element.is_float:
         raise BadInput(f"the backend does not multiply {type.element.name}")
     return Argument(node, type)
-
-
-def per_channel(vector: TensorType, rank: int) -> TensorType:
-    """Lets `vector` broadcast along dimension 1."""
-    added = rank - 2
-    return TensorType(
-        vector.shape + (1,) * added, vector.strides + (0,) * added, vector.element
-    )
 
 
 def _read(argument: Argument, product: Product) -> Value:

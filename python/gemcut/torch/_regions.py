@@ -16,7 +16,7 @@ from torch.fx.node import map_arg
 from .._errors import BadInput
 from .._function import Product
 from .._scalars import Argument, Value, read
-from .._types import BOOL, F64, TensorType, packed_strides
+from .._types import BOOL, F64, TensorType, packed_strides, per_channel
 from ._elementwise import ELEMENTWISE, PER_CHANNEL
 from ._nodes import (
     RESHAPES,
@@ -29,7 +29,7 @@ from ._nodes import (
     name_of_op,
     type_of,
 )
-from ._products import PRODUCTS, per_channel
+from ._products import PRODUCTS
 
 
 @dataclass(frozen=True)

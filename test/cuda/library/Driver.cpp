@@ -33,6 +33,7 @@ std::mutex allocationsMutex;
 Allocations allocations;
 thread_local std::string lastError;
 thread_local Graph *capture = nullptr;
+thread_local void *capturedStream = nullptr;
 thread_local void *currentContext = nullptr;
 
 Allocations currentAllocations() {
@@ -167,7 +168,7 @@ Status cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t bytes, void *) {
                  [&] { std::memcpy(to, deviceBytes(from, bytes), bytes); });
 }
 Status cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes, void *) {
-  return attempt(InvalidValue, [&] {
+  return submit(InvalidValue, [=] {
     std::memmove(deviceBytes(to, bytes), deviceBytes(from, bytes), bytes);
   });
 }
@@ -203,8 +204,13 @@ Status cuFuncSetAttribute(Kernel *kernel, int attribute, int value) {
 }
 Status cuLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
                       unsigned gridZ, unsigned blockX, unsigned blockY,
-                      unsigned blockZ, unsigned sharedBytes, void *,
+                      unsigned blockZ, unsigned sharedBytes, void *stream,
                       void **arguments, void **) {
+  // A real driver would run it at once, and the graph would lack it.
+  if (capture && stream != capturedStream)
+    return attempt(InvalidValue, [] {
+      require(false, "a launch misses the stream that is being captured");
+    });
   std::vector<std::byte> parameters;
   for (auto [offset, bytes] : kernel->parameters) {
     parameters.resize(offset + bytes);
@@ -282,7 +288,8 @@ Status cuEventElapsedTime(float *ms, Event *start, Event *stop) {
               std::chrono::duration<float, std::milli>(*stop - *start).count());
 }
 
-Status cuStreamBeginCapture_v2(void *, int) {
+Status cuStreamBeginCapture_v2(void *stream, int) {
+  capturedStream = stream;
   return give(&capture, new Graph);
 }
 Status cuStreamEndCapture(void *, Graph **graph) {

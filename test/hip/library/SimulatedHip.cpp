@@ -253,9 +253,11 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gridX,
   }
   LaunchShape shape = {
       {gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes};
-  return stream->push([=] {
+  auto run = [=] {
     function->module->launch(function->kernel.name, shape, arguments);
-  });
+  };
+  // The default stream has nothing queued here, so its work is done at once.
+  return stream ? stream->push(run) : attempt(hipErrorLaunchFailure, run);
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {

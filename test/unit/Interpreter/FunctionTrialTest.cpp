@@ -54,6 +54,15 @@ TEST(FunctionTrial, PassesTheRightKernels) {
   EXPECT_EQ(verdict.checked, 576U);
 }
 
+TEST(FunctionTrial, LongSumsPassOnAChipThatFlushesDenormals) {
+  const char *gemm = R"(!a = tensor<64x30000xf16>  !b = tensor<30000x16xf16>
+    func.func @f(%a: !a, %b: !b) -> tensor<64x16xf32> {
+      %0 = gemcut.gemm %a, %b : !a, !b -> tensor<64x16xf32>
+      return %0 : tensor<64x16xf32>
+    })";
+  EXPECT_EQ(judge(gemm, gemm, "gfx90a").failure, "");
+}
+
 TEST(FunctionTrial, FindsASmallErrorInAnEarlierLayer) {
   for (const std::string &wrong :
        {replaced(layers, "dense<1.0>", "dense<1.02>"),
