@@ -32,8 +32,8 @@ LogicalResult toBackwardData(tosa::TransposeConv2DOp op) {
   if (op.getInputZeroPoint().value_or(1) != 0 ||
       op.getWeightZeroPoint().value_or(1) != 0)
     return op.emitOpError("cannot be compiled: its zero points must be 0");
-  auto type = dyn_cast<RankedTensorType>(op.getType());
-  if (!type || !type.hasStaticShape())
+  auto type = cast<RankedTensorType>(op.getType());
+  if (!type.hasStaticShape())
     return op.emitOpError("cannot be compiled: its shapes are not static");
 
   ImplicitLocOpBuilder builder(op.getLoc(), op);
@@ -83,6 +83,21 @@ void dropDynamicBroadcasts(func::FuncOp function) {
   }
 }
 
+/// Refuses what upstream's passes cannot take, and any branch that
+/// dropDynamicBroadcasts would mistake for theirs.
+LogicalResult checkImportable(func::FuncOp function) {
+  WalkResult walk = function.walk([](Operation *op) -> WalkResult {
+    if (isa<scf::IfOp>(op))
+      return op->emitOpError("cannot be compiled: a plan has no control flow");
+    auto isUnranked = llvm::IsaPred<UnrankedTensorType>;
+    if (isTosa(op) && (llvm::any_of(op->getOperandTypes(), isUnranked) ||
+                       llvm::any_of(op->getResultTypes(), isUnranked)))
+      return op->emitOpError("cannot be compiled: a tensor has no rank");
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 struct ImportTosaPass : gemcut::impl::ImportTosaBase<ImportTosaPass> {
   static OpPassManager upstreamPasses() {
     OpPassManager passes(func::FuncOp::getOperationName());
@@ -108,7 +123,8 @@ struct ImportTosaPass : gemcut::impl::ImportTosaBase<ImportTosaPass> {
     OpPassManager shapes(func::FuncOp::getOperationName());
     shapes.addPass(tosa::createTosaInferShapesPass());
     shapes.addPass(createCanonicalizerPass());
-    if (failed(runPipeline(shapes, function)))
+    if (failed(runPipeline(shapes, function)) ||
+        failed(checkImportable(function)))
       return failure();
     for (auto op :
          llvm::make_early_inc_range(function.getOps<tosa::TransposeConv2DOp>()))

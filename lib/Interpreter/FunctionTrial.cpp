@@ -169,7 +169,7 @@ FunctionTrial::FunctionTrial(Device &device, std::string_view source,
     : state(std::make_unique<State>(device)) {
   OwningOpRef<ModuleOp> module = state->bench.parseFunction(source, fileName);
   auto function = cast<func::FuncOp>(module->front());
-  if (hasDynamicSizes(function))
+  if (hasDynamicTypes(function))
     state->bench.check(fixSizes(function, {sizes.data(), sizes.size()}));
   std::vector<Operand> &operands = state->operands;
   auto addNext = [&](Value tensor) -> Operand & {

@@ -71,3 +71,18 @@ func.func @f(%x: tensor<?xf32> {gemcut.hint = array<i64: 0>}) -> tensor<?xf32> {
 
 // expected-error @+1 {{must have primes above 256}}
 module attributes {gemcut.stand_ins = {primes = array<i64: 2>}} {}
+
+// -----
+
+func.func @f(%x: tensor<?xf32>) -> tensor<512xf32> {
+  %c0 = arith.constant 0 : index
+  %z = arith.constant 0.0 : f32
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %rest = affine.apply affine_map<()[n] -> (512 - n)>()[%n]
+  // expected-error @+1 {{it pads a dynamic dimension up to a static size}}
+  %0 = tensor.pad %x low[0] high[%rest] {
+  ^bb0(%i: index):
+    tensor.yield %z : f32
+  } : tensor<?xf32> to tensor<512xf32>
+  return %0 : tensor<512xf32>
+}

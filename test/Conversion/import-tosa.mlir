@@ -35,3 +35,31 @@ func.func @f(%x: !x, %b: tensor<1xi32>, %zero: tensor<1xi8>) -> tensor<1x1x1x1xi
       : (!x, !x, tensor<1xi32>, tensor<1xi8>, tensor<1xi8>) -> tensor<1x1x1x1xi32>
   return %0 : tensor<1x1x1x1xi32>
 }
+
+// -----
+
+// This looks like the branch with which upstream broadcasts a dynamic size.
+!x = tensor<?xf32>
+func.func @f(%x: !x) -> !x {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : !x
+  %single = arith.cmpi eq, %n, %c1 : index
+  // expected-error @+1 {{a plan has no control flow}}
+  %0 = scf.if %single -> !x {
+    %1 = tosa.exp %x : (!x) -> !x
+    scf.yield %1 : !x
+  } else {
+    scf.yield %x : !x
+  }
+  return %0 : !x
+}
+
+// -----
+
+!x = tensor<*xf32>
+func.func @f(%x: !x, %zero: tensor<1xf32>) -> !x {
+  // expected-error @+1 {{a tensor has no rank}}
+  %0 = tosa.matmul %x, %x, %zero, %zero : (!x, !x, tensor<1xf32>, tensor<1xf32>) -> !x
+  return %0 : !x
+}

@@ -13,6 +13,9 @@ inline constexpr llvm::StringLiteral hintAttrName = "gemcut.hint";
 
 bool hasDynamicSizes(mlir::func::FuncOp function);
 
+/// Also true if only an op's result has a `?`, which static arguments then fix.
+bool hasDynamicTypes(mlir::func::FuncOp function);
+
 /// Makes every shape static, as it is at `sizes`.
 mlir::LogicalResult fixSizes(mlir::func::FuncOp function,
                              llvm::ArrayRef<int64_t> sizes);

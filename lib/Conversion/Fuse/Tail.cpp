@@ -1,5 +1,7 @@
 #include "Tail.h"
 
+#include "../Structured.h"
+
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Support/Text.h"
 
@@ -44,18 +46,6 @@ static SetVector<Value> capturesOf(Operation *op) {
   return captured;
 }
 
-/// The op in the body that joins a value to the total, if that is all that
-/// happens to the total.
-static Operation *joinerOf(LinalgOp op) {
-  Value total = op.getRegionOutputArgs()[0];
-  Operation *last =
-      op.getBlock()->getTerminator()->getOperand(0).getDefiningOp();
-  return op->getNumResults() == 1 && total.hasOneUse() &&
-                 *total.user_begin() == last && last->hasOneUse()
-             ? last
-             : nullptr;
-}
-
 static bool hasWideEnoughSums(Type element) {
   if (element.isSignlessInteger())
     return element.getIntOrFloatBitWidth() <= 32;
@@ -74,16 +64,9 @@ static std::optional<StringRef> findFault(LinalgOp op) {
     for (AffineExpr index : map.getResults())
       if (!isa<AffineDimExpr>(index) && index != 0)
         return "an operand is neither permuted nor broadcast";
-  for (OpOperand &init : op.getDpsInitsMutable()) {
-    AffineMap map = op.getMatchingIndexingMap(&init);
-    if (!map.isProjectedPermutation() ||
-        map.getNumResults() != op.getNumParallelLoops() ||
-        llvm::any_of(llvm::seq(map.getNumResults()), [&](unsigned i) {
-          return op.getIteratorTypesArray()[map.getDimPosition(i)] !=
-                 utils::IteratorType::parallel;
-        }))
+  for (OpOperand &init : op.getDpsInitsMutable())
+    if (!writesEachElementOnce(op, init))
       return "it does not write each element once";
-  }
   if (op.getNumReductionLoops() > 0 &&
       !(joinerOf(op) && combinerOf(joinerOf(op))))
     return "it reduces by something other than one sum, product, or signed "
@@ -104,6 +87,12 @@ LogicalResult LoopNest::check() const {
     if (!uniformValueOf(value) && !(tensor && tensor.hasStaticShape()))
       return refuse() << "it reads " << value.getType()
                       << ", which is neither a static tensor nor a constant";
+    if (tensor && !tensor.getElementType().isIntOrIndexOrFloat())
+      return refuse() << "the elements of " << tensor << " are not numbers";
+    if (isa<BlockArgument>(value) &&
+        !ir::isElementType(getElementTypeOrSelf(value)))
+      return refuse() << "it reads an argument of " << value.getType()
+                      << ", and no buffer holds such elements";
   }
   return success();
 }

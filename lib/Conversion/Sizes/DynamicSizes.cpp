@@ -25,6 +25,11 @@ ArrayRef<int64_t> shapeOf(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getShape();
 }
 
+bool isDynamicTensor(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && !tensor.hasStaticShape();
+}
+
 /// Restates the sizes that `op` took as operands, now that its types have them.
 void dropSizeOperands(Operation *op) {
   TypeSwitch<Operation *>(op)
@@ -48,6 +53,10 @@ void dropSizeOperands(Operation *op) {
         }
         slice.getSizesMutable().clear();
         slice.setStaticSizes(sizes);
+      })
+      .Case([](tensor::InsertSliceOp insert) {
+        insert.getSizesMutable().clear();
+        insert.setStaticSizes(shapeOf(insert.getSource()));
       })
       .Case([](tensor::PadOp pad) {
         SmallVector<int64_t> lows =
@@ -88,7 +97,8 @@ LogicalResult makeStatic(func::FuncOp function, const Shapes &shapes,
 }
 
 LogicalResult check(func::FuncOp function, const Shapes &shapes,
-                    ArrayRef<int64_t> sizes, StringRef name) {
+                    ArrayRef<int64_t> sizes, StringRef name,
+                    StringRef advice = "") {
   if (sizes.size() != shapes.hints.size())
     return function.emitOpError("takes ")
            << shapes.hints.size() << " sizes, not " << sizes.size();
@@ -96,7 +106,7 @@ LogicalResult check(func::FuncOp function, const Shapes &shapes,
     if (requirement.evaluate(sizes) == 0)
       return function.emitOpError("needs ")
              << requirement.str() << ", which the " << name << " "
-             << joinNumbers(sizes, ", ") << " break";
+             << joinNumbers(sizes, ", ") << " break" << advice;
   return success();
 }
 
@@ -147,6 +157,20 @@ int64_t boundOfPhases(ir::ConvOp conv) {
   return bound;
 }
 
+/// The two factors of a product, even one that is multiplied out, as 8 * s - 16
+/// is.
+std::optional<std::pair<AffineExpr, AffineExpr>> factorsOf(AffineExpr size) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(size);
+  if (size.getKind() == AffineExprKind::Mul)
+    return std::pair(binary.getLHS(), binary.getRHS());
+  int64_t common = size.getLargestKnownDivisor();
+  if (size.getKind() != AffineExprKind::Add || common <= 1)
+    return std::nullopt;
+  return std::pair(binary.getLHS().floorDiv(common) +
+                       binary.getRHS().floorDiv(common),
+                   getAffineConstantExpr(common, size.getContext()));
+}
+
 class Caster {
 public:
   Caster(func::FuncOp function, const Shapes &shapes, bool takesAnySize);
@@ -181,7 +205,7 @@ Caster::Caster(func::FuncOp function, const Shapes &shapes, bool takesAnySize)
 }
 
 void Caster::assumeAligned(AffineExpr size, int64_t most) {
-  if (size.getKind() == AffineExprKind::Mul || isa<AffineConstantExpr>(size))
+  if (factorsOf(size) || isa<AffineConstantExpr>(size))
     return;
   int64_t &divisor = divisors[size];
   divisor = std::max(divisor,
@@ -199,12 +223,9 @@ bool Caster::isFreePrime(int64_t number) const {
 int64_t Caster::standInFor(AffineExpr size) {
   if (auto constant = dyn_cast<AffineConstantExpr>(size))
     return constant.getValue();
-  if (size.getKind() == AffineExprKind::Mul) {
-    int64_t left = standInFor(cast<AffineBinaryOpExpr>(size).getLHS()),
-            product = 0;
-    if (llvm::MulOverflow(left,
-                          standInFor(cast<AffineBinaryOpExpr>(size).getRHS()),
-                          product) ||
+  if (auto factors = factorsOf(size)) {
+    int64_t left = standInFor(factors->first), product = 0;
+    if (llvm::MulOverflow(left, standInFor(factors->second), product) ||
         product < 0)
       throwBadInput("has a size that is a product of too many dynamic ones");
     return product;
@@ -256,10 +277,14 @@ void fitPadding(ir::ConvOp op, const ir::StandIns &standIns) {
 } // namespace
 
 bool hasDynamicSizes(func::FuncOp function) {
-  return llvm::any_of(function.getArgumentTypes(), [](Type type) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    return tensor && !tensor.hasStaticShape();
-  });
+  return llvm::any_of(function.getArgumentTypes(), isDynamicTensor);
+}
+
+bool hasDynamicTypes(func::FuncOp function) {
+  return hasDynamicSizes(function) ||
+         llvm::any_of(function.getOps(), [](Operation &op) {
+           return llvm::any_of(op.getResultTypes(), isDynamicTensor);
+         });
 }
 
 LogicalResult fixSizes(func::FuncOp function, ArrayRef<int64_t> sizes) {
@@ -275,8 +300,8 @@ LogicalResult fixSizes(func::FuncOp function, ArrayRef<int64_t> sizes) {
 
 LogicalResult useStandIns(func::FuncOp function, bool takesAnySize) {
   FailureOr<Shapes> shapes = inferShapes(function);
-  if (failed(shapes) ||
-      failed(check(function, *shapes, shapes->hints, "hints")))
+  if (failed(shapes) || failed(check(function, *shapes, shapes->hints, "hints",
+                                     "; set gemcut.hint on its arguments")))
     return failure();
   for (Value argument : function.getArguments())
     if (isPacked(ir::elementTypeOf(argument.getType())))

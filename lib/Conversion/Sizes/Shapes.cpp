@@ -69,15 +69,22 @@ private:
   Shape shapeOf(Value tensor) const { return result.shapes.lookup(tensor); }
 
   bool define(AffineExpr symbol, AffineExpr value);
+  bool defineMultiple(AffineExpr left, AffineExpr right);
   void equate(AffineExpr left, AffineExpr right);
   void equate(ArrayRef<AffineExpr> left, ArrayRef<AffineExpr> right);
+  void assume(arith::CmpIOp test);
 
   AffineExpr inferNumber(Operation *op);
   Shape infer(linalg::LinalgOp op);
   Shape infer(ir::GemmOp op);
   Shape infer(ir::ConvOp op);
   Shape infer(tensor::PadOp op);
-  Shape infer(tensor::ExtractSliceOp op);
+  template <typename SliceOp>
+  Shape inferPart(SliceOp op, Value tensor);
+  Shape infer(tensor::ExtractSliceOp op) {
+    return inferPart(op, op.getSource());
+  }
+  Shape infer(tensor::InsertSliceOp op);
   Shape inferShape(Operation *op);
 
   MLIRContext *context;
@@ -138,6 +145,26 @@ bool Inference::define(AffineExpr symbol, AffineExpr value) {
   return true;
 }
 
+/// Splitting a dimension s says that it is c * (s floordiv c).
+bool Inference::defineMultiple(AffineExpr left, AffineExpr right) {
+  AffineExpr difference = left - right;
+  WalkResult walk = difference.walk([&](AffineExpr part) {
+    if (part.getKind() != AffineExprKind::FloorDiv)
+      return WalkResult::advance();
+    auto quotient = cast<AffineBinaryOpExpr>(part);
+    AffineExpr whole = quotient.getLHS(), multiple = part * quotient.getRHS();
+    if (!isa<AffineSymbolExpr>(whole) ||
+        !isa<AffineConstantExpr>(quotient.getRHS()) ||
+        simplifyAffineExpr(difference.replace(whole, multiple), 0,
+                           symbols.size()) != 0)
+      return WalkResult::advance();
+    for (AffineExpr &known : symbols)
+      known = known.replace(whole, multiple);
+    return WalkResult::interrupt();
+  });
+  return walk.wasInterrupted();
+}
+
 void Inference::equate(AffineExpr left, AffineExpr right) {
   left = resolve(left);
   right = resolve(right);
@@ -146,9 +173,9 @@ void Inference::equate(AffineExpr left, AffineExpr right) {
   Formula requirement = areEqual(toFormula(right), toFormula(left));
   require(requirement.constant() != 0, "its sizes contradict each other");
   result.requirements.push_back(requirement);
-  if (!define(right, left))
-    require(define(left, right), "two sizes must be equal, and neither is an "
-                                 "argument's own dimension");
+  require(
+      define(right, left) || define(left, right) || defineMultiple(left, right),
+      "two sizes must be equal, and neither is an argument's own dimension");
 }
 
 void Inference::equate(ArrayRef<AffineExpr> left, ArrayRef<AffineExpr> right) {
@@ -310,16 +337,21 @@ Shape Inference::infer(tensor::PadOp op) {
     require(getConstantIntValue(low) >= 0,
             "its low padding must be constant, and not negative");
     result.requirements.push_back(isAtMost(0, toFormula(resolve(high))));
+    bool wasStatic = isa<AffineConstantExpr>(resolve(size));
     size = size + numberOf(low) + high;
+    require(wasStatic || !isa<AffineConstantExpr>(resolve(size)),
+            "it pads a dynamic dimension up to a static size");
   }
   return shape;
 }
 
-Shape Inference::infer(tensor::ExtractSliceOp op) {
+/// The shape of the part of `tensor` that `op` reads or writes.
+template <typename SliceOp>
+Shape Inference::inferPart(SliceOp op, Value tensor) {
   Shape shape;
   llvm::SmallBitVector dropped = op.getDroppedDims();
   for (auto [i, whole, size, offset, step] :
-       llvm::enumerate(shapeOf(op.getSource()), numbersOf(op.getMixedSizes()),
+       llvm::enumerate(shapeOf(tensor), numbersOf(op.getMixedSizes()),
                        op.getMixedOffsets(), op.getMixedStrides())) {
     if (!isa<AffineConstantExpr>(resolve(whole)) ||
         !isa<AffineConstantExpr>(resolve(size))) {
@@ -333,6 +365,19 @@ Shape Inference::infer(tensor::ExtractSliceOp op) {
   return shape;
 }
 
+Shape Inference::infer(tensor::InsertSliceOp op) {
+  Shape sizes = numbersOf(op.getMixedSizes()), whole = shapeOf(op.getDest());
+  equate(sizes, shapeOf(op.getSource()));
+  // TOSA's concatenation takes each part's sizes from that part.
+  for (auto [size, available, offset] :
+       llvm::zip(sizes, whole, op.getMixedOffsets()))
+    if (isZeroInteger(offset) && isa<AffineSymbolExpr>(resolve(size)) &&
+        isa<AffineSymbolExpr>(resolve(available)))
+      equate(available, size);
+  inferPart(op, op.getDest());
+  return whole;
+}
+
 Shape Inference::inferShape(Operation *op) {
   auto productOf = [&](ArrayRef<AffineExpr> shape, ArrayRef<int64_t> group) {
     AffineExpr product = constant(1);
@@ -342,7 +387,8 @@ Shape Inference::inferShape(Operation *op) {
   };
   return TypeSwitch<Operation *, Shape>(op)
       .Case<linalg::LinalgOp, ir::GemmOp, ir::ConvOp, tensor::PadOp,
-            tensor::ExtractSliceOp>([&](auto known) { return infer(known); })
+            tensor::ExtractSliceOp, tensor::InsertSliceOp>(
+          [&](auto known) { return infer(known); })
       .Case([&](tensor::EmptyOp empty) {
         return numbersOf(empty.getMixedSizes());
       })
@@ -388,12 +434,25 @@ Shape Inference::inferShape(Operation *op) {
       });
 }
 
+void Inference::assume(arith::CmpIOp test) {
+  using enum arith::CmpIPredicate;
+  require(test &&
+              llvm::is_contained({eq, slt, sle, sgt, sge}, test.getPredicate()),
+          "only the equality or the signed order of two sizes can be asserted");
+  AffineExpr less = numberOf(test.getLhs()), more = numberOf(test.getRhs());
+  if (test.getPredicate() == eq)
+    return equate(less, more);
+  if (llvm::is_contained({sgt, sge}, test.getPredicate()))
+    std::swap(less, more);
+  if (llvm::is_contained({slt, sgt}, test.getPredicate()))
+    less = less + 1;
+  result.requirements.push_back(
+      isAtMost(toFormula(resolve(less)), toFormula(resolve(more))));
+}
+
 void Inference::visit(Operation *op) {
   if (auto check = dyn_cast<cf::AssertOp>(op)) {
-    auto test = check.getArg().getDefiningOp<arith::CmpIOp>();
-    require(test && test.getPredicate() == arith::CmpIPredicate::eq,
-            "only the equality of two sizes can be asserted");
-    equate(numberOf(test.getLhs()), numberOf(test.getRhs()));
+    assume(check.getArg().getDefiningOp<arith::CmpIOp>());
     return op->erase();
   }
   if (op->getNumResults() == 1 && op->getResult(0).getType().isIntOrIndex()) {

@@ -5,6 +5,7 @@
 // A loop that indexes the result is m if only the first input follows it, n if
 // only the second does, and else the batch. The other loops are k.
 
+#include "../Structured.h"
 #include "../Views/Compose.h"
 #include "Lowerings.h"
 
@@ -49,6 +50,8 @@ std::optional<Term> termOf(LinalgOp op, Value scalar) {
     if (value.getParentBlock() != op.getBlock())
       continue;
     if (Operation *step = value.getDefiningOp()) {
+      if (step->getNumRegions() > 0)
+        return std::nullopt;
       if (term.steps.insert(step))
         llvm::append_range(open, step->getOperands());
       continue;
@@ -69,10 +72,9 @@ std::optional<Summand> summandOf(LinalgOp op) {
       op.getNumReductionLoops() == 0)
     return std::nullopt;
   Value total = op.getRegionOutputArgs()[0];
-  Operation *joiner =
-      op.getBlock()->getTerminator()->getOperand(0).getDefiningOp();
+  Operation *joiner = joinerOf(op);
   std::optional<Combiner> combiner = joiner ? combinerOf(joiner) : std::nullopt;
-  if (!combiner || !total.hasOneUse() || *total.user_begin() != joiner)
+  if (!combiner)
     return std::nullopt;
 
   Value joined = joiner->getOperand(joiner->getOperand(0) == total ? 1 : 0);
@@ -154,14 +156,11 @@ void orderDepth(LinalgOp op, const Summand &summand, LoopGroups &loops) {
 }
 
 LoopGroups groupLoops(LinalgOp op, const Summand &summand) {
-  AffineMap written = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  AffineMap written =
+      op.getMatchingIndexingMap(op.getDpsInitOperand(0)).dropZeroResults();
   LoopGroups loops;
   op.getReductionDims(loops.k);
-  if (!written.isProjectedPermutation() ||
-      written.getNumResults() != op.getNumParallelLoops() ||
-      llvm::any_of(loops.k, [&](unsigned loop) {
-        return written.isFunctionOfDim(loop);
-      }))
+  if (!writesEachElementOnce(op, *op.getDpsInitOperand(0)))
     throw Error(ErrorKind::BadInput,
                 "cannot be compiled: it does not write each element once");
   for (unsigned dimension : llvm::seq(written.getNumResults())) {
@@ -226,7 +225,7 @@ Value factorFor(LinalgOp op, const Term &term, Type sumType) {
 }
 
 /// The constant that every element of `init` is, or null.
-Attribute uniformValueOf(Value init) {
+Attribute fillOf(Value init) {
   while (init.getDefiningOp() && views::isReshape(init.getDefiningOp()))
     init = init.getDefiningOp()->getOperand(0);
   if (auto fill = init.getDefiningOp<linalg::FillOp>())
@@ -243,9 +242,8 @@ Attribute uniformValueOf(Value init) {
 Value finish(LinalgOp op, Combiner combiner, Value sums) {
   Value init = op.getDpsInits()[0];
   Type element = getElementTypeOrSelf(init);
-  bool readsInit =
-      !init.getDefiningOp<tensor::EmptyOp>() &&
-      !(combiner == Combiner::Add && views::isZero(uniformValueOf(init)));
+  bool readsInit = !init.getDefiningOp<tensor::EmptyOp>() &&
+                   !(combiner == Combiner::Add && views::isZero(fillOf(init)));
   if (!readsInit && sums.getType() == init.getType())
     return sums;
   SmallVector<Value> inputs = {sums, init};
@@ -304,7 +302,7 @@ Value lowerIfContraction(Operation *candidate) {
           {factorFor(op, term, sumType),
            viewOf(op, term.input, {loops.batch, rows, loops.k})});
   // A maximum or a minimum can skip padding that equals its initial value.
-  if (Attribute initial = uniformValueOf(op.getDpsInits()[0]);
+  if (Attribute initial = fillOf(op.getDpsInits()[0]);
       initial &&
       !llvm::is_contained({Combiner::Add, Combiner::Mul}, parts.combiner))
     for (ContractionParts::Input &factor : parts.factors)

@@ -59,7 +59,7 @@ struct ToContractionPass : impl::ToContractionBase<ToContractionPass> {
   LogicalResult replaceDynamicSizes(Block &body) {
     auto function = cast<func::FuncOp>(body.getParentOp());
     if (!hasDynamicSizes(function))
-      return success();
+      return hasDynamicTypes(function) ? fixSizes(function, {}) : success();
     if (!llvm::hasSingleElement(*getOperation().getBody()))
       return function.emitOpError(
           "has dynamic sizes, so it needs a module of its own");

@@ -124,6 +124,12 @@ LogicalResult FunctionLowering::check() {
       return op.emitOpError(
           "cannot be compiled: a plan holds no data, so pass a "
           "tensor whose elements differ as an argument");
+    // What has no operand, as tensor.empty, is left only because its user is.
+    if (op.getNumOperands() == 0 && !isa<ContractOp>(op) &&
+        llvm::any_of(op.getUsers(), [](Operation *user) {
+          return !isa<ContractOp, ir::PrologueOp, func::ReturnOp>(user);
+        }))
+      continue;
     auto contraction = dyn_cast<ContractOp>(op);
     if (!contraction)
       return op.emitOpError(

@@ -214,7 +214,7 @@ std::optional<View> embed(const View &view, ShapedType part, ShapedType whole,
     return std::nullopt;
   for (auto [axis, offset, step, size] :
        llvm::zip(at->dimensions, *offsets, *steps, whole.getShape())) {
-    if (axis.size != size)
+    if (axis.size != size || step != 1)
       at->keepBounds(axis);
     for (int64_t &coefficient : axis.coefficients)
       coefficient *= step;

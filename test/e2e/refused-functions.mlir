@@ -1,0 +1,44 @@
+// Each error names the op at fault.
+// RUN: not gemcut run %s --target gfx942 --device sim 2>&1 | FileCheck %s
+
+!m = tensor<8x8xf32>
+!pairs = tensor<8xvector<2xf32>>
+
+// CHECK: branch_in_factor: {{.*}}'scf.if' op is not scalar arithmetic
+func.func @branch_in_factor(%a: !m, %b: !m, %c: !m) -> !m {
+  %0 = linalg.generic {
+      indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>],
+      iterator_types = ["parallel", "parallel", "reduction"]} ins(%a, %b : !m, !m) outs(%c : !m) {
+  ^bb0(%x: f32, %y: f32, %total: f32):
+    %negated = arith.negf %x : f32
+    %positive = arith.cmpf ogt, %x, %negated : f32
+    %factor = scf.if %positive -> f32 {
+      scf.yield %x : f32
+    } else {
+      scf.yield %negated : f32
+    }
+    %product = arith.mulf %factor, %y : f32
+    %sum = arith.addf %total, %product : f32
+    linalg.yield %sum : f32
+  } -> !m
+  return %0 : !m
+}
+
+// CHECK: vectors: {{.*}}'linalg.reduce' op {{.*}} are not numbers
+func.func @vectors(%x: tensor<8x8xvector<2xf32>>, %init: !pairs) -> !pairs {
+  %0 = linalg.reduce { arith.addf } ins(%x : tensor<8x8xvector<2xf32>>) outs(%init : !pairs) dimensions = [1]
+  return %0 : !pairs
+}
+
+// CHECK: mask: {{.*}}'arith.select' op {{.*}}'tensor<8x8xi1>', and no buffer holds such elements
+func.func @mask(%mask: tensor<8x8xi1>, %a: !m, %b: !m) -> !m {
+  %0 = arith.select %mask, %a, %b : tensor<8x8xi1>, !m
+  return %0 : !m
+}
+
+// CHECK: softmax: {{.*}}'linalg.softmax' op cannot be compiled
+func.func @softmax(%x: !m) -> !m {
+  %empty = tensor.empty() : !m
+  %0 = linalg.softmax dimension(1) ins(%x : !m) outs(%empty : !m) -> !m
+  return %0 : !m
+}
