@@ -1,7 +1,7 @@
 // DEFINE: %{run} = gemcut run %s --target gfx942 --device sim --verify-each
 // RUN: %{run} --sizes 6 | FileCheck %s
 // RUN: %{run} --sizes 70 | FileCheck %s
-// CHECK: 4 passed
+// CHECK: 5 passed
 
 // RUN: not %{run} --only split --sizes 7 2>&1 | FileCheck %s --check-prefix=BROKEN
 // RUN: not %{run} --only asserted --sizes 5 2>&1 | FileCheck %s --check-prefix=BROKEN
@@ -33,6 +33,19 @@ func.func @asserted(%x: tensor<?xf32>) -> tensor<?xf32> {
   %n = tensor.dim %x, %c0 : tensor<?xf32>
   %long = arith.cmpi sgt, %n, %c5 : index
   cf.assert %long, "too short"
+  %0 = math.exp %x : tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+
+// An equation that is solved for even sizes must not let odd ones through.
+// RUN: not %{run} --only nearly_split --sizes 5 2>&1 | FileCheck %s --check-prefix=BROKEN
+func.func @nearly_split(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %pairs = affine.apply affine_map<()[n] -> (n floordiv 2)>()[%n]
+  %same = affine.apply affine_map<()[n] -> (n - (n + 1) floordiv 2)>()[%n]
+  %equal = arith.cmpi eq, %pairs, %same : index
+  cf.assert %equal, "always true"
   %0 = math.exp %x : tensor<?xf32>
   return %0 : tensor<?xf32>
 }

@@ -17,37 +17,9 @@ using namespace mlir;
 
 namespace gemcut::sizes {
 
-Formula toFormula(AffineExpr size) {
-  if (auto constant = dyn_cast<AffineConstantExpr>(size))
-    return constant.getValue();
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
-    return Formula::size(symbol.getPosition());
-  auto binary = cast<AffineBinaryOpExpr>(size);
-  Formula left = toFormula(binary.getLHS()), right = toFormula(binary.getRHS());
-  switch (size.getKind()) {
-  case AffineExprKind::Add:
-    return right.constant().value_or(0) < 0 ? left - (0 - right) : left + right;
-  case AffineExprKind::Mul:
-    return left * right;
-  case AffineExprKind::Mod:
-    return left % right;
-  case AffineExprKind::CeilDiv:
-    return (left + (right - 1)) / right;
-  default:
-    return left / right;
-  }
-}
-
 namespace {
 
-constexpr int64_t defaultHint = 256;
-
-void require(bool holds, const char *rule) {
-  if (!holds)
-    throw Error(ErrorKind::BadInput, rule);
-}
-
-class Inference {
+class Inference : Equations {
 public:
   explicit Inference(func::FuncOp function);
 
@@ -58,9 +30,6 @@ private:
   AffineExpr constant(int64_t number) const {
     return getAffineConstantExpr(number, context);
   }
-  AffineExpr resolve(AffineExpr size) const {
-    return simplifyAffineExpr(size.replaceSymbols(symbols), 0, symbols.size());
-  }
   AffineExpr numberOf(OpFoldResult number) const;
   Shape numbersOf(ArrayRef<OpFoldResult> list) const {
     return llvm::map_to_vector<4>(list,
@@ -68,10 +37,6 @@ private:
   }
   Shape shapeOf(Value tensor) const { return result.shapes.lookup(tensor); }
 
-  bool define(AffineExpr symbol, AffineExpr value);
-  bool defineMultiple(AffineExpr left, AffineExpr right);
-  void equate(AffineExpr left, AffineExpr right);
-  void equate(ArrayRef<AffineExpr> left, ArrayRef<AffineExpr> right);
   void assume(arith::CmpIOp test);
 
   AffineExpr inferNumber(Operation *op);
@@ -89,9 +54,6 @@ private:
 
   MLIRContext *context;
   Shapes result;
-  /// What each symbol is known to be, in terms of those that are themselves.
-  SmallVector<AffineExpr> symbols;
-  SmallVector<std::optional<int64_t>> hints;
   DenseMap<Value, AffineExpr> numbers;
 };
 
@@ -118,9 +80,8 @@ Inference::Inference(func::FuncOp function) : context(function.getContext()) {
         shape.push_back(constant(size));
         continue;
       }
-      shape.push_back(
-          symbols.emplace_back(getAffineSymbolExpr(symbols.size(), context)));
-      hints.push_back(hint ? std::optional(hint[dimension]) : std::nullopt);
+      shape.push_back(addSymbol(context, hint ? std::optional(hint[dimension])
+                                              : std::nullopt));
     }
   }
 }
@@ -131,57 +92,6 @@ AffineExpr Inference::numberOf(OpFoldResult number) const {
   AffineExpr found = numbers.lookup(cast<Value>(number));
   require(bool(found), "a size does not follow from the arguments' shapes");
   return found;
-}
-
-bool Inference::define(AffineExpr symbol, AffineExpr value) {
-  auto bare = dyn_cast<AffineSymbolExpr>(symbol);
-  if (!bare || value.isFunctionOfSymbol(bare.getPosition()))
-    return false;
-  if (auto other = dyn_cast<AffineSymbolExpr>(value);
-      other && !hints[other.getPosition()])
-    hints[other.getPosition()] = hints[bare.getPosition()];
-  for (AffineExpr &known : symbols)
-    known = known.replace(symbol, value);
-  return true;
-}
-
-/// Splitting a dimension s says that it is c * (s floordiv c).
-bool Inference::defineMultiple(AffineExpr left, AffineExpr right) {
-  AffineExpr difference = left - right;
-  WalkResult walk = difference.walk([&](AffineExpr part) {
-    if (part.getKind() != AffineExprKind::FloorDiv)
-      return WalkResult::advance();
-    auto quotient = cast<AffineBinaryOpExpr>(part);
-    AffineExpr whole = quotient.getLHS(), multiple = part * quotient.getRHS();
-    if (!isa<AffineSymbolExpr>(whole) ||
-        !isa<AffineConstantExpr>(quotient.getRHS()) ||
-        simplifyAffineExpr(difference.replace(whole, multiple), 0,
-                           symbols.size()) != 0)
-      return WalkResult::advance();
-    for (AffineExpr &known : symbols)
-      known = known.replace(whole, multiple);
-    return WalkResult::interrupt();
-  });
-  return walk.wasInterrupted();
-}
-
-void Inference::equate(AffineExpr left, AffineExpr right) {
-  left = resolve(left);
-  right = resolve(right);
-  if (left == right)
-    return;
-  Formula requirement = areEqual(toFormula(right), toFormula(left));
-  require(requirement.constant() != 0, "its sizes contradict each other");
-  result.requirements.push_back(requirement);
-  require(
-      define(right, left) || define(left, right) || defineMultiple(left, right),
-      "two sizes must be equal, and neither is an argument's own dimension");
-}
-
-void Inference::equate(ArrayRef<AffineExpr> left, ArrayRef<AffineExpr> right) {
-  require(left.size() == right.size(), "its operands differ in rank");
-  for (auto [first, second] : llvm::zip(left, right))
-    equate(first, second);
 }
 
 /// Null for what is no size.
@@ -209,7 +119,7 @@ AffineExpr Inference::inferNumber(Operation *op) {
       .Case([&](arith::SubIOp) { return x[0] - x[1]; })
       .Case([&](arith::MulIOp) { return x[0] * x[1]; })
       .Case<arith::DivUIOp, arith::DivSIOp, arith::FloorDivSIOp>([&](auto) {
-        result.requirements.push_back(isAtMost(0, toFormula(resolve(x[0]))));
+        order(constant(0), x[0]);
         return x[0].floorDiv(x[1]);
       })
       .Case<arith::CeilDivUIOp, arith::CeilDivSIOp>(
@@ -248,9 +158,7 @@ Shape Inference::infer(linalg::LinalgOp op) {
   Shape lasts =
       llvm::map_to_vector<4>(loops, [](AffineExpr x) { return x - 1; });
   for (auto [index, size] : windows)
-    result.requirements.push_back(
-        isAtMost(toFormula(resolve(index.replaceDims(lasts) + 1)),
-                 toFormula(resolve(size))));
+    order(index.replaceDims(lasts) + 1, size);
   for (auto [init, value] : llvm::zip(op.getDpsInits(), op->getResults()))
     result.shapes[value] = shapeOf(init);
   return shapeOf(op->getResult(0));
@@ -294,7 +202,7 @@ Shape Inference::infer(ir::ConvOp op) {
     require(layouts[which].size() == tensors[which]->size(),
             "a layout needs one letter for each dimension");
     for (auto [letter, size] : llvm::zip(layouts[which], *tensors[which]))
-      require((size && isa<AffineConstantExpr>(resolve(size))) ||
+      require((size && isStatic(size)) ||
                   (which != W && StringRef("ndhw").contains(letter)),
               "only the images' number and size may be dynamic");
   }
@@ -336,10 +244,10 @@ Shape Inference::infer(tensor::PadOp op) {
        llvm::zip(shape, op.getMixedLowPad(), numbersOf(op.getMixedHighPad()))) {
     require(getConstantIntValue(low) >= 0,
             "its low padding must be constant, and not negative");
-    result.requirements.push_back(isAtMost(0, toFormula(resolve(high))));
-    bool wasStatic = isa<AffineConstantExpr>(resolve(size));
+    order(constant(0), high);
+    bool wasStatic = isStatic(size);
     size = size + numberOf(low) + high;
-    require(wasStatic || !isa<AffineConstantExpr>(resolve(size)),
+    require(wasStatic || !isStatic(size),
             "it pads a dynamic dimension up to a static size");
   }
   return shape;
@@ -353,8 +261,7 @@ Shape Inference::inferPart(SliceOp op, Value tensor) {
   for (auto [i, whole, size, offset, step] :
        llvm::enumerate(shapeOf(tensor), numbersOf(op.getMixedSizes()),
                        op.getMixedOffsets(), op.getMixedStrides())) {
-    if (!isa<AffineConstantExpr>(resolve(whole)) ||
-        !isa<AffineConstantExpr>(resolve(size))) {
+    if (!isStatic(whole) || !isStatic(size)) {
       require(isZeroInteger(offset) && isOneInteger(step) && !dropped[i] &&
                   resolve(whole) == resolve(size),
               "a slice must take a dynamic dimension whole");
@@ -411,8 +318,7 @@ Shape Inference::inferShape(Operation *op) {
         for (Value part : concat.getInputs().drop_front()) {
           Shape other = shapeOf(part);
           AffineExpr total = shape[concat.getDim()] + other[concat.getDim()];
-          require(isa<AffineConstantExpr>(resolve(total)),
-                  "it joins along a dynamic dimension");
+          require(isStatic(total), "it joins along a dynamic dimension");
           shape[concat.getDim()] = other[concat.getDim()] = total;
           equate(shape, other);
         }
@@ -446,8 +352,7 @@ void Inference::assume(arith::CmpIOp test) {
     std::swap(less, more);
   if (llvm::is_contained({slt, sgt}, test.getPredicate()))
     less = less + 1;
-  result.requirements.push_back(
-      isAtMost(toFormula(resolve(less)), toFormula(resolve(more))));
+  order(less, more);
 }
 
 void Inference::visit(Operation *op) {
@@ -486,24 +391,18 @@ void Inference::visit(Operation *op) {
 }
 
 Shapes Inference::finish() {
-  std::vector<int64_t> given;
-  for (std::optional<int64_t> hint : hints)
-    given.push_back(hint.value_or(defaultHint));
-  for (AffineExpr symbol : symbols)
-    result.hints.push_back(toFormula(symbol).evaluate(given));
-
+  result.hints = hints();
   SetVector<AffineExpr> all;
   for (Shape &shape : llvm::make_second_range(result.shapes))
     for (AffineExpr &size : shape)
       all.insert(size = resolve(size));
-  std::vector<Formula> requirements;
   for (AffineExpr size : all)
     if (!isa<AffineConstantExpr>(size))
-      requirements.push_back(isAtMost(1, toFormula(size)));
-  for (const Formula &requirement : result.requirements)
-    if (requirement != 1 && !llvm::is_contained(requirements, requirement))
-      requirements.push_back(requirement);
-  result.requirements = std::move(requirements);
+      result.requirements.push_back(isAtMost(1, toFormula(size)));
+  for (const Formula &requirement : requirements)
+    if (requirement != 1 &&
+        !llvm::is_contained(result.requirements, requirement))
+      result.requirements.push_back(requirement);
   return std::move(result);
 }
 

@@ -3,7 +3,7 @@
 #ifndef GEMCUT_LIB_CONVERSION_SIZES_SHAPES_H
 #define GEMCUT_LIB_CONVERSION_SIZES_SHAPES_H
 
-#include "gemcut/Support/Formula.h"
+#include "Equations.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/MapVector.h"
@@ -24,8 +24,6 @@ struct Shapes {
 /// Reports an error at an op whose shapes it cannot follow. Erases the
 /// assertions that it turns into requirements.
 mlir::FailureOr<Shapes> inferShapes(mlir::func::FuncOp function);
-
-Formula toFormula(mlir::AffineExpr size);
 
 } // namespace gemcut::sizes
 
