@@ -63,8 +63,7 @@ LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
                           "read on the device");
   Shape shape = contraction.shape();
   int64_t slices = attribute.getValue().split;
-  int64_t steps =
-      gemcut::schedule::ceilDiv(shape[K], attribute.getValue().tileShape()[K]);
+  int64_t steps = attribute.getValue().stepsFor(shape[K]);
   if (gemcut::schedule::usableSlices(steps, slices) != slices)
     return op.emitOpError("cannot cut ")
            << steps << " steps along k into " << slices << " equal slices";

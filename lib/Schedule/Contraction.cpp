@@ -11,15 +11,20 @@ using namespace gemcut::ir;
 namespace gemcut::schedule {
 
 Operand::Operand(const View &view, Type type)
-    : view(view), flat(view.flattened()),
-      elementType(getElementTypeOrSelf(type)),
-      elementBytes(elementBytesOf(type)),
-      contiguous(flat.innerDistance(Rows) < flat.innerDistance(Cols) ? Rows
-                                                                     : Cols) {}
+    : elementType(getElementTypeOrSelf(type)),
+      elementBytes(elementBytesOf(type)) {
+  setView(view);
+}
 
 Operand::Operand(const View &view, Value buffer)
     : Operand(view, buffer.getType()) {
   this->buffer = buffer;
+}
+
+void Operand::setView(View given) {
+  view = std::move(given);
+  flat = view.flattened();
+  contiguous = flat.innerDistance(Rows) < flat.innerDistance(Cols) ? Rows : Cols;
 }
 
 double Operand::footprintBytes() const {
@@ -60,7 +65,7 @@ static Value sourceOf(Value factor) {
 
 Factor::Factor(const View &elements, Value factor, bool tf32)
     : Operand(elements, sourceOf(factor)),
-      sizes{flat.size(Batch), flat.size(Rows), flat.size(Cols)},
+      sizes(flat.sizes()),
       storedType(elementTypeOf(elementType, tf32)),
       type(elementTypeOf(factor.getType(), tf32)) {
   if (auto op = factor.getDefiningOp<PrologueOp>()) {
@@ -134,8 +139,7 @@ Contraction Contraction::atHints() const {
     operand.flat = operand.view.flattened();
   });
   for (Factor &factor : typical.factors)
-    for (Group group : allGroups)
-      factor.sizes[group] = factor.flat.size(group);
+    factor.sizes = factor.flat.sizes();
   return typical;
 }
 

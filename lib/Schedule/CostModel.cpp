@@ -25,10 +25,14 @@ constexpr double launchMicroseconds = 2;
 
 class Model {
 public:
-  Model(const Contraction &contraction, const Schedule &schedule,
+  Model(const Contraction &member, const Schedule &schedule,
         const Tiling &tiling, const Chip &chip)
-      : contraction(contraction), schedule(schedule), tiling(tiling),
-        chip(chip), shape(contraction.shape()) {}
+      : contraction(tiling.window.taps > 1
+                        ? windowed.emplace(tiling.window.applyTo(member))
+                        : member),
+        schedule(schedule), tiling(tiling), chip(chip),
+        shape(contraction.shape()) {}
+  Model(const Model &) = delete;
 
   double microseconds() const;
   /// For a whole tile.
@@ -58,6 +62,17 @@ private:
   double elementsOf(const std::array<Dim, 3> &dims) const {
     return real(llvm::product_of(select(tiling.tile, dims)));
   }
+  double elementsOfFactor(unsigned number) const {
+    return real(llvm::product_of(tiling.factorTile(number)));
+  }
+  /// The rows that a step writes to the rings, and that all its waves read.
+  double rowsWritten() const {
+    return real(tiling.ringRows(0) + tiling.ringRows(1));
+  }
+  double rowsRead() const {
+    return real(tiling.ringRows(0) * schedule.waves[1] +
+                tiling.ringRows(1) * schedule.waves[0]);
+  }
   double filledShare(const std::array<Dim, 3> &dims) const {
     double share = 1;
     for (Dim dim : dims)
@@ -66,6 +81,7 @@ private:
     return share;
   }
 
+  std::optional<Contraction> windowed;
   const Contraction &contraction;
   const Schedule &schedule;
   const Tiling &tiling;
@@ -85,7 +101,7 @@ double Model::transposeCycles() const {
   for (auto [number, staging] : llvm::enumerate(tiling.staging))
     if (staging.kMajor && contraction.factors[number].contiguous == Rows &&
         bytesOf(staging.type) <= 2)
-      instructions += elementsOf(dimsOfFactor(number)) / real(chip.waveSize) *
+      instructions += elementsOfFactor(number) / real(chip.waveSize) *
                       (bytesOf(staging.type) == 2 ? 0.5 : 2);
   return instructions * 4 / real(chip.simds);
 }
@@ -103,10 +119,9 @@ double Model::exposedStoreCycles() const {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   int64_t rounds = tiling.tile[K] / smallestWaveTile(instruction)[2];
   int64_t bytes = 0, operandBytes = 0;
-  for (auto [number, staging] : llvm::enumerate(tiling.staging)) {
-    int64_t slot = staging.bytesFor(schedule.tile[number] * tiling.tile[K]);
-    bytes += slot;
-    operandBytes += slot / schedule.waves[number] / rounds;
+  for (unsigned factor : {0, 1}) {
+    bytes += tiling.slotBytes(factor);
+    operandBytes += tiling.slotBytes(factor) / schedule.waves[factor] / rounds;
   }
   int64_t spare = tiling.registerLimit - tiling.registers;
   return rounds > 2 && 4 * spare * chip.waveSize < operandBytes
@@ -121,15 +136,15 @@ bool Model::wastesTraffic() const {
   constexpr int64_t side = 256, leastDepth = 1024;
   constexpr double tolerance = 1.05;
   double outputs = real(shape[B]) * real(shape[M]) * real(shape[N]);
-  if (!usesMfma() || shape[K] < leastDepth ||
+  if (!usesMfma() || shape[K] * schedule.taps < leastDepth ||
       outputs < real(chip.computeUnits * side * side) / 2)
     return false;
   auto perProduct = [](int64_t m, int64_t n) {
     return 1 / real(m) + 1 / real(n);
   };
-  // A tile's elements are loaded and stored, and a wave's are read.
-  double moved = 2 * perProduct(tiling.tile[M], tiling.tile[N]) +
-                 perProduct(tiling.waveGrain[Rows], tiling.waveGrain[Cols]);
+  // What is written was also loaded.
+  double moved = (2 * rowsWritten() + rowsRead()) /
+                 (elementsOf(dimsOfOutput) * real(schedule.taps));
   return moved > tolerance * (2 * perProduct(std::min(shape[M], side),
                                              std::min(shape[N], side)) +
                               perProduct(side / 2, side / 4));
@@ -139,16 +154,15 @@ Cost Model::matrixStep() const {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   auto [m, n, k] = schedule.tile;
   double instructions =
-      real(m * n * k) / real(instruction.m * instruction.n * instruction.k);
+      real(m * n * k * schedule.taps) / real(instruction.m * instruction.n * instruction.k);
   double issue = instructions * real(instruction.cycles) *
                  real(instruction.lanes() / chip.waveSize);
   double matrix = issue / real(chip.simds);
 
   double elementBytes =
       real(tiling.staging[0].bytesFor(2) + tiling.staging[1].bytesFor(2)) / 4;
-  double shared = (real(m + n) / sharedBytesPerCycle +
-                   real(m * schedule.waves[1] + n * schedule.waves[0]) /
-                       real(4 * chip.sharedBanks)) *
+  double shared = (rowsWritten() / sharedBytesPerCycle +
+                   rowsRead() / real(4 * chip.sharedBanks)) *
                   real(k) * elementBytes;
 
   double cache = 0, copying = 0, stalls = 0;
@@ -157,20 +171,21 @@ Cost Model::matrixStep() const {
     Group along = factor.contiguous;
     double storedBytes = bitsOf(factor.storedType) / 8.0;
     double runBytes = real(tiling.tile[dims[along]]) * storedBytes;
-    double bytes = elementsOf(dims) * storedBytes * filledShare(dims);
+    double elements = elementsOfFactor(number);
+    double bytes = elements * storedBytes * filledShare(dims);
     // Short runs use a part of each cache line that they move.
     bytes *= std::sqrt(std::max(1.0, cacheLineBytes / runBytes));
     cache += bytes / real(chip.cacheBytesPerCycle);
 
     const Staging &staging = tiling.staging[number];
     copying +=
-        threadCopyCycles(factor, elementsOf(dims), factor.vectorWidth(along));
+        threadCopyCycles(factor, elements, factor.vectorWidth(along));
     // About six instructions convert an element.
     if (staging.converts)
-      copying += 6 * elementsOf(dims) / 32 / real(chip.simds);
+      copying += 6 * elements / 32 / real(chip.simds);
     // Threads that have no unit left jump over its store.
     if (tiling.loop != Loop::Plain &&
-        staging.bytesFor(schedule.tile[number] * k) % (16 * tiling.threads) !=
+        tiling.slotBytes(number) % (16 * tiling.threads) !=
             0)
       stalls += barrierCycles;
   }

@@ -166,7 +166,7 @@ llvm::Error Ranking::readFields() {
   askedSplit = sets(fields, "split") ? given.split : constraints.splitK;
   wantsDirect = setsAny({"threads", "block"}) ||
                 (sets(fields, "mma") && given.isDirect());
-  wantsMatrix = setsAny({"tile", "waves", "stages", "cluster", "kcluster",
+  wantsMatrix = setsAny({"tile", "waves", "taps", "stages", "cluster", "kcluster",
                          "teams", "group", "loop", "loads", "reads"}) ||
                 (sets(fields, "mma") && !given.isDirect());
   if (wantsDirect && wantsMatrix)
@@ -187,7 +187,7 @@ void Ranking::add(Schedule schedule) {
     return;
   // Fields that go unprinted must not change when a schedule is read back.
   if (fixesTile()) {
-    schedule.kCluster = schedule.teams = 1;
+    schedule.taps = schedule.kCluster = schedule.teams = 1;
     schedule.loads = Loads::Registers;
     schedule.reads = Reads::Plain;
   }
@@ -275,7 +275,7 @@ rankDynamic(const Contraction &contraction, const Chip &chip,
     if (!ranked)
       return ranked;
     for (Schedule schedule : *ranked) {
-      int64_t steps = ceilDiv(contraction.shape()[K], schedule.tileShape()[K]);
+      int64_t steps = schedule.stepsFor(contraction.shape()[K]);
       steps = ceilDiv(steps, schedule.kCluster);
       schedule.split = usableSlices(steps, schedule.split);
       // The number of slices becomes an extent, and must not pass for a size.

@@ -69,6 +69,37 @@ static std::vector<Schedule> listTiles(const Shape &shape, const Chip &chip,
   return tiles;
 }
 
+/// The same for steps that take a whole row of the filter.
+static std::vector<Schedule> listWindows(const Shape &shape, const Chip &chip,
+                                         const MatrixInstruction &instruction,
+                                         Window window) {
+  Triple smallest = smallestWaveTile(instruction);
+  std::vector<Schedule> tiles;
+  for (int64_t longest : {4, 7, 8, 16}) {
+    // Equal runs leave the least overhang.
+    int64_t run = ceilDiv(window.width, ceilDiv(window.width, longest));
+    if (std::exchange(window.run, run) == run || !window.sharesInputs())
+      continue;
+    for (int64_t n : upToCovering({16, 32, 64, 128, 256}, shape[N])) {
+      for (int64_t waves : {chip.simds, 2 * chip.simds}) {
+        for (int64_t across = 1; across <= std::min(waves, n / smallest[1]);
+             across *= 2) {
+          int64_t m = waves / across * run * smallest[0];
+          int64_t sums = m * n / waves / instruction.lanes() *
+                         bytesOf(sumTypeOf(instruction.type())) / 4;
+          if (sums > usualSumRegisters || 4 * sums <= usualSumRegisters)
+            continue;
+          Schedule &schedule = tiles.emplace_back(Schedule{
+              instruction.name.str(), {m, n, 0}, {waves / across, across}});
+          schedule.taps = window.taps;
+          schedule.group = bandHeight(shape, schedule);
+        }
+      }
+    }
+  }
+  return tiles;
+}
+
 /// Adds `schedule` with each way through shared memory that the chip has.
 static void addStagings(Schedule schedule, const Contraction &contraction,
                         const Chip &chip, std::vector<Schedule> &candidates) {
@@ -101,12 +132,20 @@ void addStaged(const Contraction &contraction, const Chip &chip,
   for (int64_t bytes : {32, 64, 128, 256})
     if (bytes / elementBytes >= smallestWaveTile(instruction)[2])
       depths.push_back(bytes / elementBytes);
-  for (Schedule &schedule : listTiles(shape, chip, instruction)) {
-    for (int64_t k : upToCovering(depths, shape[K])) {
-      schedule.tile[2] = k;
-      addStagings(schedule, contraction, chip, candidates);
+  auto add = [&](std::vector<Schedule> tiles, ArrayRef<int64_t> options) {
+    for (Schedule &schedule : tiles) {
+      for (int64_t k : upToCovering(options, shape[K] / schedule.taps)) {
+        schedule.tile[2] = k;
+        addStagings(schedule, contraction, chip, candidates);
+      }
     }
-  }
+  };
+  add(listTiles(shape, chip, instruction), depths);
+  if (!canInterleave(instruction))
+    return;
+  if (auto window = llvm::expectedToOptional(Window::of(contraction)))
+    add(listWindows(shape, chip, instruction, *window),
+        ArrayRef(depths).take_front(2));
 }
 
 std::vector<Schedule> listOtherLoops(ArrayRef<Schedule> candidates,
@@ -117,7 +156,7 @@ std::vector<Schedule> listOtherLoops(ArrayRef<Schedule> candidates,
     const MatrixInstruction *instruction = chip.findInstruction(schedule.mma);
     if (!instruction || !canInterleave(*instruction))
       continue;
-    bool isShort = ceilDiv(contraction.shape()[K], schedule.tile[2]) <
+    bool isShort = schedule.stepsFor(contraction.shape()[K]) <
                    fewestInterleavedSteps;
     schedule.loop = isShort ? Loop::Interleaved : Loop::Plain;
     others.push_back(schedule);

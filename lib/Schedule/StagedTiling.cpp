@@ -41,11 +41,11 @@ static llvm::Error planReads(const Contraction &contraction,
   bool transposes = schedule.reads == Reads::Transposed;
   if (transposes && !chip.transposesReads)
     return illegal(chip.name + " has no transposing reads");
-  for (auto [factor, staging, rows] :
-       llvm::zip(contraction.factors, tiling.staging, schedule.tile)) {
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    Staging &staging = tiling.staging[number];
     staging.kMajor = !transposes || factor.contiguous == Cols;
     int64_t lineBytes =
-        staging.bytesFor(staging.kMajor ? tiling.tile[K] : rows);
+        staging.bytesFor(staging.kMajor ? tiling.tile[K] : tiling.ringRows(number));
     staging.swizzleBytes = std::gcd(lineBytes, 128);
     if (!staging.kMajor && (bytesOf(staging.type) > 2 || lineBytes % 32 != 0))
       return illegal("reads=transposed needs elements of 8 or 16 bits, and a "
@@ -74,12 +74,12 @@ static llvm::Error checkDma(const Contraction &contraction,
                      "not contiguous along k");
     if (factor.vectorWidth(factor.contiguous) * factor.elementBytes < unitBytes)
       return illegal("loads=dma needs factors in aligned pieces of 16 bytes");
-    if (staging.bytesFor(schedule.tile[number] * tiling.tile[K]) %
+    if (tiling.slotBytes(number) %
             (unitBytes * tiling.threads) !=
         0)
       return illegal("loads=dma needs tiles that give each thread the same "
                      "number of 16-byte pieces");
-    if (factor.isWide(storedTile(contraction, schedule, number)))
+    if (factor.isWide(storedTile(contraction, schedule, tiling, number)))
       return illegal("loads=dma needs factors of under 2 GiB");
   }
   return llvm::Error::success();
@@ -89,16 +89,25 @@ static void countRegisters(const Contraction &contraction,
                            const Schedule &schedule, const Chip &chip,
                            Tiling &tiling) {
   Triple smallest = smallestWaveTile(*tiling.instruction);
+  std::array<int64_t, 2> operands = {};
+  for (unsigned factor : {0, 1})
+    operands[factor] =
+        tiling.ringRows(factor) / schedule.waves[factor] / smallest[factor];
+  // Planes pass by those of the other factor, and only a few are held.
+  if (tiling.window.taps > 1) {
+    int64_t &passing = *llvm::max_element(operands);
+    passing = std::min<int64_t>(passing, 4);
+  }
   tiling.registers += 20;
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
-    Triple tile = select(tiling.tile, dimsOfFactor(number));
     const Staging &staging = tiling.staging[number];
-    int64_t fragments = tile[Rows] / schedule.waves[number] / smallest[number];
-    int64_t units = ceilDiv(staging.bytesFor(tile[Rows] * tile[Cols]),
-                            unitBytes * tiling.threads);
+    int64_t units =
+        ceilDiv(tiling.slotBytes(number), unitBytes * tiling.threads);
+    tiling.operandRegisters +=
+        operands[number] *
+        staging.bytesFor(depthPerRead(*tiling.instruction)) / 4;
     tiling.registers +=
-        registersInFlight(factor, tile, tiling.threads) +
-        fragments * staging.bytesFor(depthPerRead(*tiling.instruction)) / 4 +
+        registersInFlight(factor, tiling.factorTile(number), tiling.threads) +
         (staging.converts ? 8 : 0);
     if (schedule.loads == Loads::Dma)
       tiling.registers -= units * unitBytes / 4;
@@ -109,6 +118,7 @@ static void countRegisters(const Contraction &contraction,
     if (chip.vendor == target::Vendor::Amd && masksOf(factor) > 0)
       tiling.registers += 2 * units;
   }
+  tiling.registers += tiling.operandRegisters;
 }
 
 llvm::Error planStaged(const Contraction &contraction, const Schedule &schedule,

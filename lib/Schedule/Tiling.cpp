@@ -39,7 +39,7 @@ int64_t registersInFlight(const Factor &factor, const Triple &tile,
                           int64_t threads) {
   Group along = factor.contiguous;
   int64_t width = factor.vectorWidth(along);
-  int64_t elements = tile[Rows] * tile[Cols];
+  int64_t elements = llvm::product_of(tile);
   int64_t pieces = ceilDiv(factor.toStored(along, elements), threads * width);
   int64_t registers = pieces * registersFor(width, factor.elementBytes) +
                       std::min<int64_t>(pieces, 16) * (1 + masksOf(factor));
@@ -70,16 +70,18 @@ Triple coveredTile(const Contraction &contraction, const Schedule &schedule,
 }
 
 Triple storedTile(const Contraction &contraction, const Schedule &schedule,
-                  unsigned factor) {
+                  const Tiling &tiling, unsigned factor) {
+  if (tiling.window.taps > 1)
+    return tiling.factorTile(factor);
   Triple tile = coveredTile(contraction, schedule, dimsOfFactor(factor));
   for (Group group : allGroups)
     tile[group] = contraction.factors[factor].toStored(group, tile[group]);
   return tile;
 }
 
-static llvm::Error planMatrix(const Contraction &contraction,
-                              const Schedule &schedule, const Chip &chip,
-                              Tiling &tiling) {
+static llvm::Error planInstruction(const Contraction &contraction,
+                                   const Schedule &schedule, const Chip &chip,
+                                   Tiling &tiling) {
   if (contraction.factors.size() != 2)
     return illegal("a matrix instruction needs two factors");
   const MatrixInstruction *instruction = chip.findInstruction(schedule.mma);
@@ -95,7 +97,6 @@ static llvm::Error planMatrix(const Contraction &contraction,
 
   Triple smallest = smallestWaveTile(*instruction);
   auto [m, n, k] = schedule.tile;
-  int64_t waves = schedule.waves[0] * schedule.waves[1];
   if (m % (schedule.waves[0] * smallest[0]) != 0 ||
       n % (schedule.waves[1] * smallest[1]) != 0)
     return illegal("each wave's part of the tile must be a multiple of " +
@@ -103,19 +104,54 @@ static llvm::Error planMatrix(const Contraction &contraction,
   if (!llvm::isPowerOf2_64(k) || k < smallest[2])
     return illegal("the tile's k must be a power of two, at least " +
                    Twine(smallest[2]));
+  tiling.threads = schedule.waves[0] * schedule.waves[1] * instruction->lanes();
+  return llvm::Error::success();
+}
 
-  tiling.threads = waves * instruction->lanes();
+/// A wave has one fragment of each plane of inputs, and so as many pixels in a
+/// run as it has fragments of sums along m.
+static llvm::Error planWindow(const Contraction &contraction,
+                              const Schedule &schedule, Tiling &tiling) {
+  if (tiling.usesWgmma())
+    return illegal("wgmma takes no taps");
+  Window &window = tiling.window;
+  if (llvm::Error error = Window::of(contraction).moveInto(window))
+    return error;
+  if (window.taps != schedule.taps)
+    return illegal("taps must be 1, or the " + Twine(window.taps) +
+                   " of a row of the filter");
+  window.run = tiling.tile[M] / schedule.waves[0] /
+               smallestWaveTile(*tiling.instruction)[0];
+  if (!window.sharesInputs())
+    return illegal("taps needs more rows for each wave: its runs of " +
+                   Twine(window.run) + " pixels share no input");
+  if (window.overhangs() && contraction.outputs.back().fold)
+    return illegal("with a fused reduction, taps needs runs that divide the " +
+                   Twine(window.width) + " pixels of a row");
+  // A thread's units then lie at constant distances, from plane to plane too.
+  for (unsigned factor : {0, 1})
+    if (int64_t rows = tiling.factorTile(factor)[Rows];
+        !llvm::isPowerOf2_64(rows) || rows < 16)
+      return illegal("taps needs a tile whose n and whose number of runs are "
+                     "powers of two, at least 16");
+  return llvm::Error::success();
+}
+
+static llvm::Error planMatrix(const Contraction &contraction,
+                              const Schedule &schedule, const Chip &chip,
+                              Tiling &tiling) {
+  const MatrixInstruction *instruction = tiling.instruction;
+  int64_t m = tiling.tile[M], n = tiling.tile[N];
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     Staging &staging = tiling.staging[number];
     staging.type = stagedTypeOf(factor, *instruction).value();
     staging.converts =
         !appliesScales(factor, *instruction) &&
         (factor.prologue || bitsOf(staging.type) != bitsOf(factor.storedType));
-    Triple tile = select(tiling.tile, dimsOfFactor(number));
-    if (tile[factor.contiguous] % packOf(factor.storedType) != 0)
+    if (tiling.factorTile(number)[factor.contiguous] % packOf(factor.storedType) != 0)
       return illegal("the tile must hold whole packs of " +
                      Twine(toString(factor.storedType)));
-    tiling.sharedBytes += schedule.stages * staging.bytesFor(tile[Rows] * k);
+    tiling.sharedBytes += schedule.stages * tiling.slotBytes(number);
   }
   if (contraction.isRagged() && m % contraction.raggedAlignment() != 0)
     return illegal("ragged rows need a tile's m that is a multiple of 16");
@@ -173,15 +209,10 @@ static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
   return llvm::Error::success();
 }
 
-llvm::Expected<Tiling> planTiling(const Contraction &contraction,
-                                  const Schedule &schedule, const Chip &chip) {
-  // What runs with a split schedule is a kernel that writes partial sums.
-  if (schedule.split > 1 && contraction.slices == 1 &&
-      !contraction.factors.empty())
-    return planTiling(contraction.partialSums(schedule.split), schedule, chip);
-
-  Tiling tiling;
-  tiling.tile = schedule.tileShape();
+/// `contraction` has been through the tiling's window.
+static llvm::Expected<Tiling> planKernel(const Contraction &contraction,
+                                         const Schedule &schedule,
+                                         const Chip &chip, Tiling tiling) {
   if (llvm::Error error = schedule.isDirect()
                               ? planDirect(contraction, schedule, chip, tiling)
                               : planMatrix(contraction, schedule, chip, tiling))
@@ -207,6 +238,26 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
       tiling.counts[K] > mostTiles)
     return illegal("the problem has more than 2^30 tiles, or steps along k");
   return tiling;
+}
+
+llvm::Expected<Tiling> planTiling(const Contraction &contraction,
+                                  const Schedule &schedule, const Chip &chip) {
+  // What runs with a split schedule is a kernel that writes partial sums.
+  if (schedule.split > 1 && contraction.slices == 1 &&
+      !contraction.factors.empty())
+    return planTiling(contraction.partialSums(schedule.split), schedule, chip);
+
+  Tiling tiling;
+  tiling.tile = schedule.tileShape();
+  if (!schedule.isDirect())
+    if (llvm::Error error =
+            planInstruction(contraction, schedule, chip, tiling))
+      return error;
+  if (schedule.isDirect() || schedule.taps == 1)
+    return planKernel(contraction, schedule, chip, tiling);
+  if (llvm::Error error = planWindow(contraction, schedule, tiling))
+    return error;
+  return planKernel(tiling.window.applyTo(contraction), schedule, chip, tiling);
 }
 
 } // namespace gemcut::schedule

@@ -107,6 +107,11 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     products. In a `ping_pong` loop, one half of the waves multiplies while the
     other half copies and reads.
 
+    With `taps`, a step takes that many taps of a filter that slides along the
+    rows of the left factor. The right ring has a tile for each tap, one above
+    the other. The left one holds the inputs of each run of neighbouring rows
+    once, whichever taps meet them.
+
     ```mlir
     %sums = tile.k_loop %slice loaders 1 -> vector<1x128x256xf32> produce {
     ^bb0(%k: index):
@@ -124,12 +129,14 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$loaders,
     DefaultValuedAttr<Tile_Count, "1">:$teams,
     DefaultValuedAttr<Tile_Count, "1">:$k_cluster,
+    DefaultValuedAttr<Tile_Count, "1">:$taps,
     UnitAttr:$interleaved, UnitAttr:$ping_pong);
   let results = (outs Tile_Sums:$result);
   let regions = (region SizedRegion<1>:$produce, SizedRegion<1>:$consume);
   let assemblyFormat = [{
     $slice oilist(`loaders` $loaders | `teams` $teams | `k_cluster` $k_cluster
-                  | `interleaved` $interleaved | `ping_pong` $ping_pong)
+                  | `taps` $taps | `interleaved` $interleaved
+                  | `ping_pong` $ping_pong)
     attr-dict-with-keyword `->` type($result)
     `produce` $produce `consume` $consume
   }];

@@ -30,6 +30,7 @@ struct Operand {
   /// Set where the view has stand-ins, which cannot tell.
   std::optional<bool> isKnownWide;
 
+  void setView(ir::View given);
   bool isLimited() const { return llvm::is_contained(limited, true); }
   int64_t vectorWidth(ir::Group group) const {
     return limited[group] ? 1 : flat.vectorWidth(group, elementBytes);

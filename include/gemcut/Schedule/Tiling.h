@@ -5,6 +5,7 @@
 
 #include "gemcut/Schedule/Instructions.h"
 #include "gemcut/Schedule/TensorCopy.h"
+#include "gemcut/Schedule/Window.h"
 
 namespace gemcut::schedule {
 
@@ -27,6 +28,7 @@ struct Tiling {
   /// Null for a direct schedule.
   const target::MatrixInstruction *instruction = nullptr;
   ir::Shape tile = {};
+  Window window;
   /// Tiles along batch, m and n, and steps along all of k.
   ir::Shape counts = {};
   /// The boxes of the output that lie within one wave.
@@ -44,11 +46,25 @@ struct Tiling {
   int64_t threads = 0, sharedBytes = 0;
   /// Of one thread: an estimate, and the most that it can have.
   int64_t registers = 0, registerLimit = 0;
+  /// Of the estimate, those for what it has read from shared memory.
+  int64_t operandRegisters = 0;
   /// Workgroups that fit on a compute unit.
   int64_t occupancy = 1;
 
   bool usesWgmma() const {
     return instruction && instruction->kind == target::MatrixUnit::Wgmma;
+  }
+  /// The planes, rows and k of a factor in one step.
+  ir::Triple factorTile(unsigned factor) const {
+    return {window.planes(factor),
+            factor == 0 ? tile[ir::M] / window.run : tile[ir::N], tile[ir::K]};
+  }
+  /// Its planes lie one above the other in a ring.
+  int64_t ringRows(unsigned factor) const {
+    return window.planes(factor) * factorTile(factor)[ir::Rows];
+  }
+  int64_t slotBytes(unsigned factor) const {
+    return staging[factor].bytesFor(ringRows(factor) * tile[ir::K]);
   }
   int64_t tileCount() const {
     return counts[ir::B] * counts[ir::M] * counts[ir::N];
@@ -68,7 +84,8 @@ ir::Triple coveredTile(const Contraction &contraction,
                        const std::array<ir::Dim, 3> &dims);
 /// The same for a factor, in the elements that memory holds.
 ir::Triple storedTile(const Contraction &contraction,
-                      const ir::Schedule &schedule, unsigned factor);
+                      const ir::Schedule &schedule, const Tiling &tiling,
+                      unsigned factor);
 
 /// The elements along k that a lane reads from shared memory at once.
 int64_t depthPerRead(const target::MatrixInstruction &instruction);

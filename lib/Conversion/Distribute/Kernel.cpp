@@ -56,7 +56,7 @@ GlobalTensor Kernel::factor(unsigned number) const {
   const schedule::Factor &operand = program.contraction.factors[number];
   GlobalTensor result(
       e, operand,
-      schedule::storedTile(program.contraction, program.schedule, number),
+      schedule::storedTile(program.contraction, program.schedule, program.tiling, number),
       pointerTo(operand));
   if (const std::optional<Index> &end = limits[K])
     result.limit(Cols, 0, *end);
@@ -74,6 +74,16 @@ GlobalTensor Kernel::output(const schedule::Operand &operand,
 }
 
 static bool isHuge(int64_t size) { return size > int64_t{1} << 30; }
+
+std::array<Index, 3> Kernel::factorOrigin(const Tile &tile,
+                                          unsigned number) const {
+  const schedule::Window &window = program.tiling.window;
+  std::array<Index, 3> origin = tile.originOf(schedule::dimsOfFactor(number));
+  bool wide = isHuge(program.contraction.factors[number].sizes[Batch]) &&
+              window.taps > 1;
+  return {origin[Batch].widenedIf(wide) * window.planes(number),
+          origin[Rows] / (number == 0 ? window.run : 1), 0};
+}
 
 std::array<Index, 3> Kernel::outputOrigin(const Tile &tile) const {
   std::array<Index, 3> origin = tile.originOf(schedule::dimsOfOutput);

@@ -41,9 +41,10 @@ static void readLoop(Program &program, tile::LoopOp op) {
                                       : Loop::Auto;
   schedule.teams = op.getTeamsAttr() ? op.getTeamsAttr().getInt() : 1;
   schedule.kCluster = op.getKClusterAttr() ? op.getKClusterAttr().getInt() : 1;
+  schedule.taps = op.getTapsAttr() ? op.getTapsAttr().getInt() : 1;
   schedule.mma = mma.getInstruction().str();
   llvm::copy(mma.getWaves(), schedule.waves.begin());
-  schedule.tile = {program.rings[0].getRows(), program.rings[1].getRows(),
+  schedule.tile = {op.getType().getDimSize(1), op.getType().getDimSize(2),
                    program.rings[0].getDepth()};
   schedule.stages = program.rings[0].getStages();
 }
@@ -137,6 +138,9 @@ static LogicalResult adoptStaging(Program &program, tile::LoopOp loop) {
     if (ring.getElementType() !=
         getElementType(ring.getContext(), staging.type))
       return copy->emitOpError("needs a ring of ") << toString(staging.type);
+    if (ring.getRows() != tiling.ringRows(number))
+      return copy->emitOpError("needs a ring of ")
+             << tiling.ringRows(number) << " rows";
     if (ring.getKMajor() != staging.kMajor ||
         ring.getSwizzleBytes() != staging.swizzleBytes ||
         (ring.getSkewed() && tiling.usesWgmma()))
@@ -203,6 +207,7 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   if (failed(tiling))
     return failure();
   program.tiling = *tiling;
+  contraction = tiling->window.applyTo(std::move(contraction));
 
   if (grid.getTiles() != ArrayRef(program.tiling.counts).drop_back())
     return grid.emitOpError("does not have the tiles that cover its output");

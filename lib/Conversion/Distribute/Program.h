@@ -13,6 +13,7 @@ struct Program {
                                        const target::Chip &chip);
 
   const target::Chip *chip = nullptr;
+  /// As the tiling's window shows it.
   schedule::Contraction contraction;
   ir::Schedule schedule;
   /// Its staging, loaders and threads are those of the IR.
@@ -38,6 +39,15 @@ struct Program {
   }
   ir::Triple coveredTile(const std::array<ir::Dim, 3> &dims) const {
     return schedule::coveredTile(contraction, schedule, dims);
+  }
+  /// Turns a row and a k of a factor's ring into a distance in its view.
+  template <typename Number>
+  std::array<Number, 3> fromRing(unsigned factor,
+                                 std::array<Number, 3> place) const {
+    if (tiling.window.taps == 1)
+      return place;
+    int64_t rows = tiling.factorTile(factor)[ir::Rows];
+    return {place[ir::Rows] / rows, place[ir::Rows] % rows, place[ir::Cols]};
   }
   bool usesDma() const { return schedule.loads == ir::Loads::Dma; }
 };

@@ -78,17 +78,19 @@ SharedPhase ThreadCopy::writePhase() const {
 
 FactorReader ThreadCopy::read(const Tile &tile) const {
   Group stepped = contiguous == Cols ? Rows : Cols;
-  FactorRuns runs{tile.originOf(schedule::dimsOfFactor(factor)), contiguous,
-                  unit};
-  runs.origin[Cols] = 0;
-  runs.origin[contiguous] = runs.origin[contiguous] + firstAlong;
-  runs.origin[stepped] = runs.origin[stepped] + firstLine;
+  FactorRuns runs{kernel.factorOrigin(tile, factor), contiguous, unit};
+  std::array<Index, 3> first;
+  first[contiguous] = firstAlong;
+  first[stepped] = firstLine;
+  first = kernel.program.fromRing(factor, first);
+  for (Group group : {contiguous, stepped, Batch})
+    runs.origin[group] = runs.origin[group] + first[group];
   for (const Block &block : blocks) {
     for (int64_t line = 0; line < depth; ++line) {
       Triple distance = {};
       distance[contiguous] = block.along;
       distance[stepped] = block.across + line;
-      runs.runs.push_back({distance, block.active});
+      runs.runs.push_back({kernel.program.fromRing(factor, distance), block.active});
     }
   }
   return {kernel, factor, runs,

@@ -62,10 +62,10 @@ static SmallVector<Value, 2> buildRings(ImplicitLocOpBuilder &builder,
                                         const Schedule &schedule,
                                         const Tiling &tiling) {
   SmallVector<Value, 2> rings;
-  for (auto [rows, staging] : llvm::zip(schedule.tile, tiling.staging))
+  for (auto [factor, staging] : llvm::enumerate(tiling.staging))
     rings.push_back(RingOp::create(
         builder,
-        RingType::get(builder.getContext(), schedule.stages, rows,
+        RingType::get(builder.getContext(), schedule.stages, tiling.ringRows(factor),
                       tiling.tile[K],
                       getElementType(builder.getContext(), staging.type),
                       staging.kMajor, staging.swizzleBytes,
@@ -80,7 +80,7 @@ static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
   const Schedule &schedule = op.getScheduleAttr().getValue();
   auto loop =
       LoopOp::create(builder, sumsType, at[0], tiling.loaders, schedule.teams,
-                     schedule.kCluster, tiling.loop == Loop::Interleaved,
+                     schedule.kCluster, schedule.taps, tiling.loop == Loop::Interleaved,
                      tiling.loop == Loop::PingPong);
   OpBuilder::InsertionGuard guard(builder);
 

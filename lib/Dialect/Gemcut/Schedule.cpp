@@ -3,6 +3,7 @@
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
 
@@ -38,9 +39,10 @@ Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words) {
 
 constexpr int64_t largestValue = 65535;
 
-SmallVector<Field, 13> fieldsOf(Schedule &schedule) {
+SmallVector<Field, 14> fieldsOf(Schedule &schedule) {
   return {{"tile", schedule.tile, true, false},
           {"waves", schedule.waves, true, false},
+          {"taps", schedule.taps, true, false, true},
           {"stages", schedule.stages, true, false},
           {"cluster", schedule.cluster, true, false},
           {"kcluster", schedule.kCluster, true, false, true},
@@ -91,6 +93,10 @@ Shape Schedule::tileShape() const {
   for (Dim dim : {B, M, N, K})
     shape[dim] = threads[dim] * block[dim];
   return shape;
+}
+
+int64_t Schedule::stepsFor(int64_t k) const {
+  return llvm::divideCeilSigned(k, tileShape()[K] * (isDirect() ? 1 : taps));
 }
 
 llvm::Error Schedule::update(StringRef text) {

@@ -110,8 +110,13 @@ LogicalResult MmaOp::verify() {
   RingType lhs = getLhs().getType(), rhs = getRhs().getType();
   if (lhs.getDepth() != rhs.getDepth() || lhs.getStages() != rhs.getStages())
     return emitOpError("needs rings of the same stages and depth");
+  auto taps = static_cast<int64_t>(getParentOp().getTaps());
+  if (rhs.getRows() % taps != 0)
+    return emitOpError("needs a right ring with the same rows for each tap");
+  // With taps, the views decide how many inputs the rows have.
   auto expected = VectorType::get(
-      {1, lhs.getRows(), rhs.getRows()},
+      {1, taps > 1 ? getType().getDimSize(1) : lhs.getRows(),
+       rhs.getRows() / taps},
       ir::sumTypeOf(lhs.getElementType(), rhs.getElementType()));
   if (getType() != expected)
     return emitOpError("needs sums of type ") << expected;

@@ -37,6 +37,9 @@ struct Schedule {
   /// waves (m, n). For wgmma, a wave is a group of four warps.
   std::array<int64_t, 3> tile = {128, 128, 64};
   std::array<int64_t, 2> waves = {2, 2};
+  /// The taps of a filter's row that a step takes together, from one copy of
+  /// their inputs. The tile's k is that of each tap.
+  int64_t taps = 1;
   /// Slots in each ring.
   int64_t stages = 2;
   /// Workgroups that share each tile of the right factor by multicast.
@@ -65,6 +68,7 @@ struct Schedule {
   int64_t clusterSize() const { return cluster * kCluster; }
   /// What a workgroup takes in one step.
   Shape tileShape() const;
+  int64_t stepsFor(int64_t k) const;
 
   /// Sets the fields that `text` names, as in "tile=128x64x32,stages=3".
   llvm::Error update(llvm::StringRef text);

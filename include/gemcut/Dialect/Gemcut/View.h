@@ -87,6 +87,7 @@ struct View {
   }
   int64_t extent(unsigned digit) const;
   int64_t size(Group group) const;
+  Triple sizes() const { return {size(Batch), size(Rows), size(Cols)}; }
 
   /// How far the offset moves when `digit` grows by one.
   int64_t strideOf(unsigned digit) const;

@@ -35,8 +35,9 @@ DmaCopy::listOrigins(const SwizzledTile &layout, const Tile &tile) const {
     Index row = line, k = byte / operand.elementBytes;
     if (operand.contiguous == Rows)
       std::swap(row, k);
-    std::array<Index, 3> origin = tile.originOf(schedule::dimsOfFactor(factor));
-    origins.push_back({origin[Batch], origin[Rows] + row, k});
+    std::array<Index, 3> origin = kernel.factorOrigin(tile, factor);
+    std::array<Index, 3> place = kernel.program.fromRing<Index>(factor, {0, row, k});
+    origins.push_back({origin[Batch] + place[Batch], origin[Rows] + place[Rows], k});
   }
   return origins;
 }

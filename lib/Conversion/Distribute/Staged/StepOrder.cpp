@@ -20,10 +20,10 @@ static int64_t operandBudget(const WaveMma &mma, const Program &program) {
   int64_t budget =
       std::min(tiling.registerLimit,
                chip.registersPerSimd / ceilDiv(waves, chip.simds)) -
-      tiling.registers;
+      tiling.registers + tiling.operandRegisters;
   // The allocator loses about one operand of each factor to alignment.
   for (unsigned factor : {0, 1})
-    budget += (mma.fragments(factor) - 1) * mma.bytesPerRead(factor) / 4;
+    budget -= mma.bytesPerRead(factor) / 4;
   return budget;
 }
 
@@ -86,27 +86,26 @@ void StepOrder::listProducts(const WaveMma &mma) {
   unsigned held = mma.fragments(0) < mma.fragments(1) ? 0 : 1;
   unsigned passing = 1 - held;
   for (int64_t round : llvm::seq(mma.rounds())) {
-    SmallVector<size_t> heldReads;
+    std::array<llvm::SmallDenseMap<int64_t, size_t>, 2> entries;
+    auto use = [&](unsigned factor, int64_t fragment) {
+      auto [entry, isNew] = entries[factor].try_emplace(fragment, reads.size());
+      if (isNew)
+        reads.push_back({.what = {factor, round, fragment}, .firstUse = count()});
+      reads[entry->second].lastUse = count();
+      return entry->second;
+    };
+    std::array<int64_t, 2> pair = {};
     for (int64_t outer : llvm::seq(mma.fragments(passing))) {
-      Product product = {};
-      product.reads[passing] = reads.size();
-      reads.push_back({{passing, round, outer}});
-      for (int64_t inner = 0; outer == 0 && inner < mma.fragments(held);
-           ++inner) {
-        heldReads.push_back(reads.size());
-        reads.push_back({{held, round, inner}});
-      }
       for (int64_t operand : llvm::seq(mma.operandsPerRead())) {
-        for (size_t read : heldReads) {
-          product.reads[held] = read;
-          product.operand = operand;
-          product.sum =
-              reads[product.reads[0]].what.fragment * mma.fragments(1) +
-              reads[product.reads[1]].what.fragment;
-          for (size_t used : product.reads) {
-            reads[used].lastUse = count();
-            reads[used].firstUse = std::min(reads[used].firstUse, count());
-          }
+        for (int64_t inner : llvm::seq(mma.fragments(held))) {
+          pair[passing] = outer;
+          pair[held] = inner;
+          std::optional<int64_t> sum = mma.sumOf(pair[0], pair[1]);
+          if (!sum)
+            continue;
+          Product product = {.operand = operand, .sum = *sum};
+          for (unsigned factor : {passing, held})
+            product.reads[factor] = use(factor, pair[factor]);
           products.push_back(product);
         }
       }

@@ -18,7 +18,7 @@ struct StepOrder {
     /// The product that it precedes. Negative numbers count back into the step
     /// before.
     int64_t before = 0;
-    int64_t firstUse = std::numeric_limits<int64_t>::max(), lastUse = 0;
+    int64_t firstUse = 0, lastUse = 0;
   };
   struct Product {
     /// For each factor, an entry of `reads`.

@@ -88,7 +88,7 @@ private:
 
 WaveMma::WaveMma(Kernel &kernel)
     : kernel(kernel), instruction(*kernel.program.tiling.instruction),
-      swapped(schedule::swapsOperands(instruction)),
+      window(kernel.program.tiling.window), swapped(schedule::swapsOperands(instruction)),
       laneDepth(kernel.program.tiling.tile[K] * instruction.b.valueCount() /
                 instruction.k) {
   Digits place =
@@ -139,7 +139,6 @@ SharedPhase WaveMma::readPhase(unsigned factor) const {
 
 WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
                                     const Index &lane) const {
-  const Schedule &schedule = kernel.program.schedule;
   Side side;
   side.isResultRow = (factor == 0) != swapped;
   side.type = kernel.program.tiling.staging[factor].type;
@@ -147,7 +146,8 @@ WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
                  : side.isResultRow  ? &instruction.a
                                      : &instruction.b;
   side.size = side.isResultRow ? instruction.m : instruction.n;
-  int64_t length = schedule.tile[factor] / schedule.waves[factor];
+  side.planeRows = kernel.program.tiling.factorTile(factor)[Rows];
+  int64_t length = side.planeRows / kernel.program.schedule.waves[factor];
   side.fragments = length / side.size;
   side.waveOrigin = wave * length;
   Component depths(side.operand->lanes, side.size, false);
@@ -194,9 +194,17 @@ WaveMma::Side WaveMma::describeSide(unsigned factor, const Index &wave,
   return side;
 }
 
+std::optional<int64_t> WaveMma::sumOf(int64_t left, int64_t right) const {
+  int64_t tall = sides[0].fragments, wide = sides[1].fragments;
+  std::optional<int64_t> pixel = window.pixelAt(left / tall, right / wide);
+  if (!pixel)
+    return std::nullopt;
+  return (left % tall * window.run + *pixel) * wide + right % wide;
+}
+
 Values WaveMma::zeroSums() const {
   return Values(
-      sides[0].fragments * sides[1].fragments,
+      sides[0].fragments * window.run * sides[1].fragments,
       kernel.e.zero(VectorType::get({instruction.d.valueCount()},
                                     kernel.program.contraction.sumType)));
 }
@@ -363,12 +371,12 @@ WaveMma::Round WaveMma::readRound(int64_t round, const Slots &slots,
 
 void WaveMma::multiplyRound(Values &sums, const Round &round, int64_t begin,
                             int64_t end) const {
-  for (int64_t part : llvm::seq(operandsPerRead())) {
-    Value *sum = sums.begin() + begin * fragments(1);
+  for (int64_t part : llvm::seq(operandsPerRead()))
     for (int64_t left : llvm::seq(begin, end))
-      for (const Operands &right : round[1])
-        *sum = issue(round[0][left][part], right[part], *sum), ++sum;
-  }
+      for (int64_t right : llvm::seq(fragments(1)))
+        if (std::optional<int64_t> sum = sumOf(left, right))
+          sums[*sum] =
+              issue(round[0][left][part], round[1][right][part], sums[*sum]);
 }
 
 Values WaveMma::multiply(ValueRange sums, const Slots &slots,
@@ -398,11 +406,12 @@ Runs WaveMma::toRuns(ValueRange held) const {
   int64_t length = wide.interleaved * wide.valuesPerLane;
 
   std::map<Triple, Values> elements;
-  for (int64_t i = 0; i < tall.fragments; ++i) {
+  for (int64_t i = 0; i < tall.fragments * window.run; ++i) {
     for (int64_t j = 0; j < wide.fragments; ++j) {
       for (int64_t value = 0; value < instruction.d.valueCount(); ++value) {
         int64_t column = wide.offsetOf(j) + columns.rankOf(value);
-        Values &run = elements[{0, i * tall.size + rows.offsetOf(value),
+        int64_t row = i / window.run * tall.size + rows.offsetOf(value);
+        Values &run = elements[{0, row * window.run + i % window.run,
                                 column - column % length}];
         run.resize(length);
         run[column % length] =
@@ -410,7 +419,7 @@ Runs WaveMma::toRuns(ValueRange held) const {
       }
     }
   }
-  Runs runs{{0, tall.sumOrigin, wide.sumOrigin},
+  Runs runs{{0, tall.sumOrigin * window.run, wide.sumOrigin},
             length,
             Cols,
             {0, tall.laneBits, wide.laneBits}};

@@ -21,7 +21,8 @@ using Slots = std::array<Index, 2>;
 class WaveMma {
 public:
   /// What a lane reads of one fragment at once. A step has one such read of
-  /// each fragment in each of its rounds.
+  /// each fragment in each of its rounds. The fragments are numbered through all
+  /// planes of a schedule::Window.
   struct Read {
     unsigned factor = 0;
     int64_t round = 0, fragment = 0;
@@ -34,7 +35,11 @@ public:
   explicit WaveMma(Kernel &kernel);
 
   int64_t rounds() const;
-  int64_t fragments(unsigned factor) const { return sides[factor].fragments; }
+  int64_t fragments(unsigned factor) const {
+    return window.planes(factor) * sides[factor].fragments;
+  }
+  /// The sums to which a fragment of each factor adds, if the two meet.
+  std::optional<int64_t> sumOf(int64_t left, int64_t right) const;
   int64_t operandsPerRead() const;
   int64_t bytesPerRead(unsigned factor) const;
   /// The reads that shared memory serves together with the first lane's.
@@ -52,8 +57,7 @@ public:
   /// Operands of zeros, in the form that `read` gives.
   Operands zeroOperands(unsigned factor) const;
   Value issue(Fragment left, Fragment right, Value sums) const;
-  /// The products of the left factor's fragments from `begin` to `end`. The
-  /// sums are in row-major order.
+  /// The products of the left factor's fragments from `begin` to `end`.
   void multiplyRound(Values &sums, const Round &round, int64_t begin,
                      int64_t end) const;
   /// All reads and instructions of a step.
@@ -70,7 +74,8 @@ private:
     int64_t size = 0;
     /// Whether these are the rows of the instruction's result.
     bool isResultRow = true;
-    int64_t fragments = 0;
+    /// In each plane: the wave's fragments, and all rows.
+    int64_t fragments = 0, planeRows = 0;
     /// Fragments whose sums interleave to form a lane's runs.
     int64_t interleaved = 1;
     /// The sums that a lane holds along this side, in one fragment.
@@ -91,7 +96,8 @@ private:
     std::optional<Index> trades;
 
     int64_t offsetOf(int64_t fragment) const {
-      return fragment / interleaved * size * interleaved +
+      return fragment / fragments * planeRows +
+             fragment % fragments / interleaved * size * interleaved +
              fragment % interleaved * valuesPerLane;
     }
   };
@@ -112,6 +118,7 @@ private:
 
   Kernel &kernel;
   const target::MatrixInstruction &instruction;
+  const schedule::Window &window;
   bool swapped;
   /// The elements along k that one lane reads in a step.
   int64_t laneDepth;
