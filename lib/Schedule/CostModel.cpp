@@ -41,6 +41,7 @@ public:
 private:
   Cost matrixStep() const;
   double transposeCycles() const;
+  double maskCycles() const;
   double exposedStoreCycles() const;
   bool hidesDma() const;
   bool wastesTraffic() const;
@@ -104,6 +105,30 @@ double Model::transposeCycles() const {
       instructions += elementsOfFactor(number) / real(chip.waveSize) *
                       (bytesOf(staging.type) == 2 ? 0.5 : 2);
   return instructions * 4 / real(chip.simds);
+}
+
+/// Of each SIMD in a step, to mask padding. These instructions take the issue
+/// slots of products. Where k's innermost digit is whole steps, they run once
+/// for all of those; elsewhere each lane also counts its own k.
+double Model::maskCycles() const {
+  constexpr double cursorInstructions = 12;
+  double instructions = 0;
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    ArrayRef<int64_t> digits = factor.flat.extents[Cols];
+    if (digits.size() == 1)
+      continue;
+    double pieces = elementsOfFactor(number) /
+                    real(factor.vectorWidth(factor.contiguous) * tiling.threads);
+    // The planes of a window share their compares.
+    double each = masksOf(factor) == 0 ? 0
+                  : schedule.taps > 1  ? 1
+                                       : real(1 + 2 * masksOf(factor));
+    instructions += digits.back() % tiling.tile[K] == 0
+                        ? pieces * each * real(tiling.tile[K]) / real(digits.back())
+                        : pieces * (each + 1) + cursorInstructions;
+  }
+  return instructions * real(chip.waveSize == 64 ? 4 : 1) * real(waves()) /
+         real(chip.simds);
 }
 
 /// DMA saves a barrier, but leaves no products to run while a wave waits at the
@@ -192,6 +217,8 @@ Cost Model::matrixStep() const {
 
   if (usesMfma())
     (waves() > chip.simds ? copying : stalls) += transposeCycles();
+  if (canInterleave(instruction))
+    stalls += maskCycles();
   if (schedule.loads == Loads::Dma)
     stalls +=
         hidesDma() && shared <= matrix ? -barrierCycles / 2 : barrierCycles;
@@ -262,7 +289,10 @@ Cost Model::tileCost() const {
   Cost step = schedule.isDirect() ? directStep() : matrixStep();
   Cost finish = epilogue();
   double steps = real(ceilDiv(tiling.counts[K], schedule.split));
-  return {steps * step.busy + finish.busy, steps * step.alone + finish.alone};
+  // An interleaved loop hides all its loads but the first.
+  double start = tiling.loop == Loop::Interleaved ? memoryLatency : 0;
+  return {steps * step.busy + finish.busy,
+          start + steps * step.alone + finish.alone};
 }
 
 double Model::microseconds() const {

@@ -74,6 +74,8 @@ static std::vector<Schedule> listWindows(const Shape &shape, const Chip &chip,
                                          const MatrixInstruction &instruction,
                                          Window window) {
   Triple smallest = smallestWaveTile(instruction);
+  // A lane's stores take eight neighbouring sums.
+  int64_t narrowest = smallest[1] * ceilDiv(8, instruction.d.valueCount());
   std::vector<Schedule> tiles;
   for (int64_t longest : {4, 7, 8, 16}) {
     // Equal runs leave the least overhang.
@@ -82,7 +84,7 @@ static std::vector<Schedule> listWindows(const Shape &shape, const Chip &chip,
       continue;
     for (int64_t n : upToCovering({16, 32, 64, 128, 256}, shape[N])) {
       for (int64_t waves : {chip.simds, 2 * chip.simds}) {
-        for (int64_t across = 1; across <= std::min(waves, n / smallest[1]);
+        for (int64_t across = 1; across <= std::clamp<int64_t>(n / narrowest, 1, waves);
              across *= 2) {
           int64_t m = waves / across * run * smallest[0];
           int64_t sums = m * n / waves / instruction.lanes() *
@@ -141,7 +143,9 @@ void addStaged(const Contraction &contraction, const Chip &chip,
     }
   };
   add(listTiles(shape, chip, instruction), depths);
-  if (!canInterleave(instruction))
+  // Few channels are contiguous only together with their taps.
+  const Factor &left = contraction.factors[0];
+  if (!canInterleave(instruction) || left.vectorWidth(Cols) * left.elementBytes < 8)
     return;
   if (auto window = llvm::expectedToOptional(Window::of(contraction)))
     add(listWindows(shape, chip, instruction, *window),
@@ -156,9 +160,9 @@ std::vector<Schedule> listOtherLoops(ArrayRef<Schedule> candidates,
     const MatrixInstruction *instruction = chip.findInstruction(schedule.mma);
     if (!instruction || !canInterleave(*instruction))
       continue;
-    bool isShort = schedule.stepsFor(contraction.shape()[K]) <
-                   fewestInterleavedSteps;
-    schedule.loop = isShort ? Loop::Interleaved : Loop::Plain;
+    schedule.loop = repaysInterleaving(schedule.stepsFor(contraction.shape()[K]), schedule.taps)
+                        ? Loop::Plain
+                        : Loop::Interleaved;
     others.push_back(schedule);
     if (instruction->kind != MatrixUnit::Mfma)
       continue;

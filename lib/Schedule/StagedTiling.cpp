@@ -21,7 +21,7 @@ static llvm::Error planLoop(const Contraction &contraction,
   if (tiling.loop == Loop::Auto) {
     int64_t steps =
         ceilDiv(contraction.shape()[K], tiling.tile[K] * schedule.split);
-    tiling.loop = canInterleave(instruction) && steps >= fewestInterleavedSteps
+    tiling.loop = canInterleave(instruction) && repaysInterleaving(steps, schedule.taps)
                       ? Loop::Interleaved
                       : Loop::Plain;
   }
