@@ -104,10 +104,16 @@ void InterleavedLoop::spreadProducts(Operation *start, int64_t first,
   }
   OpBuilder::InsertionGuard guard(e);
   int64_t done = 0;
+  // The matrix unit has been idle since the loop's branch.
+  if (count > 0) {
+    e.setInsertionPointAfter(start);
+    multiply(first + done++);
+    machine.keepOrder();
+  }
   for (auto [access, share] : accesses) {
     e.setInsertionPointAfter(access);
     machine.keepOrder();
-    if (done == count * share / total)
+    if (done >= count * share / total)
       continue;
     for (; done < count * share / total; ++done)
       multiply(first + done);

@@ -10,6 +10,9 @@ constexpr int64_t readLatency = 128;
 constexpr int64_t storedBytesPerCycle = 128;
 /// Of counting a step and jumping back.
 constexpr int64_t branchCycles = 48;
+/// A wave that has a SIMD to itself counts between two products, and jumps
+/// while the second runs.
+constexpr int64_t aroundCounting = 2;
 
 /// The registers that operands may take: those of one round, which the tiling
 /// has counted, and most of what it leaves at its occupancy.
@@ -60,8 +63,9 @@ StepOrder::StepOrder(const WaveMma &mma, const Program &program) {
       underReads = underReads * most / wanted;
       underStores = most - underReads;
     }
-    if (waves > chip.simds)
-      underBranch = std::min(covering(branchCycles, cycles), firstPutOff() / 4);
+    underBranch = std::min(waves > chip.simds ? covering(branchCycles, cycles)
+                                              : aroundCounting,
+                           firstPutOff() / 4);
     placeReads(covering(readLatency, cycles), readCycles * chip.simds / cycles);
     if (peakRegisters(mma) <= budget)
       break;

@@ -33,8 +33,8 @@ struct StepOrder {
   /// Of the products that are put off, those before the barrier that ends the
   /// stores, and those behind it.
   int64_t underStores = 0, underReads = 0;
-  /// Of the others, those behind the barrier that ends the reads. With them,
-  /// one wave multiplies while another takes the loop's branch.
+  /// Of the others, those behind the barrier that ends the reads. They run
+  /// while a wave takes the loop's branch.
   int64_t underBranch = 0;
   /// The first products of a step, among which its loads by DMA are spread.
   int64_t underLoads = 0;
