@@ -3,11 +3,10 @@
 #include "Figures.h"
 #include "Inspection.h"
 #include "gemcut/Problems/Csv.h"
+#include "gemcut/Support/Json.h"
 #include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
 #include "gemcut/Vendor/Vendor.h"
-
-#include "llvm/Support/JSON.h"
 
 #include <algorithm>
 
@@ -232,8 +231,7 @@ std::string toJson(const Result &result) {
   for (const auto &[key, kind, value] : fieldsOf(result)) {
     if (!value)
       continue;
-    std::string text =
-        llvm::json::isUTF8(*value) ? *value : llvm::json::fixUTF8(*value);
+    std::string text = toUtf8(*value);
     json.attributeBegin(key);
     if (kind == Field::Kind::Literal)
       json.rawValue(text);

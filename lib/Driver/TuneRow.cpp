@@ -2,9 +2,8 @@
 
 #include "Columns.h"
 #include "Figures.h"
+#include "gemcut/Support/Json.h"
 #include "gemcut/Support/Text.h"
-
-#include "llvm/Support/JSON.h"
 
 namespace gemcut::driver {
 
@@ -65,8 +64,7 @@ std::string TuneRow::json(const std::string &device) const {
   llvm::json::OStream json(stream);
   auto text = [&](const char *key, const std::string &value) {
     if (!value.empty())
-      json.attribute(
-          key, llvm::json::isUTF8(value) ? value : llvm::json::fixUTF8(value));
+      json.attribute(key, toUtf8(value));
   };
   auto real = [&](const char *key, double value) {
     json.attributeBegin(key);

@@ -199,12 +199,8 @@ void IssueModel::findReady(Wave &wave) const {
     for (unsigned half = use.begin; half < use.end; ++half)
       wave.delay(wave.registers[half], Stall::Operand);
   for (auto [queue, finishes] : llvm::enumerate(wave.queues)) {
-    size_t allowed = instruction.waitsFor[queue];
     // An instruction also waits for room in its counter.
-    size_t capacity =
-        queue == sim::LdsQueue && !workload.chip.isRdna() ? 15 : 63;
-    if (instruction.joins(queue))
-      allowed = capacity - 1;
+    size_t allowed = instruction.waitsFor[queue] - instruction.joins(queue);
     for (; finishes.size() > allowed; finishes.pop_front())
       wave.delay(finishes.front(),
                  queue == sim::LdsQueue ? Stall::Lds : Stall::Memory);

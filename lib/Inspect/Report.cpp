@@ -2,11 +2,11 @@
 
 #include "gemcut/Inspect/Report.h"
 
+#include "gemcut/Support/Json.h"
 #include "gemcut/Support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/JSON.h"
 
 using llvm::formatv;
 
@@ -184,9 +184,7 @@ std::string toString(const KernelReport &report) {
 void writeJson(llvm::json::OStream &json, const KernelReport &report) {
   const KernelInfo &kernel = report.kernel;
   json.objectBegin();
-  json.attribute("kernel", llvm::json::isUTF8(kernel.name)
-                               ? kernel.name
-                               : llvm::json::fixUTF8(kernel.name));
+  json.attribute("kernel", toUtf8(kernel.name));
   if (report.grid)
     json.attribute("grid", llvm::json::Array(*report.grid));
   json.attribute("block", llvm::json::Array(report.block));

@@ -1,7 +1,8 @@
 #include "gemcut/Inspect/Timeline.h"
 
+#include "gemcut/Support/Json.h"
+
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/JSON.h"
 
 namespace gemcut {
 
@@ -50,10 +51,7 @@ std::string Timeline::toJson() const {
   };
   auto label = [&](const char *kind, const std::string &name) {
     event("M", kind, [&] {
-      json.attribute("args", llvm::json::Object{
-                                 {"name", llvm::json::isUTF8(name)
-                                              ? name
-                                              : llvm::json::fixUTF8(name)}});
+      json.attribute("args", llvm::json::Object{{"name", toUtf8(name)}});
     });
   };
 

@@ -4,10 +4,6 @@
 
 namespace gemcut {
 
-static std::string toString(const Dim3 &size) {
-  return concat(size[0], "x", size[1], "x", size[2]);
-}
-
 void GpuDriver::check(Status status, std::string_view action,
                       ErrorKind errorKind) const {
   if (status != success)

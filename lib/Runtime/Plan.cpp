@@ -1,12 +1,16 @@
 #include "gemcut/Runtime/Plan.h"
 
-#include "gemcut/Support/Error.h"
+#include "gemcut/Support/Text.h"
 
 #include <algorithm>
 #include <bit>
 #include <set>
 
 namespace gemcut {
+
+std::string toString(const Dim3 &size) {
+  return concat(size[0], "x", size[1], "x", size[2]);
+}
 namespace {
 
 /// A place in the plan, spelled as in plan.json.

@@ -20,8 +20,14 @@ struct DispatchPacket {
   uint64_t kernel, arguments, unused[2];
 };
 
-static std::string spell(Dim3 size) {
-  return concat(size[0], "x", size[1], "x", size[2]);
+static bool hasSimulatedFloatModes(const Kernel &kernel) {
+  constexpr uint32_t keepSubnormals = COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_32 |
+                                      COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_16_64;
+  constexpr uint32_t otherModes = COMPUTE_PGM_RSRC1_FLOAT_ROUND_MODE_32 |
+                                  COMPUTE_PGM_RSRC1_FLOAT_ROUND_MODE_16_64 |
+                                  COMPUTE_PGM_RSRC1_GFX9_PLUS_FP16_OVFL;
+  return (kernel.descriptor.compute_pgm_rsrc1 &
+          (keepSubnormals | otherModes)) == keepSubnormals;
 }
 
 static unsigned rankOf(const LaunchShape &shape) {
@@ -39,13 +45,13 @@ Dispatch::Dispatch(const Chip &chip, const LoadedKernel &loaded,
     : chip(chip), loaded(loaded), shape(shape), space(space),
       argumentSegment(space, loaded.kernel.argumentBytes + 64),
       packet(space, sizeof(DispatchPacket)) {
-  checkShape();
+  checkLaunch();
   writeArguments(arguments);
   writePacket();
   collectUserScalars();
 }
 
-void Dispatch::checkShape() const {
+void Dispatch::checkLaunch() const {
   const Kernel &kernel = loaded.kernel;
   auto refuse = [&](const auto &...why) {
     throwBadInput("cannot launch kernel ", quote(kernel.info.name), ": ",
@@ -54,19 +60,19 @@ void Dispatch::checkShape() const {
   uint32_t limit = std::min(maxThreads, kernel.info.maxWorkgroupSize);
   for (int axis = 0; axis < 3; ++axis) {
     if (shape.grid[axis] == 0 || shape.block[axis] == 0)
-      refuse("grid ", spell(shape.grid), " of blocks ", spell(shape.block),
-             " is empty");
+      refuse("grid ", toString(shape.grid), " of blocks ",
+             toString(shape.block), " is empty");
     if (shape.block[axis] > limit || threads() > limit)
-      refuse("block ", spell(shape.block), " has more than its ", limit,
+      refuse("block ", toString(shape.block), " has more than its ", limit,
              " threads");
   }
   if (kernel.info.requiredBlock && *kernel.info.requiredBlock != shape.block)
-    refuse("it needs block ", spell(*kernel.info.requiredBlock), ", not ",
-           spell(shape.block));
+    refuse("it needs block ", toString(*kernel.info.requiredBlock), ", not ",
+           toString(shape.block));
   if (uint64_t{shape.grid[0]} * shape.block[0] > UINT32_MAX ||
       std::max(shape.grid[1], shape.grid[2]) > maxGridYZ)
     refuse(
-        "grid ", spell(shape.grid),
+        "grid ", toString(shape.grid),
         " is too large; x must have under 2^32 threads, and y and z at most ",
         maxGridYZ, " workgroups");
   uint64_t lds =
@@ -78,8 +84,16 @@ void Dispatch::checkShape() const {
     refuse("it asks for more than ", maxScratchBytes,
            " bytes of scratch for each lane");
 
-  if (!chip.isRdna() &&
-      (waves() + 3) / 4 * loaded.program.vectorRegisters > 512)
+  if (!hasSimulatedFloatModes(kernel))
+    refuse("it asks for a float mode that is not simulated; only rounding to "
+           "nearest with subnormals kept is");
+
+  // On RDNA, a wave of 64 lanes takes two registers for each that it names.
+  unsigned registers = loaded.program.vectorRegisters *
+                       (chip.isRdna() ? loaded.program.lanes / 32 : 1);
+  unsigned simds = chip.simdsPerComputeUnit() *
+                   (chip.isRdna() && kernel.info.usesWgpMode ? 2 : 1);
+  if ((waves() + simds - 1) / simds * registers > chip.vectorRegisters)
     refuse(waves(), " waves of ", loaded.program.vectorRegisters,
            " registers do not fit one compute unit");
 }

@@ -52,7 +52,7 @@ public:
   void start(Wave &wave, Dim3 workgroup) const;
 
 private:
-  void checkShape() const;
+  void checkLaunch() const;
   void writeArguments(std::span<const ArgumentBytes> arguments);
   void writePacket();
   void collectUserScalars();

@@ -109,6 +109,8 @@ void runFlat(Wave &wave, const Op &op) {
     recordLds(wave, op, access, LdsQueue, inLds,
               [&](size_t lane) { return low[lane] + op.immediate; });
   }
+  DeviceAddress global[maxLanes];
+  size_t count = 0;
   transferEach(wave, op, wave.mask(op.mask), [&](unsigned lane) {
     auto base = loadLane<uint64_t>(wave.row(op.sources[0]), lane, wave.lanes);
     uint64_t address = base + op.immediate;
@@ -117,8 +119,11 @@ void runFlat(Wave &wave, const Op &op) {
     if (base >> 32 == ldsAperture)
       return wave.lds->data() + uint32_t(address);
     wave.memory->bytesMoved += op.bytes;
+    global[count++] = address;
     return resolveGlobal(wave, op, lane, address);
   });
+  if (wave.tracer && count > 0)
+    wave.tracer->noteGlobal(op, {global, count});
 }
 
 void transferScratch(Wave &wave, const Op &op, uint32_t base) {

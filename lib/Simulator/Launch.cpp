@@ -148,8 +148,8 @@ void Launch::runSample(const Sampling &sampling) {
   }
   if (readsPartial) {
     // The first and the last of the writers ran, so the ends matter most.
-    uint64_t half = sampling.readerWorkgroups / 2;
-    runNew(pick(half, sampling.readerWorkgroups - half, 0, 0));
+    uint64_t half = Sampling::readerWorkgroups / 2;
+    runNew(pick(half, Sampling::readerWorkgroups - half, 0, 0));
   } else if (writesWorkspace) {
     const Dim3 &grid = dispatch.shape.grid;
     std::vector<uint64_t> slices;
@@ -212,7 +212,6 @@ void Launch::count(SimulatorCounters &counters) {
       bytesMoved += runner->memory.bytesMoved;
     }
   }
-  ++counters.launches;
   counters.workgroups += finished;
   counters.skippedWorkgroups += dispatch.workgroups() - finished;
   counters.instructions += tally.instructions;

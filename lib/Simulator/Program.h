@@ -10,6 +10,7 @@
 #ifndef GEMCUT_SIMULATOR_PROGRAM_H
 #define GEMCUT_SIMULATOR_PROGRAM_H
 
+#include "gemcut/Simulator/SimulatorDevice.h"
 #include "gemcut/Simulator/Trace.h"
 
 #include <cstddef>
@@ -131,6 +132,14 @@ struct Program {
   /// The index of the instruction that starts at `address`, or -1.
   int32_t find(uint64_t address) const;
 };
+
+struct CodeObject;
+struct Kernel;
+
+/// An instruction that is not simulated becomes an op that traps. Throws
+/// BadInput for a wave size that the chip lacks.
+Program translateKernel(const CodeObject &object, const Kernel &kernel,
+                        uint64_t imageAddress, HostVectors host);
 
 } // namespace gemcut::sim
 

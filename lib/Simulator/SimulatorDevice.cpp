@@ -1,7 +1,7 @@
 #include "gemcut/Simulator/SimulatorDevice.h"
 
 #include "Launch.h"
-#include "Translator.h"
+#include "Wave.h"
 #include "gemcut/Support/Parallel.h"
 #include "gemcut/Support/Text.h"
 
@@ -106,7 +106,6 @@ public:
       : device(device), image(device.space, object.image.size()) {
     device.upload(image->base, std::as_bytes(std::span(object.image)));
     for (const Kernel &kernel : object.kernels) {
-      checkFloatModes(kernel);
       kernels.push_back({kernel,
                          translateKernel(object, kernel, image->base,
                                          device.options.widestVectors),

@@ -6,8 +6,6 @@
 #ifndef GEMCUT_SIMULATOR_STATEMENT_H
 #define GEMCUT_SIMULATOR_STATEMENT_H
 
-#include "gemcut/Simulator/Chip.h"
-
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 

@@ -192,9 +192,12 @@ Transfer atomicOn(StringRef operation) {
 /// Takes both "smin_x2" and "min_i64".
 AccessForm parseAtomic(StringRef suffix) {
   auto [operation, type] = suffix.split('_');
+  // What follows the operation changes it, as in "sub_clamp_u32".
+  if (type.contains('_'))
+    throw Unsupported("it is not simulated");
   bool isWide = type == "x2" || type.ends_with("64");
   bool isSigned = type.starts_with("i") || operation.starts_with("sm");
-  if (operation.size() == 4 && operation[1] == 'm')
+  if (operation.starts_with("sm") || operation.starts_with("um"))
     operation = operation.drop_front();
   AccessForm form{AccessKind::Atomic, uint8_t(isWide ? 8 : 4)};
   if (type.starts_with("f"))

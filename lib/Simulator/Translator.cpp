@@ -1,30 +1,11 @@
 #include "Translator.h"
 
-#include "CodeObject.h"
-#include "Disassembler.h"
 #include "gemcut/Support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
-#include <cinttypes>
-
-using namespace llvm::amdhsa;
-
 namespace gemcut::sim {
-
-std::string hex(uint64_t value) {
-  char text[24];
-  std::snprintf(text, sizeof text, "0x%" PRIx64, value);
-  return text;
-}
-
-int32_t Program::find(uint64_t address) const {
-  auto found = llvm::partition_point(
-      instructions, [&](const Instruction &i) { return i.address < address; });
-  bool exact = found != instructions.end() && found->address == address;
-  return exact ? found - instructions.begin() : -1;
-}
 
 Translator::Translator(Program &program, const Chip &chip, HostVectors host,
                        unsigned firstAgpr, uint64_t imageAddress)
@@ -276,82 +257,6 @@ void Translator::translate(uint32_t index) {
     instruction.before = program.instructions[index - 1].after;
   instruction.after = instruction.before;
   instruction.after.add(cost, {});
-}
-
-void checkFloatModes(const Kernel &kernel) {
-  uint32_t modes = kernel.descriptor.compute_pgm_rsrc1;
-  constexpr uint32_t keepSubnormals = COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_32 |
-                                      COMPUTE_PGM_RSRC1_FLOAT_DENORM_MODE_16_64;
-  constexpr uint32_t otherModes = COMPUTE_PGM_RSRC1_FLOAT_ROUND_MODE_32 |
-                                  COMPUTE_PGM_RSRC1_FLOAT_ROUND_MODE_16_64 |
-                                  COMPUTE_PGM_RSRC1_GFX9_PLUS_FP16_OVFL;
-  std::string subject = "kernel '" + kernel.info.name + "' ";
-  if ((modes & (keepSubnormals | otherModes)) != keepSubnormals)
-    throw Error(ErrorKind::BadInput,
-                subject + "asks for a float mode that is not simulated; only "
-                          "rounding to nearest with subnormals kept is");
-}
-
-Program translateKernel(const CodeObject &object, const Kernel &kernel,
-                        uint64_t imageAddress, HostVectors host) {
-  const Chip &chip = getChip(object.target);
-  const kernel_descriptor_t &descriptor = kernel.descriptor;
-  if (kernel.info.waveSize == 32 && !chip.isRdna())
-    throwBadInput("kernel ", quote(kernel.info.name),
-                  " asks for waves of 32 lanes, which ", chip.name,
-                  " does not have");
-
-  Program program;
-  program.lanes = kernel.info.waveSize;
-  program.loadsWriteInOrder = chip.family != Family::Rdna4;
-  unsigned granule = chip.isRdna() && program.lanes == 64 ? 4 : 8;
-  unsigned granules =
-      1 + AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc1,
-                          COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT);
-  program.vectorRegisters = granule * granules;
-  unsigned firstAgpr =
-      4 * (1 + AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc3,
-                               COMPUTE_PGM_RSRC3_GFX90A_ACCUM_OFFSET));
-
-  std::vector<ByteRange> functions = object.functions;
-  functions.insert(llvm::partition_point(functions,
-                                         [&](ByteRange function) {
-                                           return function.begin <
-                                                  kernel.code.begin;
-                                         }),
-                   kernel.code);
-  Disassembler disassembler(chip, program.lanes);
-  std::vector<uint64_t> ends;
-  uint64_t at = 0;
-  for (ByteRange function : functions) {
-    for (at = std::max(at, function.begin); at + 4 <= function.end;) {
-      Disassembler::Line line =
-          disassembler.decode({&object.image[at], function.end - at});
-      program.instructions.push_back({{.address = at,
-                                       .text = std::move(line.text),
-                                       .latency = line.latency}});
-      ends.push_back(at += line.bytes);
-    }
-  }
-
-  // Firmware that preloads arguments skips the code that would load them.
-  bool preloads = descriptor.kernarg_preload & KERNARG_PRELOAD_SPEC_LENGTH;
-  int32_t entry = program.find(kernel.code.begin + (preloads ? 256 : 0));
-  if (entry < 0)
-    throw Error(ErrorKind::BadInput,
-                "kernel '" + kernel.info.name + "' starts at no instruction");
-  program.entry = entry;
-
-  Translator translator(program, chip, host, firstAgpr, imageAddress);
-  for (uint32_t i = 0; i < ends.size(); ++i) {
-    std::memcpy(&translator.encoding,
-                &object.image[program.instructions[i].address], 4);
-    translator.nextAddress = imageAddress + ends[i];
-    translator.translate(i);
-    if (i + 1 == ends.size() || program.instructions[i + 1].address != ends[i])
-      translator.emitTrap("the wave ran past the end of its code");
-  }
-  return program;
 }
 
 } // namespace gemcut::sim

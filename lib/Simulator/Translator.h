@@ -6,23 +6,13 @@
 #include "LaneOps.h"
 #include "Statement.h"
 #include "Wave.h"
+#include "gemcut/Simulator/Chip.h"
 
 #include "llvm/ADT/ArrayRef.h"
 
 #include <unordered_map>
 
 namespace gemcut::sim {
-
-struct CodeObject;
-struct Kernel;
-
-/// Throws BadInput if the kernel's descriptor asks for what is not simulated.
-void checkFloatModes(const Kernel &kernel);
-
-/// An instruction that is not simulated becomes an op that traps. Throws
-/// BadInput for a wave size that the chip lacks.
-Program translateKernel(const CodeObject &object, const Kernel &kernel,
-                        uint64_t imageAddress, HostVectors host);
 
 /// What the translation of each kind of instruction builds with. Its methods
 /// throw Unsupported.

@@ -130,6 +130,9 @@ void Translator::noteUsage() {
   instruction.queues = queuesOf(instruction, chip.family);
   instruction.matrixCycles = cost.matrixCycles;
   readWaits(instruction, chip.family, encoding);
+  // This counter has four bits, and LLVM leaves out a wait that it implies.
+  if (instruction.joins(LdsQueue) && !chip.isRdna())
+    instruction.waitsFor[LdsQueue] = 15;
 
   // These two queues hold accesses to LDS, whose addresses only a run knows.
   for (Queue queue : {LoadQueue, LdsQueue}) {
@@ -145,9 +148,6 @@ void Translator::noteUsage() {
       wait.bytes = instruction.waitsFor[queue];
     }
   }
-  // This counter has four bits, and LLVM leaves out a wait that it implies.
-  if (instruction.joins(LdsQueue) && !chip.isRdna())
-    instruction.waitsFor[LdsQueue] = 15;
 }
 
 } // namespace gemcut::sim

@@ -1,9 +1,4 @@
 // Counts what an AMDGPU kernel uses and issues, and estimates its time.
-//
-//   sim::LaunchTrace trace;
-//   auto device = createSimulator(target, {.onTrace = [&](auto t) { trace = t;
-//   }}); device->load(binary)->launch(name, shape, arguments); KernelReport
-//   report = inspectKernel(binary, name, knownShapeOf(shape), &trace);
 
 #ifndef GEMCUT_INSPECT_INSPECT_H
 #define GEMCUT_INSPECT_INSPECT_H
@@ -23,12 +18,8 @@ struct KnownShape {
   Dim3 blockFor(const KernelInfo &kernel) const;
 };
 
-inline KnownShape knownShapeOf(const LaunchShape &shape) {
-  return {shape.grid, shape.block, shape.dynamicSharedBytes};
-}
-
-/// With the trace of a launch, the report has a profile, and `timeline` gets
-/// that of one compute unit. Throws BadInput.
+/// With the trace of a launch, from SimulatorOptions::onTrace, the report has a
+/// profile, and `timeline` gets that of one compute unit. Throws BadInput.
 KernelReport inspectKernel(std::string_view binary, const std::string &kernel,
                            const KnownShape &shape = {},
                            const sim::LaunchTrace *trace = nullptr,

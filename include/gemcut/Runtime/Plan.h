@@ -16,6 +16,8 @@
 namespace gemcut {
 
 using Dim3 = std::array<uint32_t, 3>;
+/// As in "64x2x1".
+std::string toString(const Dim3 &size);
 
 /// Memory that the caller provides.
 struct PlanBuffer {

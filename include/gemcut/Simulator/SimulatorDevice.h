@@ -30,7 +30,6 @@ struct SimulatorOptions {
 
 /// Totals since the last resetCounters(). Instructions count once a wave.
 struct SimulatorCounters {
-  uint64_t launches = 0;
   /// Those that ran.
   uint64_t workgroups = 0;
   /// Those that sampling left out. Zero means that the run was whole.
@@ -58,7 +57,7 @@ struct SimulatorCounters {
 struct Sampling {
   uint64_t randomWorkgroups = 6;
   uint64_t seed = 0;
-  uint64_t readerWorkgroups = uint64_t{1} << 18;
+  static constexpr uint64_t readerWorkgroups = uint64_t{1} << 18;
   /// How many run at the end of the grid.
   uint64_t lastWorkgroups = 1;
 };

@@ -81,6 +81,8 @@ TEST_P(Loops, AnInstructionWaitsForItsOperands) {
 TEST_P(Loops, GlobalLoadsTakeTheirLinesAndTheirLatency) {
   EXPECT_EQ(cyclesOfBody("loads"), slot() + 320 + slot());
   EXPECT_EQ(cyclesOfBody("loads", 32), int(lanes()) + 320 + slot());
+  EXPECT_EQ(cyclesOfBody("loadsFlat", 32) - cyclesOfBody("loadsFlat"),
+            cyclesOfBody("loads", 32) - cyclesOfBody("loads"));
   // The branch now runs while the load is under way.
   EXPECT_EQ(cyclesOfPass("prefetches"), cyclesOfBody("loads"));
   EXPECT_GT(estimateOf("loads", 1).stalls[size_t(Stall::Memory)], 0.85);

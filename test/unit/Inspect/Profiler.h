@@ -8,6 +8,10 @@
 
 namespace gemcut::test {
 
+inline KnownShape knownShapeOf(const LaunchShape &shape) {
+  return {shape.grid, shape.block, shape.dynamicSharedBytes};
+}
+
 class Profiler {
 public:
   Profiler(const std::string &source, const std::string &chip)

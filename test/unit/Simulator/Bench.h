@@ -13,6 +13,9 @@
 
 namespace gemcut::test {
 
+inline constexpr std::array allHostVectors = {
+    HostVectors::Baseline, HostVectors::Avx2, HostVectors::Avx512};
+
 /// One chip of each family.
 inline auto eachFamily() {
   return testing::Values("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201");

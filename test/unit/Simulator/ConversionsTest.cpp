@@ -13,8 +13,7 @@ protected:
   void forEachFormat(
       const std::function<void(Bench &, const std::string &name,
                                const llvm::fltSemantics &)> &check) const {
-    for (HostVectors host :
-         {HostVectors::Baseline, HostVectors::Avx2, HostVectors::Avx512}) {
+    for (HostVectors host : allHostVectors) {
       Bench bench(compiled("Features", GetParam()), {.widestVectors = host});
       check(bench, "Fp8", formatOf(false, GetParam() == "gfx942"));
       check(bench, "Bf8", formatOf(true, GetParam() == "gfx942"));

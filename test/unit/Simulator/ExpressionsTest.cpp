@@ -74,8 +74,7 @@ void compare(Bench &bench, const std::string &group,
 }
 
 TEST_P(Expressions, MatchTheHostWithEveryHostVector) {
-  for (HostVectors host :
-       {HostVectors::Baseline, HostVectors::Avx2, HostVectors::Avx512}) {
+  for (HostVectors host : allHostVectors) {
     SCOPED_TRACE(int(host));
     Bench bench(compiled("Expressions", GetParam()), {.widestVectors = host});
 #define COMPARE(name, statement)                                               \

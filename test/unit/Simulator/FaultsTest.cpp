@@ -125,6 +125,8 @@ TEST_P(Faults, AmbiguousRangeCheck) {
   EXPECT_THAT(loadFault(0, 0, 0x7f000), HasSubstr("no format"));
   EXPECT_THAT(loadFault(0, 0, 0x10000000),
               HasSubstr(isRdna() ? "OOB_SELECT" : "no error"));
+  EXPECT_THAT(faultOf("loadsWithStride", line(1, 1), data),
+              HasSubstr("has a stride"));
 }
 
 TEST_P(Faults, LdsRace) {
@@ -198,6 +200,19 @@ TEST(SplitBarrier, OrdersOnlyWhatPrecedesTheSignal) {
                       [&] { bench.launch("waitsWithoutSignal", line(1, 64)); }),
               AllOf(at("waitsWithoutSignal", 0, "s_barrier_wait"),
                     HasSubstr("barrier deadlock")));
+  EXPECT_THAT(
+      errorOf(ErrorKind::Fault,
+              [&] { bench.launch("signalsTwice", line(1, 64)); }),
+      AllOf(at("signalsTwice", 0, "s_barrier_signal"), HasSubstr("twice")));
+}
+
+TEST(Atomics, OneThatClampsIsNotTakenForAPlainOne) {
+  Bench bench(compiled("Faults", "gfx1201"));
+  DeviceAddress out = bench.put(std::vector<uint32_t>{3});
+  EXPECT_THAT(
+      errorOf(ErrorKind::Fault,
+              [&] { bench.launch("clampsAtomically", line(1, 32), out); }),
+      HasSubstr("unknown instruction"));
 }
 
 TEST(BadInput, LaunchesAreRefusedWithTheCause) {

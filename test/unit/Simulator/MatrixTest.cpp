@@ -109,8 +109,7 @@ TEST_P(Matrix, LayoutsAndCyclesMatchAmdsTables) {
              number(cells[7]) / 8});
   }
 
-  for (HostVectors host :
-       {HostVectors::Baseline, HostVectors::Avx2, HostVectors::Avx512}) {
+  for (HostVectors host : allHostVectors) {
     Bench bench(compiled("Matrix", GetParam()), {.widestVectors = host});
     size_t checked = 0;
     for (std::string_view text : splitAt(*rates, "\r\n")) {
@@ -229,8 +228,7 @@ TEST(MatrixFormats, LayoutsAndScalesMatchAmdsTables) {
     GTEST_SKIP() << "AMD's tables are absent";
   for (const char *shape : {"16x16x128", "32x32x64"}) {
     MixedProduct product(*table, shape);
-    for (HostVectors host :
-         {HostVectors::Baseline, HostVectors::Avx2, HostVectors::Avx512}) {
+    for (HostVectors host : allHostVectors) {
       Bench bench(compiled("Matrix", "gfx950"), {.widestVectors = host});
       for (auto [left, right] :
            {std::pair{0, 1}, {1, 4}, {2, 3}, {3, 0}, {4, 2}})

@@ -27,8 +27,7 @@ TEST_P(Triton, SmallMatmulIsExactWithEveryHostVector) {
     expected.push_back(sum);
   }
 
-  for (HostVectors host :
-       {HostVectors::Baseline, HostVectors::Avx2, HostVectors::Avx512}) {
+  for (HostVectors host : allHostVectors) {
     Bench bench(*binary, {.widestVectors = host});
     DeviceAddress a = bench.put(
         std::vector<_Float16>(values.begin(), values.begin() + m * k));

@@ -61,8 +61,10 @@ TEST_P(Waits, LdsHasItsOwnCounter) {
 TEST_P(Waits, AFullCounterHoldsTheWave) {
   if (GetParam() != "gfx1201")
     expectCaught("fullCounter", "v_mov", "global_load_[a-z0-9]+ v20");
-  if (!isRdna())
-    expectCaught("fullLdsCounter", "v_mov", ldsRead);
+  if (isRdna())
+    return;
+  expectCaught("fullLdsCounter", "v_mov", ldsRead);
+  expectCaught("fullBeforeBarrier", ldsRead, ldsWrite);
 }
 
 TEST_P(Waits, ScalarLoadsFinishInAnyOrder) {

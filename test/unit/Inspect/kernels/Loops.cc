@@ -7,13 +7,10 @@
 #define LOAD PICK("global_load_dword", "global_load_b32") " v20, %1, off\n"
 #define LDS_READ PICK("ds_read_b32", "ds_load_b32") " v20, %2\n"
 #ifdef __GFX12__
-#define BARRIER "s_barrier_signal -1\n s_barrier_wait -1\n"
 #define MATRIX "v_wmma_f32_16x16x16_f16 v[40:47], v[24:27], v[32:35], 0\n"
 #elif defined(__GFX11__)
-#define BARRIER "s_barrier\n"
 #define MATRIX "v_wmma_f32_16x16x16_f16 v[40:47], v[24:31], v[24:31], 0\n"
 #else
-#define BARRIER "s_barrier\n"
 #define MATRIX "v_mfma_f32_16x16x16f16 v[40:43], v[24:25], v[32:33], 0\n"
 #endif
 #define REPEAT(counter, label, body)                                           \
@@ -43,6 +40,7 @@ LOOP(idles, "s_nop 7\n")
 LOOP(chains, EIGHT("v_add_f32 v20, v20, v20\n"))
 LOOP(divides, "v_rcp_f32 v20, v21\n s_mul_hi_u32 s21, s20, s20\n")
 LOOP(loads, LOAD WAIT_FOR_LOADS(0))
+LOOP(loadsFlat, PICK("flat_load_dword", "flat_load_b32") " v20, %1\n" WAIT_FOR_LOADS(0) WAIT_FOR_LDS(0))
 LOOP(prefetches, WAIT_FOR_LOADS(0) LOAD)
 LOOP(readsLds, LDS_READ WAIT_FOR_LDS(0))
 LOOP(floodsLds, LDS_READ)

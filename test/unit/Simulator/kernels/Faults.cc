@@ -88,6 +88,11 @@ KERNEL loadsFromBuffer(void *data, unsigned bytes, unsigned flags,
       rawBuffer(data, bytes, flags), offset + 16 * thread(), scalarOffset, 0);
 }
 
+KERNEL loadsWithStride(uint32_t *data) {
+  *data = __builtin_amdgcn_raw_buffer_load_b32(
+      __builtin_amdgcn_make_buffer_rsrc(data, 16, 4, rawBufferFlags), 0, 0, 0);
+}
+
 /// Without barrier `omitted`, a wave reads too early or overwrites too early.
 KERNEL exchanges(uint32_t *out, unsigned planted, unsigned omitted) {
   auto separate = [&](unsigned which) {
@@ -129,6 +134,10 @@ KERNEL spins(volatile uint32_t *flag) {
 
 #ifdef __GFX12__
 KERNEL waitsWithoutSignal() { __builtin_amdgcn_s_barrier_wait(-1); }
+KERNEL signalsTwice() { asm volatile("s_barrier_signal -1\n" BARRIER); }
+KERNEL clampsAtomically(uint32_t *out) {
+  asm volatile("global_atomic_sub_clamp_u32 v20, %0, v20, off th:TH_ATOMIC_RETURN" ::"v"(out) : "v20");
+}
 
 /// A store between the halves of the barrier is not ordered by it.
 KERNEL splitsBarrier(uint32_t *out, unsigned storesLate) {

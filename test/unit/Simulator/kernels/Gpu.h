@@ -30,9 +30,11 @@ constexpr unsigned rawBufferFlags = 0x31027000;
 #ifdef __GFX12__
 #define WAIT_FOR_LOADS(count) "s_wait_loadcnt " #count "\n"
 #define WAIT_FOR_LDS(count) "s_wait_dscnt " #count "\n"
+#define BARRIER "s_barrier_signal -1\n s_barrier_wait -1\n"
 #else
 #define WAIT_FOR_LOADS(count) "s_waitcnt vmcnt(" #count ")\n"
 #define WAIT_FOR_LDS(count) "s_waitcnt lgkmcnt(" #count ")\n"
+#define BARRIER "s_barrier\n"
 #endif
 
 ALWAYS_INLINE unsigned thread() { return __builtin_amdgcn_workitem_id_x(); }

@@ -10,10 +10,8 @@
 #define USE(source) "v_mov_b32 v28, " source "\n"
 #ifdef __GFX12__
 #define WAIT_FOR_SCALARS(count) "s_wait_kmcnt " #count "\n"
-#define BARRIER "s_barrier_signal -1\n s_barrier_wait -1\n"
 #else
 #define WAIT_FOR_SCALARS(count) WAIT_FOR_LDS(count)
-#define BARRIER "s_barrier\n"
 #endif
 
 SHARED volatile uint32_t words[256];
@@ -64,6 +62,9 @@ PAIR(both, LOAD("v20") LOAD("v21") LDS_READ("v29"), "s_wait_loadcnt_dscnt 0x100\
 
 #ifdef __GFX9__
 PAIR(fullLdsCounter, LDS_READ("v20") ".rept 14\n" LDS_WRITE ".endr\n", LDS_WRITE, "", USE("v20"))
+// That wait also finishes the first store before a barrier.
+#define OTHER_STORE "ds_write_b32 %2, v29 offset:512\n"
+PAIR(fullBeforeBarrier, LDS_WRITE ".rept 14\n" OTHER_STORE ".endr\n", OTHER_STORE, "", BARRIER "ds_read_b32 v20, %3\n" WAIT_FOR_LDS(0))
 
 /// Loads the wave's words of LDS.
 #define DIRECT_LOAD \
