@@ -24,7 +24,8 @@ Operand::Operand(const View &view, Value buffer)
 void Operand::setView(View given) {
   view = std::move(given);
   flat = view.flattened();
-  contiguous = flat.innerDistance(Rows) < flat.innerDistance(Cols) ? Rows : Cols;
+  contiguous =
+      flat.innerDistance(Rows) < flat.innerDistance(Cols) ? Rows : Cols;
 }
 
 double Operand::footprintBytes() const {
@@ -64,8 +65,7 @@ static Value sourceOf(Value factor) {
 }
 
 Factor::Factor(const View &elements, Value factor, bool tf32)
-    : Operand(elements, sourceOf(factor)),
-      sizes(flat.sizes()),
+    : Operand(elements, sourceOf(factor)), sizes(flat.sizes()),
       storedType(elementTypeOf(elementType, tf32)),
       type(elementTypeOf(factor.getType(), tf32)) {
   if (auto op = factor.getDefiningOp<PrologueOp>()) {

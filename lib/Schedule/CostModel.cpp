@@ -117,15 +117,17 @@ double Model::maskCycles() const {
     ArrayRef<int64_t> digits = factor.flat.extents[Cols];
     if (digits.size() == 1)
       continue;
-    double pieces = elementsOfFactor(number) /
-                    real(factor.vectorWidth(factor.contiguous) * tiling.threads);
+    double pieces =
+        elementsOfFactor(number) /
+        real(factor.vectorWidth(factor.contiguous) * tiling.threads);
     // The planes of a window share their compares.
     double each = masksOf(factor) == 0 ? 0
                   : schedule.taps > 1  ? 1
                                        : real(1 + 2 * masksOf(factor));
-    instructions += digits.back() % tiling.tile[K] == 0
-                        ? pieces * each * real(tiling.tile[K]) / real(digits.back())
-                        : pieces * (each + 1) + cursorInstructions;
+    instructions +=
+        digits.back() % tiling.tile[K] == 0
+            ? pieces * each * real(tiling.tile[K]) / real(digits.back())
+            : pieces * (each + 1) + cursorInstructions;
   }
   return instructions * real(chip.waveSize == 64 ? 4 : 1) * real(waves()) /
          real(chip.simds);
@@ -178,8 +180,8 @@ bool Model::wastesTraffic() const {
 Cost Model::matrixStep() const {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   auto [m, n, k] = schedule.tile;
-  double instructions =
-      real(m * n * k * schedule.taps) / real(instruction.m * instruction.n * instruction.k);
+  double instructions = real(m * n * k * schedule.taps) /
+                        real(instruction.m * instruction.n * instruction.k);
   double issue = instructions * real(instruction.cycles) *
                  real(instruction.lanes() / chip.waveSize);
   double matrix = issue / real(chip.simds);
@@ -203,15 +205,13 @@ Cost Model::matrixStep() const {
     cache += bytes / real(chip.cacheBytesPerCycle);
 
     const Staging &staging = tiling.staging[number];
-    copying +=
-        threadCopyCycles(factor, elements, factor.vectorWidth(along));
+    copying += threadCopyCycles(factor, elements, factor.vectorWidth(along));
     // About six instructions convert an element.
     if (staging.converts)
       copying += 6 * elements / 32 / real(chip.simds);
     // Threads that have no unit left jump over its store.
     if (tiling.loop != Loop::Plain &&
-        tiling.slotBytes(number) % (16 * tiling.threads) !=
-            0)
+        tiling.slotBytes(number) % (16 * tiling.threads) != 0)
       stalls += barrierCycles;
   }
 

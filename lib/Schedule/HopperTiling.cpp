@@ -98,7 +98,7 @@ static void planRegisters(const Contraction &contraction,
                     chip.registersPerSimd /
                         ceilDiv(consumers + loaders, chip.simds) / 8 * 8);
   };
-  bool gathers = !tiling.staging[0].tma || !tiling.staging[1].tma;
+  bool gathers = tiling.gathers();
   // Gathering is bound by latency, so it takes as many warps as fit.
   tiling.loaders = !gathers ? 1 : tiling.registers <= limitWith(8) ? 8 : 4;
   bool canMove = !gathers && consumers == 8;

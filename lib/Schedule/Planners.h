@@ -9,8 +9,8 @@ namespace gemcut::schedule {
 
 inline constexpr int64_t mostThreads = 1024, mostRegisters = 256;
 
-/// A shorter loop would not repay the longer start of an interleaved one. A step
-/// of several taps has more products to hide its stores behind.
+/// A shorter loop would not repay the longer start of an interleaved one. A
+/// step of several taps has more products to hide its stores behind.
 inline bool repaysInterleaving(int64_t steps, int64_t taps) {
   return steps >= (taps > 1 ? 3 : 4);
 }

@@ -166,9 +166,10 @@ llvm::Error Ranking::readFields() {
   askedSplit = sets(fields, "split") ? given.split : constraints.splitK;
   wantsDirect = setsAny({"threads", "block"}) ||
                 (sets(fields, "mma") && given.isDirect());
-  wantsMatrix = setsAny({"tile", "waves", "taps", "stages", "cluster", "kcluster",
-                         "teams", "group", "loop", "loads", "reads"}) ||
-                (sets(fields, "mma") && !given.isDirect());
+  wantsMatrix =
+      setsAny({"tile", "waves", "taps", "stages", "cluster", "kcluster",
+               "teams", "group", "loop", "loads", "reads"}) ||
+      (sets(fields, "mma") && !given.isDirect());
   if (wantsDirect && wantsMatrix)
     return llvm::createStringError(
         "threads and block belong to mma=none; "

@@ -84,7 +84,8 @@ static std::vector<Schedule> listWindows(const Shape &shape, const Chip &chip,
       continue;
     for (int64_t n : upToCovering({16, 32, 64, 128, 256}, shape[N])) {
       for (int64_t waves : {chip.simds, 2 * chip.simds}) {
-        for (int64_t across = 1; across <= std::clamp<int64_t>(n / narrowest, 1, waves);
+        for (int64_t across = 1;
+             across <= std::clamp<int64_t>(n / narrowest, 1, waves);
              across *= 2) {
           int64_t m = waves / across * run * smallest[0];
           int64_t sums = m * n / waves / instruction.lanes() *
@@ -145,7 +146,8 @@ void addStaged(const Contraction &contraction, const Chip &chip,
   add(listTiles(shape, chip, instruction), depths);
   // Few channels are contiguous only together with their taps.
   const Factor &left = contraction.factors[0];
-  if (!canInterleave(instruction) || left.vectorWidth(Cols) * left.elementBytes < 8)
+  if (!canInterleave(instruction) ||
+      left.vectorWidth(Cols) * left.elementBytes < 8)
     return;
   if (auto window = llvm::expectedToOptional(Window::of(contraction)))
     add(listWindows(shape, chip, instruction, *window),
@@ -160,9 +162,11 @@ std::vector<Schedule> listOtherLoops(ArrayRef<Schedule> candidates,
     const MatrixInstruction *instruction = chip.findInstruction(schedule.mma);
     if (!instruction || !canInterleave(*instruction))
       continue;
-    schedule.loop = repaysInterleaving(schedule.stepsFor(contraction.shape()[K]), schedule.taps)
-                        ? Loop::Plain
-                        : Loop::Interleaved;
+    schedule.loop =
+        repaysInterleaving(schedule.stepsFor(contraction.shape()[K]),
+                           schedule.taps)
+            ? Loop::Plain
+            : Loop::Interleaved;
     others.push_back(schedule);
     if (instruction->kind != MatrixUnit::Mfma)
       continue;

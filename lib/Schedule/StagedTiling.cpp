@@ -21,9 +21,10 @@ static llvm::Error planLoop(const Contraction &contraction,
   if (tiling.loop == Loop::Auto) {
     int64_t steps =
         ceilDiv(contraction.shape()[K], tiling.tile[K] * schedule.split);
-    tiling.loop = canInterleave(instruction) && repaysInterleaving(steps, schedule.taps)
-                      ? Loop::Interleaved
-                      : Loop::Plain;
+    tiling.loop =
+        canInterleave(instruction) && repaysInterleaving(steps, schedule.taps)
+            ? Loop::Interleaved
+            : Loop::Plain;
   }
   if (tiling.loop == Loop::Interleaved && !canInterleave(instruction))
     return illegal("loop=interleaved needs MFMA or WMMA");
@@ -44,8 +45,8 @@ static llvm::Error planReads(const Contraction &contraction,
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     Staging &staging = tiling.staging[number];
     staging.kMajor = !transposes || factor.contiguous == Cols;
-    int64_t lineBytes =
-        staging.bytesFor(staging.kMajor ? tiling.tile[K] : tiling.ringRows(number));
+    int64_t lineBytes = staging.bytesFor(
+        staging.kMajor ? tiling.tile[K] : tiling.ringRows(number));
     staging.swizzleBytes = std::gcd(lineBytes, 128);
     if (!staging.kMajor && (bytesOf(staging.type) > 2 || lineBytes % 32 != 0))
       return illegal("reads=transposed needs elements of 8 or 16 bits, and a "
@@ -74,9 +75,7 @@ static llvm::Error checkDma(const Contraction &contraction,
                      "not contiguous along k");
     if (factor.vectorWidth(factor.contiguous) * factor.elementBytes < unitBytes)
       return illegal("loads=dma needs factors in aligned pieces of 16 bytes");
-    if (tiling.slotBytes(number) %
-            (unitBytes * tiling.threads) !=
-        0)
+    if (tiling.slotBytes(number) % (unitBytes * tiling.threads) != 0)
       return illegal("loads=dma needs tiles that give each thread the same "
                      "number of 16-byte pieces");
     if (factor.isWide(storedTile(contraction, schedule, tiling, number)))
@@ -104,8 +103,8 @@ static void countRegisters(const Contraction &contraction,
     int64_t units =
         ceilDiv(tiling.slotBytes(number), unitBytes * tiling.threads);
     tiling.operandRegisters +=
-        operands[number] *
-        staging.bytesFor(depthPerRead(*tiling.instruction)) / 4;
+        operands[number] * staging.bytesFor(depthPerRead(*tiling.instruction)) /
+        4;
     tiling.registers +=
         registersInFlight(factor, tiling.factorTile(number), tiling.threads) +
         (staging.converts ? 8 : 0);

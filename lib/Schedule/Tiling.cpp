@@ -148,7 +148,9 @@ static llvm::Error planMatrix(const Contraction &contraction,
     staging.converts =
         !appliesScales(factor, *instruction) &&
         (factor.prologue || bitsOf(staging.type) != bitsOf(factor.storedType));
-    if (tiling.factorTile(number)[factor.contiguous] % packOf(factor.storedType) != 0)
+    if (tiling.factorTile(number)[factor.contiguous] %
+            packOf(factor.storedType) !=
+        0)
       return illegal("the tile must hold whole packs of " +
                      Twine(toString(factor.storedType)));
     tiling.sharedBytes += schedule.stages * tiling.slotBytes(number);

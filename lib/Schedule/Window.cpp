@@ -110,7 +110,8 @@ View Window::withOverhang(View flat) const {
     axis.coefficients.insert(axis.coefficients.begin() + row + 1, byPixel);
   }
   if (!broadcasts) {
-    Axis &mask = flat.axes.emplace_back(Axis{Integers(flat.numDigits()), 0, width});
+    Axis &mask =
+        flat.axes.emplace_back(Axis{Integers(flat.numDigits()), 0, width});
     mask.coefficients[row + 1] = 1;
   }
   return flat;

@@ -54,6 +54,8 @@ struct Tiling {
   bool usesWgmma() const {
     return instruction && instruction->kind == target::MatrixUnit::Wgmma;
   }
+  /// Whether threads, and not TMA, copy some factor.
+  bool gathers() const { return !staging[0].tma || !staging[1].tma; }
   /// The planes, rows and k of a factor in one step.
   ir::Triple factorTile(unsigned factor) const {
     return {window.planes(factor),

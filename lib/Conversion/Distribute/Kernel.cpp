@@ -54,10 +54,11 @@ GlobalTensor Kernel::tensor(const schedule::Operand &operand,
 
 GlobalTensor Kernel::factor(unsigned number) const {
   const schedule::Factor &operand = program.contraction.factors[number];
-  GlobalTensor result(
-      e, operand,
-      schedule::storedTile(program.contraction, program.schedule, program.tiling, number),
-      pointerTo(operand));
+  GlobalTensor result(e, operand,
+                      schedule::storedTile(program.contraction,
+                                           program.schedule, program.tiling,
+                                           number),
+                      pointerTo(operand));
   if (const std::optional<Index> &end = limits[K])
     result.limit(Cols, 0, *end);
   return result;

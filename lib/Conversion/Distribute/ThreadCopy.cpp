@@ -90,7 +90,8 @@ FactorReader ThreadCopy::read(const Tile &tile) const {
       Triple distance = {};
       distance[contiguous] = block.along;
       distance[stepped] = block.across + line;
-      runs.runs.push_back({kernel.program.fromRing(factor, distance), block.active});
+      runs.runs.push_back(
+          {kernel.program.fromRing(factor, distance), block.active});
     }
   }
   return {kernel, factor, runs,

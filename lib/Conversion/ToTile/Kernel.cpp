@@ -65,8 +65,8 @@ static SmallVector<Value, 2> buildRings(ImplicitLocOpBuilder &builder,
   for (auto [factor, staging] : llvm::enumerate(tiling.staging))
     rings.push_back(RingOp::create(
         builder,
-        RingType::get(builder.getContext(), schedule.stages, tiling.ringRows(factor),
-                      tiling.tile[K],
+        RingType::get(builder.getContext(), schedule.stages,
+                      tiling.ringRows(factor), tiling.tile[K],
                       getElementType(builder.getContext(), staging.type),
                       staging.kMajor, staging.swizzleBytes,
                       /*skewed=*/!tiling.usesWgmma())));
@@ -78,10 +78,10 @@ static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
                        const Tiling &tiling, ValueRange buffers,
                        ValueRange rings, ValueRange at, VectorType sumsType) {
   const Schedule &schedule = op.getScheduleAttr().getValue();
-  auto loop =
-      LoopOp::create(builder, sumsType, at[0], tiling.loaders, schedule.teams,
-                     schedule.kCluster, schedule.taps, tiling.loop == Loop::Interleaved,
-                     tiling.loop == Loop::PingPong);
+  auto loop = LoopOp::create(builder, sumsType, at[0], tiling.loaders,
+                             schedule.teams, schedule.kCluster, schedule.taps,
+                             tiling.loop == Loop::Interleaved,
+                             tiling.loop == Loop::PingPong);
   OpBuilder::InsertionGuard guard(builder);
 
   Value k = addBlock(builder, loop.getProduce(), builder.getIndexType())

@@ -75,7 +75,7 @@ Value Consumers::describe(unsigned factor, const Index &slot, const Index &row,
 
 void Consumers::awaitSlot(const Turn &turn) {
   hopper.waitForPhase(pipeline.full(turn.slot), turn.parity);
-  if (!program.tiling.staging[0].tma || !program.tiling.staging[1].tma)
+  if (program.tiling.gathers())
     hopper.fenceAsyncProxy();
 }
 

@@ -17,7 +17,7 @@ Exchange::Exchange(Kernel &kernel, int64_t warps)
   inboxes = schedule::ceilDiv(warps, size);
   warpBytes = tile[ir::M] * tile[ir::N] * 4 / warps;
   buffer = kernel.allocateShared(inboxes * size * warpBytes);
-  barriers = kernel.allocateShared(8 * inboxes);
+  barriers = kernel.allocateShared(barrierBytes * inboxes);
 }
 
 void Exchange::initBarriers() const {

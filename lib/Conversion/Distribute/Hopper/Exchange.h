@@ -21,7 +21,9 @@ public:
   Values receive(const Index &warp) const;
 
 private:
-  Index barrierOf(const Index &inbox) const { return inbox * 8 + barriers; }
+  Index barrierOf(const Index &inbox) const {
+    return inbox * barrierBytes + barriers;
+  }
   /// Where the lane's first four sums from `sender` go.
   Index placeOf(const Index &warp, const Index &sender) const;
 

@@ -51,9 +51,13 @@ void Instructions::await(const Index &name, int64_t threads) {
           "r");
 }
 
+Value Instructions::addressOf(const Index &offset) {
+  return LLVM::PtrToIntOp::create(e, e.getI32Type(),
+                                  kernel.sharedPointer(offset));
+}
+
 Value Instructions::addressIn(const Index &rank, const Index &offset) {
-  Value local =
-      LLVM::PtrToIntOp::create(e, e.getI32Type(), kernel.sharedPointer(0));
+  Value local = addressOf(0);
   Value base = computePtx(e, e.getI32Type(), {local, e.value(rank)},
                           "mapa.shared::cluster.u32 $0, $1, $2;", "=r,r,r");
   return e.value(e.index(base) + offset);
@@ -97,8 +101,7 @@ void Instructions::publishBarriers() {
 
 void Instructions::waitForPhase(const Index &barrier, const Index &parity) {
   // NVVM's op needs a time limit, and with one a waiting warp goes to sleep.
-  Value address = LLVM::PtrToIntOp::create(e, e.getI32Type(),
-                                           kernel.sharedPointer(barrier));
+  Value address = addressOf(barrier);
   emitPtx(e, {}, {address, e.value(parity)},
           "{ .reg .pred done; again: "
           "mbarrier.try_wait.parity.shared.b64 done, [$0], $1; "
@@ -160,10 +163,8 @@ void Instructions::loadTensor(const Index &to, Value descriptor,
                               const Index &barrier, int64_t sharers) {
   // A cast between the two spaces would take a detour through generic
   // addresses.
-  Value target = LLVM::IntToPtrOp::create(
-      e, clusterPointerType(e),
-      LLVM::PtrToIntOp::create(e, e.getI32Type(), kernel.sharedPointer(to))
-          .getResult());
+  Value target =
+      LLVM::IntToPtrOp::create(e, clusterPointerType(e), addressOf(to));
   Value mask = sharers > 1 ? e.integer((1 << sharers) - 1, 16) : Value();
   CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       e, target, descriptor, coordinates, kernel.sharedPointer(barrier),
@@ -199,8 +200,7 @@ Value Instructions::matrixDescriptor(tile::RingType ring, const Index &offset) {
   int64_t betweenPanels = ring.getKMajor() ? 1 : ring.getDepth() * swizzle / 16;
   int64_t betweenEightLines = 8 * swizzle / 16;
   uint64_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
-  Index base = e.index(
-      LLVM::PtrToIntOp::create(e, e.getI32Type(), kernel.sharedPointer(0)));
+  Index base = e.index(addressOf(0));
   Value low =
       e.value((base % addressSpace + offset) / 16 + (betweenPanels << 16));
   Value wide = arith::ExtUIOp::create(e, e.getI64Type(), low);

@@ -7,6 +7,8 @@
 
 namespace gemcut::distribute::hopper {
 
+inline constexpr int64_t barrierBytes = 8;
+
 inline constexpr int64_t warpSize = 32, warpGroupSize = 128;
 /// Of the rows of one wgmma, those that a warp holds.
 inline constexpr int64_t warpRows = 16;
@@ -75,6 +77,7 @@ public:
   Values finishSums(Value sums);
 
 private:
+  Value addressOf(const Index &offset);
   Value addressIn(const Index &rank, const Index &offset);
 
   Kernel &kernel;

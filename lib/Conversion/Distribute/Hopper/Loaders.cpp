@@ -244,7 +244,7 @@ void emitLoaders(Kernel &kernel, const Pipeline &pipeline, const Index &warp) {
   Emitter &e = kernel.e;
   const schedule::Tiling &tiling = kernel.program.tiling;
   Index thread = e.index(e.value(kernel.thread - pipeline.consumers()));
-  if (!tiling.staging[0].tma || !tiling.staging[1].tma)
+  if (tiling.gathers())
     return Loaders(kernel, pipeline, thread, e.equal(thread, 0)).emit();
   // With nothing to gather, one thread does it all.
   Value isFirst = tiling.loaders > 1

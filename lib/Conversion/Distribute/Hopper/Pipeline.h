@@ -2,9 +2,9 @@
 // multiply.
 //
 // Each slot has a `full` barrier, on which the loaders and their copies arrive,
-// and an `empty` one, on which every multiplying warp of the cluster does. Both
-// sides count slots on from tile to tile, so the loaders fetch a tile's first
-// steps while the last tile is still being stored.
+// and an `empty` one, on which every warp of the tile's team does, across the
+// cluster. Both sides count slots on from tile to tile, so the loaders fetch a
+// tile's first steps while the last tile is still being stored.
 
 #ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_PIPELINE_H
 #define GEMCUT_LIB_CONVERSION_DISTRIBUTE_HOPPER_PIPELINE_H
@@ -57,8 +57,6 @@ public:
   }
 
 private:
-  static constexpr int64_t barrierBytes = 8;
-
   Emitter &e;
   int64_t stages, consumerThreads;
   std::array<int64_t, 2> slotBytes = {}, rings = {};

@@ -20,7 +20,8 @@ public:
             const Index &firstRow, const Index &firstColumn, int64_t rows,
             int64_t columns);
 
-  /// Comes before the k loop, which hides the loads that it starts.
+  /// Comes before the k loop, which hides the loads that it starts. With a
+  /// kcluster it comes after.
   void startTile(const Tile &tile);
   /// `sums` are in the order of their registers.
   void finishTile(const Tile &tile, ValueRange sums);

@@ -36,8 +36,10 @@ DmaCopy::listOrigins(const SwizzledTile &layout, const Tile &tile) const {
     if (operand.contiguous == Rows)
       std::swap(row, k);
     std::array<Index, 3> origin = kernel.factorOrigin(tile, factor);
-    std::array<Index, 3> place = kernel.program.fromRing<Index>(factor, {0, row, k});
-    origins.push_back({origin[Batch] + place[Batch], origin[Rows] + place[Rows], k});
+    std::array<Index, 3> place =
+        kernel.program.fromRing<Index>(factor, {0, row, k});
+    origins.push_back(
+        {origin[Batch] + place[Batch], origin[Rows] + place[Rows], k});
   }
   return origins;
 }

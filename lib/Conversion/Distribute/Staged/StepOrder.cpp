@@ -94,7 +94,8 @@ void StepOrder::listProducts(const WaveMma &mma) {
     auto use = [&](unsigned factor, int64_t fragment) {
       auto [entry, isNew] = entries[factor].try_emplace(fragment, reads.size());
       if (isNew)
-        reads.push_back({.what = {factor, round, fragment}, .firstUse = count()});
+        reads.push_back(
+            {.what = {factor, round, fragment}, .firstUse = count()});
       reads[entry->second].lastUse = count();
       return entry->second;
     };

@@ -88,7 +88,8 @@ private:
 
 WaveMma::WaveMma(Kernel &kernel)
     : kernel(kernel), instruction(*kernel.program.tiling.instruction),
-      window(kernel.program.tiling.window), swapped(schedule::swapsOperands(instruction)),
+      window(kernel.program.tiling.window),
+      swapped(schedule::swapsOperands(instruction)),
       laneDepth(kernel.program.tiling.tile[K] * instruction.b.valueCount() /
                 instruction.k) {
   Digits place =

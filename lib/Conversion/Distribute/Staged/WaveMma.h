@@ -21,8 +21,8 @@ using Slots = std::array<Index, 2>;
 class WaveMma {
 public:
   /// What a lane reads of one fragment at once. A step has one such read of
-  /// each fragment in each of its rounds. The fragments are numbered through all
-  /// planes of a schedule::Window.
+  /// each fragment in each of its rounds. The fragments are numbered through
+  /// all planes of a schedule::Window.
   struct Read {
     unsigned factor = 0;
     int64_t round = 0, fragment = 0;
