@@ -21,6 +21,16 @@ Integers upToCovering(ArrayRef<int64_t> options, int64_t size) {
   return kept;
 }
 
+Integers listRuns(Window window, ArrayRef<int64_t> longest) {
+  Integers runs;
+  for (int64_t limit : longest) {
+    window.run = ceilDiv(window.width, ceilDiv(window.width, limit));
+    if (window.sharesInputs() && !llvm::is_contained(runs, window.run))
+      runs.push_back(window.run);
+  }
+  return runs;
+}
+
 int64_t bandHeight(const Shape &shape, const Schedule &schedule) {
   return ceilDiv(shape[N], schedule.tile[1]) > 8 && shape[M] > schedule.tile[0]
              ? 8 * schedule.cluster
@@ -89,15 +99,32 @@ static void addWholeRows(const Contraction &contraction,
   }
 }
 
+/// The blocks of direct schedules, with their taps.
+static std::vector<Schedule> listBlocks(const Contraction &contraction) {
+  std::vector<Schedule> blocks;
+  for (int64_t reuse : {1, 4, 8})
+    blocks.emplace_back().block = chooseBlock(contraction, reuse);
+  // Planes would cut up the vectors of a contiguous k.
+  if (auto window = llvm::expectedToOptional(Window::of(contraction));
+      window && contraction.contiguityOrder()[0] != K) {
+    for (int64_t run : listRuns(*window, {4, 7, 8, 10})) {
+      Schedule &schedule = blocks.emplace_back();
+      schedule.block = blocks[0].block;
+      schedule.block[window->pixelDim()] = run;
+      schedule.block[K] = 1;
+      schedule.taps = window->taps;
+    }
+  }
+  return blocks;
+}
+
 static void addDirect(const Contraction &contraction,
                       std::vector<Schedule> &candidates) {
   constexpr int64_t workgroupSize = 256;
   Shape shape = shapeToShare(contraction);
-  for (int64_t reuse : {1, 4, 8}) {
-    Schedule schedule;
-    schedule.block = chooseBlock(contraction, reuse);
+  for (Schedule &schedule : listBlocks(contraction)) {
     for (int64_t alongK : upToCovering({1, 4, 16, 64, workgroupSize},
-                                       ceilDiv(shape[K], schedule.block[K]))) {
+                                       ceilDiv(shape[K], schedule.block[K] * schedule.taps))) {
       schedule.threads = {1, 1, 1, alongK};
       int64_t left = workgroupSize / alongK;
       Dim last = B;

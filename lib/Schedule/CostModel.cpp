@@ -235,12 +235,12 @@ Cost Model::matrixStep() const {
 }
 
 Cost Model::directStep() const {
-  double products = real(llvm::product_of(tiling.tile));
+  double products = real(llvm::product_of(tiling.tile) * schedule.taps);
   double arithmetic = products / 32 / real(chip.simds), loading = 0;
   Dim fastest = contraction.contiguityOrder()[0];
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     std::array<Dim, 3> dims = dimsOfFactor(number);
-    Triple block = select(schedule.block, dims);
+    Triple block = tiling.window.blockOf(number, schedule.block);
     double elements = real(tiling.threads * llvm::product_of(block));
     double cycles =
         threadCopyCycles(factor, elements, widestRun(factor, block).second);

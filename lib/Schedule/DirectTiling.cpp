@@ -85,14 +85,14 @@ llvm::Error planDirect(const Contraction &contraction, const Schedule &schedule,
       tiling.threads > mostThreads)
     return illegal("the threads must multiply to a power of two from " +
                    Twine(chip.waveSize) + " to " + Twine(mostThreads));
-  if (product(schedule.block) > 1024)
+  if (product(schedule.block) > 1024 / schedule.taps)
     return illegal("a thread's block may have at most 1024 products");
 
   int64_t sums = product(schedule.block) / schedule.block[K];
   int64_t sumBytes = elementBytesOf(contraction.sumType);
   tiling.registers = 32 + registersFor(sums, sumBytes);
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
-    Triple block = select(schedule.block, dimsOfFactor(number));
+    Triple block = tiling.window.blockOf(number, schedule.block);
     int64_t width = widestRun(factor, block).second;
     tiling.registers += llvm::product_of(block) / width *
                         registersFor(width, factor.elementBytes) * 3 / 4;

@@ -167,13 +167,13 @@ llvm::Error Ranking::readFields() {
   wantsDirect = setsAny({"threads", "block"}) ||
                 (sets(fields, "mma") && given.isDirect());
   wantsMatrix =
-      setsAny({"tile", "waves", "taps", "stages", "cluster", "kcluster",
+      setsAny({"tile", "waves", "stages", "cluster", "kcluster",
                "teams", "group", "loop", "loads", "reads"}) ||
       (sets(fields, "mma") && !given.isDirect());
   if (wantsDirect && wantsMatrix)
     return llvm::createStringError(
         "threads and block belong to mma=none; "
-        "the other fields but split belong to a matrix instruction");
+        "the other fields but taps and split belong to a matrix instruction");
   if (wantsMatrix && contraction.factors.size() < 2) {
     fields = "";
     wantsMatrix = false;
@@ -188,10 +188,12 @@ void Ranking::add(Schedule schedule) {
     return;
   // Fields that go unprinted must not change when a schedule is read back.
   if (fixesTile()) {
-    schedule.taps = schedule.kCluster = schedule.teams = 1;
+    schedule.kCluster = schedule.teams = 1;
     schedule.loads = Loads::Registers;
     schedule.reads = Reads::Plain;
   }
+  if (fixesTile() || setsAny({"threads", "block"}))
+    schedule.taps = 1;
   cantFail(schedule.update(fields));
   schedule.split = 1;
   if (!seen.insert(schedule.str()).second)
@@ -250,9 +252,11 @@ llvm::Expected<std::vector<Schedule>> Ranking::run(bool variesLoop) {
         (fields.empty() ? "" : " has " + fields.str()) + ": " + lastReason);
 
   llvm::stable_sort(ranked, llvm::less_first());
-  // The default comes first, and names no loop that the user has not.
+  // The default comes first, and names no loop that the user has not. On
+  // NVIDIA's chips it has no taps either, which were never timed there.
+  bool takesTaps = chip.vendor == target::Vendor::Amd || given.taps > 1;
   auto standard = llvm::find_if(ranked, [&](const auto &entry) {
-    return entry.second.loop == given.loop;
+    return entry.second.loop == given.loop && (takesTaps || entry.second.taps == 1);
   });
   if (standard != ranked.end())
     std::rotate(ranked.begin(), standard, standard + 1);

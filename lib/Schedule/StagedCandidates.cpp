@@ -72,16 +72,12 @@ static std::vector<Schedule> listTiles(const Shape &shape, const Chip &chip,
 /// The same for steps that take a whole row of the filter.
 static std::vector<Schedule> listWindows(const Shape &shape, const Chip &chip,
                                          const MatrixInstruction &instruction,
-                                         Window window) {
+                                         const Window &window) {
   Triple smallest = smallestWaveTile(instruction);
   // A lane's stores take eight neighbouring sums.
   int64_t narrowest = smallest[1] * ceilDiv(8, instruction.d.valueCount());
   std::vector<Schedule> tiles;
-  for (int64_t longest : {4, 7, 8, 16}) {
-    // Equal runs leave the least overhang.
-    int64_t run = ceilDiv(window.width, ceilDiv(window.width, longest));
-    if (std::exchange(window.run, run) == run || !window.sharesInputs())
-      continue;
+  for (int64_t run : listRuns(window, {4, 7, 8, 16})) {
     for (int64_t n : upToCovering({16, 32, 64, 128, 256}, shape[N])) {
       for (int64_t waves : {chip.simds, 2 * chip.simds}) {
         for (int64_t across = 1;
@@ -149,7 +145,8 @@ void addStaged(const Contraction &contraction, const Chip &chip,
   if (!canInterleave(instruction) ||
       left.vectorWidth(Cols) * left.elementBytes < 8)
     return;
-  if (auto window = llvm::expectedToOptional(Window::of(contraction)))
+  if (auto window = llvm::expectedToOptional(Window::of(contraction));
+      window && window->image == 0)
     add(listWindows(shape, chip, instruction, *window),
         ArrayRef(depths).take_front(2));
 }

@@ -108,8 +108,9 @@ static llvm::Error planInstruction(const Contraction &contraction,
   return llvm::Error::success();
 }
 
-/// A wave has one fragment of each plane of inputs, and so as many pixels in a
-/// run as it has fragments of sums along m.
+/// A run is a thread's block of pixels. With a matrix instruction, a wave has
+/// one fragment of each plane of inputs, and so as many pixels in a run as it
+/// has fragments of sums along m.
 static llvm::Error planWindow(const Contraction &contraction,
                               const Schedule &schedule, Tiling &tiling) {
   if (tiling.usesWgmma())
@@ -120,14 +121,23 @@ static llvm::Error planWindow(const Contraction &contraction,
   if (window.taps != schedule.taps)
     return illegal("taps must be 1, or the " + Twine(window.taps) +
                    " of a row of the filter");
-  window.run = tiling.tile[M] / schedule.waves[0] /
-               smallestWaveTile(*tiling.instruction)[0];
+  if (schedule.isDirect()) {
+    window.run = schedule.block[window.pixelDim()];
+    window.planesIn = Cols;
+  } else if (window.image == 0) {
+    window.run = tiling.tile[M] / schedule.waves[0] /
+                 smallestWaveTile(*tiling.instruction)[0];
+  } else {
+    return illegal("with a matrix instruction, taps needs channels last");
+  }
   if (!window.sharesInputs())
-    return illegal("taps needs more rows for each wave: its runs of " +
-                   Twine(window.run) + " pixels share no input");
+    return illegal("taps needs longer runs: those of " + Twine(window.run) +
+                   " pixels share no input");
   if (window.overhangs() && contraction.outputs.back().fold)
     return illegal("with a fused reduction, taps needs runs that divide the " +
                    Twine(window.width) + " pixels of a row");
+  if (schedule.isDirect())
+    return llvm::Error::success();
   // A thread's units then lie at constant distances, from plane to plane too.
   for (unsigned factor : {0, 1})
     if (int64_t rows = tiling.factorTile(factor)[Rows];
@@ -255,7 +265,7 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
     if (llvm::Error error =
             planInstruction(contraction, schedule, chip, tiling))
       return error;
-  if (schedule.isDirect() || schedule.taps == 1)
+  if (schedule.taps == 1)
     return planKernel(contraction, schedule, chip, tiling);
   if (llvm::Error error = planWindow(contraction, schedule, tiling))
     return error;

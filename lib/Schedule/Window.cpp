@@ -10,11 +10,11 @@ using namespace gemcut::ir;
 namespace gemcut::schedule {
 
 /// The window of a digit of k, if that moves every axis as the pixels do.
-static std::optional<Window> slideAlong(const View &left, unsigned position) {
-  unsigned pixel = left.innerDigit(Rows);
-  unsigned tap = left.firstDigit(Cols) + position;
+static std::optional<Window> slideAlong(const View &image, unsigned position) {
+  unsigned pixel = image.innerDigit(Rows);
+  unsigned tap = image.firstDigit(Cols) + position;
   std::optional<std::pair<int64_t, int64_t>> steps;
-  for (const Axis &axis : left.axes) {
+  for (const Axis &axis : image.axes) {
     int64_t byPixel = axis.coefficients[pixel], byTap = axis.coefficients[tap];
     if (byPixel == 0 && byTap == 0)
       continue;
@@ -26,18 +26,20 @@ static std::optional<Window> slideAlong(const View &left, unsigned position) {
   }
   // No tile has runs so long, and their planes could not be counted.
   constexpr int64_t longest = 1 << 16;
-  if (!steps || left.extent(tap) < 2 ||
-      std::max({left.extent(tap), steps->first, std::abs(steps->second)}) >=
+  if (!steps || image.extent(tap) < 2 ||
+      std::max({image.extent(tap), steps->first, std::abs(steps->second)}) >=
           longest)
     return std::nullopt;
-  return Window{.taps = left.extent(tap),
-                .width = left.extent(pixel),
+  return Window{.taps = image.extent(tap),
+                .width = image.extent(pixel),
                 .pixelStep = steps->first,
                 .tapStep = steps->second,
                 .tapDigit = position};
 }
 
 llvm::Expected<Window> Window::of(const Contraction &contraction) {
+  if (contraction.factors.size() != 2)
+    return illegal("taps needs two factors");
   if (contraction.standIns || contraction.sizes)
     return illegal("taps needs static sizes");
   if (llvm::any_of(contraction.factors, [](const Factor &factor) {
@@ -46,52 +48,58 @@ llvm::Expected<Window> Window::of(const Contraction &contraction) {
     return illegal("taps takes no packed factor, and no prologue with further "
                    "inputs");
 
-  const View &left = contraction.factors[0].view;
-  std::optional<Window> window;
-  if (!left.extents[Rows].empty() &&
-      left.extents[Cols] == contraction.factors[1].view.extents[Cols])
-    for (unsigned position : llvm::seq<unsigned>(left.extents[Cols].size()))
-      if (std::optional<Window> found = slideAlong(left, position))
-        window = found;
-  auto hasWholeRows = [&](const Operand &operand) {
-    return operand.flat.extents[Rows].back() % window->width == 0;
-  };
-  if (!window || window->width < 2 ||
-      !llvm::all_of(contraction.outputs, hasWholeRows) ||
-      !llvm::all_of(contraction.extras, hasWholeRows))
-    return illegal("taps needs a filter that slides along the rows of the left "
-                   "factor");
-  return *window;
+  for (unsigned factor : {0, 1}) {
+    const View &image = contraction.factors[factor].view;
+    if (image.extents[Rows].empty() ||
+        image.extents[Cols] != contraction.factors[1 - factor].view.extents[Cols])
+      continue;
+    auto hasWholeRows = [&](const Operand &operand) {
+      int64_t width = image.extents[Rows].back();
+      return width > 1 &&
+             operand.flat.extents[factor == 0 ? Rows : Cols].back() % width == 0;
+    };
+    if (!llvm::all_of(contraction.outputs, hasWholeRows) ||
+        !llvm::all_of(contraction.extras, hasWholeRows))
+      continue;
+    for (unsigned position = image.extents[Cols].size(); position-- > 0;) {
+      if (std::optional<Window> window = slideAlong(image, position)) {
+        window->image = factor;
+        return *window;
+      }
+    }
+  }
+  return illegal("taps needs a filter that slides along the rows of an image");
 }
 
 std::optional<int64_t> Window::pixelAt(int64_t plane, int64_t tap) const {
-  int64_t moved = plane - firstPlane() - tap * tapStep;
+  int64_t moved = plane - planeOf(0, tap);
   if (moved < 0 || moved % pixelStep != 0 || moved / pixelStep >= run)
     return std::nullopt;
   return moved / pixelStep;
 }
 
-/// Makes a digit of k the last of the batch.
-static View withDigitInBatch(View view, unsigned position) {
-  unsigned from = view.firstDigit(Cols) + position, to = view.firstDigit(Rows);
-  for (Axis &axis : view.axes)
-    std::rotate(axis.coefficients.begin() + to,
-                axis.coefficients.begin() + from,
-                axis.coefficients.begin() + from + 1);
-  view.extents[Batch].push_back(view.extents[Cols][position]);
-  view.extents[Cols].erase(view.extents[Cols].begin() + position);
+View Window::viewTaps(View view) const {
+  unsigned from = view.firstDigit(Cols) + tapDigit;
+  view.extents[Cols].erase(view.extents[Cols].begin() + tapDigit);
+  view.extents[planesIn].push_back(taps);
+  for (Axis &axis : view.axes) {
+    Integers &coefficients = axis.coefficients;
+    int64_t byTap = coefficients[from];
+    coefficients.erase(coefficients.begin() + from);
+    coefficients.insert(coefficients.begin() + view.innerDigit(planesIn), byTap);
+  }
   return view;
 }
 
-View Window::viewInputs(const View &left) const {
-  View view = withDigitInBatch(left, tapDigit);
-  view.extents[Batch].back() = planes(0);
+View Window::viewInputs(const View &pixels) const {
+  View view = viewTaps(pixels);
+  view.extents[planesIn].back() = planes(image);
   view.extents[Rows].back() = ceilDiv(width, run);
   for (Axis &axis : view.axes) {
     int64_t &byRow = axis.coefficients[view.innerDigit(Rows)];
     int64_t byPlane = byRow / pixelStep;
-    axis.coefficients[view.innerDigit(Batch)] = byPlane;
-    axis.offset -= firstPlane() * byPlane;
+    axis.coefficients[view.innerDigit(planesIn)] = byPlane;
+    axis.offset -= planeOf(0, 0) * byPlane;
     byRow *= run;
   }
   return view;
@@ -100,10 +108,11 @@ View Window::viewInputs(const View &left) const {
 /// Gives the pixels of a row a digit of their own, and masks those that the
 /// runs add.
 View Window::withOverhang(View flat) const {
-  bool broadcasts = flat.broadcasts(Rows);
-  unsigned row = flat.innerDigit(Rows);
-  flat.extents[Rows].back() /= width;
-  flat.extents[Rows].push_back(ceilDiv(width, run) * run);
+  Group group = image == 0 ? Rows : Cols;
+  bool broadcasts = flat.broadcasts(group);
+  unsigned row = flat.innerDigit(group);
+  flat.extents[group].back() /= width;
+  flat.extents[group].push_back(ceilDiv(width, run) * run);
   for (Axis &axis : flat.axes) {
     int64_t byPixel = broadcasts ? 0 : axis.coefficients[row];
     axis.coefficients[row] = byPixel * width;
@@ -120,18 +129,27 @@ View Window::withOverhang(View flat) const {
 Contraction Window::applyTo(Contraction contraction) const {
   if (taps == 1)
     return contraction;
-  Factor &left = contraction.factors[0], &right = contraction.factors[1];
-  left.setView(viewInputs(left.view));
-  right.setView(withDigitInBatch(right.view, tapDigit));
+  for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
+    factor.setView(number == image ? viewInputs(factor.view)
+                                   : viewTaps(factor.view));
+    factor.sizes = factor.flat.sizes();
+    factor.sizes[planesIn] /= planes(number);
+  }
   if (overhangs()) {
     for (Operand &extra : contraction.extras)
       extra.setView(withOverhang(extra.flat));
     for (Operand &output : contraction.outputs)
       output.setView(withOverhang(output.flat));
   }
-  for (Factor &factor : contraction.factors)
-    factor.sizes = factor.flat.sizes();
   return contraction;
+}
+
+Triple Window::blockOf(unsigned factor, const Shape &block) const {
+  Triple taken = select(block, dimsOfFactor(factor));
+  taken[planesIn] *= planes(factor);
+  if (factor == image)
+    taken[Rows] /= run;
+  return taken;
 }
 
 } // namespace gemcut::schedule

@@ -213,6 +213,9 @@ def Tile_DirectOp : Tile_Op<"direct", [HasParent<"GridOp">]> {
     share a sum add theirs in a fixed order. With one factor the op reduces it
     `by` a combiner, and with none the sums are that combiner's identity.
 
+    With `taps`, a step takes that many taps of a filter that slides along the
+    rows of a factor, and a thread loads each input of its rows once.
+
     ```mlir
     %sums = tile.direct(%x, %w : memref<401408xf16>, memref<288xf16>)
         via [#x, #w] at %slice [%batch, %row, %col]
@@ -223,13 +226,13 @@ def Tile_DirectOp : Tile_Op<"direct", [HasParent<"GridOp">]> {
     Variadic<Tile_Buffer>:$factors, Gemcut_ViewArrayAttr:$views,
     Index:$slice, Index:$batch, Index:$row, Index:$col,
     Tile_Counts<4>:$threads, Tile_Counts<4>:$block,
-    Gemcut_CombinerOrAdd:$combiner
+    Gemcut_CombinerOrAdd:$combiner, DefaultValuedAttr<Tile_Count, "1">:$taps
   );
   let results = (outs Tile_Sums:$result);
   let assemblyFormat = [{
     `(` ($factors^ `:` type($factors))? `)` `via` $views
     `at` $slice ` ` `[` $batch `,` $row `,` $col `]`
-    `threads` $threads `block` $block (`by` $combiner^)?
+    `threads` $threads `block` $block (`taps` $taps^)? (`by` $combiner^)?
     attr-dict `->` type($result)
   }];
   let hasVerifier = 1;

@@ -51,7 +51,7 @@ struct Factor : Operand {
   /// Looks through a gemcut.prologue.
   Factor(const ir::View &view, mlir::Value factor, bool tf32);
 
-  /// In elements.
+  /// In elements, and of one plane of a Window.
   ir::Triple sizes;
   /// Before the prologue, and after it.
   ElementType storedType, type;

@@ -56,10 +56,9 @@ struct Tiling {
   }
   /// Whether threads, and not TMA, copy some factor.
   bool gathers() const { return !staging[0].tma || !staging[1].tma; }
-  /// The planes, rows and k of a factor in one step.
+  /// What a step takes of a factor's view.
   ir::Triple factorTile(unsigned factor) const {
-    return {window.planes(factor),
-            factor == 0 ? tile[ir::M] / window.run : tile[ir::N], tile[ir::K]};
+    return window.blockOf(factor, tile);
   }
   /// Its planes lie one above the other in a ring.
   int64_t ringRows(unsigned factor) const {

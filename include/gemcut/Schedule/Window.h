@@ -6,10 +6,10 @@
 //     tap 1        p0 p1 p2 p3
 //     tap 2           p0 p1 p2 p3
 //
-// So the left factor is viewed with one row for each run, and one matrix, or
-// plane, for each of a run's inputs. The right factor has a plane for each tap,
-// and k loses its digit for the taps. A step copies all planes once, and
-// multiplies each pair of them that meets in a pixel.
+// So the image is viewed with one row for each run, and one matrix, or plane,
+// for each of a run's inputs. The filter has a plane for each tap, and k loses
+// its digit for the taps. A step loads all planes once, and multiplies each
+// pair of them that meets in a pixel.
 
 #ifndef GEMCUT_SCHEDULE_WINDOW_H
 #define GEMCUT_SCHEDULE_WINDOW_H
@@ -20,22 +20,33 @@ namespace gemcut::schedule {
 
 /// The default is no window: one plane of each factor.
 struct Window {
-  /// The taps that slide along the innermost digit of m, with runs of one
+  /// The taps that slide along the innermost digit of m or n, with runs of one
   /// pixel. Fails, with the reason, where a step cannot share their inputs.
   static llvm::Expected<Window> of(const Contraction &contraction);
 
   int64_t taps = 1;
+  /// The factor that they slide over.
+  unsigned image = 0;
   /// The pixels of an image's row, and of a run. A row is whole runs.
   int64_t width = 1, run = 1;
   /// The inputs by which a pixel moves on, and a tap.
   int64_t pixelStep = 1, tapStep = 0;
   /// Among the digits of k.
   unsigned tapDigit = 0;
+  /// The planes are this group's last digit: the batch's, or k's where threads
+  /// load vectors along the batch.
+  ir::Group planesIn = ir::Batch;
 
+  ir::Dim pixelDim() const { return dimsOfFactor(image)[ir::Rows]; }
   int64_t planes(unsigned factor) const {
-    return factor == 0
+    return factor == image
                ? (run - 1) * pixelStep + (taps - 1) * std::abs(tapStep) + 1
                : taps;
+  }
+  /// The plane of the image that a pixel of a run meets under `tap`.
+  int64_t planeOf(int64_t pixel, int64_t tap) const {
+    return pixel * pixelStep + tap * tapStep +
+           std::max<int64_t>(0, (1 - taps) * tapStep);
   }
   /// The pixel of a run that has the input of `plane` under `tap`, if any has.
   std::optional<int64_t> pixelAt(int64_t plane, int64_t tap) const;
@@ -43,15 +54,15 @@ struct Window {
   /// Whether the last run of a row has pixels beyond the image.
   bool overhangs() const { return width % run != 0; }
 
-  /// The contraction as its kernel sees it: the planes are the last digit of
-  /// the factors' batch, and m counts the overhanging pixels.
+  /// The contraction as its kernel sees it. Its shape counts the overhanging
+  /// pixels, and the k of one tap.
   Contraction applyTo(Contraction contraction) const;
+  /// What a block of that contraction takes of a factor's view.
+  ir::Triple blockOf(unsigned factor, const ir::Shape &block) const;
 
 private:
-  int64_t firstPlane() const {
-    return std::max<int64_t>(0, (1 - taps) * tapStep);
-  }
-  ir::View viewInputs(const ir::View &left) const;
+  ir::View viewTaps(ir::View view) const;
+  ir::View viewInputs(const ir::View &pixels) const;
   ir::View withOverhang(ir::View flat) const;
 };
 

@@ -37,9 +37,9 @@ int64_t numberOf(const Triple &point, const Triple &block) {
 /// A thread's block of one factor.
 class BlockReader {
 public:
-  BlockReader(Kernel &kernel, unsigned factor, std::array<Index, 3> origin)
-      : e(kernel.e), block(schedule::select(kernel.program.schedule.block,
-                                            schedule::dimsOfFactor(factor))),
+  BlockReader(Kernel &kernel, unsigned factor, const Triple &block,
+              const std::array<Index, 3> &origin)
+      : e(kernel.e), block(block),
         runs(runsOf(kernel.program.contraction.factors[factor], origin)),
         reader(kernel, factor, runs, kernel.program.contraction.sumType) {}
 
@@ -88,6 +88,7 @@ public:
 private:
   Value add(Value left, Value right);
   Value addProduct(Value left, Value right, Value sum);
+  Triple placeIn(unsigned factor, const Triple &sum, int64_t k) const;
   Values sumOverK(const Tile &tile);
   void addAcrossThreads(Values &sums);
   Runs toRuns(const Tile &tile, ValueRange sums);
@@ -97,6 +98,7 @@ private:
   Kernel &kernel;
   Emitter &e;
   const Schedule &schedule;
+  const schedule::Window &window;
   Type sumType;
   Triple outputBlock;
   /// Along each dimension: the thread's place, the distance in threads to its
@@ -109,7 +111,7 @@ private:
 
 DirectKernel::DirectKernel(Kernel &kernel)
     : kernel(kernel), e(kernel.e), schedule(kernel.program.schedule),
-      sumType(kernel.program.contraction.sumType),
+      window(kernel.program.tiling.window), sumType(kernel.program.contraction.sumType),
       outputBlock(schedule::select(schedule.block, schedule::dimsOfOutput)) {
   int64_t distance = 1;
   for (Dim dim : kernel.program.contraction.contiguityOrder()) {
@@ -133,18 +135,28 @@ Value DirectKernel::addProduct(Value left, Value right, Value sum) {
   return math::FmaOp::create(e, left, right, sum);
 }
 
+/// Where a factor's block has its element for a sum. `k` counts every tap.
+Triple DirectKernel::placeIn(unsigned factor, const Triple &sum, int64_t k) const {
+  int64_t row = sum[factor == 0 ? Rows : Cols];
+  if (factor != window.image)
+    return {sum[Batch], row, k};
+  return {sum[Batch], row / window.run,
+          k / window.taps * window.planes(factor) +
+              window.planeOf(row % window.run, k % window.taps)};
+}
+
 Values DirectKernel::sumOverK(const Tile &tile) {
   SmallVector<std::unique_ptr<BlockReader>, 2> readers;
   Lists state;
   for (unsigned factor : llvm::seq(kernel.program.contraction.factors.size())) {
     std::array<Dim, 3> dims = schedule::dimsOfFactor(factor);
-    std::array<Index, 3> origin = tile.originOf(dims);
-    origin[Cols] = 0;
+    Triple block = window.blockOf(factor, schedule.block);
+    std::array<Index, 3> origin = kernel.factorOrigin(tile, factor);
+    Index k = std::exchange(origin[Cols], 0);
     for (Group group : allGroups)
-      origin[group] =
-          origin[group] + place[dims[group]] * schedule.block[dims[group]];
-    readers.push_back(std::make_unique<BlockReader>(kernel, factor, origin));
-    state.push_back(readers.back()->start(tile.origin[K]));
+      origin[group] = origin[group] + place[dims[group]] * block[group];
+    readers.push_back(std::make_unique<BlockReader>(kernel, factor, block, origin));
+    state.push_back(readers.back()->start(k));
   }
   Values &sums = state.emplace_back(
       llvm::product_of(outputBlock),
@@ -155,14 +167,12 @@ Values DirectKernel::sumOverK(const Tile &tile) {
   loopWithLists(e, tile.steps, state, [&](const Index &) {
     for (auto [reader, cursor] : llvm::zip(readers, state))
       reader->load(cursor);
-    for (int64_t k = 0; k < schedule.block[K]; ++k) {
+    for (int64_t k = 0; k < schedule.block[K] * window.taps; ++k) {
       for (auto [point, sum] : llvm::zip(pointsOf(outputBlock), sums)) {
-        Value left = readers[0]->at({point[Batch], point[Rows], k});
+        Value left = readers[0]->at(placeIn(0, point, k));
         sum = readers.size() == 1
                   ? add(sum, left)
-                  : addProduct(left,
-                               readers[1]->at({point[Batch], point[Cols], k}),
-                               sum);
+                  : addProduct(left, readers[1]->at(placeIn(1, point, k)), sum);
       }
     }
   });

@@ -89,7 +89,7 @@ FactorReader::FactorReader(Kernel &kernel, unsigned number, FactorRuns runs,
       carriesMasks(type &&
                    (!factor.keepsZero() ||
                     kernel.program.contraction.combiner != Combiner::Add)) {
-  int64_t step = kernel.program.tiling.tile[K];
+  int64_t step = kernel.program.tiling.factorTile(number)[Cols];
   FactorRuns stored = runs;
   stored.length = factor.toStored(direction, length);
   stored.origin[direction] = factor.toStored(direction, runs.origin[direction]);

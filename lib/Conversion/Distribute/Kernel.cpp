@@ -80,10 +80,13 @@ std::array<Index, 3> Kernel::factorOrigin(const Tile &tile,
                                           unsigned number) const {
   const schedule::Window &window = program.tiling.window;
   std::array<Index, 3> origin = tile.originOf(schedule::dimsOfFactor(number));
-  bool wide = isHuge(program.contraction.factors[number].sizes[Batch]) &&
-              window.taps > 1;
-  return {origin[Batch].widenedIf(wide) * window.planes(number),
-          origin[Rows] / (number == 0 ? window.run : 1), 0};
+  Index &stacked = origin[window.planesIn];
+  if (window.taps > 1)
+    stacked = stacked.widenedIf(isHuge(program.contraction.factors[number].flat.size(window.planesIn))) *
+              window.planes(number);
+  if (number == window.image)
+    origin[Rows] = origin[Rows] / window.run;
+  return origin;
 }
 
 std::array<Index, 3> Kernel::outputOrigin(const Tile &tile) const {

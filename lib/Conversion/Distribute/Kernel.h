@@ -39,7 +39,7 @@ public:
   /// These two also keep to the sizes on the device.
   GlobalTensor factor(unsigned number) const;
   GlobalTensor output(const schedule::Operand &operand, const Tile &tile) const;
-  /// The first batch and row of the tile in a factor's view, and a k of zero.
+  /// The first batch, row and k of the tile in a factor's view.
   std::array<Index, 3> factorOrigin(const Tile &tile, unsigned number) const;
   /// The first batch, row and column of the tile in the output's view.
   std::array<Index, 3> outputOrigin(const Tile &tile) const;

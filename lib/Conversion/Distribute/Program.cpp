@@ -15,6 +15,7 @@ static void readDirect(Program &program, tile::DirectOp op) {
   program.contraction.addFactors(op.getFactors(), op.getViews(),
                                  /*tf32=*/false);
   program.contraction.combiner = op.getCombiner();
+  program.schedule.taps = op.getTapsAttr() ? op.getTapsAttr().getInt() : 1;
   llvm::copy(op.getThreads(), program.schedule.threads.begin());
   llvm::copy(op.getBlock(), program.schedule.block.begin());
 }

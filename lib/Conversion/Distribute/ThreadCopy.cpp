@@ -79,6 +79,7 @@ SharedPhase ThreadCopy::writePhase() const {
 FactorReader ThreadCopy::read(const Tile &tile) const {
   Group stepped = contiguous == Cols ? Rows : Cols;
   FactorRuns runs{kernel.factorOrigin(tile, factor), contiguous, unit};
+  runs.origin[Cols] = 0;
   std::array<Index, 3> first;
   first[contiguous] = firstAlong;
   first[stepped] = firstLine;

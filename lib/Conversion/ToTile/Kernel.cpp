@@ -133,7 +133,7 @@ static void buildGrid(ImplicitLocOpBuilder builder, ContractOp op,
       schedule.isDirect()
           ? DirectOp::create(builder, sumsType, factors, op.getFactorViews(),
                              at[0], at[1], at[2], at[3], schedule.threads,
-                             schedule.block, op.getCombiner())
+                             schedule.block, op.getCombiner(), schedule.taps)
           : buildLoop(builder, op, tiling, factors, rings, at, sumsType);
   auto store = StoreOp::create(builder, sums, buffersOf(op.getResults()), at[0],
                                at[1], at[2], at[3], op.getViews(),

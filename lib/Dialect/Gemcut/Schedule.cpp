@@ -42,7 +42,6 @@ constexpr int64_t largestValue = 65535;
 SmallVector<Field, 14> fieldsOf(Schedule &schedule) {
   return {{"tile", schedule.tile, true, false},
           {"waves", schedule.waves, true, false},
-          {"taps", schedule.taps, true, false, true},
           {"stages", schedule.stages, true, false},
           {"cluster", schedule.cluster, true, false},
           {"kcluster", schedule.kCluster, true, false, true},
@@ -53,6 +52,7 @@ SmallVector<Field, 14> fieldsOf(Schedule &schedule) {
           choiceOf("reads", schedule.reads, readsWords),
           {"threads", schedule.threads, false, true},
           {"block", schedule.block, false, true},
+          {"taps", schedule.taps, true, true, true},
           {"split", schedule.split, true, true}};
 }
 
@@ -96,7 +96,7 @@ Shape Schedule::tileShape() const {
 }
 
 int64_t Schedule::stepsFor(int64_t k) const {
-  return llvm::divideCeilSigned(k, tileShape()[K] * (isDirect() ? 1 : taps));
+  return llvm::divideCeilSigned(k, tileShape()[K] * taps);
 }
 
 llvm::Error Schedule::update(StringRef text) {

@@ -37,9 +37,6 @@ struct Schedule {
   /// waves (m, n). For wgmma, a wave is a group of four warps.
   std::array<int64_t, 3> tile = {128, 128, 64};
   std::array<int64_t, 2> waves = {2, 2};
-  /// The taps of a filter's row that a step takes together, from one copy of
-  /// their inputs. The tile's k is that of each tap.
-  int64_t taps = 1;
   /// Slots in each ring.
   int64_t stages = 2;
   /// Workgroups that share each tile of the right factor by multicast.
@@ -59,6 +56,9 @@ struct Schedule {
   Shape threads = {1, 1, 64, 1};
   Shape block = {1, 1, 1, 1};
 
+  /// The taps of a filter's row that a step takes together, from one copy of
+  /// their inputs. The k of a tile or a block is that of each tap.
+  int64_t taps = 1;
   /// Slices of k.
   int64_t split = 1;
 
