@@ -123,8 +123,9 @@ static void addDirect(const Contraction &contraction,
   constexpr int64_t workgroupSize = 256;
   Shape shape = shapeToShare(contraction);
   for (Schedule &schedule : listBlocks(contraction)) {
-    for (int64_t alongK : upToCovering({1, 4, 16, 64, workgroupSize},
-                                       ceilDiv(shape[K], schedule.block[K] * schedule.taps))) {
+    for (int64_t alongK :
+         upToCovering({1, 4, 16, 64, workgroupSize},
+                      ceilDiv(shape[K], schedule.block[K] * schedule.taps))) {
       schedule.threads = {1, 1, 1, alongK};
       int64_t left = workgroupSize / alongK;
       Dim last = B;

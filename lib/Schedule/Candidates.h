@@ -27,7 +27,8 @@ void addWarpSpecialized(const Contraction &contraction,
 
 /// The `options`, in ascending order, up to the first that covers `size`.
 ir::Integers upToCovering(llvm::ArrayRef<int64_t> options, int64_t size);
-/// The runs that share inputs, one of up to each length, with the least overhang.
+/// The runs that share inputs, one of up to each length, with the least
+/// overhang.
 ir::Integers listRuns(Window window, llvm::ArrayRef<int64_t> longest);
 /// Rows of tiles that keep a wide output's operands in the cache together.
 int64_t bandHeight(const ir::Shape &shape, const ir::Schedule &schedule);

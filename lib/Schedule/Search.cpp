@@ -166,10 +166,9 @@ llvm::Error Ranking::readFields() {
   askedSplit = sets(fields, "split") ? given.split : constraints.splitK;
   wantsDirect = setsAny({"threads", "block"}) ||
                 (sets(fields, "mma") && given.isDirect());
-  wantsMatrix =
-      setsAny({"tile", "waves", "stages", "cluster", "kcluster",
-               "teams", "group", "loop", "loads", "reads"}) ||
-      (sets(fields, "mma") && !given.isDirect());
+  wantsMatrix = setsAny({"tile", "waves", "stages", "cluster", "kcluster",
+                         "teams", "group", "loop", "loads", "reads"}) ||
+                (sets(fields, "mma") && !given.isDirect());
   if (wantsDirect && wantsMatrix)
     return llvm::createStringError(
         "threads and block belong to mma=none; "
@@ -256,7 +255,8 @@ llvm::Expected<std::vector<Schedule>> Ranking::run(bool variesLoop) {
   // NVIDIA's chips it has no taps either, which were never timed there.
   bool takesTaps = chip.vendor == target::Vendor::Amd || given.taps > 1;
   auto standard = llvm::find_if(ranked, [&](const auto &entry) {
-    return entry.second.loop == given.loop && (takesTaps || entry.second.taps == 1);
+    return entry.second.loop == given.loop &&
+           (takesTaps || entry.second.taps == 1);
   });
   if (standard != ranked.end())
     std::rotate(ranked.begin(), standard, standard + 1);

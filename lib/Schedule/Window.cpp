@@ -51,12 +51,14 @@ llvm::Expected<Window> Window::of(const Contraction &contraction) {
   for (unsigned factor : {0, 1}) {
     const View &image = contraction.factors[factor].view;
     if (image.extents[Rows].empty() ||
-        image.extents[Cols] != contraction.factors[1 - factor].view.extents[Cols])
+        image.extents[Cols] !=
+            contraction.factors[1 - factor].view.extents[Cols])
       continue;
     auto hasWholeRows = [&](const Operand &operand) {
       int64_t width = image.extents[Rows].back();
       return width > 1 &&
-             operand.flat.extents[factor == 0 ? Rows : Cols].back() % width == 0;
+             operand.flat.extents[factor == 0 ? Rows : Cols].back() % width ==
+                 0;
     };
     if (!llvm::all_of(contraction.outputs, hasWholeRows) ||
         !llvm::all_of(contraction.extras, hasWholeRows))
@@ -86,7 +88,8 @@ View Window::viewTaps(View view) const {
     Integers &coefficients = axis.coefficients;
     int64_t byTap = coefficients[from];
     coefficients.erase(coefficients.begin() + from);
-    coefficients.insert(coefficients.begin() + view.innerDigit(planesIn), byTap);
+    coefficients.insert(coefficients.begin() + view.innerDigit(planesIn),
+                        byTap);
   }
   return view;
 }

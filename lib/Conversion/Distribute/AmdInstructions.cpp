@@ -74,6 +74,13 @@ void barrierAfter(Emitter &e, Awaited awaited) {
   ROCDL::SchedBarrier::create(e, 0);
 }
 
+void pin(Emitter &e, Value vector) {
+  LLVM::InlineAsmOp::create(e, Type(), vector, "", "v",
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::tailcallkind::TailCallKind::None,
+                            /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
+}
+
 void setPriority(Emitter &e, int16_t priority) {
   ROCDL::SetPrioOp::create(e, priority);
 }

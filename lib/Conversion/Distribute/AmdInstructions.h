@@ -38,6 +38,9 @@ enum class Awaited : uint8_t { Nothing, Shared, SharedAndLoads };
 /// shared memory, and at the head of a loop may drop them.
 void barrierAfter(Emitter &e, Awaited awaited);
 
+/// Keeps whatever computes `vector` ahead of the branches that follow.
+void pin(Emitter &e, Value vector);
+
 /// Among the waves of a SIMD, the one with the highest priority issues first.
 void setPriority(Emitter &e, int16_t priority);
 

@@ -111,7 +111,8 @@ private:
 
 DirectKernel::DirectKernel(Kernel &kernel)
     : kernel(kernel), e(kernel.e), schedule(kernel.program.schedule),
-      window(kernel.program.tiling.window), sumType(kernel.program.contraction.sumType),
+      window(kernel.program.tiling.window),
+      sumType(kernel.program.contraction.sumType),
       outputBlock(schedule::select(schedule.block, schedule::dimsOfOutput)) {
   int64_t distance = 1;
   for (Dim dim : kernel.program.contraction.contiguityOrder()) {
@@ -136,7 +137,8 @@ Value DirectKernel::addProduct(Value left, Value right, Value sum) {
 }
 
 /// Where a factor's block has its element for a sum. `k` counts every tap.
-Triple DirectKernel::placeIn(unsigned factor, const Triple &sum, int64_t k) const {
+Triple DirectKernel::placeIn(unsigned factor, const Triple &sum,
+                             int64_t k) const {
   int64_t row = sum[factor == 0 ? Rows : Cols];
   if (factor != window.image)
     return {sum[Batch], row, k};
@@ -155,7 +157,8 @@ Values DirectKernel::sumOverK(const Tile &tile) {
     Index k = std::exchange(origin[Cols], 0);
     for (Group group : allGroups)
       origin[group] = origin[group] + place[dims[group]] * block[group];
-    readers.push_back(std::make_unique<BlockReader>(kernel, factor, block, origin));
+    readers.push_back(
+        std::make_unique<BlockReader>(kernel, factor, block, origin));
     state.push_back(readers.back()->start(k));
   }
   Values &sums = state.emplace_back(

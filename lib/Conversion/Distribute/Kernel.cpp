@@ -82,8 +82,10 @@ std::array<Index, 3> Kernel::factorOrigin(const Tile &tile,
   std::array<Index, 3> origin = tile.originOf(schedule::dimsOfFactor(number));
   Index &stacked = origin[window.planesIn];
   if (window.taps > 1)
-    stacked = stacked.widenedIf(isHuge(program.contraction.factors[number].flat.size(window.planesIn))) *
-              window.planes(number);
+    stacked =
+        stacked.widenedIf(isHuge(
+            program.contraction.factors[number].flat.size(window.planesIn))) *
+        window.planes(number);
   if (number == window.image)
     origin[Rows] = origin[Rows] / window.run;
   return origin;

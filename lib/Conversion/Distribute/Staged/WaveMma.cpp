@@ -400,6 +400,11 @@ Values WaveMma::inOrder(ValueRange sums) const {
 
 Runs WaveMma::toRuns(ValueRange held) const {
   Emitter &e = kernel.e;
+  // LLVM 22 would sink a WMMA into the branch around a masked store. It reads
+  // every lane there too, but a reload of its operands skips the masked ones.
+  if (instruction.kind == target::MatrixUnit::Wmma)
+    for (Value sum : held)
+      amd::pin(e, sum);
   Values sums = inOrder(held);
   const auto &[tall, wide] = sides;
   Component rows(instruction.d.values, instruction.m, tall.isResultRow);
