@@ -137,17 +137,30 @@ std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
   // The first stride phase is the longest. The others must accept its schedule.
   SmallVector<schedule::Contraction, 1> all(ops.begin(), ops.end());
   size_t together = ir::launchFrom(ops[0]).size();
+  std::vector<ir::Schedule> ranked = orThrow(schedule::rankSchedules(
+      ArrayRef(all).take_front(together), chip, constraintsOf(options)));
+  ir::Loop usual = ranked.front().loop;
+  auto isLegal = [&](const ir::Schedule &candidate) {
+    return llvm::all_of(
+        ArrayRef(all).drop_front(together), [&](const auto &phase) {
+          return llvm::expectedToOptional(
+                     schedule::planTiling(phase, candidate, chip))
+              .has_value();
+        });
+  };
+  // Slices are chosen last, for a schedule that is legal without them.
+  llvm::erase_if(ranked, [&](ir::Schedule candidate) {
+    if (!isLegal(candidate))
+      return true;
+    return std::exchange(candidate.split, 1) > 1 && !isLegal(candidate);
+  });
+  // Where that took the default, the next with its form of loop stands in.
+  auto first = std::ranges::find(ranked, usual, &ir::Schedule::loop);
+  if (first != ranked.end())
+    std::rotate(ranked.begin(), first, first + 1);
   std::vector<std::string> schedules;
-  for (const ir::Schedule &candidate : orThrow(schedule::rankSchedules(
-           ArrayRef(all).take_front(together), chip, constraintsOf(options)))) {
-    auto accepts = [&](const schedule::Contraction &phase) {
-      return llvm::expectedToOptional(
-                 schedule::planTiling(phase, candidate, chip))
-          .has_value();
-    };
-    if (llvm::all_of(ArrayRef(all).drop_front(together), accepts))
-      schedules.push_back(candidate.str());
-  }
+  for (const ir::Schedule &candidate : ranked)
+    schedules.push_back(candidate.str());
   return schedules;
 }
 

@@ -93,7 +93,8 @@ std::vector<Field> fieldsOf(const Result &result) {
 struct Record {
   std::map<std::string, std::string, std::less<>> values;
 
-  bool has(std::string_view key) const { return values.contains(key); }
+  /// An empty value is a missing one.
+  bool has(std::string_view key) const { return !text(key).empty(); }
 
   std::string text(std::string_view key) const {
     auto found = values.find(key);

@@ -1,5 +1,7 @@
 #include "Candidates.h"
 
+#include "Planners.h"
+
 using namespace mlir;
 using namespace gemcut::ir;
 using gemcut::target::Chip;
@@ -134,6 +136,12 @@ static void addDirect(const Contraction &contraction,
           continue;
         schedule.threads[dim] = std::min(
             left, powerOfTwoAbove(ceilDiv(shape[dim], schedule.block[dim])));
+        // Threads that share their channels also share the loads of the filter.
+        if (dim == B && schedule.taps > 1)
+          schedule.threads[B] =
+              std::min(schedule.threads[B],
+                       powerOfTwoAbove(cacheLineBytes / schedule.block[B] /
+                                       contraction.factors[0].elementBytes));
         left /= schedule.threads[dim];
         last = dim;
       }

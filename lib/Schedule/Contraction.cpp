@@ -134,6 +134,7 @@ void Contraction::setStandIns(StandIns given) {
 Contraction Contraction::atHints() const {
   Contraction typical = *this;
   typical.standIns = {};
+  typical.isAtHints = true;
   forEachOperand(typical, [&](Operand &operand) {
     operand.view = standIns.atHints(operand.view);
     operand.flat = operand.view.flattened();

@@ -18,7 +18,6 @@ namespace gemcut::schedule {
 namespace {
 
 constexpr double sharedBytesPerCycle = 128;
-constexpr double cacheLineBytes = 128;
 constexpr double memoryLatency = 900;
 constexpr double barrierCycles = 40;
 constexpr double launchMicroseconds = 2;
@@ -201,7 +200,7 @@ Cost Model::matrixStep() const {
     double elements = elementsOfFactor(number);
     double bytes = elements * storedBytes * filledShare(dims);
     // Short runs use a part of each cache line that they move.
-    bytes *= std::sqrt(std::max(1.0, cacheLineBytes / runBytes));
+    bytes *= std::sqrt(std::max(1.0, real(cacheLineBytes) / runBytes));
     cache += bytes / real(chip.cacheBytesPerCycle);
 
     const Staging &staging = tiling.staging[number];

@@ -8,6 +8,7 @@
 namespace gemcut::schedule {
 
 inline constexpr int64_t mostThreads = 1024, mostRegisters = 256;
+inline constexpr int64_t cacheLineBytes = 128;
 
 /// A shorter loop would not repay the longer start of an interleaved one. A
 /// step of several taps has more products to hide its stores behind.

@@ -40,7 +40,7 @@ static std::optional<Window> slideAlong(const View &image, unsigned position) {
 llvm::Expected<Window> Window::of(const Contraction &contraction) {
   if (contraction.factors.size() != 2)
     return illegal("taps needs two factors");
-  if (contraction.standIns || contraction.sizes)
+  if (contraction.standIns || contraction.isAtHints || contraction.sizes)
     return illegal("taps needs static sizes");
   if (llvm::any_of(contraction.factors, [](const Factor &factor) {
         return !factor.extras.empty() || isPacked(factor.storedType);

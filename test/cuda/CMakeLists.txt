@@ -45,5 +45,5 @@ planted_fault(wgmma.wait_group "wgmma or TMA may still be reading" sm_90 ${gemm}
 planted_fault(cp.async.bulk.wait_group "TMA may still be reading" sm_90 ${gemm})
 planted_fault(fence.proxy "no proxy fence" sm_90 ${gemm})
 planted_fault(mbarrier.arrive.shared "deadlock" sm_90 ${gemm})
-planted_fault(griddepcontrol.wait "never waits" sm_90 ${gemm})
+planted_fault(griddepcontrol.wait "before it waits" sm_90 ${gemm})
 planted_fault(bar.sync "elements are wrong" sm_80 ${gemm})

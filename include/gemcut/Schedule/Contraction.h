@@ -102,6 +102,8 @@ struct Contraction {
   /// Whether it shares its launch.
   bool grouped = false;
   ir::StandIns standIns;
+  /// Whether it is static only for the sake of a ranking.
+  bool isAtHints = false;
 
   const Output &output() const { return outputs.front(); }
   bool isRagged() const { return limits == ir::Limits::Ragged; }

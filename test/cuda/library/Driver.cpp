@@ -202,10 +202,9 @@ Status cuFuncSetAttribute(Kernel *kernel, int attribute, int value) {
     kernel->sharedAllowed = value;
   });
 }
-Status cuLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
-                      unsigned gridZ, unsigned blockX, unsigned blockY,
-                      unsigned blockZ, unsigned sharedBytes, void *stream,
-                      void **arguments, void **) {
+static Status launch(Kernel *kernel, Extent grid, Extent block,
+                     unsigned sharedBytes, void *stream, void **arguments,
+                     bool startsEarly) {
   // A real driver would run it at once, and the graph would lack it.
   if (capture && stream != capturedStream)
     return attempt(InvalidValue, [] {
@@ -216,11 +215,20 @@ Status cuLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
     parameters.resize(offset + bytes);
     std::memcpy(&parameters[offset], *arguments++, bytes);
   }
-  Extent grid = {gridX, gridY, gridZ}, block = {blockX, blockY, blockZ};
   return submit(LaunchFailed, [=] {
-    Launch{*kernel, grid, block, sharedBytes, parameters, currentAllocations()}
+    Launch{*kernel,     grid,       block,
+           sharedBytes, parameters, currentAllocations(),
+           startsEarly}
         .run();
   });
+}
+
+Status cuLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
+                      unsigned gridZ, unsigned blockX, unsigned blockY,
+                      unsigned blockZ, unsigned sharedBytes, void *stream,
+                      void **arguments, void **) {
+  return launch(kernel, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
+                sharedBytes, stream, arguments, /*startsEarly=*/false);
 }
 
 struct LaunchConfig {
@@ -234,23 +242,16 @@ struct LaunchConfig {
 /// Its one known attribute lets a kernel start early, which that kernel must
 /// make up for before it touches global memory.
 Status cuLaunchKernelEx(const LaunchConfig *config, Kernel *kernel,
-                        void **arguments, void **extra) {
+                        void **arguments, void **) {
   Status status = attempt(InvalidValue, [&] {
     constexpr int startsEarly = 6;
     require(config->attributeCount == 1 && config->attributes[0] == startsEarly,
             "unknown attribute");
-    require(std::ranges::any_of(kernel->code,
-                                [](const Instruction &op) {
-                                  return op.is("griddepcontrol.wait");
-                                }),
-            "race: the kernel starts early, and never waits");
   });
-  auto [grid, block] = std::tie(config->grid, config->block);
   return status != Success
              ? status
-             : cuLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0],
-                              block[1], block[2], config->sharedBytes,
-                              config->stream, arguments, extra);
+             : launch(kernel, config->grid, config->block, config->sharedBytes,
+                      config->stream, arguments, /*startsEarly=*/true);
 }
 
 Status cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, uint64_t base,

@@ -96,6 +96,8 @@ struct Warp {
   /// For each register, how far `products` must retire before it is valid.
   std::vector<size_t> readyAt;
   bool productsFenced = false;
+  /// The lanes that have run griddepcontrol.wait.
+  Mask haveWaited = 0;
   uint32_t proxyFenceTime = 0;
   /// Each thread's, once setmaxnreg has run.
   std::optional<int64_t> registerLimit;
@@ -106,6 +108,8 @@ struct Warp {
   uint64_t address(const Operand &operand, int lane) {
     return registers[operand.reg][lane] + operand.offset;
   }
+  /// Precedes each access to global memory.
+  void requireEarlierKernel(int lane) const;
   /// Checks an access to the block's own shared memory, aligned to its size.
   /// With a queue, the access lasts until the queue retires it.
   std::byte *shared(uint32_t address, uint32_t bytes, Access access,
@@ -152,6 +156,7 @@ struct Launch {
   uint32_t sharedBytes;
   std::vector<std::byte> parameters;
   Allocations allocations;
+  bool startsEarly;
 
   const std::byte *parameter(uint64_t offset, uint64_t bytes) const;
   void run() const;

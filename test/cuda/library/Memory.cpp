@@ -68,6 +68,12 @@ void Claim::release() const {
   }
 }
 
+void Warp::requireEarlierKernel(int lane) const {
+  require(
+      !block->cluster->launch.startsEarly || (haveWaited >> lane & 1),
+      "race: the kernel starts early, and uses global memory before it waits");
+}
+
 std::byte *Warp::shared(uint32_t address, uint32_t bytes, Access access,
                         AsyncQueue *queue) {
   Claim claim = {block, block->offsetOf(address), bytes, access, index};
@@ -78,8 +84,9 @@ std::byte *Warp::shared(uint32_t address, uint32_t bytes, Access access,
 
 namespace {
 
-std::byte *alignedGlobal(Warp &warp, uint64_t address, uint32_t alignment,
-                         uint32_t bytes) {
+std::byte *alignedGlobal(Warp &warp, int lane, uint64_t address,
+                         uint32_t alignment, uint32_t bytes) {
+  warp.requireEarlierKernel(lane);
   require((address & (alignment - 1)) == 0, "a global access is misaligned");
   return globalBytes(warp.block->cluster->launch.allocations, address, bytes);
 }
@@ -96,7 +103,7 @@ Action loadOrStore(const Instruction &op) {
       uint64_t address = warp.address(op.operands[!stores], lane);
       std::byte *target = nullptr;
       if (!parameter)
-        target = global ? alignedGlobal(warp, address, bytes, bytes)
+        target = global ? alignedGlobal(warp, lane, address, bytes, bytes)
                         : warp.shared(address, bytes,
                                       stores ? Access::Write : Access::Read);
       const std::byte *source =
@@ -131,7 +138,7 @@ Action copyAsync(const Instruction &op) {
       // The ISA does not waive the alignment for a copy that reads nothing.
       require(from % bytes == 0, "a global access is misaligned");
       if (read > 0)
-        std::memcpy(to, alignedGlobal(warp, from, bytes, read), read);
+        std::memcpy(to, alignedGlobal(warp, lane, from, bytes, read), read);
     });
     return true;
   };

@@ -133,8 +133,6 @@ private:
         kernel->maxThreads = product();
       else if (directive == ".reqnctapercluster")
         kernel->clusterSize = product();
-      else if (directive == ".maxnreg")
-        kernel->maxRegisters = number();
       else if (directive == ".minnctapersm")
         kernel->residentBlocks = number();
     }

@@ -99,8 +99,8 @@ struct Kernel {
   /// The registers that depend on the thread's place, such as %tid.x.
   std::map<std::string, int> specialRegisters;
   uint32_t maxThreads = 1024, clusterSize = 1;
-  /// From .maxnreg and .minnctapersm.
-  uint32_t maxRegisters = 256, residentBlocks = 1;
+  /// From .minnctapersm.
+  uint32_t residentBlocks = 1;
   uint32_t sharedLimit = 0, sharedAllowed = 48 * 1024;
 };
 

@@ -70,11 +70,6 @@ Action memoryBarrierOperation(const Instruction &op) {
       barrierAt(warp, op.operands[1], lane, remote)
           .update(expects ? 1 : count, expects ? count : 0);
     });
-  if (op.is("mbarrier.expect_tx"))
-    return eachLane([&op](Warp &warp, int lane) {
-      barrierAt(warp, op.operands[0], lane)
-          .update(0, static_cast<uint32_t>(warp[op.reg(1)][lane]));
-    });
   if (!op.is("mbarrier.try_wait.parity"))
     return {};
   // It may suspend for as long as it likes: here, until some lane succeeds.
@@ -229,9 +224,8 @@ Action setRegisterLimit(Instruction &op) {
           "bad register count in ", op.text);
   return [wanted, gains = op.has("inc")](Warp &warp, Mask) {
     const Kernel &kernel = warp.block->cluster->launch.kernel;
-    int64_t current = warp.registerLimit.value_or(
-        std::min(kernel.maxRegisters,
-                 65536 / (kernel.maxThreads * kernel.residentBlocks) / 8 * 8));
+    int64_t current = warp.registerLimit.value_or(std::min(
+        256U, 65536 / (kernel.maxThreads * kernel.residentBlocks) / 8 * 8));
     require(gains ? wanted >= current : wanted <= current, "the warp has ",
             current, " registers for each thread");
     if (wanted - current > warp.block->spareRegisters)
@@ -267,6 +261,9 @@ Action decodeSynchronization(Instruction &op) {
   op.collective = op.is("wgmma.fence");
   if (op.is("wgmma.fence"))
     return eachLane([](Warp &warp, int) { warp.productsFenced = true; });
+  if (op.is("griddepcontrol.wait"))
+    return eachLane(
+        [](Warp &warp, int lane) { warp.haveWaited |= Mask{1} << lane; });
   // Launches run one after another, and memory is sequentially consistent.
   if (op.is("fence") || op.is("prefetch") || op.is("griddepcontrol"))
     return [](Warp &, Mask) { return true; };

@@ -95,6 +95,7 @@ struct Transfer {
   Transfer(const Instruction &op, Warp &warp, int lane, bool stores)
       : launch(warp.block->cluster->launch),
         address(warp.address(op.operands[stores], lane)) {
+    warp.requireEarlierKernel(lane);
     const Operand &tensor = op.operands[!stores];
     uint64_t offset = warp.address(tensor, lane) - parameterWindow;
     require(offset % 64 == 0, "the tensor map is misaligned");

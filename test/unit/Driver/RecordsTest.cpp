@@ -69,6 +69,8 @@ TEST(Records, ARefusalNamesTheLineAndTheCause) {
            {csvHeader() + "1,2", "f:2: the row has 2 cells"},
            {good + "\n{\"version\":", "f:3: not JSON"},
            {good + std::string(100000, '['), "f:2: the line nests deeper"},
+           {R"({"version":1,"status":"pass","target":"x","device":""})",
+            "there is no device"},
            {R"({"version":2,)" + known, "version '2'"},
            {R"({"version":1,"time_us":-1,)" + known, "time_us is '-1'"},
            {R"({"version":1,"kernels":1e10,)" + known, "kernels is"}})
