@@ -159,6 +159,7 @@ std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
   if (first != ranked.end())
     std::rotate(ranked.begin(), first, first + 1);
   std::vector<std::string> schedules;
+  schedules.reserve(ranked.size());
   for (const ir::Schedule &candidate : ranked)
     schedules.push_back(candidate.str());
   return schedules;
