@@ -50,7 +50,7 @@ struct Window {
   }
   /// The pixel of a run that has the input of `plane` under `tap`, if any has.
   std::optional<int64_t> pixelAt(int64_t plane, int64_t tap) const;
-  bool sharesInputs() const { return planes(0) < run * taps; }
+  bool sharesInputs() const { return planes(image) < run * taps; }
   /// Whether the last run of a row has pixels beyond the image.
   bool overhangs() const { return width % run != 0; }
 
