@@ -94,7 +94,7 @@ def SelectSchedule : Pass<"gemcut-select-schedule", "::mlir::ModuleOp"> {
   let description = [{
     Records the target on the module as `gemcut.target`. A contraction that has
     a schedule keeps it, if the target can run it. The `grouped` contractions of
-    one launch get one schedule.
+    one launch get one schedule, and so do stride phases that it joins.
   }];
   let options = [
     Option<"target", "target", "std::string", [{"gfx942"}], "The chip">,
@@ -103,10 +103,19 @@ def SelectSchedule : Pass<"gemcut-select-schedule", "::mlir::ModuleOp"> {
     Option<"splitK", "split-k", "int64_t", "0",
            "Slices of k, or 0 to let the cost model choose">,
     Option<"maxWorkspace", "max-workspace", "int64_t", "-1",
-           "The most bytes of partial sums, or -1 for no limit">,
+           "The most bytes of partial sums and copies, or -1 for no limit">,
     Option<"registerPercent", "register-percent", "int64_t", "100",
            "The share of the registers that a schedule may be expected to use">,
   ];
+}
+
+def RepackFactors : Pass<"gemcut-repack", "::mlir::ModuleOp"> {
+  let summary = "Copies factors to a layout with long, aligned rows, as the schedule asks";
+  let description = [{
+    A contraction of no factors makes each copy. A matrix gets an aligned pitch.
+    An image gets its channels last and padded, and where it has few, the
+    filter's width is folded into them.
+  }];
 }
 
 def SplitK : Pass<"gemcut-split-k", "::mlir::ModuleOp"> {
@@ -114,6 +123,9 @@ def SplitK : Pass<"gemcut-split-k", "::mlir::ModuleOp"> {
   let description = [{
     The first contraction writes unrounded partial sums. The second adds them in
     a fixed order and applies the epilogue, so results repeat bit for bit.
+
+    A stream-K schedule needs no second contraction. It gets its scratch, from
+    one that clears the flags at its start.
   }];
 }
 

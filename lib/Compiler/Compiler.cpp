@@ -137,8 +137,10 @@ std::vector<std::string> schedulesFor(Workbench &bench, ModuleOp source,
   // The first stride phase is the longest. The others must accept its schedule.
   SmallVector<schedule::Contraction, 1> all(ops.begin(), ops.end());
   size_t together = ir::launchFrom(ops[0]).size();
+  size_t phases = ir::phasesFrom(ops[0]).size();
   std::vector<ir::Schedule> ranked = orThrow(schedule::rankSchedules(
-      ArrayRef(all).take_front(together), chip, constraintsOf(options)));
+      ArrayRef(all).take_front(std::max(together, phases)), chip,
+      constraintsOf(options)));
   ir::Loop usual = ranked.front().loop;
   auto isLegal = [&](const ir::Schedule &candidate) {
     return llvm::all_of(

@@ -19,6 +19,7 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
   }
   if (last >= Stage::Scheduled) {
     passes.addPass(createSelectSchedule(options));
+    passes.addPass(createRepackFactors());
     passes.addPass(createSplitK());
     passes.addPass(createSplitFolds());
     // For the contractions that finish the folds.

@@ -36,7 +36,8 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
       return orReport(op, schedule::planTiling(schedule::Contraction(op),
                                                given.getValue(), chip));
 
-    SmallVector<ContractOp> launch = ir::launchFrom(op);
+    SmallVector<ContractOp> launch =
+        op.getGrouped() ? ir::launchFrom(op) : ir::phasesFrom(op);
     SmallVector<schedule::Contraction, 1> members(launch.begin(), launch.end());
     schedule::Constraints wanted{"", 0, maxWorkspace, registerPercent};
     bool followsOptions = schedule::followsConstraints(op);
@@ -53,6 +54,8 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
         orReport(op, schedule::chooseSchedule(members, chip, wanted));
     if (failed(chosen))
       return failure();
+    if (!op.getGrouped() && !chosen->joinsPhases)
+      launch.truncate(1);
     for (ContractOp member : launch)
       if (!member.getScheduleAttr())
         member.setScheduleAttr(ir::ScheduleAttr::get(&getContext(), *chosen));

@@ -1,4 +1,4 @@
-#include "ModuleTarget.h"
+#include "ScheduleUnsplit.h"
 
 #include "gemcut/Conversion/Passes.h"
 #include "gemcut/Conversion/Scalars.h"
@@ -14,6 +14,7 @@ using namespace gemcut::ir;
 
 namespace {
 
+using gemcut::scheduleUnsplit;
 using gemcut::schedule::Contraction;
 
 /// Adds a contraction whose one result is its unrounded sums.
@@ -32,6 +33,7 @@ ContractionParts::Input createPartialSums(ContractOp op, int64_t slices) {
   Shape shape = contraction.shape();
   ContractionParts parts(op);
   parts.extras.clear();
+  parts.disjoint = false;
   parts.slices = slices;
   parts.outputs = {
       {RankedTensorType::get({slices, shape[B], shape[M], shape[N]},
@@ -45,16 +47,28 @@ ContractionParts::Input createPartialSums(ContractOp op, int64_t slices) {
   return {createSums(op, parts).getResult(0), view};
 }
 
-LogicalResult scheduleUnsplit(ContractOp op, const gemcut::target::Chip &chip) {
-  FailureOr<std::vector<Schedule>> ranked = gemcut::orReport(
-      op, gemcut::schedule::rankSchedules(Contraction(op), chip, {"", 1}));
-  if (succeeded(ranked))
-    op.setScheduleAttr(ScheduleAttr::get(op.getContext(), ranked->front()));
-  return ranked;
+/// Only the flags at its start need a value.
+LogicalResult provideScratch(ContractOp op, const gemcut::target::Chip &chip) {
+  FailureOr<gemcut::schedule::Tiling> tiling = gemcut::orReport(
+      op, gemcut::schedule::planTiling(Contraction(op),
+                                       op.getScheduleAttr().getValue(), chip));
+  if (failed(tiling) || !tiling->streamK || op.getScratch())
+    return tiling;
+  const gemcut::schedule::StreamK &plan = tiling->streamK;
+  ContractionParts parts;
+  parts.outputs = {
+      {RankedTensorType::get({plan.scratchBytes / 4},
+                             IntegerType::get(op.getContext(), 32)),
+       View::packed({Integers{}, {}, {plan.flags}})}};
+  ContractOp clearing = createSums(op, parts);
+  op.getScratchMutable().assign(clearing.getResult(0));
+  return scheduleUnsplit(clearing, chip);
 }
 
 LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
   ScheduleAttr attribute = op.getScheduleAttr();
+  if (attribute && attribute.getValue().streamK)
+    return provideScratch(op, chip);
   if (!attribute || attribute.getValue().split == 1 || op.getSlices() > 1)
     return success();
   Contraction contraction(op);

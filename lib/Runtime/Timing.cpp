@@ -93,9 +93,14 @@ BufferSets::BufferSets(Gpu &gpu, std::span<const PlanBuffer> buffers,
   std::vector<std::pair<size_t, uint64_t>> placements;
   uint64_t slabBytes = 0;
   bool isPlaced = true;
+  std::vector<DeviceAddress> originals(addresses.begin(), addresses.end());
   for (size_t i = 0; i < buffers.size(); ++i) {
-    if (buffers[i].role == PlanBuffer::Role::Workspace)
+    if (buffers[i].role == PlanBuffer::Role::Workspace) {
+      if (addresses[i] % allocationAlignment != 0 &&
+          buffers[i].bytes < gpu.freeBytes() / 4)
+        originals[i] = workspaces.emplace_back(gpu, buffers[i].bytes).address();
       continue;
+    }
     isPlaced &= placementOf(addresses[i]) == addresses[i] % allocationAlignment;
     uint64_t offset = slabBytes + placementOf(addresses[i]);
     placements.emplace_back(i, offset);
@@ -107,12 +112,12 @@ BufferSets::BufferSets(Gpu &gpu, std::span<const PlanBuffer> buffers,
       ceilDiv(evictionBytes(gpu), std::max<uint64_t>(setBytes, 1)), 1,
       maxRunsInGraph);
   if (isPlaced || slabBytes > gpu.freeBytes() / 2)
-    sets.emplace_back(addresses.begin(), addresses.end());
+    sets.push_back(originals);
   uint64_t slabs = count - sets.size();
   if (slabs > 0)
     copies = DeviceBuffer(gpu, slabs * slabBytes);
   for (uint64_t slab = 0; slab < slabs; ++slab) {
-    sets.emplace_back(addresses.begin(), addresses.end());
+    sets.push_back(originals);
     for (auto [i, offset] : placements) {
       sets.back()[i] = copies.address() + slab * slabBytes + offset;
       gpu.copy(sets.back()[i], addresses[i], buffers[i].bytes);

@@ -120,6 +120,14 @@ static std::vector<Schedule> listBlocks(const Contraction &contraction) {
   return blocks;
 }
 
+/// Whether a copy's neighbours along `dim` lie far apart in what it reads.
+static bool transposes(const Contraction &contraction, Dim dim) {
+  auto group = static_cast<Group>(dim);
+  return contraction.factors.empty() && contraction.extras.size() == 1 &&
+         contraction.extras[0].isFullSize() &&
+         contraction.extras[0].flat.innerDistance(group) > 8;
+}
+
 static void addDirect(const Contraction &contraction,
                       std::vector<Schedule> &candidates) {
   constexpr int64_t workgroupSize = 256;
@@ -142,6 +150,9 @@ static void addDirect(const Contraction &contraction,
               std::min(schedule.threads[B],
                        powerOfTwoAbove(cacheLineBytes / schedule.block[B] /
                                        contraction.factors[0].elementBytes));
+        // A wave then reads and writes a few lines, not one and many.
+        if (left == workgroupSize && transposes(contraction, dim))
+          schedule.threads[dim] = std::min<int64_t>(schedule.threads[dim], 4);
         left /= schedule.threads[dim];
         last = dim;
       }

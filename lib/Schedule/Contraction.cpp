@@ -104,7 +104,7 @@ bool Factor::keepsZero() const {
 
 Contraction::Contraction(ContractOp op)
     : combiner(op.getCombiner()), slices(static_cast<int64_t>(op.getSlices())),
-      grouped(op.getGrouped()) {
+      grouped(op.getGrouped()), repacked(op.getRepacked()) {
   addFactors(op.getFactors(), op.getFactorViews(), op.getTf32());
   addEpilogue(op.getEpilogue().front(), op.getExtras(), op.getExtraViewsAttr(),
               op.getOutputs(), op.getViews(), op.getFoldsAttr());

@@ -343,6 +343,9 @@ double estimateMicroseconds(ArrayRef<Contraction> members,
                             const Chip &chip) {
   if (tilings[0].usesWgmma())
     return estimateWithWgmma(members, schedule, tilings, chip);
+  if (chip.vendor == target::Vendor::Nvidia && schedule.isDirect() &&
+      members[0].factors.size() == 2)
+    return estimateDirectOnNvidia(members, schedule, tilings, chip);
   if (members.size() == 1)
     return Model(members[0], schedule, tilings[0], chip).microseconds();
 

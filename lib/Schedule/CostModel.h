@@ -3,6 +3,7 @@
 #ifndef GEMCUT_LIB_SCHEDULE_COSTMODEL_H
 #define GEMCUT_LIB_SCHEDULE_COSTMODEL_H
 
+#include "gemcut/Schedule/Repacking.h"
 #include "gemcut/Schedule/Tiling.h"
 
 namespace gemcut::schedule {
@@ -20,6 +21,16 @@ double estimateWithWgmma(llvm::ArrayRef<Contraction> members,
                          const ir::Schedule &schedule,
                          llvm::ArrayRef<Tiling> tilings,
                          const target::Chip &chip);
+
+/// And for products without matrix instructions, on NVIDIA's chips.
+double estimateDirectOnNvidia(llvm::ArrayRef<Contraction> members,
+                              const ir::Schedule &schedule,
+                              llvm::ArrayRef<Tiling> tilings,
+                              const target::Chip &chip);
+
+/// For the kernels that make its copies.
+double estimateMicroseconds(const Repacking &repacking,
+                            const target::Chip &chip);
 
 /// Cycles of a compute unit for one workgroup.
 struct Cost {

@@ -36,8 +36,7 @@ void Lister::addWithStages(Schedule schedule) {
       llvm::expectedToOptional(planTiling(contraction, schedule, chip));
   if (!tiling)
     return;
-  int64_t stageBytes = tiling->staging[0].bytesFor(
-      (schedule.tile[0] + schedule.tile[1]) * schedule.tile[2]);
+  int64_t stageBytes = tiling->slotBytes(0) + tiling->slotBytes(1);
   int64_t reserved = chip.sharedBytesPerUnit - chip.sharedBytesPerWorkgroup;
   // More slots than a workgroup has steps would only take up room.
   int64_t steps = ceilDiv(tiling->counts[K], schedule.kCluster) *
@@ -50,6 +49,20 @@ void Lister::addWithStages(Schedule schedule) {
         std::clamp<int64_t>(std::min(2 + spare / stageBytes, steps), 2,
                             stageBytes < 16384 ? 12 : 8);
     candidates.push_back(schedule);
+    // In a long k, deep rings let workgroups that share a factor drift apart.
+    if (int64_t few = 128 * 1024 / stageBytes;
+        occupancy == 1 && tiling->counts[K] >= 128 && few >= 4 &&
+        few < schedule.stages && tiling->tileCount() < chip.computeUnits) {
+      candidates.push_back(schedule);
+      candidates.back().stages = few;
+    }
+    // With many rounds, the last one counts for little.
+    if (occupancy == 1 && schedule.kCluster == 1 && tiling->counts[K] >= 16 &&
+        tiling->tileCount() < 8 * chip.computeUnits &&
+        schedule.tile[0] * schedule.tile[1] >= 16384) {
+      candidates.push_back(schedule);
+      candidates.back().streamK = true;
+    }
   }
 }
 
@@ -62,8 +75,8 @@ void Lister::addVariants(Schedule schedule) {
     Schedule variant = schedule;
     variant.cluster = cluster;
     addWithStages(variant);
-    if (!contraction.grouped && tiles > chip.computeUnits && m <= 128 &&
-        m * n >= 4096) {
+    if (!contraction.grouped && tiles > chip.computeUnits &&
+        (m <= 128 || n <= 64) && m * n >= 4096) {
       variant.waves = {1, 1};
       variant.teams = 2;
       addWithStages(variant);
@@ -84,6 +97,7 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
   Shape shape = contraction.shape();
   int64_t depth = instruction.k;
   Lister lister(contraction, chip, candidates);
+  auto window = llvm::expectedToOptional(Window::of(contraction));
   for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M]))
     for (int64_t n :
          upToCovering({16, 32, 48, 64, 96, 128, 160, 192, 224, 256}, shape[N]))
@@ -95,9 +109,15 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
                               x.vectorWidth(x.contiguous) * x.elementBytes < 16;
                      });
         int64_t warpGroups = m == 256 ? 2 : m / instruction.m;
-        if (suits)
-          lister.addVariants(
-              {instruction.name.str(), {m, n, k}, {warpGroups, 1}});
+        if (!suits)
+          continue;
+        Schedule schedule{instruction.name.str(), {m, n, k}, {warpGroups, 1}};
+        lister.addVariants(schedule);
+        // Wider tiles load little of the image as it is.
+        if (window && n <= 128) {
+          schedule.taps = window->taps;
+          lister.addVariants(schedule);
+        }
       }
 }
 

@@ -7,6 +7,7 @@
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace gemcut::ir;
@@ -16,25 +17,44 @@ namespace gemcut::schedule {
 namespace {
 
 // In cycles of the chip's nominal clock, which a busy chip exceeds.
-constexpr double matrixPace = 0.85, sharedBytesPerCycle = 187;
-constexpr double stepCycles = 35, multicastStepCycles = 45;
-constexpr double slotLatency = 1620, registerLoadLatency = 234;
+constexpr double matrixPace = 0.619, sharedBytesPerCycle = 182;
+constexpr double stepCycles = 68.8, multicastStepCycles = 90.9;
+constexpr double slotLatency = 708, registerLoadLatency = 876;
+// Of a step's own time: what its slot is held for besides, and what the first
+// one takes to arrive.
+constexpr double holdShare = 1.36, fillShare = 0.828;
+// Units never overlap perfectly, and least with one workgroup.
+constexpr double exposedShare = 0.101, storeBusyFactor = 2.08,
+                 loneShare = 0.789;
 // A TMA line beyond the tensor costs more than one inside it.
-constexpr double lineCycles = 1.25, outsideLineCycles = 4, boxCycles = 7.3;
+constexpr double lineCycles = 1.01, outsideLineCycles = 5.13, boxCycles = 6.08;
 // For a warp's piece of a gather, and to convert one element in each lane.
-constexpr double pieceCycles = 2.65, registerPieceCycles = 0.9,
+constexpr double pieceCycles = 0.711, registerPieceCycles = 0.589,
                  conversionCycles = 1.5;
 // Lines narrower than 128 bytes count as more bytes.
-constexpr double cacheBytesPerCycle = 213, narrowLineWaste = 2.64,
-                 multicastSaving = 4.3;
-constexpr double storeBytesPerCycle = 45, storeRoundCycles = 41,
-                 extraLatency = 1620, exchangeBytesPerCycle = 15.4;
+constexpr double cacheBytesPerCycle = 135, narrowLineWaste = 2.02,
+                 multicastSaving = 5.67;
+// Rows that do not start with a line of the cache take two.
+constexpr double straddleWaste = 3.25;
+// Workgroups that drift apart in a long k each fetch a factor from memory.
+constexpr double driftWaste = 0.0432;
+// How much longer stores take without TMA, and in single elements.
+constexpr double threadStoreFactor = 1.1, narrowStoreFactor = 5.45;
+constexpr double storeBytesPerCycle = 31.2, storeRoundCycles = 40.6,
+                 extraLatency = 1620, exchangeBytesPerCycle = 10.9,
+                 scratchBytesPerCycle = 30;
 
 // For the whole chip, in a microsecond.
-constexpr double cacheBytes = 23e6, outsideLines = 52e3, partialSumBytes = 2e6;
-constexpr double memoryShare = 0.95, clusterMemoryShare = 0.91;
+constexpr double cacheBytes = 28.2e6, outsideLines = 52e3,
+                 partialSumBytes = 1.85e6;
+constexpr double memoryShare = 0.988, clusterMemoryShare = 0.819;
 // In microseconds.
-constexpr double launch = 2.3, multicastLaunch = 0.27, sumsLaunch = 1.65;
+constexpr double launch = 0.905, multicastLaunch = 0.162, sumsLaunch = 1.56,
+                 flagsLaunch = 1, exchangeLaunch = 0.343, copyLaunch = 2;
+// Of the memory's bandwidth, for a copy that loads element by element.
+constexpr double copyShare = 0.7;
+// How much longer shared steps take, which find less in the cache.
+constexpr double streamKFactor = 1.5;
 
 /// Lanes whose elements are not neighbours each take a sector of their own.
 double scatterOf(const Operand &operand) {
@@ -44,12 +64,31 @@ double scatterOf(const Operand &operand) {
              : real(std::min<int64_t>(distance, 8));
 }
 
+/// One for single elements, and zero for pieces of 16 bytes.
+double narrownessOf(const Operand &operand) {
+  int64_t width = operand.vectorWidth(operand.contiguous);
+  return width * operand.elementBytes >= 16 ? 0 : 1 / real(width);
+}
+
+/// The share of the rows that start inside a line of `lineBytes`.
+double straddlingShare(const Operand &operand, int64_t lineBytes) {
+  int64_t pitch =
+      operand.flat.innerDistance(operand.contiguous == Cols ? Rows : Cols);
+  if (pitch == std::numeric_limits<int64_t>::max())
+    return 0;
+  return 1 - real(std::gcd(pitch * operand.elementBytes, lineBytes)) /
+                 real(lineBytes);
+}
+
 class Model {
 public:
-  Model(const Contraction &contraction, const Schedule &schedule,
+  Model(const Contraction &member, const Schedule &schedule,
         const Tiling &tiling, const Chip &chip)
-      : contraction(contraction), schedule(schedule), tiling(tiling),
-        chip(chip), shape(contraction.shape()),
+      : contraction(schedule.taps > 1
+                        ? windowed.emplace(tiling.window.applyTo(member))
+                        : member),
+        schedule(schedule), tiling(tiling), chip(chip),
+        shape(contraction.shape()),
         steps(real(
             ceilDiv(tiling.counts[K], schedule.split * schedule.kCluster))),
         workgroups(tiling.tileCount() * schedule.split * schedule.kCluster) {
@@ -58,6 +97,7 @@ public:
     costStep();
     costEpilogue();
   }
+  Model(const Model &) = delete;
 
   /// For a unit that takes `tiles` tiles.
   double cycles(int64_t tiles) const;
@@ -69,7 +109,9 @@ private:
   void addLoads(unsigned number);
   void costStep();
   void costEpilogue();
+  double streamKCycles() const;
 
+  std::optional<Contraction> windowed;
   const Contraction &contraction;
   const Schedule &schedule;
   const Tiling &tiling;
@@ -85,20 +127,26 @@ private:
 void Model::addLoads(unsigned number) {
   const Factor &factor = contraction.factors[number];
   const Staging &staging = tiling.staging[number];
-  Triple tile = select(tiling.tile, dimsOfFactor(number));
+  Triple tile = tiling.factorTile(number);
   int64_t rows = factor.sizes[Rows],
           sharers = number == 1 ? schedule.cluster : 1;
-  double filled = real(rows) / real(ceilDiv(rows, tile[Rows]) * tile[Rows]);
-  double elements = real(tile[Rows] * tile[Cols]);
+  int64_t own = schedule.tile[number];
+  double filled = real(rows) / real(ceilDiv(rows, own) * own);
+  double elements = real(llvm::product_of(tile));
   double bytes = elements * bitsOf(factor.storedType) / 8;
   double lineBytes = real(staging.swizzleBytes);
-  loadedBytes += bytes * filled *
-                 (1 + narrowLineWaste * (128 / lineBytes - 1)) /
-                 (sharers > 1 ? multicastSaving : 1);
+  double waste =
+      factor.rowsOverlap()
+          ? 0
+          : 1 + narrowLineWaste * (128 / lineBytes - 1) +
+                straddleWaste * straddlingShare(factor, staging.swizzleBytes);
+  loadedBytes += bytes * filled * waste / (sharers > 1 ? multicastSaving : 1);
   if (!staging.tma) {
     gatherCycles +=
         scatterOf(factor) * bytes /
-        real(factor.vectorWidth(factor.contiguous) * factor.elementBytes *
+        real((staging.viaRegisters
+                  ? factor.vectorWidth(factor.contiguous) * factor.elementBytes
+                  : asyncCopyBytes(factor)) *
              chip.waveSize) *
         (pieceCycles + (staging.viaRegisters ? registerPieceCycles : 0));
     if (staging.converts)
@@ -106,7 +154,7 @@ void Model::addLoads(unsigned number) {
     return;
   }
   Box box = loadBox(staging, factor, tile, sharers);
-  double boxes = real(tile[box.contiguous]) / real(box.width);
+  double boxes = real(tile[Batch] * tile[box.contiguous]) / real(box.width);
   double lines = boxes * real(box.lines * sharers);
   double outside = std::max(0.0, lines - bytes * filled / lineBytes);
   copyCycles +=
@@ -117,13 +165,17 @@ void Model::addLoads(unsigned number) {
 void Model::costStep() {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   auto [m, n, k] = schedule.tile;
-  double matrix = matrixPace * real(m * n * k * instruction.cycles) /
+  double matrix = matrixPace *
+                  real(m * n * k * schedule.taps * instruction.cycles) /
                   real(instruction.m * instruction.n * instruction.k);
   // Each wgmma reads both of its operands.
   int64_t width = columnsPerProduct(instruction, n / schedule.waves[1]);
   int64_t rowsRead = m / instruction.m * (n / width) * (instruction.m + width);
-  double shared = real(tiling.staging[0].bytesFor((rowsRead + m + n) * k)) /
-                  sharedBytesPerCycle;
+  double shared =
+      real(tiling.staging[0].bytesFor(
+          (rowsRead * schedule.taps + tiling.ringRows(0) + tiling.ringRows(1)) *
+          k)) /
+      sharedBytesPerCycle;
   // A lone warp group leaves its matrix units idle while it widens its sums.
   if (instruction.mostTerms != 0)
     matrix *= schedule.waves[0] * schedule.waves[1] * tiling.occupancy > 1
@@ -136,8 +188,11 @@ void Model::costStep() {
   double latency =
       tiling.staging[0].viaRegisters || tiling.staging[1].viaRegisters
           ? registerLoadLatency + gatherCycles
-          : slotLatency / real(schedule.stages - 1);
-  step.alone = overlapped({step.busy, latency, 0.7 * std::max(matrix, shared)});
+          : (slotLatency +
+             holdShare * (matrix + loadedBytes / cacheBytesPerCycle)) /
+                real(schedule.stages - 1);
+  step.alone =
+      overlapped({step.busy, latency, loneShare * std::max(matrix, shared)});
 }
 
 void Model::costEpilogue() {
@@ -148,8 +203,10 @@ void Model::costEpilogue() {
   bool hasFullExtras = false;
   if (!isPartial) {
     for (const Output &output : contraction.outputs)
-      elementBytes +=
-          output.fold ? 0 : scatterOf(output) * real(output.elementBytes);
+      elementBytes += output.fold
+                          ? 0
+                          : scatterOf(output) * real(output.elementBytes) *
+                                (1 + narrowStoreFactor * narrownessOf(output));
     for (const Operand &extra : contraction.extras)
       if (extra.isFullSize()) {
         elementBytes += 1.5 * real(extra.elementBytes);
@@ -158,13 +215,14 @@ void Model::costEpilogue() {
   }
   double storing = real(std::min(m, shape[M]) * std::min(n, shape[N])) *
                    elementBytes / storeBytesPerCycle *
-                   (tiling.tmaStore ? 1 : 1.9);
+                   (tiling.tmaStore ? 1 : threadStoreFactor);
   int64_t columns = n / schedule.waves[1];
   double rounds =
       real(m / schedule.waves[0] / tiling.instruction->m * columns) /
       real(columnsPerRound(columns));
   double waiting = hasFullExtras && !tiling.prefetchesExtras ? extraLatency : 0;
-  epilogue = {2 * storing, storing + rounds * (storeRoundCycles + waiting)};
+  epilogue = {storeBusyFactor * storing,
+              storing + rounds * (storeRoundCycles + waiting)};
   if (schedule.kCluster > 1)
     epilogue.alone += real(4 * m * n) / exchangeBytesPerCycle;
 }
@@ -176,10 +234,25 @@ double Model::cycles(int64_t tiles) const {
   double alone =
       std::max(real(turns) * loop + epilogue.alone,
                real(ceilDiv(turns, schedule.teams)) * (loop + epilogue.alone));
-  return std::max(busy, alone) + 0.1 * std::min(busy, alone);
+  return std::max(busy, alone) + exposedShare * std::min(busy, alone) +
+         fillShare * step.busy;
+}
+
+/// A workgroup writes one part of a tile, and may add up all those of another.
+double Model::streamKCycles() const {
+  const StreamK &plan = tiling.streamK;
+  double parts = real(ceilDiv(tiling.counts[K], plan.run));
+  double shared =
+      streamKFactor * real(plan.run) / steps * cycles(tiling.occupancy) +
+      parts * real(4 * tiling.tile[M] * tiling.tile[N]) / scratchBytesPerCycle;
+  int64_t rounds = workgroups / residentWorkgroups(schedule, tiling, chip);
+  return shared + (rounds > 0 ? cycles(rounds * tiling.occupancy) : 0) +
+         epilogue.alone;
 }
 
 double Model::computeMicroseconds() const {
+  if (tiling.streamK)
+    return streamKCycles() / real(chip.megahertz);
   // A cluster lies within one group of units, and the least of those has 16.
   int64_t size = schedule.kCluster;
   int64_t units = size > 2 ? (chip.computeUnits / 16 - 1) * (16 / size * size)
@@ -190,13 +263,21 @@ double Model::computeMicroseconds() const {
 double Model::trafficMicroseconds() const {
   double allSteps = real(workgroups) * steps;
   double share = schedule.clusterSize() > 1 ? clusterMemoryShare : memoryShare;
+  if (steps >= 32 && schedule.split > 1)
+    share /= 1 + driftWaste *
+                     std::log2(real(tiling.tileCount()) /
+                               real(tiling.counts[B] * schedule.cluster)) *
+                     real(tiling.sharedBytes * tiling.occupancy) /
+                     real(chip.sharedBytesPerUnit);
   return overlapped({memoryMicroseconds(contraction, chip) / share,
                      allSteps * loadedBytes / cacheBytes,
                      allSteps * linesOutside / outsideLines});
 }
 
 double Model::overheadMicroseconds() const {
-  double time = launch + (schedule.cluster > 1 ? multicastLaunch : 0);
+  double time = launch + (schedule.cluster > 1 ? multicastLaunch : 0) +
+                (tiling.streamK ? flagsLaunch : 0) +
+                (schedule.kCluster > 1 ? exchangeLaunch : 0);
   if (schedule.split == 1)
     return time;
   double partials =
@@ -205,6 +286,16 @@ double Model::overheadMicroseconds() const {
 }
 
 } // namespace
+
+double estimateMicroseconds(const Repacking &repacking, const Chip &chip) {
+  double time = 0;
+  for (const std::optional<Repacking::Copy> &copy : repacking.copies)
+    if (copy)
+      time += copyLaunch +
+              2 * real(copy->bytes) /
+                  (copyShare * real(chip.memoryGigabytesPerSecond) * 1e3);
+  return time;
+}
 
 double estimateWithWgmma(ArrayRef<Contraction> members,
                          const Schedule &schedule, ArrayRef<Tiling> tilings,
@@ -216,13 +307,17 @@ double estimateWithWgmma(ArrayRef<Contraction> members,
                {model.computeMicroseconds(), model.trafficMicroseconds()});
   }
 
-  // Each workgroup of a group starts cold, and takes one tile.
+  // Each workgroup of a group starts cold, and takes one tile. Joined phases
+  // keep theirs busy.
   double work = 0, longest = 0, tiles = 0, traffic = 0;
   for (auto [member, tiling] : llvm::zip(members, tilings)) {
     Model model(member, schedule, tiling, chip);
-    work += real(tiling.tileCount()) *
-            (model.cycles(tiling.occupancy) + slotLatency) /
-            real(tiling.occupancy);
+    int64_t many = 16 * tiling.occupancy;
+    work +=
+        real(tiling.tileCount()) *
+        (schedule.joinsPhases ? model.cycles(many) / real(many)
+                              : (model.cycles(tiling.occupancy) + slotLatency) /
+                                    real(tiling.occupancy));
     tiles += real(tiling.tileCount());
     longest = std::max(longest, model.cycles(1));
     traffic += model.trafficMicroseconds();

@@ -18,9 +18,22 @@ Box loadBox(const Staging &staging, const Factor &factor, const Triple &tile,
   Box box{staging.kMajor ? Cols : Rows,
           staging.swizzleBytes / factor.elementBytes};
   box.lines = tile[box.stepped()] / sharers;
+  box.overlaps = staging.overlaps;
   if (staging.kMajor && sharers == 1)
     box.lines = std::min(box.lines, ceilDiv(factor.sizes[Rows], 8) * 8);
   return box;
+}
+
+int64_t asyncCopyBytes(const Factor &factor) {
+  Group along = factor.contiguous;
+  View whole = factor.flat;
+  for (Axis &axis : whole.axes)
+    if (axis.stride == 0 && axis.coefficients[whole.innerDigit(along)] == 1)
+      axis.size = ceilDiv(axis.size, 16) * 16;
+  bool fillsUnits =
+      !factor.isLimited() &&
+      whole.vectorWidth(along, factor.elementBytes) * factor.elementBytes == 16;
+  return fillsUnits ? 16 : factor.vectorWidth(along) * factor.elementBytes;
 }
 
 int64_t columnsPerRound(int64_t waveColumns) {
@@ -37,7 +50,9 @@ std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns) {
   int64_t width = columnsPerRound(waveColumns);
   // Four lanes' pairs of wider elements already fill a sector.
   if (operand.elementBytes > 2 || width * operand.elementBytes < 32 ||
-      operand.vectorWidth(Cols) * operand.elementBytes != 16)
+      operand.flat.strideOf(operand.flat.innerDigit(Cols)) != 1 ||
+      (operand.vectorWidth(Cols) * operand.elementBytes != 16 &&
+       operand.flat.extents[Cols].back() < 16))
     return std::nullopt;
   return Box{Cols, width, 16};
 }
@@ -60,7 +75,9 @@ static void planStaging(Staging &staging, const Factor &factor,
       std::gcd(staging.bytesFor(staging.kMajor ? tile[Cols] : waveRows), 128);
   bool isPlain =
       !staging.converts && staging.kMajor == (factor.contiguous == Cols);
-  for (staging.swizzleBytes = widest; isPlain && staging.swizzleBytes >= 32;
+  // TMA would fetch each row anew, where the threads find them in their cache.
+  bool suitsTma = isPlain && !factor.rowsOverlap();
+  for (staging.swizzleBytes = widest; suitsTma && staging.swizzleBytes >= 32;
        staging.swizzleBytes /= 2) {
     Box box = loadBox(staging, factor, tile, sharers);
     staging.tma = box.lines % 8 == 0 && planTensorLoad(factor, tile, box);
@@ -132,11 +149,11 @@ static void planRegisters(const Contraction &contraction,
 
   int64_t gathering = 0, threads = tiling.loaders * chip.waveSize;
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
-    Triple tile = select(tiling.tile, dimsOfFactor(number));
+    Triple tile = tiling.factorTile(number);
     int64_t width = factor.vectorWidth(factor.contiguous);
     if (tiling.staging[number].viaRegisters)
       gathering += width * factor.elementBytes < 4 && factor.extras.empty()
-                       ? tile[Rows] * tile[Cols] / threads
+                       ? llvm::product_of(tile) / threads
                        : registersInFlight(factor, tile, threads);
   }
   if (gathers)
@@ -178,13 +195,20 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   if (instruction.mostTerms != 0 && tiling.tile[K] > instruction.mostTerms)
     return illegal(schedule.mma + " takes a tile's k of at most " +
                    Twine(instruction.mostTerms));
+  if (instruction.mostTerms != 0 && schedule.taps > 1)
+    return illegal(schedule.mma + " takes no taps");
 
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
-    Triple tile = select(tiling.tile, dimsOfFactor(number));
+    Triple tile = tiling.factorTile(number);
+    tiling.staging[number].overlaps = number == 0 && schedule.taps > 1;
     planStaging(tiling.staging[number], factor, tile,
                 tile[Rows] / schedule.waves[number],
                 number == 1 ? schedule.cluster : 1);
   }
+  if (schedule.taps > 1 && !(tiling.staging[0].tma && tiling.staging[0].kMajor))
+    return illegal("with wgmma, taps needs an image that TMA can load");
+  if (schedule.joinsPhases && tiling.gathers())
+    return illegal("with wgmma, joined phases need factors that TMA can load");
   if (schedule.cluster > 1 && !tiling.staging[1].tma)
     return illegal("a cluster needs a right factor that TMA can load");
   if (schedule.cluster > 1 && (contraction.sizes || contraction.grouped))
@@ -198,11 +222,43 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   tiling.threads *= schedule.teams;
   planStores(contraction, schedule, chip, tiling);
   // The barriers, and room to align the rings.
-  tiling.sharedBytes += schedule.kCluster > 1 ? 3072 : 2048;
+  tiling.sharedBytes +=
+      (schedule.kCluster > 1 ? 3072 : 2048) + (schedule.taps > 1 ? 1024 : 0);
   tiling.registers += tiling.tmaStore ? 28 : 36;
   if (instruction.mostTerms != 0)
     tiling.registers += columnsPerProduct(instruction, waveColumns) / 2;
   planRegisters(contraction, schedule, chip, tiling);
+  return llvm::Error::success();
+}
+
+llvm::Error planStreamK(const Contraction &contraction,
+                        const Schedule &schedule, const Chip &chip,
+                        Tiling &tiling) {
+  if (!tiling.usesWgmma() || schedule.kCluster > 1 || schedule.split > 1 ||
+      contraction.sizes || contraction.grouped || contraction.standIns ||
+      contraction.isAtHints)
+    return illegal("streamk needs wgmma and static sizes, and takes no "
+                   "kcluster, split or group");
+  int64_t workgroups = residentWorkgroups(schedule, tiling, chip);
+  int64_t steps = tiling.counts[K];
+  if (steps * std::max(workgroups, tiling.tile[K]) > int64_t{1} << 30)
+    return illegal("k is too long for streamk");
+
+  StreamK plan;
+  plan.tiles = tiling.tileCount() % workgroups / schedule.cluster;
+  // One workgroup adds up a tile's parts, one after the other.
+  constexpr int64_t mostParts = 4;
+  plan.run =
+      std::max(ceilDiv(plan.tiles * steps, workgroups / schedule.cluster),
+               ceilDiv(steps, mostParts));
+  if (!plan || plan.run == steps)
+    return llvm::Error::success();
+  plan.flags = workgroups * schedule.waves[0] * schedule.waves[1] *
+               tiling.instruction->lanes() / chip.waveSize;
+  plan.sumsOffset = ceilDiv(4 * plan.flags, cacheLineBytes) * cacheLineBytes;
+  plan.scratchBytes =
+      plan.sumsOffset + workgroups * tiling.tile[M] * tiling.tile[N] * 4;
+  tiling.streamK = plan;
   return llvm::Error::success();
 }
 

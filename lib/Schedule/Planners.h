@@ -51,6 +51,10 @@ llvm::Error planStaged(const Contraction &contraction,
 llvm::Error planWarpRoles(const Contraction &contraction,
                           const ir::Schedule &schedule,
                           const target::Chip &chip, Tiling &tiling);
+/// For a `tiling` that is otherwise complete.
+llvm::Error planStreamK(const Contraction &contraction,
+                        const ir::Schedule &schedule, const target::Chip &chip,
+                        Tiling &tiling);
 
 } // namespace gemcut::schedule
 

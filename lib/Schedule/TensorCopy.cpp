@@ -52,7 +52,7 @@ static bool startsAligned(const Axis &axis, unsigned innerDigit, int64_t unit) {
 static std::optional<TensorCopy> planTiled(const Operand &operand,
                                            const Triple &tile, const Box &box) {
   const View &flat = operand.flat;
-  if (!runsStayInside(flat, box.contiguous, box.width) ||
+  if (box.overlaps || !runsStayInside(flat, box.contiguous, box.width) ||
       !runsStayInside(flat, box.stepped(), box.lines) || box.lines > 256)
     return std::nullopt;
 

@@ -3,6 +3,7 @@
 #include "Planners.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Schedule/Repacking.h"
 
 #include <numeric>
 
@@ -53,6 +54,12 @@ int64_t registersInFlight(const Factor &factor, const Triple &tile,
         (1 + registersFor(extra.vectorWidth(along), extra.elementBytes));
   }
   return registers;
+}
+
+int64_t residentWorkgroups(const Schedule &schedule, const Tiling &tiling,
+                           const Chip &chip) {
+  return chip.computeUnits * tiling.occupancy / schedule.cluster *
+         schedule.cluster;
 }
 
 Triple coveredTile(const Contraction &contraction, const Schedule &schedule,
@@ -113,8 +120,6 @@ static llvm::Error planInstruction(const Contraction &contraction,
 /// has fragments of sums along m.
 static llvm::Error planWindow(const Contraction &contraction,
                               const Schedule &schedule, Tiling &tiling) {
-  if (tiling.usesWgmma())
-    return illegal("wgmma takes no taps");
   Window &window = tiling.window;
   if (llvm::Error error = Window::of(contraction).moveInto(window))
     return error;
@@ -124,13 +129,17 @@ static llvm::Error planWindow(const Contraction &contraction,
   if (schedule.isDirect()) {
     window.run = schedule.block[window.pixelDim()];
     window.planesIn = Cols;
+  } else if (window.image == 0 && tiling.usesWgmma()) {
+    window.shiftsRows = true;
+    if (window.pixelStep != 1)
+      return illegal("with wgmma, taps needs a stride of one along the rows");
   } else if (window.image == 0) {
     window.run = tiling.tile[M] / schedule.waves[0] /
                  smallestWaveTile(*tiling.instruction)[0];
   } else {
     return illegal("with a matrix instruction, taps needs channels last");
   }
-  if (!window.sharesInputs())
+  if (!window.shiftsRows && !window.sharesInputs())
     return illegal("taps needs longer runs: those of " + Twine(window.run) +
                    " pixels share no input");
   if (window.overhangs() && contraction.outputs.back().fold)
@@ -141,7 +150,8 @@ static llvm::Error planWindow(const Contraction &contraction,
   // A thread's units then lie at constant distances, from plane to plane too.
   for (unsigned factor : {0, 1})
     if (int64_t rows = tiling.factorTile(factor)[Rows];
-        !llvm::isPowerOf2_64(rows) || rows < 16)
+        !(window.shiftsRows && factor == 0) &&
+        (!llvm::isPowerOf2_64(rows) || rows < 16))
       return illegal("taps needs a tile whose n and whose number of runs are "
                      "powers of two, at least 16");
   return llvm::Error::success();
@@ -249,11 +259,27 @@ static llvm::Expected<Tiling> planKernel(const Contraction &contraction,
   if (tiling.tileCount() > mostTiles / schedule.split / schedule.kCluster ||
       tiling.counts[K] > mostTiles)
     return illegal("the problem has more than 2^30 tiles, or steps along k");
+  if (schedule.streamK)
+    if (llvm::Error error = planStreamK(contraction, schedule, chip, tiling))
+      return error;
   return tiling;
 }
 
 llvm::Expected<Tiling> planTiling(const Contraction &contraction,
                                   const Schedule &schedule, const Chip &chip) {
+  if (schedule.joinsPhases &&
+      (schedule.clusterSize() > 1 || schedule.split > 1 || schedule.streamK ||
+       schedule.repack != Repack::None || contraction.standIns ||
+       contraction.grouped))
+    return illegal("joined phases take static sizes, and no cluster, kcluster, "
+                   "split, streamk, repack or group");
+  if (schedule.repack != Repack::None) {
+    Schedule rest = schedule;
+    rest.repack = Repack::None;
+    return planTiling(
+        Repacking(contraction, schedule.repack).applyTo(contraction), rest,
+        chip);
+  }
   // What runs with a split schedule is a kernel that writes partial sums.
   if (schedule.split > 1 && contraction.slices == 1 &&
       !contraction.factors.empty())

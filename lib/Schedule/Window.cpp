@@ -97,11 +97,11 @@ View Window::viewTaps(View view) const {
 View Window::viewInputs(const View &pixels) const {
   View view = viewTaps(pixels);
   view.extents[planesIn].back() = planes(image);
-  view.extents[Rows].back() = ceilDiv(width, run);
+  view.extents[Rows].back() = coveredWidth() / run;
   for (Axis &axis : view.axes) {
     int64_t &byRow = axis.coefficients[view.innerDigit(Rows)];
     int64_t byPlane = byRow / pixelStep;
-    axis.coefficients[view.innerDigit(planesIn)] = byPlane;
+    axis.coefficients[view.innerDigit(planesIn)] = shiftsRows ? 0 : byPlane;
     axis.offset -= planeOf(0, 0) * byPlane;
     byRow *= run;
   }
@@ -115,7 +115,7 @@ View Window::withOverhang(View flat) const {
   bool broadcasts = flat.broadcasts(group);
   unsigned row = flat.innerDigit(group);
   flat.extents[group].back() /= width;
-  flat.extents[group].push_back(ceilDiv(width, run) * run);
+  flat.extents[group].push_back(coveredWidth());
   for (Axis &axis : flat.axes) {
     int64_t byPixel = broadcasts ? 0 : axis.coefficients[row];
     axis.coefficients[row] = byPixel * width;
@@ -151,7 +151,7 @@ Triple Window::blockOf(unsigned factor, const Shape &block) const {
   Triple taken = select(block, dimsOfFactor(factor));
   taken[planesIn] *= planes(factor);
   if (factor == image)
-    taken[Rows] /= run;
+    taken[Rows] = taken[Rows] / run + haloRows();
   return taken;
 }
 

@@ -207,12 +207,15 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
     instructions for. Its first argument is the sum, and gives its type. The
     `into` tensors belong to the first results. Elements that a view does not
     reach keep their value there, so several contractions can each write a part
-    of one result. `folds` belong to the last results, whose views only say
-    which elements count.
+    of one result. A `disjoint` one writes no element that those before it in
+    such a chain wrote, so they may run together. `folds` belong to the last
+    results, whose views only say which elements count.
 
     With `slices`, k is cut into that many runs of whole tiles, and batch `b` of
     slice `s` is written to batch `s * batches + b` of the result. `sizes`,
-    `limits` and `grouped` are those of `gemcut.gemm`.
+    `limits` and `grouped` are those of `gemcut.gemm`. A stream-K schedule uses
+    up a `scratch` tensor, which `gemcut-split-k` provides. `repacked` says that
+    the copies which its schedule asks for have been made.
 
     ```mlir
     %d = gemcut.contract(%a, %b : tensor<512x64xf16>, tensor<256x64xf16>)
@@ -231,7 +234,8 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
     OptionalAttr<Gemcut_FoldArrayAttr>:$folds, Gemcut_CombinerOrAdd:$combiner,
     Optional<Gemcut_Sizes>:$sizes, Gemcut_LimitsOrNone:$limits,
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$slices,
-    UnitAttr:$tf32, UnitAttr:$grouped,
+    UnitAttr:$tf32, UnitAttr:$grouped, UnitAttr:$disjoint, UnitAttr:$repacked,
+    Optional<StaticShapeTensorOf<[I32]>>:$scratch,
     OptionalAttr<Gemcut_ScheduleAttr>:$schedule
   );
   let results = (outs Variadic<Gemcut_Tensor>:$outputs);
@@ -241,8 +245,10 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
     (`with` `(` $extras^ `:` type($extras) `)` `via` $extra_views)?
     `to` $views (`into` `(` $into^ `:` type($into) `)`)?
     (`sizes` `(` $sizes^ `:` type($sizes) `)`)?
+    (`scratch` `(` $scratch^ `:` type($scratch) `)`)?
     oilist(`limits` $limits | `folds` $folds | `by` $combiner |
            `slices` $slices | `tf32` $tf32 | `grouped` $grouped |
+           `disjoint` $disjoint | `repacked` $repacked |
            `schedule` qualified($schedule))
     attr-dict-with-keyword `->` type($outputs) $epilogue
   }];

@@ -1,8 +1,8 @@
 // NVIDIA's chips. Layouts follow the PTX ISA.
 
 // `packed` operands fill a 32-bit register.
-class MmaSync<string type, int packed>
-    : MatrixInstruction<"MmaSync", type, 16, 8, !mul(8, packed), 8> {
+class MmaSync<string type, int packed, int cycles = 8>
+    : MatrixInstruction<"MmaSync", type, 16, 8, !mul(8, packed), cycles> {
   let a = Layout<[4, 8], [!mul(16, packed), 1],
                  [packed, 2, 2], [16, 8, !mul(64, packed)]>;
   let b = Layout<[4, 8], [!mul(8, packed), 1], [packed, 2], [8, !mul(32, packed)]>;
@@ -13,6 +13,7 @@ def mma_m16n8k16_f16 : MmaSync<"F16", 2>;
 def mma_m16n8k16_bf16 : MmaSync<"BF16", 2>;
 def mma_m16n8k8_tf32 : MmaSync<"TF32", 1>;
 def mma_m16n8k32_i8 : MmaSync<"I8", 4>;
+def mma_m16n8k8_f64 : MmaSync<"F64", 1, 32>;
 def mma_m8n8k4_f64 : MatrixInstruction<"MmaSync", "F64", 8, 8, 4, 16> {
   let a = Layout<[4, 8], [8, 1], [], []>;
   let b = a;
@@ -61,5 +62,5 @@ def sm_90 : NvidiaChip<132, 1700, 3000, 228> {
   let cacheBytesPerCycle = 40;
   let startsKernelsEarly = true;
   let instructions = [wgmma_f16, wgmma_bf16, wgmma_fp8, wgmma_tf32, wgmma_i8,
-                      mma_m16n8k8_tf32, mma_m16n8k32_i8, mma_m8n8k4_f64, fma_f32];
+                      mma_m16n8k8_tf32, mma_m16n8k32_i8, mma_m16n8k8_f64, fma_f32];
 }

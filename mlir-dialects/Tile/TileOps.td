@@ -26,8 +26,10 @@ def Tile_KernelOp : Tile_Op<"kernel", [
   let summary = "A kernel";
   let description = [{
     Holds rings, prologues, and grids, which each have their own run of the
-    launch's workgroups. Its arguments are flat buffers. `occupancy` workgroups must fit on a compute unit together, which
-    limits their registers.
+    launch's workgroups. In a `joined` kernel they share all workgroups, which
+    take a tile of each grid in turn. Its arguments are flat buffers.
+    `occupancy` workgroups must fit on a compute unit together, which limits
+    their registers.
 
     ```mlir
     tile.kernel @main_0 occupancy 2 {
@@ -36,10 +38,13 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     }
     ```
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, Tile_Count:$occupancy);
+  let arguments = (ins SymbolNameAttr:$sym_name, Tile_Count:$occupancy,
+                       UnitAttr:$joined);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat =
-      "$sym_name `occupancy` $occupancy attr-dict-with-keyword $region";
+  let assemblyFormat = [{
+    $sym_name `occupancy` $occupancy (`joined` $joined^)?
+    attr-dict-with-keyword $region
+  }];
   let hasRegionVerifier = 1;
 }
 
@@ -101,7 +106,9 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     With `loaders`, that many waves do nothing but produce. Otherwise every wave
     does both. Two `teams` of the other waves take tiles in turn. With a
     `k_cluster`, that many workgroups each take a part of the slice, and add
-    their sums in a fixed order.
+    their sums in a fixed order. With `stream_k`, all workgroups share the steps
+    of the tiles that do not fill a round. They pass their sums on through that
+    buffer, which must start with a zero for each of their warps.
 
     In an `interleaved` loop, each wave spreads its copies and reads among its
     products. In a `ping_pong` loop, one half of the waves multiplies while the
@@ -110,7 +117,7 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     With `taps`, a step takes that many taps of a filter that slides along the
     rows of the left factor. The right ring has a tile for each tap, one above
     the other. The left one holds the inputs of each run of neighbouring rows
-    once, whichever taps meet them.
+    once, whichever taps meet them. For wgmma the whole tile is one run.
 
     ```mlir
     %sums = tile.k_loop %slice loaders 1 -> vector<1x128x256xf32> produce {
@@ -125,7 +132,7 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
     }
     ```
   }];
-  let arguments = (ins Index:$slice,
+  let arguments = (ins Index:$slice, Optional<Tile_Buffer>:$scratch,
     DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$loaders,
     DefaultValuedAttr<Tile_Count, "1">:$teams,
     DefaultValuedAttr<Tile_Count, "1">:$k_cluster,
@@ -134,9 +141,9 @@ def Tile_LoopOp : Tile_Op<"k_loop", [HasParent<"GridOp">, NamesArguments]> {
   let results = (outs Tile_Sums:$result);
   let regions = (region SizedRegion<1>:$produce, SizedRegion<1>:$consume);
   let assemblyFormat = [{
-    $slice oilist(`loaders` $loaders | `teams` $teams | `k_cluster` $k_cluster
-                  | `taps` $taps | `interleaved` $interleaved
-                  | `ping_pong` $ping_pong)
+    $slice (`stream_k` `(` $scratch^ `:` type($scratch) `)`)?
+    oilist(`loaders` $loaders | `teams` $teams | `k_cluster` $k_cluster |
+           `taps` $taps | `interleaved` $interleaved | `ping_pong` $ping_pong)
     attr-dict-with-keyword `->` type($result)
     `produce` $produce `consume` $consume
   }];

@@ -3,7 +3,7 @@
 // DEFINE: %{target} = gfx942
 // DEFINE: %{both} = \
 // DEFINE:   gemcut-opt %s --gemcut-to-contraction | gemcut-opt --gemcut-select-schedule='target=%{target} split-k=2' \
-// DEFINE:   | gemcut-opt --gemcut-split-k | gemcut-opt --gemcut-to-tile | gemcut-opt --gemcut-distribute \
+// DEFINE:   | gemcut-opt --gemcut-repack | gemcut-opt --gemcut-split-k | gemcut-opt --gemcut-to-tile | gemcut-opt --gemcut-distribute \
 // DEFINE:   | gemcut-opt --gemcut-to-llvm -o %t.llvm && gemcut-opt %t.llvm --gemcut-serialize | gemcut-opt -o %t.steps \
 // DEFINE:   && gemcut-opt %s --gemcut-compile='target=%{target} split-k=2' -o %t.whole && diff %t.steps %t.whole
 

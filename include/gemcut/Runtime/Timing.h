@@ -25,7 +25,8 @@ using Work = std::function<void(std::span<const DeviceAddress>)>;
 /// Copies of a problem's operands, enough to outgrow the L2 cache, which share
 /// its workspace. A 16-byte-aligned operand's copies are 256-byte aligned, and
 /// others keep their misalignment. Set 0 is the original where that is placed
-/// likewise, or is too large to copy.
+/// likewise, or is too large to copy. The workspace moves to such an address
+/// too.
 class BufferSets {
 public:
   BufferSets(Gpu &gpu, std::span<const PlanBuffer> buffers,
@@ -45,6 +46,7 @@ private:
   std::vector<std::vector<DeviceAddress>> sets;
   uint64_t setBytes = 0;
   DeviceBuffer copies;
+  std::vector<DeviceBuffer> workspaces;
 };
 
 /// Microseconds for one run.

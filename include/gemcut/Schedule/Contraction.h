@@ -12,6 +12,9 @@ namespace gemcut::schedule {
 /// has stepped past the end.
 inline constexpr int64_t narrowLimit = (int64_t{1} << 31) - (int64_t{1} << 24);
 
+/// Each tensor in the workspace starts at a multiple of this many bytes.
+inline constexpr int64_t workspaceAlignment = 256;
+
 /// A buffer behind a view.
 struct Operand {
   Operand() = default;
@@ -38,6 +41,12 @@ struct Operand {
   /// Whether every row and column has elements of its own.
   bool isFullSize() const {
     return !flat.broadcasts(ir::Rows) && !flat.broadcasts(ir::Cols);
+  }
+  /// Whether a row shares most of its sectors with the next.
+  bool rowsOverlap() const {
+    return flat.innerDistance(ir::Cols) == 1 &&
+           flat.innerDistance(ir::Rows) <
+               std::min(flat.extents[ir::Cols].back(), 32 / elementBytes);
   }
   /// An estimate of the distinct bytes that the view reaches.
   double footprintBytes() const;
@@ -101,6 +110,8 @@ struct Contraction {
   ir::Limits limits = ir::Limits::None;
   /// Whether it shares its launch.
   bool grouped = false;
+  /// Whether its factors are the copies that its schedule asks for.
+  bool repacked = false;
   ir::StandIns standIns;
   /// Whether it is static only for the sake of a ranking.
   bool isAtHints = false;

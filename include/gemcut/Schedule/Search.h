@@ -13,7 +13,7 @@ struct Constraints {
   std::string fields;
   /// Slices of k, or 0 for any number.
   int64_t splitK = 0;
-  /// For partial sums and folds; negative for no limit.
+  /// For partial sums, folds and copies; negative for no limit.
   int64_t maxWorkspaceBytes = -1;
   /// The share of the registers that a schedule may be expected to use.
   int64_t registerPercent = 100;
@@ -23,8 +23,9 @@ struct Constraints {
 /// contraction where it has none.
 bool followsConstraints(ir::ContractOp op);
 
-/// The legal schedules, the most promising first, for one contraction or for
-/// all members of a group. Fails if there is none.
+/// The legal schedules, the most promising first, for one contraction, for all
+/// members of a group, or for the first of several phases, which a schedule may
+/// join. Fails if there is none.
 llvm::Expected<std::vector<ir::Schedule>>
 rankSchedules(llvm::ArrayRef<Contraction> members, const target::Chip &chip,
               const Constraints &constraints);

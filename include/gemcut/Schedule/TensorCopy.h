@@ -9,11 +9,12 @@
 namespace gemcut::schedule {
 
 /// What one TMA instruction moves: `lines` runs of `width` contiguous elements.
-/// Boxes start at multiples of their size.
+/// Boxes start at multiples of their size, unless they overlap.
 struct Box {
   /// Rows or columns; the lines step along the other.
   ir::Group contiguous = ir::Cols;
   int64_t width = 0, lines = 0;
+  bool overlaps = false;
 
   ir::Group stepped() const {
     return contiguous == ir::Cols ? ir::Rows : ir::Cols;

@@ -18,10 +18,25 @@ struct Staging {
   int64_t swizzleBytes = 0;
   /// With neither, the copy is cp.async.
   bool tma = false, viaRegisters = true;
+  /// Whether a tile also has the first rows of the next.
+  bool overlaps = false;
+
+  bool operator==(const Staging &) const = default;
 
   int64_t bytesFor(int64_t elements) const {
     return elements * (type == ElementType::FP4 ? 4 : 8 * bytesOf(type)) / 8;
   }
+};
+
+/// How stream-K shares out the tiles that do not fill a round. Each cluster
+/// takes an equal run of their steps, which meets at most two of them.
+struct StreamK {
+  /// The tiles, counted in clusters, and the steps of one run.
+  int64_t tiles = 0, run = 0;
+  /// The scratch holds a flag for each warp, and then each workgroup's sums.
+  int64_t flags = 0, sumsOffset = 0, scratchBytes = 0;
+
+  explicit operator bool() const { return tiles > 0; }
 };
 
 struct Tiling {
@@ -50,6 +65,7 @@ struct Tiling {
   int64_t operandRegisters = 0;
   /// Workgroups that fit on a compute unit.
   int64_t occupancy = 1;
+  StreamK streamK;
 
   bool usesWgmma() const {
     return instruction && instruction->kind == target::MatrixUnit::Wgmma;
@@ -70,12 +86,23 @@ struct Tiling {
   int64_t tileCount() const {
     return counts[ir::B] * counts[ir::M] * counts[ir::N];
   }
+  /// Whether one workgroup can take tiles of both, through the same rings.
+  bool sharesPipelineWith(const Tiling &other) const {
+    return usesWgmma() && !gathers() && staging == other.staging &&
+           slotBytes(0) == other.slotBytes(0) &&
+           sharedBytes == other.sharedBytes && threads == other.threads &&
+           movesRegisters == other.movesRegisters;
+  }
 };
 
 /// Fails, with the reason, where the schedule is not legal.
 llvm::Expected<Tiling> planTiling(const Contraction &contraction,
                                   const ir::Schedule &schedule,
                                   const target::Chip &chip);
+
+/// The workgroups that the chip holds at once, in whole clusters.
+int64_t residentWorkgroups(const ir::Schedule &schedule, const Tiling &tiling,
+                           const target::Chip &chip);
 
 /// The tile of a factor or of the output, as its view counts it. A cluster's
 /// workgroups count as one, since each overhangs as far as the last. Ragged
@@ -100,6 +127,9 @@ ir::Triple smallestWaveTile(const target::MatrixInstruction &instruction);
 /// It leaves out rows that no tile has, whose sums are never stored.
 Box loadBox(const Staging &staging, const Factor &factor,
             const ir::Triple &tile, int64_t sharers);
+/// The bytes of one cp.async. That fills up with zeros, so a mask may end
+/// inside them.
+int64_t asyncCopyBytes(const Factor &factor);
 /// After wgmma, a warp finishes this many columns at a time.
 int64_t columnsPerRound(int64_t waveColumns);
 /// The columns of one wgmma. Narrow sums take a second set of registers, which

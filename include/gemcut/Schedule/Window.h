@@ -10,6 +10,10 @@
 // for each of a run's inputs. The filter has a plane for each tap, and k loses
 // its digit for the taps. A step loads all planes once, and multiplies each
 // pair of them that meets in a pixel.
+//
+// wgmma reads shared memory itself, from any row on. So there the image keeps
+// one plane, with a row for each input, and a tap only shifts the first row.
+// Each row of the image then has as many pixels as inputs, and drops the last.
 
 #ifndef GEMCUT_SCHEDULE_WINDOW_H
 #define GEMCUT_SCHEDULE_WINDOW_H
@@ -36,13 +40,19 @@ struct Window {
   /// The planes are this group's last digit: the batch's, or k's where threads
   /// load vectors along the batch.
   ir::Group planesIn = ir::Batch;
+  /// Whether taps shift the rows of one plane.
+  bool shiftsRows = false;
 
   ir::Dim pixelDim() const { return dimsOfFactor(image)[ir::Rows]; }
+  /// How many inputs lie between those of the first tap and the last.
+  int64_t reach() const { return (taps - 1) * std::abs(tapStep); }
   int64_t planes(unsigned factor) const {
-    return factor == image
-               ? (run - 1) * pixelStep + (taps - 1) * std::abs(tapStep) + 1
-               : taps;
+    if (factor != image)
+      return taps;
+    return shiftsRows ? 1 : (run - 1) * pixelStep + reach() + 1;
   }
+  /// The rows that a tile loads beyond its own.
+  int64_t haloRows() const { return shiftsRows ? ceilDiv(reach(), 8) * 8 : 0; }
   /// The plane of the image that a pixel of a run meets under `tap`.
   int64_t planeOf(int64_t pixel, int64_t tap) const {
     return pixel * pixelStep + tap * tapStep +
@@ -51,8 +61,11 @@ struct Window {
   /// The pixel of a run that has the input of `plane` under `tap`, if any has.
   std::optional<int64_t> pixelAt(int64_t plane, int64_t tap) const;
   bool sharesInputs() const { return planes(image) < run * taps; }
-  /// Whether the last run of a row has pixels beyond the image.
-  bool overhangs() const { return width % run != 0; }
+  /// The pixels that are computed for each row of the image.
+  int64_t coveredWidth() const {
+    return shiftsRows ? width + reach() : ceilDiv(width, run) * run;
+  }
+  bool overhangs() const { return coveredWidth() != width; }
 
   /// The contraction as its kernel sees it. Its shape counts the overhanging
   /// pixels, and the k of one tap.

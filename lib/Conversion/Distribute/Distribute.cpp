@@ -44,11 +44,22 @@ FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
   auto differs = [&](const Program &program) {
     return program.tiling.threads != programs[0].tiling.threads ||
            program.schedule.clusterSize() > 1 || program.schedule.split > 1 ||
-           program.hasDynamicShape();
+           program.scratch || program.hasDynamicShape();
   };
   if (programs.size() > 1 && llvm::any_of(programs, differs))
-    return op.emitOpError("needs grids with the same number of threads, and "
-                          "without clusters, slices or dynamic sizes");
+    return op.emitOpError(
+        "needs grids with the same number of threads, and "
+        "without clusters, slices, stream_k or dynamic sizes");
+  auto standsApart = [&](const Program &program) {
+    return !program.tiling.sharesPipelineWith(programs[0].tiling) ||
+           program.schedule != programs[0].schedule ||
+           program.workgroups != programs[0].workgroups ||
+           program.contraction.sizes;
+  };
+  if (op.getJoined() &&
+      (programs.size() == 1 || llvm::any_of(programs, standsApart)))
+    return op.emitOpError("can only join several grids that load by TMA, with "
+                          "the same schedule, rings and workgroups");
   return programs;
 }
 
@@ -62,6 +73,15 @@ void emitGrid(distribute::Function &function, const Program &program,
     emitHopperKernel(kernel);
   else
     emitStagedKernel(kernel);
+}
+
+void emitJoined(distribute::Function &function, ArrayRef<Program> programs,
+                const distribute::Index &workgroup) {
+  std::vector<distribute::Kernel> grids;
+  grids.reserve(programs.size());
+  for (const Program &program : programs)
+    grids.emplace_back(function, program, workgroup);
+  emitHopperKernel(grids);
 }
 
 int64_t countWorkgroups(ArrayRef<Program> programs) {
@@ -106,11 +126,13 @@ LogicalResult distributeKernel(tile::KernelOp op,
   if (failed(programs))
     return failure();
   const Program &first = programs->front();
-  int64_t workgroups = countWorkgroups(*programs);
+  int64_t workgroups =
+      op.getJoined() ? first.workgroups : countWorkgroups(*programs);
 
   distribute::Emitter e(op.getLoc(), op);
   distribute::Function function(e, op, first);
-  emitGrids(function, *programs, function.machine->workgroupId(0, workgroups));
+  (op.getJoined() ? emitJoined : emitGrids)(
+      function, *programs, function.machine->workgroupId(0, workgroups));
   function.finish();
   removeRedundantOps(function.op);
 

@@ -18,32 +18,32 @@ Kernel::Kernel(Function &function, const Program &program,
   readLimits();
 }
 
-/// Whether the matrix units alone take more than a few launches' time.
-static bool multipliesForLong(const Program &program) {
+bool Kernel::multipliesForLong(size_t grids) const {
   constexpr double microseconds = 7;
   const schedule::Tiling &tiling = program.tiling;
   const target::MatrixInstruction *instruction = tiling.instruction;
   if (!instruction)
     return false;
   int64_t parts = program.schedule.split * program.schedule.kCluster;
-  int64_t perStep = llvm::product_of(tiling.tile) /
+  int64_t perStep = llvm::product_of(tiling.tile) * program.schedule.taps /
                     (instruction->m * instruction->n * instruction->k) *
                     instruction->cycles * instruction->lanes() /
                     (program.chip->waveSize * program.chip->simds);
   int64_t steps =
       ceilDiv(tiling.counts[K], parts) *
-      ceilDiv(tiling.tileCount() * parts, program.chip->computeUnits);
+      ceilDiv(tiling.tileCount() * parts * static_cast<int64_t>(grids),
+              program.chip->computeUnits);
   return static_cast<double>(steps) * static_cast<double>(perStep) >
          microseconds * static_cast<double>(program.chip->megahertz);
 }
 
-void Kernel::awaitEarlierKernel() {
+void Kernel::awaitEarlierKernel(size_t grids) {
   if (!program.chip->startsKernelsEarly)
     return;
   machine->awaitEarlierKernel();
   // Workgroups that start early go wherever there is room, and not evenly over
   // the chip. After a long product that costs more than the launch.
-  if (!multipliesForLong(program))
+  if (!multipliesForLong(grids))
     machine->admitNextKernel();
 }
 
@@ -215,6 +215,8 @@ void Kernel::forEachTile(ValueRange state,
                          function_ref<Values(const Tile &, ValueRange)> body) {
   if (!program.contraction.sizes)
     awaitEarlierKernel();
+  if (program.tiling.streamK)
+    return streamTiles(state, body);
   Index count = e.once([&] {
     return countWork(program, [&](int64_t number) { return e.size(number); });
   });
@@ -228,6 +230,67 @@ void Kernel::forEachTile(ValueRange state,
            return e.computeWhen(
                isNeeded, [&] { return body(tile, carried); }, carried);
          });
+}
+
+/// The first two rounds take the ends of the cluster's run of shared steps. The
+/// later end comes first: others wait for its sums, and this cluster waits only
+/// for those before it. So a chip that holds fewer workgroups cannot deadlock.
+void Kernel::streamTiles(ValueRange state,
+                         function_ref<Values(const Tile &, ValueRange)> body) {
+  const schedule::StreamK &plan = program.tiling.streamK;
+  int64_t size = program.schedule.cluster, steps = program.tiling.counts[K];
+  int64_t clusters = program.workgroups / size, count = workCount() / size;
+  Index cluster = workgroup / size, begin = cluster * plan.run;
+  Index end = e.least(begin + plan.run, plan.tiles * steps);
+  e.loop(0, 2 + count / clusters, 1, state,
+         [&](const Index &round, ValueRange carried) {
+           Value isShared = e.within(round, 2);
+           Index number =
+               e.choose(isShared, (end - 1) / steps - round,
+                        (round - 2) * clusters + cluster + plan.tiles);
+           Index first = e.choose(isShared, number, 0) * steps;
+           Index from = e.choose(isShared, e.greatest(begin - first, 0), 0);
+           Index to = e.choose(isShared, e.least(end - first, steps), steps);
+           auto take = [&] {
+             Tile tile = tileAt(number * size);
+             tile.origin[K] = from * program.tiling.tile[K];
+             tile.steps = to - from;
+             tile.isFinished = e.equal(to, steps);
+             tile.helpers = e.choose(isShared, cluster - first / plan.run, 0);
+             return body(tile, carried);
+           };
+           return e.computeWhen(e.within(from, to), take, carried);
+         });
+}
+
+/// The tiles of all grids are dealt out as if they followed each other, but a
+/// round takes some of each. Those find their inputs in the cache.
+void Kernel::forEachTile(
+    MutableArrayRef<Kernel> grids, ValueRange state,
+    function_ref<Values(size_t, const Tile &, ValueRange)> body) {
+  Kernel &first = grids[0];
+  if (grids.size() == 1)
+    return first.forEachTile(state, [&](const Tile &tile, ValueRange carried) {
+      return body(0, tile, carried);
+    });
+  first.awaitEarlierKernel(grids.size());
+  Emitter &e = first.e;
+  int64_t workgroups = first.program.workgroups, rounds = 0;
+  for (const Kernel &grid : grids)
+    rounds = std::max(rounds, ceilDiv(grid.workCount(), workgroups));
+  e.loop(0, rounds, 1, state, [&](const Index &round, ValueRange carried) {
+    Values now = carried;
+    int64_t dealt = 0;
+    for (auto [number, grid] : llvm::enumerate(grids)) {
+      Index work = round * workgroups +
+                   (first.workgroup + (workgroups - dealt)) % workgroups;
+      now = e.computeWhen(
+          e.within(work, grid.workCount()),
+          [&] { return body(number, grid.tileAt(work), now); }, now);
+      dealt = (dealt + grid.workCount()) % workgroups;
+    }
+    return now;
+  });
 }
 
 int64_t Kernel::allocateShared(int64_t bytes) {

@@ -19,6 +19,10 @@ struct Tile {
   /// Where sizes on the device start the output's rows, and end each dimension.
   Index firstRow;
   std::array<std::optional<Index>, 4> ends;
+  /// With stream-K: whether these are its last steps, and if so how many
+  /// clusters before this one have taken the others.
+  Value isFinished;
+  Index helpers;
 
   std::array<Index, 3> originOf(const std::array<ir::Dim, 3> &dims) const {
     return {origin[dims[0]], origin[dims[1]], origin[dims[2]]};
@@ -48,6 +52,14 @@ public:
   /// through. No access to global memory may come before this.
   void forEachTile(ValueRange state,
                    mlir::function_ref<Values(const Tile &, ValueRange)> body);
+  /// The same for the grids of a joined kernel, which `body` gets the number
+  /// of.
+  static void forEachTile(
+      llvm::MutableArrayRef<Kernel> grids, ValueRange state,
+      mlir::function_ref<Values(size_t, const Tile &, ValueRange)> body);
+  /// Whether the matrix units alone take more than a few launches' time, for as
+  /// many `grids` as this one.
+  bool multipliesForLong(size_t grids) const;
   /// Whether some workgroup takes more than one tile.
   bool revisits() const;
   /// This workgroup's place in its cluster.
@@ -67,13 +79,15 @@ public:
   Emitter &e;
   const Program &program;
   Machine *machine;
-  Index thread;
+  Index thread, workgroup;
 
 private:
-  void awaitEarlierKernel();
+  void awaitEarlierKernel(size_t grids = 1);
   int64_t workCount() const;
   Tile tileAt(Index work);
   Tile dynamicTileAt(Index work, const Index &workCount);
+  void streamTiles(ValueRange state,
+                   mlir::function_ref<Values(const Tile &, ValueRange)> body);
 
   Index readSize(const Index &entry, const Index &most) const;
   void readLimits();
@@ -81,7 +95,6 @@ private:
   /// Returns whether anything is left of the tile.
   Value applyLimits(Tile &tile) const;
 
-  Index workgroup;
   std::array<std::optional<Index>, 4> limits;
   int64_t sharedTop = 0;
 };
@@ -89,7 +102,7 @@ private:
 /// Each writes the body of one kind of kernel.
 void emitDirectKernel(Kernel &kernel);
 void emitStagedKernel(Kernel &kernel);
-void emitHopperKernel(Kernel &kernel);
+void emitHopperKernel(llvm::MutableArrayRef<Kernel> grids);
 
 } // namespace gemcut::distribute
 

@@ -128,6 +128,16 @@ public:
            right = e.regroup(b.words, operandType);
     auto sumsType = cast<VectorType>(sums.getType());
     Values partial = vector::ToElementsOp::create(e, sums).getResults();
+    // NVVM knows only Ampere's shape for f64.
+    if (a.type == ElementType::F64 && instruction.m == 16)
+      return vector::FromElementsOp::create(
+          e, sumsType,
+          emitPtx(e, ValueRange(partial).getTypes(),
+                  llvm::to_vector(llvm::concat<Value>(left, right, partial)),
+                  "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 "
+                  "{$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, "
+                  "{$10, $11, $12, $13};",
+                  "=d,=d,=d,=d,d,d,d,d,d,d,d,d,d,d"));
     std::optional<NVVM::MMAIntOverflow> overflow;
     if (a.type == ElementType::I8)
       overflow = NVVM::MMAIntOverflow::wrapped;

@@ -43,6 +43,8 @@ static void readLoop(Program &program, tile::LoopOp op) {
   schedule.teams = op.getTeamsAttr() ? op.getTeamsAttr().getInt() : 1;
   schedule.kCluster = op.getKClusterAttr() ? op.getKClusterAttr().getInt() : 1;
   schedule.taps = op.getTapsAttr() ? op.getTapsAttr().getInt() : 1;
+  program.scratch = op.getScratch();
+  schedule.streamK = bool(program.scratch);
   schedule.mma = mma.getInstruction().str();
   llvm::copy(mma.getWaves(), schedule.waves.begin());
   schedule.tile = {op.getType().getDimSize(1), op.getType().getDimSize(2),
@@ -170,6 +172,22 @@ static LogicalResult adoptStaging(Program &program, tile::LoopOp loop) {
   return success();
 }
 
+static LogicalResult checkStreamK(const Program &program, tile::LoopOp loop) {
+  const schedule::StreamK &plan = program.tiling.streamK;
+  int64_t resident = schedule::residentWorkgroups(
+      program.schedule, program.tiling, *program.chip);
+  if (!plan)
+    return loop.emitOpError("has no steps for stream_k to share");
+  if (program.workgroups != resident)
+    return loop.emitOpError("needs ") << resident << " workgroups for stream_k";
+  MemRefType type = loop.getScratch().getType();
+  if (!isa<BlockArgument>(program.scratch) ||
+      type.getNumElements() * elementBytesOf(type) < plan.scratchBytes)
+    return loop.emitOpError("needs a buffer of ")
+           << plan.scratchBytes << " bytes for stream_k";
+  return success();
+}
+
 FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   auto op = grid.getParentOp();
   auto store = cast<tile::StoreOp>(grid.getBody()->back());
@@ -178,6 +196,8 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   Program program;
   program.chip = &chip;
   program.workgroups = static_cast<int64_t>(grid.getWorkgroups());
+  program.isAlone =
+      op.getJoined() || llvm::hasSingleElement(op.getOps<tile::GridOp>());
   Schedule &schedule = program.schedule;
   schedule.split = program.contraction.slices = grid.getSlicesAttr().getInt();
   schedule.group = grid.getGroupAttr().getInt();
@@ -220,8 +240,13 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   work *= schedule.kCluster;
   if (schedule.kCluster > 1 && program.workgroups != work)
     return grid.emitOpError("needs one k_cluster for each tile and slice");
-  if (program.workgroups > work || (!loop && schedule.cluster > 1))
+  if (schedule.streamK) {
+    if (failed(checkStreamK(program, loop)))
+      return failure();
+  } else if ((program.workgroups > work && !op.getJoined()) ||
+             (!loop && schedule.cluster > 1)) {
     return grid.emitOpError("has more workgroups than it can use");
+  }
   if (std::optional<StringRef> fault = findFoldFault(program))
     return store.emitOpError(*fault);
   if (store.getTma() && !program.tiling.tmaStore)
@@ -230,10 +255,10 @@ FailureOr<Program> Program::read(tile::GridOp grid, const target::Chip &chip) {
   if (loop && failed(adoptStaging(program, loop)))
     return failure();
   if (program.hasDynamicShape())
-    program.workgroups = program.staysResident()
-                             ? chip.computeUnits * program.tiling.occupancy /
-                                   schedule.cluster * schedule.cluster
-                             : std::numeric_limits<int32_t>::max();
+    program.workgroups =
+        program.staysResident()
+            ? schedule::residentWorkgroups(schedule, program.tiling, chip)
+            : std::numeric_limits<int32_t>::max();
   return program;
 }
 

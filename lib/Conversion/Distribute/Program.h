@@ -21,7 +21,11 @@ struct Program {
   /// Empty for a direct kernel.
   llvm::SmallVector<tile::RingType, 2> rings;
   int64_t workgroups = 1;
+  /// Whether those are all that its kernel has.
+  bool isAlone = true;
   mlir::Block *epilogue = nullptr;
+  /// With stream-K.
+  mlir::Value scratch;
 
   /// The second dimension of the launch. Resident workgroups take slices as
   /// they take tiles.

@@ -90,9 +90,12 @@ Results lower(ConvOp op) {
                          ? op.getXLayout()
                          : op.getWLayout();
   Value result;
-  for (const ContractionViews &views :
-       viewsOf(std::get<ConvProblem>(problem.operation), layout.contains('g')))
-    result = createProduct(op, partsOf(op, problem, views, result));
+  for (const ContractionViews &views : viewsOf(
+           std::get<ConvProblem>(problem.operation), layout.contains('g'))) {
+    ContractionParts parts = partsOf(op, problem, views, result);
+    parts.disjoint = bool(result);
+    result = createProduct(op, parts);
+  }
   return {result};
 }
 

@@ -34,8 +34,9 @@ SmallVector<Value> inputsOf(ContractOp op) {
       inputs.push_back(factor);
   }
   llvm::append_range(inputs, op.getExtras());
-  if (op.getSizes())
-    inputs.push_back(op.getSizes());
+  for (Value optional : {Value(op.getSizes()), Value(op.getScratch())})
+    if (optional)
+      inputs.push_back(optional);
   return inputs;
 }
 
@@ -53,9 +54,10 @@ static int64_t countWorkgroups(ContractOp op, const Tiling &tiling,
   }
   if (schedule.kCluster > 1)
     return tiling.tileCount() * schedule.split * schedule.kCluster;
-  int64_t resident = chip.computeUnits * tiling.occupancy;
-  return std::min(tiling.tileCount() * schedule.split,
-                  resident / schedule.cluster * schedule.cluster);
+  int64_t resident = schedule::residentWorkgroups(schedule, tiling, chip);
+  return tiling.streamK
+             ? resident
+             : std::min(tiling.tileCount() * schedule.split, resident);
 }
 
 static SmallVector<Value, 2> buildRings(ImplicitLocOpBuilder &builder,
@@ -76,9 +78,10 @@ static SmallVector<Value, 2> buildRings(ImplicitLocOpBuilder &builder,
 /// `at` holds the slice, batch, row and column.
 static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
                        const Tiling &tiling, ValueRange buffers,
-                       ValueRange rings, ValueRange at, VectorType sumsType) {
+                       ValueRange rings, Value scratch, ValueRange at,
+                       VectorType sumsType) {
   const Schedule &schedule = op.getScheduleAttr().getValue();
-  auto loop = LoopOp::create(builder, sumsType, at[0], tiling.loaders,
+  auto loop = LoopOp::create(builder, sumsType, at[0], scratch, tiling.loaders,
                              schedule.teams, schedule.kCluster, schedule.taps,
                              tiling.loop == Loop::Interleaved,
                              tiling.loop == Loop::PingPong);
@@ -103,7 +106,7 @@ static Value buildLoop(ImplicitLocOpBuilder &builder, ContractOp op,
 /// `buffers` maps tensors to the kernel's arguments.
 static void buildGrid(ImplicitLocOpBuilder builder, ContractOp op,
                       const Tiling &tiling, IRMapping buffers,
-                      const target::Chip &chip) {
+                      int64_t workgroups) {
   const Schedule &schedule = op.getScheduleAttr().getValue();
   for (Value factor : op.getFactors())
     if (auto prologue = factor.getDefiningOp<PrologueOp>())
@@ -119,10 +122,10 @@ static void buildGrid(ImplicitLocOpBuilder builder, ContractOp op,
   SmallVector<Value, 2> rings;
   if (!schedule.isDirect())
     rings = buildRings(builder, schedule, tiling);
-  auto grid = GridOp::create(
-      builder, ArrayRef(tiling.counts).drop_back(), schedule.split,
-      schedule.group, schedule.cluster, countWorkgroups(op, tiling, chip),
-      buffers.lookupOrNull(op.getSizes()), op.getLimits());
+  auto grid = GridOp::create(builder, ArrayRef(tiling.counts).drop_back(),
+                             schedule.split, schedule.group, schedule.cluster,
+                             workgroups, buffers.lookupOrNull(op.getSizes()),
+                             op.getLimits());
   ValueRange at = addBlock(builder, grid.getRegion(),
                            SmallVector<Type>(4, builder.getIndexType()))
                       ->getArguments();
@@ -134,7 +137,8 @@ static void buildGrid(ImplicitLocOpBuilder builder, ContractOp op,
           ? DirectOp::create(builder, sumsType, factors, op.getFactorViews(),
                              at[0], at[1], at[2], at[3], schedule.threads,
                              schedule.block, op.getCombiner(), schedule.taps)
-          : buildLoop(builder, op, tiling, factors, rings, at, sumsType);
+          : buildLoop(builder, op, tiling, factors, rings,
+                      buffers.lookupOrNull(op.getScratch()), at, sumsType);
   auto store = StoreOp::create(builder, sums, buffersOf(op.getResults()), at[0],
                                at[1], at[2], at[3], op.getViews(),
                                op.getFoldsAttr(), buffersOf(op.getExtras()),
@@ -150,14 +154,23 @@ static FailureOr<Tiling> planMember(ContractOp op, const target::Chip &chip) {
   if (schedule.split != contraction.slices)
     return op.emitOpError("has a schedule that splits k; gemcut-split-k does "
                           "that");
-  return orReport(op, schedule::planTiling(contraction, schedule, chip));
+  if (schedule.repack != Repack::None && !op.getRepacked())
+    return op.emitOpError(
+        "has a schedule that repacks; gemcut-repack does that");
+  FailureOr<Tiling> tiling =
+      orReport(op, schedule::planTiling(contraction, schedule, chip));
+  if (succeeded(tiling) && bool(tiling->streamK) != bool(op.getScratch()))
+    return op.emitOpError("must have scratch if its schedule streams k, and "
+                          "only then; gemcut-split-k gives it");
+  return tiling;
 }
 
 LogicalResult buildKernel(OpBuilder &outer, ArrayRef<ContractOp> members,
                           const target::Chip &chip, StringRef name,
                           SmallVectorImpl<Value> &tensors) {
   SmallVector<std::pair<ContractOp, Tiling>, 1> planned;
-  int64_t loaders = 0, occupancy = std::numeric_limits<int64_t>::max();
+  int64_t loaders = 0, tiles = 0,
+          occupancy = std::numeric_limits<int64_t>::max();
   for (ContractOp op : members) {
     FailureOr<Tiling> tiling = planMember(op, chip);
     if (failed(tiling))
@@ -165,11 +178,14 @@ LogicalResult buildKernel(OpBuilder &outer, ArrayRef<ContractOp> members,
     loaders = std::max(loaders, tiling->loaders);
     occupancy =
         std::min(occupancy, tiling->usesWgmma() ? tiling->occupancy : 1);
+    tiles += tiling->tileCount();
     planned.emplace_back(op, *tiling);
   }
 
   ImplicitLocOpBuilder builder(members[0]->getLoc(), outer);
-  auto kernel = KernelOp::create(builder, name, occupancy);
+  bool isJoined = members.size() > 1 && !planned[0].first.getGrouped() &&
+                  planned[0].second.usesWgmma();
+  auto kernel = KernelOp::create(builder, name, occupancy, isJoined);
   Block *body = builder.createBlock(&kernel.getRegion());
   IRMapping buffers;
   for (ContractOp op : members) {
@@ -195,7 +211,9 @@ LogicalResult buildKernel(OpBuilder &outer, ArrayRef<ContractOp> members,
   for (auto &[op, tiling] : planned) {
     tiling.loaders = loaders;
     builder.setLoc(op.getLoc());
-    buildGrid(builder, op, tiling, buffers, chip);
+    buildGrid(builder, op, tiling, buffers,
+              isJoined ? std::min(tiles, chip.computeUnits * occupancy)
+                       : countWorkgroups(op, tiling, chip));
   }
   return success();
 }

@@ -6,6 +6,7 @@
 #include "gemcut/Conversion/Passes.h"
 #include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Schedule/Contraction.h"
 #include "gemcut/Support/Error.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -192,7 +193,8 @@ void FunctionLowering::placeTensors() {
         auto type = cast<ShapedType>(result.getType());
         int64_t bytes = ir::spanOf(type) * ir::elementBytesOf(type);
         workspaceBytes = std::max(workspaceBytes, top + bytes);
-        top = static_cast<int64_t>(llvm::alignTo(top + bytes, 256));
+        top = static_cast<int64_t>(
+            llvm::alignTo(top + bytes, schedule::workspaceAlignment));
       }
       Place place = places[root];
       places[result] = place;

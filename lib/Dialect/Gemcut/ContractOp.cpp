@@ -10,9 +10,11 @@ using namespace mlir;
 namespace gemcut::ir {
 
 ContractionParts::ContractionParts(ContractOp op)
-    : combiner(op.getCombiner()), sizes(op.getSizes()), limits(op.getLimits()),
+    : combiner(op.getCombiner()), sizes(op.getSizes()),
+      scratch(op.getScratch()), limits(op.getLimits()),
       slices(static_cast<int64_t>(op.getSlices())), tf32(op.getTf32()),
-      grouped(op.getGrouped()), schedule(op.getScheduleAttr()) {
+      grouped(op.getGrouped()), disjoint(op.getDisjoint()),
+      repacked(op.getRepacked()), schedule(op.getScheduleAttr()) {
   for (auto [factor, view] :
        llvm::zip(op.getFactors(), viewsIn(op.getFactorViews())))
     factors.push_back({factor, view});
@@ -54,7 +56,8 @@ ContractOp ContractionParts::create(OpBuilder &builder,
       builder, location, types, tensorsOf(factors), viewsOf(factors),
       tensorsOf(extras), extras.empty() ? nullptr : viewsOf(extras), into,
       viewsOf(outputs), folds.empty() ? nullptr : builder.getArrayAttr(folds),
-      combiner, sizes, limits, slices, tf32, grouped, schedule);
+      combiner, sizes, limits, slices, tf32, grouped, disjoint, repacked,
+      scratch, schedule);
 }
 
 ContractOp ContractionParts::replace(ContractOp op) const {
@@ -70,7 +73,41 @@ bool isEmpty(ContractOp op) {
   return viewsIn(op.getViews())[0].asBatch().size(Batch) == 0;
 }
 
+/// The phase that follows `op`, or null.
+static ContractOp nextPhase(ContractOp op) {
+  Operation *after = op->getNextNode();
+  while (isa_and_present<PrologueOp>(after))
+    after = after->getNextNode();
+  auto next = dyn_cast_if_present<ContractOp>(after);
+  auto isPlainProduct = [](ContractOp phase) {
+    return phase.getFactors().size() == 2 && !phase.getGrouped() &&
+           !phase.getSizes() && phase.getSlices() == 1 && !isEmpty(phase);
+  };
+  bool follows =
+      next && next.getDisjoint() && isPlainProduct(op) &&
+      isPlainProduct(next) && llvm::equal(op.getResults(), next.getInto()) &&
+      llvm::all_of(op.getResults(), [](Value x) { return x.hasOneUse(); });
+  return follows ? next : nullptr;
+}
+
+SmallVector<ContractOp> phasesFrom(ContractOp op) {
+  SmallVector<ContractOp> phases = {op};
+  if (!op.getInto().empty())
+    if (auto before = op.getInto()[0].getDefiningOp<ContractOp>();
+        before && nextPhase(before) == op)
+      return phases;
+  while (ContractOp next = nextPhase(phases.back()))
+    phases.push_back(next);
+  return phases;
+}
+
 SmallVector<ContractOp> launchFrom(ContractOp op) {
+  if (ScheduleAttr schedule = op.getScheduleAttr();
+      schedule && schedule.getValue().joinsPhases)
+    return llvm::to_vector(
+        ArrayRef<ContractOp>(phasesFrom(op)).take_while([&](ContractOp phase) {
+          return phase.getScheduleAttr() == schedule;
+        }));
   SmallVector<ContractOp> members = {op};
   for (Operation *next = op->getNextNode(); next && op.getGrouped();
        next = next->getNextNode()) {
@@ -117,6 +154,8 @@ static LogicalResult verifyFeatures(ContractOp op,
     return op.emitOpError("needs a factor and no extras to have slices");
   if (parts.slices > 1 && (folds || parts.sizes || parts.grouped))
     return op.emitOpError("cannot have slices with folds, sizes or a group");
+  if (parts.scratch && !parts.scratch.hasOneUse())
+    return op.emitOpError("must be the only user of its scratch");
   if (parts.factors.size() == 2 && parts.combiner != Combiner::Add)
     return op.emitOpError("can only add the products of two factors");
   if (foldsRows && (!parts.factors.empty() || parts.grouped))

@@ -25,35 +25,44 @@ struct Field {
 constexpr std::array<StringRef, 4> loopWords = {"auto", "plain", "interleaved",
                                                 "pingpong"};
 constexpr std::array<StringRef, 2> loadsWords = {"registers", "dma"},
-                                   readsWords = {"plain", "transposed"};
+                                   readsWords = {"plain", "transposed"},
+                                   switchWords = {"off", "on"},
+                                   phasesWords = {"apart", "joined"};
+constexpr std::array<StringRef, 4> repackWords = {"none", "left", "right",
+                                                  "both"};
 
 template <typename Enum>
-Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words) {
+Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words,
+               bool forDirect = false) {
   static_assert(sizeof(Enum) == 1);
   return {.name = name,
           .forMatrix = true,
-          .forDirect = false,
+          .forDirect = forDirect,
           .choice = reinterpret_cast<unsigned char *>(&value),
           .words = words};
 }
 
 constexpr int64_t largestValue = 65535;
 
-SmallVector<Field, 14> fieldsOf(Schedule &schedule) {
-  return {{"tile", schedule.tile, true, false},
-          {"waves", schedule.waves, true, false},
-          {"stages", schedule.stages, true, false},
-          {"cluster", schedule.cluster, true, false},
-          {"kcluster", schedule.kCluster, true, false, true},
-          {"teams", schedule.teams, true, false, true},
-          {"group", schedule.group, true, false},
-          choiceOf("loop", schedule.loop, loopWords),
-          choiceOf("loads", schedule.loads, loadsWords),
-          choiceOf("reads", schedule.reads, readsWords),
-          {"threads", schedule.threads, false, true},
-          {"block", schedule.block, false, true},
-          {"taps", schedule.taps, true, true, true},
-          {"split", schedule.split, true, true}};
+SmallVector<Field, 17> fieldsOf(Schedule &schedule) {
+  return {
+      {"tile", schedule.tile, true, false},
+      {"waves", schedule.waves, true, false},
+      {"stages", schedule.stages, true, false},
+      {"cluster", schedule.cluster, true, false},
+      {"kcluster", schedule.kCluster, true, false, true},
+      {"teams", schedule.teams, true, false, true},
+      {"group", schedule.group, true, false},
+      choiceOf("loop", schedule.loop, loopWords),
+      choiceOf("loads", schedule.loads, loadsWords),
+      choiceOf("reads", schedule.reads, readsWords),
+      choiceOf("repack", schedule.repack, repackWords),
+      choiceOf("streamk", schedule.streamK, switchWords),
+      {"threads", schedule.threads, false, true},
+      {"block", schedule.block, false, true},
+      {"taps", schedule.taps, true, true, true},
+      choiceOf("phases", schedule.joinsPhases, phasesWords, /*forDirect=*/true),
+      {"split", schedule.split, true, true}};
 }
 
 llvm::Error parseChoice(const Field &field, StringRef text) {

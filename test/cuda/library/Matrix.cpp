@@ -58,8 +58,7 @@ Matrix fromShared(Warp &warp, int descriptorRegister, Type type, bool mnMajor,
   };
   uint32_t start = field(0), leading = field(16), stride = field(32);
   uint32_t span = descriptor >> 62 ? 256 >> (descriptor >> 62) : 0;
-  require(span == 0 || (start >> 7) % (span / 16) == 0,
-          "a matrix starts inside its swizzle pattern, with no base offset");
+  // The swizzle is one of addresses, so a matrix may start at any of its rows.
 
   Matrix matrix(rows * depth);
   int bytes = type.bits / 8, run = 16 / bytes;

@@ -93,7 +93,7 @@ std::byte *alignedGlobal(Warp &warp, int lane, uint64_t address,
 
 Action loadOrStore(const Instruction &op) {
   bool stores = op.name() == "st", global = op.has("global");
-  bool parameter = op.has("param") && !stores;
+  bool parameter = op.has("param") && !stores, acquires = op.has("acquire");
   if (!global && !parameter && !op.has("shared") && !op.has("shared::cta"))
     return {};
   return [=, &op, type = op.types.at(0)](Warp &warp, Mask lanes) {
@@ -116,6 +116,8 @@ Action loadOrStore(const Instruction &op) {
         } else {
           std::memcpy(&value, source + i * size, size);
           value = type.extend(value);
+          // Earlier blocks have all ended, so a spin would be for a later one.
+          require(!acquires || value != 0, "deadlock: a flag is never set");
         }
       }
     });

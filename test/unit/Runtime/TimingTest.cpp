@@ -17,6 +17,18 @@ TEST(Timing, SummarizesByQuartiles) {
   EXPECT_EQ(summarize({4}).highUs, 4);
 }
 
+TEST(BufferSets, MovesAWorkspaceToTheStartOfACacheLine) {
+  ModelGpu gpu;
+  std::vector<PlanBuffer> buffers = {
+      {.name = "a", .bytes = 1000000},
+      {.name = "workspace", .role = Role::Workspace, .bytes = 4096}};
+  BufferSets sets(gpu, buffers, std::vector<DeviceAddress>{0x10000, 0x20010});
+  ASSERT_GT(sets.size(), 1U);
+  EXPECT_EQ(sets[0][1] % 256, 0U);
+  EXPECT_EQ(gpu.allocations.at(sets[0][1]), 4096U);
+  EXPECT_EQ(sets[1][1], sets[0][1]);
+}
+
 TEST(BufferSets, CopiesOperandsAndSharesTheWorkspace) {
   ModelGpu gpu;
   std::vector<PlanBuffer> buffers = {

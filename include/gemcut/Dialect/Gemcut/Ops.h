@@ -71,15 +71,19 @@ struct ContractionParts {
   /// Those with `into` come first, and those with `fold` last.
   llvm::SmallVector<Output, 0> outputs;
   Combiner combiner = Combiner::Add;
-  mlir::Value sizes;
+  mlir::Value sizes, scratch;
   Limits limits = Limits::None;
   int64_t slices = 1;
-  bool tf32 = false, grouped = false;
+  bool tf32 = false, grouped = false, disjoint = false, repacked = false;
   ScheduleAttr schedule;
 };
 
 /// Whether `op` has no element to compute.
 bool isEmpty(ContractOp op);
+/// `op`, and the products right after it that could share its launch, since
+/// each writes another part of its results. Those that follow another such
+/// product have none.
+llvm::SmallVector<ContractOp> phasesFrom(ContractOp op);
 /// `op`, and the contractions after it that share its launch.
 llvm::SmallVector<ContractOp> launchFrom(ContractOp op);
 

@@ -25,6 +25,8 @@ enum class Loads : uint8_t { Registers, Dma };
 /// With `Transposed`, a factor that is not contiguous along k lies in shared
 /// memory as it is, and the reads transpose it.
 enum class Reads : uint8_t { Plain, Transposed };
+/// The factors that are first copied to a better layout: a bit for each.
+enum class Repack : uint8_t { None, Left, Right, Both };
 
 struct Schedule {
   /// The `mma` of a schedule that uses no matrix instruction.
@@ -51,6 +53,9 @@ struct Schedule {
   Loop loop = Loop::Auto;
   Loads loads = Loads::Registers;
   Reads reads = Reads::Plain;
+  Repack repack = Repack::None;
+  /// Whether the tiles that do not fill a round are shared out step by step.
+  bool streamK = false;
 
   /// Without one: the grid of threads, and the block that each takes a step.
   Shape threads = {1, 1, 64, 1};
@@ -59,6 +64,8 @@ struct Schedule {
   /// The taps of a filter's row that a step takes together, from one copy of
   /// their inputs. The k of a tile or a block is that of each tap.
   int64_t taps = 1;
+  /// Whether the stride phases of a backward-data convolution share a launch.
+  bool joinsPhases = false;
   /// Slices of k.
   int64_t split = 1;
 

@@ -1,10 +1,13 @@
 // The warp groups that multiply, and store the result.
 
 #include "../LoopState.h"
+#include "PartialSums.h"
 #include "Pipeline.h"
 #include "WarpStore.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <deque>
 
 using namespace mlir;
 using namespace gemcut::ir;
@@ -16,13 +19,17 @@ class Consumers {
 public:
   Consumers(Kernel &kernel, const Pipeline &pipeline, const Exchange &exchange,
             const Index &warp);
-  void emit();
+  /// The state is a turn, and the team whose tile it is.
+  Values takeOrSkip(const Tile &tile, ValueRange state);
+  WarpStore &stores() { return store; }
 
 private:
   Value describe(unsigned factor, const Index &slot, const Index &row,
                  int64_t k);
   void awaitSlot(const Turn &turn);
   void release(const Index &slot);
+  /// The first rows that `tap` takes of the left and the right ring.
+  std::array<Index, 2> rowsOf(int64_t tap) const;
   /// Each runs one tile's k loop, and moves `turn` on.
   Values accumulate(const Tile &tile, Values &turn);
   Values accumulateAndWiden(const Tile &tile, Values &turn);
@@ -89,6 +96,11 @@ void Consumers::release(const Index &slot) {
   });
 }
 
+std::array<Index, 2> Consumers::rowsOf(int64_t tap) const {
+  return {firstRow + program.tiling.window.planeOf(0, tap),
+          firstColumn + tap * program.tiling.tile[N]};
+}
+
 Values Consumers::accumulate(const Tile &tile, Values &turn) {
   Lists state = {{}, turn, {turn[0]}};
   Values &blocks = state[0];
@@ -99,13 +111,15 @@ Values Consumers::accumulate(const Tile &tile, Values &turn) {
     Turn current = pipeline.read(state[1]);
     awaitSlot(current);
     hopper.beginProducts();
-    for (int64_t k = 0; k < program.tiling.tile[K]; k += instruction.k) {
-      Value right = describe(1, current.slot, firstColumn, k);
-      Index row = firstRow;
-      for (Value &block : blocks) {
-        block = hopper.multiply(describe(0, current.slot, row, k), right, block,
-                                columns);
-        row = row + instruction.m;
+    for (int64_t tap = 0; tap < program.schedule.taps; ++tap) {
+      for (int64_t k = 0; k < program.tiling.tile[K]; k += instruction.k) {
+        auto [row, column] = rowsOf(tap);
+        Value right = describe(1, current.slot, column, k);
+        for (Value &block : blocks) {
+          block = hopper.multiply(describe(0, current.slot, row, k), right,
+                                  block, columns);
+          row = row + instruction.m;
+        }
       }
     }
     hopper.commitProducts();
@@ -174,6 +188,14 @@ Values Consumers::emitTile(const Tile &tile, Values turn) {
     store.startTile(tile);
   Values sums = instruction.mostTerms == 0 ? accumulate(tile, turn)
                                            : accumulateAndWiden(tile, turn);
+  if (program.scratch) {
+    PartialSums parts(kernel, warp);
+    e.when(
+        tile.isFinished,
+        [&] { store.finishTile(tile, parts.collect(tile.helpers, sums)); },
+        [&] { parts.publish(sums); });
+    return turn;
+  }
   if (!sharesK) {
     store.finishTile(tile, sums);
     return turn;
@@ -186,32 +208,39 @@ Values Consumers::emitTile(const Tile &tile, Values turn) {
   return turn;
 }
 
-void Consumers::emit() {
-  // The turn, and the team whose tile it is.
-  Values first = pipeline.firstTurn();
-  first.push_back(e.integer(0));
-  kernel.forEachTile(first, [&](const Tile &tile, ValueRange state) {
-    Values turn = state.drop_back();
-    Index owner = e.index(state.back());
-    if (program.schedule.teams == 1) {
-      turn = emitTile(tile, turn);
-    } else {
-      e.when(
-          e.equal(owner, place[0]), [&] { emitTile(tile, turn); },
-          [&] { hopper.await(owner + 1, pipeline.consumers()); });
-      turn = pipeline.turnAfter(pipeline.read(turn), tile.steps);
-    }
-    turn.push_back(e.value(owner ^ 1));
-    return turn;
-  });
-  store.drain();
+Values Consumers::takeOrSkip(const Tile &tile, ValueRange state) {
+  Values turn = state.drop_back();
+  Index owner = e.index(state.back());
+  if (program.schedule.teams == 1) {
+    turn = emitTile(tile, turn);
+  } else {
+    e.when(
+        e.equal(owner, place[0]), [&] { emitTile(tile, turn); },
+        [&] { hopper.await(owner + 1, pipeline.consumers()); });
+    turn = pipeline.turnAfter(pipeline.read(turn), tile.steps);
+  }
+  turn.push_back(e.value(owner ^ 1));
+  return turn;
 }
 
 } // namespace
 
-void emitConsumers(Kernel &kernel, const Pipeline &pipeline,
+void emitConsumers(Grids grids, const Pipeline &pipeline,
                    const Exchange &exchange, const Index &warp) {
-  Consumers(kernel, pipeline, exchange, warp).emit();
+  std::deque<Consumers> consumers;
+  for (Kernel &kernel : grids)
+    consumers.emplace_back(kernel, pipeline, exchange, warp);
+  for (Consumers &one : consumers)
+    for (Consumers &other : consumers)
+      one.stores().shareBoxesWith(other.stores());
+
+  Values first = pipeline.firstTurn();
+  first.push_back(grids[0].e.integer(0));
+  Kernel::forEachTile(grids, first,
+                      [&](size_t grid, const Tile &tile, ValueRange state) {
+                        return consumers[grid].takeOrSkip(tile, state);
+                      });
+  consumers.front().stores().drain();
 }
 
 } // namespace gemcut::distribute::hopper

@@ -4,11 +4,12 @@
 
 namespace gemcut::distribute {
 
-void emitHopperKernel(Kernel &kernel) {
+void emitHopperKernel(hopper::Grids grids) {
+  Kernel &kernel = grids[0];
   Emitter &e = kernel.e;
   const ir::Schedule &schedule = kernel.program.schedule;
   hopper::Instructions hopper(kernel);
-  hopper::Pipeline pipeline(kernel);
+  hopper::Pipeline pipeline(grids);
   int64_t consumerWarps = pipeline.consumers() / hopper::warpSize;
 
   hopper::Exchange exchange(kernel, consumerWarps);
@@ -38,16 +39,24 @@ void emitHopperKernel(Kernel &kernel) {
       [&] {
         if (movesRegisters)
           hopper.growRegisters(schedule::consumerRegisters);
-        emitConsumers(kernel, pipeline, exchange, warp);
+        emitConsumers(grids, pipeline, exchange, warp);
       },
       [&] {
         if (movesRegisters)
           hopper.shrinkRegisters(schedule::loaderRegisters);
-        emitLoaders(kernel, pipeline, warp);
+        emitLoaders(grids, pipeline, warp);
         // The consumers wait before they send their sums.
         if (schedule.kCluster > 1)
           hopper.waitForCluster();
       });
+
+  // Where two workgroups fit on a unit, they may land on one while another
+  // idles.
+  const target::Chip &chip = *kernel.program.chip;
+  int64_t &sharedBytes = kernel.function.sharedBytes;
+  if (kernel.program.workgroups <= chip.computeUnits &&
+      kernel.program.isAlone && kernel.multipliesForLong(grids.size()))
+    sharedBytes = std::max(sharedBytes, chip.sharedBytesPerUnit / 2);
 
   // A workgroup's barriers must outlive the other's arrivals on them.
   if (schedule.cluster > 1) {

@@ -135,16 +135,21 @@ void Instructions::arriveAfterCopies(const Index &barrier) {
 }
 
 void Instructions::copyAsync(const Index &to, const GlobalBuffer &buffer,
-                             const Access &access, int64_t bytes) {
-  // A masked lane copies no bytes, and the rest becomes zero.
-  Value size =
-      access.valid ? e.value(e.choose(access.valid, bytes, 0)) : Value();
+                             ArrayRef<Access> pieces, int64_t pieceBytes,
+                             bool recurs) {
+  // Masked pieces are not read, and become zero.
+  Index read = 0;
+  for (const Access &piece : pieces)
+    read = read + e.choose(piece.valid, pieceBytes, 0);
+  Value size = read.isConstant() ? Value() : e.value(read);
+  const Access &access = pieces.front();
+  int64_t bytes = llvm::size(pieces) * pieceBytes;
   Value source = e.offsetPointer(
       buffer.pointer,
       e.choose(access.valid, access.offset + access.uniform, 0));
   CpAsyncOp::create(e, kernel.sharedPointer(to), source, bytes,
-                    bytes == 16 ? LoadCacheModifierKind::CG
-                                : LoadCacheModifierKind::CA,
+                    bytes == 16 && !recurs ? LoadCacheModifierKind::CG
+                                           : LoadCacheModifierKind::CA,
                     size);
 }
 

@@ -49,8 +49,10 @@ public:
   void send(const Index &rank, const Index &to, ValueRange words,
             const Index &barrier);
 
+  /// Copies neighbouring `pieces`, of which the valid ones come first, as one.
+  /// What `recurs` is kept in the compute unit's cache.
   void copyAsync(const Index &to, const GlobalBuffer &buffer,
-                 const Access &access, int64_t bytes);
+                 ArrayRef<Access> pieces, int64_t pieceBytes, bool recurs);
   void waitForCopies();
 
   void prefetchDescriptor(Value descriptor);

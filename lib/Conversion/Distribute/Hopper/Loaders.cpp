@@ -7,6 +7,8 @@
 #include "Pipeline.h"
 #include "TensorMap.h"
 
+#include <deque>
+
 using namespace mlir;
 using namespace gemcut::ir;
 
@@ -45,23 +47,29 @@ public:
 class TmaLoader : public Loader {
 public:
   TmaLoader(Kernel &kernel, unsigned factor)
-      : kernel(kernel), e(kernel.e), dims(schedule::dimsOfFactor(factor)),
+      : kernel(kernel), e(kernel.e), factor(factor),
         operand(kernel.program.contraction.factors[factor]),
         sharers(factor == 1 ? kernel.program.schedule.cluster : 1),
-        shape(schedule::select(kernel.program.tiling.tile, dims)),
+        shape(kernel.program.tiling.factorTile(factor)),
         box(schedule::loadBox(kernel.program.tiling.staging[factor], operand,
                               shape, sharers)),
         map(kernel,
-            schedule::planTensorLoad(operand, kernel.program.coveredTile(dims),
-                                     box)
+            schedule::planTensorLoad(
+                operand,
+                schedule::storedTile(kernel.program.contraction,
+                                     kernel.program.schedule,
+                                     kernel.program.tiling, factor),
+                box)
                 .value(),
             operand),
         firstLine(sharers > 1 ? kernel.clusterRank() * box.lines : 0) {}
 
   Values startTile(const Tile &tile) override {
-    std::array<Index, 3> origin = tile.originOf(dims);
+    std::array<Index, 3> origin = kernel.factorOrigin(tile, factor);
     origin[box.stepped()] = origin[box.stepped()] + firstLine;
-    batch = map.split(Batch, origin[Batch]);
+    planes.clear();
+    for (int64_t plane = 0; plane < shape[Batch]; ++plane)
+      planes.push_back(map.split(Batch, origin[Batch] + plane));
     rows.clear();
     for (int64_t along = 0; along < shape[box.contiguous]; along += box.width)
       rows.push_back(
@@ -72,13 +80,21 @@ public:
   void fill(ValueRange cursor, const Index &slot,
             const Index &barrier) override {
     int64_t lineBytes = box.width * operand.elementBytes;
-    Index to = slot + firstLine * lineBytes;
+    // The planes lie one above the other: within each panel along k, or else
+    // each in panels of its own.
+    int64_t blockBytes = shape[box.stepped()] * lineBytes;
+    int64_t panelStep = box.contiguous == Cols ? shape[Batch] : 1;
+    int64_t planeStep = box.contiguous == Cols ? 1 : llvm::size(rows);
     Digits depth = toDigits(cursor);
+    Index panel = slot + firstLine * lineBytes;
     for (const Digits &row : rows) {
-      TensorMap::Coordinates at = map.coordinatesAt({batch, row, depth});
-      Instructions(kernel).loadTensor(to, map.descriptor(), at.corner,
-                                      at.offsets, barrier, sharers);
-      to = to + shape[box.stepped()] * lineBytes;
+      Index to = std::exchange(panel, panel + panelStep * blockBytes);
+      for (const Digits &plane : planes) {
+        TensorMap::Coordinates at = map.coordinatesAt({plane, row, depth});
+        Instructions(kernel).loadTensor(to, map.descriptor(), at.corner,
+                                        at.offsets, barrier, sharers);
+        to = to + planeStep * blockBytes;
+      }
       if (box.contiguous == Cols)
         depth = advanceDigits(e, map.extents(Cols), depth, box.width);
     }
@@ -90,7 +106,8 @@ public:
   }
 
   int64_t countedBytes() const override {
-    return shape[box.contiguous] * box.lines * sharers * operand.elementBytes;
+    return shape[Batch] * shape[box.contiguous] * box.lines * sharers *
+           operand.elementBytes;
   }
 
 private:
@@ -105,16 +122,15 @@ private:
 
   Kernel &kernel;
   Emitter &e;
-  std::array<Dim, 3> dims;
+  unsigned factor;
   const schedule::Factor &operand;
   int64_t sharers;
   Triple shape;
   schedule::Box box;
   TensorMap map;
   Index firstLine;
-  /// For the current tile: its batch, and the first row of each panel.
-  Digits batch;
-  SmallVector<Digits> rows;
+  /// For the current tile: each plane's batch, and each panel's first row.
+  SmallVector<Digits> planes, rows;
 };
 
 class GatherLoader : public Loader {
@@ -122,7 +138,8 @@ public:
   GatherLoader(Kernel &kernel, unsigned factor, const Index &thread)
       : kernel(kernel),
         copy(kernel, factor, thread, kernel.program.tiling.loaders * warpSize),
-        isAsync(engineOf(kernel.program, factor) == Engine::Async) {}
+        isAsync(engineOf(kernel.program, factor) == Engine::Async),
+        operand(kernel.program.contraction.factors[factor]) {}
 
   Values startTile(const Tile &tile) override {
     reader.emplace(copy.read(tile));
@@ -138,10 +155,18 @@ public:
     if (!isAsync)
       return copy.store(reader.value(), fetched, slot);
     const Stream &source = reader.value().source();
+    int64_t pieceBytes = source.pieceBytes();
+    SmallVector<Access, 4> pieces;
     copy.forEachPiece(
         reader.value(), cursor, [&](const Access &access, const Index &offset) {
-          Instructions(kernel).copyAsync(slot + offset, source.walk().buffer(),
-                                         access, source.pieceBytes());
+          int64_t before = llvm::size(pieces) * pieceBytes;
+          pieces.push_back(access);
+          if (before + pieceBytes < schedule::asyncCopyBytes(operand))
+            return;
+          Instructions(kernel).copyAsync(slot + offset - before,
+                                         source.walk().buffer(), pieces,
+                                         pieceBytes, operand.rowsOverlap());
+          pieces.clear();
         });
   }
 
@@ -153,6 +178,7 @@ private:
   Kernel &kernel;
   ThreadCopy copy;
   bool isAsync;
+  const schedule::Factor &operand;
   std::optional<FactorReader> reader;
   Values fetched;
 };
@@ -172,23 +198,18 @@ public:
     }
   }
 
-  void emit() {
-    kernel.forEachTile(
-        pipeline.firstTurn(), [&](const Tile &tile, ValueRange turn) {
-          Lists state = {loaders[0]->startTile(tile),
-                         loaders[1]->startTile(tile), turn};
-          loopWithLists(kernel.e, tile.steps, state, [&](const Index &) {
-            Turn current = pipeline.read(state[2]);
-            emitStep(current, state);
-            for (unsigned factor : {0, 1})
-              state[factor] = loaders[factor]->advance(state[factor]);
-            state[2] = pipeline.nextTurn(current);
-          });
-          return state[2];
-        });
-    // A thread must outlive its copies.
-    if (uses(program, Engine::Async))
-      hopper.waitForCopies();
+  /// Returns the turn after the tile's.
+  Values emitTile(const Tile &tile, ValueRange turn) {
+    Lists state = {loaders[0]->startTile(tile), loaders[1]->startTile(tile),
+                   turn};
+    loopWithLists(kernel.e, tile.steps, state, [&](const Index &) {
+      Turn current = pipeline.read(state[2]);
+      emitStep(current, state);
+      for (unsigned factor : {0, 1})
+        state[factor] = loaders[factor]->advance(state[factor]);
+      state[2] = pipeline.nextTurn(current);
+    });
+    return state[2];
   }
 
 private:
@@ -231,6 +252,20 @@ private:
   std::array<std::unique_ptr<Loader>, 2> loaders;
 };
 
+void loadAllTiles(Grids grids, const Pipeline &pipeline, const Index &thread,
+                  Value isLeader) {
+  std::deque<Loaders> loaders;
+  for (Kernel &kernel : grids)
+    loaders.emplace_back(kernel, pipeline, thread, isLeader);
+  Kernel::forEachTile(grids, pipeline.firstTurn(),
+                      [&](size_t grid, const Tile &tile, ValueRange turn) {
+                        return loaders[grid].emitTile(tile, turn);
+                      });
+  // A thread must outlive its copies.
+  if (uses(grids[0].program, Engine::Async))
+    Instructions(grids[0]).waitForCopies();
+}
+
 } // namespace
 
 int64_t countLoaderArrivals(const Program &program) {
@@ -240,19 +275,20 @@ int64_t countLoaderArrivals(const Program &program) {
   return arrivals;
 }
 
-void emitLoaders(Kernel &kernel, const Pipeline &pipeline, const Index &warp) {
+void emitLoaders(Grids grids, const Pipeline &pipeline, const Index &warp) {
+  Kernel &kernel = grids[0];
   Emitter &e = kernel.e;
   const schedule::Tiling &tiling = kernel.program.tiling;
   Index thread = e.index(e.value(kernel.thread - pipeline.consumers()));
   if (tiling.gathers())
-    return Loaders(kernel, pipeline, thread, e.equal(thread, 0)).emit();
+    return loadAllTiles(grids, pipeline, thread, e.equal(thread, 0));
   // With nothing to gather, one thread does it all.
   Value isFirst = tiling.loaders > 1
                       ? e.equal(warp, pipeline.consumers() / warpSize)
                       : Value();
   e.when(isFirst, [&] {
     e.when(Instructions(kernel).elect(),
-           [&] { Loaders(kernel, pipeline, thread, Value()).emit(); });
+           [&] { loadAllTiles(grids, pipeline, thread, Value()); });
   });
 }
 

@@ -13,6 +13,9 @@
 
 namespace gemcut::distribute::hopper {
 
+/// One grid, or those of a joined kernel.
+using Grids = llvm::MutableArrayRef<Kernel>;
+
 /// A slot, and the parity of the passes through the ring so far.
 struct Turn {
   Index slot, parity;
@@ -20,15 +23,18 @@ struct Turn {
 
 class Pipeline {
 public:
-  explicit Pipeline(Kernel &kernel)
-      : e(kernel.e), stages(kernel.program.schedule.stages),
-        consumerThreads(kernel.program.tiling.threads -
-                        kernel.program.tiling.loaders * warpSize) {
-    for (unsigned factor : {0, 1}) {
-      slotBytes[factor] = kernel.program.rings[factor].getSlotBytes();
-      rings[factor] = kernel.allocateShared(stages * slotBytes[factor]);
+  /// It lies at the same place for each of the `grids`.
+  explicit Pipeline(Grids grids)
+      : e(grids[0].e), stages(grids[0].program.schedule.stages),
+        consumerThreads(grids[0].program.tiling.threads -
+                        grids[0].program.tiling.loaders * warpSize) {
+    for (Kernel &kernel : grids) {
+      for (unsigned factor : {0, 1}) {
+        slotBytes[factor] = kernel.program.rings[factor].getSlotBytes();
+        rings[factor] = kernel.allocateShared(stages * slotBytes[factor]);
+      }
+      barriers = kernel.allocateShared(2 * stages * barrierBytes);
     }
-    barriers = kernel.allocateShared(2 * stages * barrierBytes);
   }
 
   /// The multiplying threads come first, and the loaders after them.
@@ -65,8 +71,8 @@ private:
 
 /// The arrivals that fill one slot.
 int64_t countLoaderArrivals(const Program &program);
-void emitLoaders(Kernel &kernel, const Pipeline &pipeline, const Index &warp);
-void emitConsumers(Kernel &kernel, const Pipeline &pipeline,
+void emitLoaders(Grids grids, const Pipeline &pipeline, const Index &warp);
+void emitConsumers(Grids grids, const Pipeline &pipeline,
                    const Exchange &exchange, const Index &warp);
 
 } // namespace gemcut::distribute::hopper

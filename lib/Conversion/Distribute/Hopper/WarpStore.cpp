@@ -52,21 +52,28 @@ WarpStore::planBoxes(const schedule::Operand &operand) const {
   if (!schedule::storeBox(operand, columns) || lineBytes * warpRows > boxBytes)
     return nullptr;
   auto boxed = std::make_unique<Boxed>();
-  int64_t units = lineBytes / 16, length = 16 / operand.elementBytes;
+  int64_t length = operand.vectorWidth(Cols);
+  int64_t lanes = std::min(roundColumns / length, warpSize);
   boxed->layout = {warpRows, lineBytes};
   boxed->elementBytes = operand.elementBytes;
+  boxed->pieceBytes = length * operand.elementBytes;
+  boxed->lanesPerRow = lanes;
   boxed->rows = {
-      {0, firstRow + lane / units, firstColumn + lane % units * length},
+      {0, firstRow + lane / lanes, firstColumn + lane % lanes * length},
       length};
-  for (int64_t row = 0; row < warpRows; row += warpSize / units)
-    boxed->rows.runs.push_back({{0, row, 0}});
+  for (int64_t row = 0; row < warpRows; row += warpSize / lanes)
+    for (int64_t column = 0; column < roundColumns; column += lanes * length)
+      boxed->rows.runs.push_back({{0, row, column}});
   return boxed;
 }
 
 Index WarpStore::offsetOfRow(const Boxed &boxed, const Runs::Run &piece) const {
-  int64_t units = boxed.layout.swizzleBytes / 16;
-  return boxed.layout.offsetOf(lane / units, piece.distance[Rows],
-                               lane % units * 16);
+  Index byte = lane % boxed.lanesPerRow * boxed.pieceBytes +
+               piece.distance[Cols] * boxed.elementBytes;
+  Index inUnit = boxed.pieceBytes < 16 ? byte % 16 : 0;
+  return boxed.layout.offsetOf(lane / boxed.lanesPerRow, piece.distance[Rows],
+                               byte - inUnit) +
+         inUnit;
 }
 
 Index WarpStore::offsetOfPair(const Boxed &boxed, const Runs::Run &pair) const {
@@ -78,7 +85,8 @@ Index WarpStore::offsetOfPair(const Boxed &boxed, const Runs::Run &pair) const {
 
 /// Where `piece` lies in the box whose first pair is `first`.
 static Triple placeOf(const Runs::Run &piece, const Runs::Run &first) {
-  return {0, first.distance[Rows] + piece.distance[Rows], first.distance[Cols]};
+  return {0, first.distance[Rows] + piece.distance[Rows],
+          first.distance[Cols] + piece.distance[Cols]};
 }
 
 void WarpStore::startTile(const Tile &tile) {
@@ -128,7 +136,7 @@ Values WarpStore::readBox(Boxed &extra, const schedule::Operand &operand,
   Index buffer = takeBuffer();
   for (auto [piece, value] : llvm::zip(extra.rows.runs, pieces))
     kernel.storeShared(buffer + offsetOfRow(extra, piece),
-                       e.bitcast(value, e.bitsType(16)));
+                       e.bitcast(value, e.bitsType(extra.pieceBytes)));
   hopper.syncWarp();
   return llvm::map_to_vector(round, [&](const Runs::Run &pair) {
     return e.bitcast(kernel.loadShared(buffer + offsetOfPair(extra, pair),
@@ -162,7 +170,7 @@ void WarpStore::writeBox(Boxed &output, const Tile &tile,
       output.addresser->store(
           {placeOf(piece, round[0]),
            kernel.loadShared(buffer + offsetOfRow(output, piece),
-                             e.bitsType(16))});
+                             e.bitsType(output.pieceBytes))});
     return;
   }
 

@@ -20,6 +20,9 @@ public:
             const Index &firstRow, const Index &firstColumn, int64_t rows,
             int64_t columns);
 
+  /// For the grids of a joined kernel, whose boxes lie in the same place.
+  void shareBoxesWith(const WarpStore &other) { usesTma |= other.usesTma; }
+
   /// Comes before the k loop, which hides the loads that it starts. With a
   /// kcluster it comes after.
   void startTile(const Tile &tile);
@@ -33,8 +36,9 @@ private:
   struct Boxed {
     SwizzledTile layout;
     int64_t elementBytes = 0;
-    /// A lane's 16-byte pieces of the first box, in whole rows.
+    /// A lane's pieces of the first box. Neighbouring lanes share a row.
     Runs rows;
+    int64_t pieceBytes = 0, lanesPerRow = 0;
     std::optional<TensorMap> map;
     /// For the current tile.
     std::unique_ptr<RunAddresser> addresser;

@@ -1,0 +1,44 @@
+// A factor that can only be gathered element by element may be worth copying
+// first, since the product reads each element many times and the copy once.
+//
+// A matrix is copied as its view shows it, with an aligned pitch. An image is
+// copied with its channels last and padded. Where it has few, a row of the
+// filter becomes one run of channels, and neighbouring runs overlap:
+//
+//     copy       r g b 0  r g b 0  r g b 0  r g b 0  r g b 0
+//     pixel 0    [--------------------------]
+//     pixel 1                      [--------------------------]
+
+#ifndef GEMCUT_SCHEDULE_REPACKING_H
+#define GEMCUT_SCHEDULE_REPACKING_H
+
+#include "gemcut/Schedule/Contraction.h"
+
+namespace gemcut::schedule {
+
+struct Repacking {
+  /// Copies each element of one view to the same place in the other.
+  struct Copy {
+    ir::View from, to;
+    int64_t elements = 0, bytes = 0;
+  };
+
+  /// Leaves out the `wanted` factors that need no copy, or cannot have one.
+  Repacking(const Contraction &contraction, ir::Repack wanted);
+
+  ir::Repack copied() const {
+    return static_cast<ir::Repack>(int{copies[0].has_value()} +
+                                   2 * int{copies[1].has_value()});
+  }
+  int64_t workspaceBytes() const;
+  Contraction applyTo(Contraction contraction) const;
+
+  std::array<std::optional<Copy>, 2> copies;
+  /// What the product reads then. An image's copy changes the digits of k in
+  /// both.
+  llvm::SmallVector<ir::View, 2> views;
+};
+
+} // namespace gemcut::schedule
+
+#endif // GEMCUT_SCHEDULE_REPACKING_H

@@ -1,0 +1,274 @@
+#include "Ranking.h"
+
+#include "Candidates.h"
+#include "CostModel.h"
+
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gemcut::ir;
+using gemcut::target::Chip;
+
+namespace gemcut::schedule {
+
+/// The numbers of slices to try: the one asked for, or those that fill the
+/// chip.
+static llvm::SmallSetVector<int64_t, 8>
+listSplits(const Contraction &contraction, const Schedule &schedule,
+           const Tiling &tiling, const Chip &chip, int64_t asked,
+           int64_t maxWorkspaceBytes) {
+  Shape shape = contraction.shape();
+  // The slices are one dimension of the grid.
+  int64_t most = contraction.factors.empty() || contraction.sizes ||
+                         contraction.grouped || schedule.joinsPhases ||
+                         schedule.streamK
+                     ? 1
+                     : 65535;
+  // After a split, a fold may need as much room as two slices.
+  int64_t folds = llvm::count_if(contraction.outputs,
+                                 [](const Output &x) { return bool(x.fold); });
+  if (maxWorkspaceBytes >= 0)
+    most = std::min(
+        most, maxWorkspaceBytes / elementBytesOf(contraction.sumType) /
+                      std::max<int64_t>(1, shape[B] * shape[M] * shape[N]) -
+                  2 * folds);
+
+  llvm::SmallSetVector<int64_t, 8> splits;
+  auto add = [&](int64_t wanted) {
+    splits.insert(usableSlices(ceilDiv(tiling.counts[K], schedule.kCluster),
+                               std::max<int64_t>(1, std::min(wanted, most))));
+  };
+  add(asked);
+  if (asked != 0)
+    return splits;
+  int64_t tiles = std::max<int64_t>(1, tiling.tileCount() * schedule.kCluster);
+  int64_t room = chip.computeUnits * tiling.occupancy;
+  for (int64_t workgroups : {chip.computeUnits / 4, chip.computeUnits / 2,
+                             chip.computeUnits, room, 2 * room})
+    add(workgroups / tiles);
+  return splits;
+}
+
+bool setsAny(StringRef fields, ArrayRef<StringRef> names) {
+  return llvm::any_of(llvm::split(fields, ','), [&](StringRef item) {
+    return llvm::is_contained(names, item.split('=').first.trim());
+  });
+}
+
+/// Whether matrix units would have next to nothing to do, or cannot take the
+/// factors.
+static bool isThin(const Contraction &contraction, const Chip &chip) {
+  Shape shape = contraction.shape();
+  return contraction.factors.size() < 2 || std::min(shape[M], shape[N]) < 8 ||
+         !chooseInstruction(contraction, chip);
+}
+
+static int64_t foldBytes(const Contraction &contraction, const Tiling &tiling) {
+  int64_t bytes = 0;
+  for (const Output &output : contraction.outputs) {
+    if (!output.fold)
+      continue;
+    int64_t boxes = 1;
+    for (Group group : allGroups) {
+      int64_t grain = output.fold.getGrain()[group];
+      boxes *= ceilDiv(output.flat.size(group),
+                       grain ? grain : tiling.waveGrain[group]);
+    }
+    bytes += boxes * output.elementBytes;
+  }
+  return bytes;
+}
+
+static llvm::Expected<SmallVector<Tiling, 1>>
+planLaunch(ArrayRef<Contraction> members, const Schedule &schedule,
+           const Chip &chip) {
+  SmallVector<Tiling, 1> tilings;
+  for (const Contraction &member : members) {
+    if (llvm::Error error =
+            planTiling(member, schedule, chip).moveInto(tilings.emplace_back()))
+      return error;
+    if (tilings.back().movesRegisters != tilings[0].movesRegisters)
+      return llvm::createStringError(
+          "the members of a group would share out registers differently");
+    if (schedule.joinsPhases && tilings[0].usesWgmma() &&
+        !tilings.back().sharesPipelineWith(tilings[0]))
+      return llvm::createStringError(
+          "the phases would lay out shared memory differently");
+  }
+  return tilings;
+}
+
+static bool hasLessWork(const Contraction &left, const Contraction &right) {
+  auto work = [](const Shape &shape) {
+    return std::accumulate(shape.begin(), shape.end(), 1.0,
+                           std::multiplies<>());
+  };
+  return work(left.shape()) < work(right.shape());
+}
+
+namespace {
+
+class Ranking {
+public:
+  Ranking(ArrayRef<Contraction> members, const Chip &chip,
+          const Constraints &constraints)
+      : members(members), contraction(*llvm::max_element(members, hasLessWork)),
+        chip(chip), constraints(constraints), fields(constraints.fields) {}
+
+  llvm::Expected<std::vector<Ranked>> run(bool variesLoop);
+
+private:
+  bool sets(ArrayRef<StringRef> names) const { return setsAny(fields, names); }
+  bool joinsPhases() const {
+    return members.size() > 1 && !contraction.grouped;
+  }
+  bool fixesTile() const { return sets({"tile", "waves"}); }
+  llvm::Error readFields();
+  /// Ranks `schedule`, with the user's fields, for each number of slices.
+  void add(Schedule schedule);
+  void addSplit(const Schedule &schedule, const Tiling &unsplit);
+
+  ArrayRef<Contraction> members;
+  const Contraction &contraction;
+  const Chip &chip;
+  const Constraints &constraints;
+
+  StringRef fields;
+  Schedule given;
+  int64_t askedSplit = 0;
+  bool wantsDirect = false, wantsMatrix = false;
+
+  std::vector<Ranked> ranked;
+  llvm::StringSet<> seen;
+  std::string lastReason;
+};
+
+llvm::Error Ranking::readFields() {
+  if (llvm::Error error = given.update(fields))
+    return error;
+  askedSplit = sets({"split"}) ? given.split : constraints.splitK;
+  wantsDirect =
+      sets({"threads", "block"}) || (sets({"mma"}) && given.isDirect());
+  wantsMatrix =
+      sets({"tile", "waves", "stages", "cluster", "kcluster", "teams", "group",
+            "loop", "loads", "reads", "repack", "streamk"}) ||
+      (sets({"mma"}) && !given.isDirect());
+  if (wantsDirect && wantsMatrix)
+    return llvm::createStringError("threads and block belong to mma=none; "
+                                   "the other fields but taps, phases and "
+                                   "split belong to a matrix instruction");
+  if (wantsMatrix && contraction.factors.size() < 2) {
+    fields = "";
+    wantsMatrix = false;
+  }
+  return llvm::Error::success();
+}
+
+void Ranking::add(Schedule schedule) {
+  if (schedule.isDirect()
+          ? !wantsDirect && (wantsMatrix || !isThin(contraction, chip))
+          : wantsDirect)
+    return;
+  // Fields that go unprinted must not change when a schedule is read back.
+  if (fixesTile()) {
+    schedule.kCluster = schedule.teams = 1;
+    schedule.loads = Loads::Registers;
+    schedule.reads = Reads::Plain;
+    schedule.streamK = false;
+  }
+  if (fixesTile() || sets({"threads", "block"}))
+    schedule.taps = 1;
+  cantFail(schedule.update(fields));
+  schedule.split = 1;
+  schedule.repack = Repack::None;
+  schedule.joinsPhases = joinsPhases();
+  if (schedule.streamK && !given.streamK && askedSplit != 0)
+    return;
+  if (!seen.insert(schedule.str()).second)
+    return;
+  llvm::Expected<Tiling> tiling = planTiling(contraction, schedule, chip);
+  if (!tiling && schedule.cluster > 1) {
+    // Multicast suits some stride phases of a problem, and not others.
+    llvm::consumeError(tiling.takeError());
+    schedule.cluster = schedule.cluster == 2 ? 1 : schedule.cluster;
+    tiling = planTiling(contraction, schedule, chip);
+  }
+  if (!tiling) {
+    lastReason = llvm::toString(tiling.takeError());
+    return;
+  }
+  // A kcluster of the search's own must leave the steps for the user's slices.
+  if (schedule.kCluster > 1 && !sets({"kcluster"}) &&
+      ceilDiv(tiling->counts[K], schedule.kCluster) < askedSplit)
+    return;
+  // Stream-K gives way where it has nothing to share, or no room.
+  if (int64_t room = constraints.maxWorkspaceBytes;
+      schedule.streamK &&
+      (!tiling->streamK ||
+       (room >= 0 && tiling->streamK.scratchBytes + workspaceAlignment +
+                             foldBytes(contraction, *tiling) >
+                         room))) {
+    if (!given.streamK)
+      return;
+    schedule.streamK = false;
+    tiling->streamK = {};
+  }
+  for (int64_t split : listSplits(contraction, schedule, *tiling, chip,
+                                  askedSplit, constraints.maxWorkspaceBytes)) {
+    schedule.split = split;
+    addSplit(schedule, *tiling);
+  }
+}
+
+void Ranking::addSplit(const Schedule &schedule, const Tiling &unsplit) {
+  auto tilings = planLaunch(members, schedule, chip);
+  if (!tilings) {
+    lastReason = llvm::toString(tilings.takeError());
+    return;
+  }
+  int64_t lacking = 0, excess = 0;
+  for (const Tiling &each : *tilings)
+    lacking = std::max(lacking,
+                       each.registers - each.registerLimit *
+                                            constraints.registerPercent / 100);
+  if (constraints.maxWorkspaceBytes >= 0 && schedule.split == 1)
+    excess = std::max<int64_t>(0, foldBytes(contraction, unsplit) -
+                                      constraints.maxWorkspaceBytes);
+  ranked.push_back({excess, lacking,
+                    estimateMicroseconds(members, schedule, *tilings, chip),
+                    schedule});
+}
+
+llvm::Expected<std::vector<Ranked>> Ranking::run(bool variesLoop) {
+  if (llvm::Error error = readFields())
+    return error;
+  std::vector<Schedule> candidates = listCandidates(contraction, chip);
+  // Ping-pong has grids of waves that the other candidates lack.
+  if (given.loop == Loop::PingPong ||
+      (variesLoop && !fixesTile() && !sets({"loop"})))
+    llvm::append_range(candidates,
+                       listOtherLoops(candidates, contraction, chip));
+  for (const Schedule &schedule : candidates)
+    add(schedule);
+  if (ranked.empty())
+    return llvm::createStringError(
+        "no legal schedule on " + chip.name +
+        (fields.empty() ? "" : " has " + fields.str()) + ": " + lastReason);
+
+  return std::move(ranked);
+}
+
+} // namespace
+
+llvm::Expected<std::vector<Ranked>>
+scoreSchedules(ArrayRef<Contraction> members, const Chip &chip,
+               const Constraints &constraints, bool variesLoop) {
+  return Ranking(members, chip, constraints).run(variesLoop);
+}
+
+} // namespace gemcut::schedule

@@ -1,0 +1,306 @@
+#include "gemcut/Schedule/Repacking.h"
+
+#include "Planners.h"
+
+using namespace mlir;
+using namespace gemcut::ir;
+
+namespace gemcut::schedule {
+namespace {
+
+using Copy = Repacking::Copy;
+
+/// In bytes: what strides are multiples of, and the shortest line worth
+/// loading.
+constexpr int64_t unitBytes = 16, leastLineBytes = 32;
+
+int64_t roundUp(int64_t value, int64_t unit) {
+  return ceilDiv(value, unit) * unit;
+}
+
+bool liesWell(const Factor &factor) {
+  return (factor.contiguous == Cols || factor.elementBytes == 2) &&
+         planTensorLoad(
+             factor, {1, 64, 64},
+             {factor.contiguous, leastLineBytes / factor.elementBytes, 64});
+}
+
+bool movesWith(const View &view, const Axis &axis, Group group) {
+  return llvm::any_of(view.digitsOf(group), [&](unsigned digit) {
+    return axis.coefficients[digit] != 0 && view.extent(digit) > 1;
+  });
+}
+
+/// Whether a filter slides over the view, so that its rows share elements.
+bool isImage(const View &view) {
+  return llvm::any_of(view.axes, [&](const Axis &axis) {
+    return axis.stride != 0 && movesWith(view, axis, Rows) &&
+           movesWith(view, axis, Cols);
+  });
+}
+
+/// The number of the one axis that `digit` moves.
+std::optional<unsigned> onlyAxisOf(const View &view, unsigned digit) {
+  auto moves = [&](const Axis &axis) { return axis.coefficients[digit] != 0; };
+  if (llvm::count_if(view.axes, moves) != 1)
+    return std::nullopt;
+  return llvm::find_if(view.axes, moves) - view.axes.begin();
+}
+
+/// Makes the digit at `position` of k its last, and grows it to `extent` with
+/// zeros.
+void moveLast(View &view, unsigned position, int64_t extent) {
+  Integers &depth = view.extents[Cols];
+  unsigned digit = view.firstDigit(Cols) + position;
+  if (depth[position] < extent) {
+    view.axes.push_back({Integers(view.numDigits()), 0, depth[position]});
+    view.axes.back().coefficients[digit] = 1;
+  }
+  depth.erase(depth.begin() + position);
+  depth.push_back(extent);
+  for (Axis &axis : view.axes)
+    std::rotate(axis.coefficients.begin() + digit,
+                axis.coefficients.begin() + digit + 1, axis.coefficients.end());
+}
+
+Copy copyMatrix(View &view, int64_t elementBytes) {
+  View flat = view.flattened();
+  // Only 16-bit types can be multiplied as they lie either way.
+  bool alongRows = elementBytes == 2 && flat.size(Rows) >= 64 &&
+                   flat.innerDistance(Rows) < flat.innerDistance(Cols);
+  View from = (alongRows ? view.transposed() : view).withMergedDigits(Cols);
+  bool isShared = from.broadcasts(Batch);
+  if (isShared)
+    llvm::fill(from.extents[Batch], 1);
+  int64_t pitch = roundUp(from.size(Cols) * elementBytes,
+                          from.size(Cols) * elementBytes > 4 * cacheLineBytes
+                              ? cacheLineBytes
+                              : unitBytes) /
+                  elementBytes;
+  // Whole rows take the widest stores.
+  if (from.extents[Cols].size() == 1)
+    moveLast(from, 0, pitch);
+  View to =
+      View::packed({Integers{from.size(Batch)}, {from.size(Rows)}, {pitch}});
+  int64_t elements = to.span();
+  to.extents[Cols] = {from.size(Cols)};
+
+  Triple strides = {isShared ? 0 : to.axes[Batch].stride, pitch, 1};
+  if (alongRows)
+    std::swap(strides[Rows], strides[Cols]);
+  View packed{view.extents};
+  for (Group group : allGroups) {
+    Axis &axis = packed.axes.emplace_back(
+        Axis{Integers(view.numDigits()), 0, 1, strides[group]});
+    for (unsigned digit : llvm::reverse(view.digitsOf(group)))
+      axis.coefficients[digit] =
+          std::exchange(axis.size, axis.size * view.extent(digit));
+  }
+  view = packed;
+  return {from, to, elements};
+}
+
+/// Rearranges an image, and the digits of its filter's k to match.
+class ImageCopier {
+public:
+  ImageCopier(View &image, View &filter, int64_t elementBytes)
+      : image(image), filter(filter), unit(unitBytes / elementBytes),
+        leastLine(leastLineBytes / elementBytes) {}
+
+  std::optional<Copy> run();
+
+private:
+  bool findChannels();
+  void findTaps();
+  int64_t padChannels() const;
+  Copy describeCopy(int64_t paddedChannels);
+  void foldTaps(int64_t paddedChannels);
+
+  View &image, &filter;
+  int64_t unit, leastLine;
+  /// A position in k, and the axis that it moves.
+  struct Digit {
+    unsigned position = 0, axis = 0;
+  };
+  Digit channel;
+  /// The taps along a row, if they are to be folded into the channels.
+  std::optional<Digit> tap;
+};
+
+bool ImageCopier::findChannels() {
+  if (image.extents[Cols] != filter.extents[Cols] ||
+      llvm::any_of(image.axes,
+                   [](const Axis &x) { return x.stride == 0 && x.size != 1; }))
+    return false;
+  for (unsigned digit : image.digitsOf(Cols)) {
+    std::optional<unsigned> number = onlyAxisOf(image, digit);
+    Axis own{Integers(image.numDigits()), 0, image.extent(digit)};
+    own.coefficients[digit] = 1;
+    if (number && image.axes[*number].asMask() == own) {
+      channel = {digit - image.firstDigit(Cols), *number};
+      return true;
+    }
+  }
+  return false;
+}
+
+void ImageCopier::findTaps() {
+  unsigned pixel = image.innerDigit(Rows);
+  std::optional<unsigned> number = onlyAxisOf(image, pixel);
+  if (!number || image.extents[Cols][channel.position] >= leastLine)
+    return;
+  const Integers &moves = image.axes[*number].coefficients;
+  if (moves[pixel] < 1 || llvm::count(moves, 0) + 2 != image.numDigits())
+    return;
+  for (unsigned digit : image.digitsOf(Cols))
+    if (moves[digit] == 1 && image.extent(digit) > 1 &&
+        onlyAxisOf(image, digit))
+      tap = Digit{digit - image.firstDigit(Cols), *number};
+}
+
+int64_t ImageCopier::padChannels() const {
+  int64_t channels = image.extents[Cols][channel.position];
+  // Four bytes are the least that a copy into shared memory takes.
+  if (tap)
+    return std::max(static_cast<int64_t>(llvm::PowerOf2Ceil(channels)),
+                    unit / 4);
+  // Longer lines load faster, and are worth a few zeros.
+  for (int64_t line : {4 * leastLine, 2 * leastLine})
+    if (5 * (roundUp(channels, line) - channels) <= channels)
+      return roundUp(channels, line);
+  return roundUp(channels, leastLine);
+}
+
+/// Also points the image's axes at the copy.
+Copy ImageCopier::describeCopy(int64_t paddedChannels) {
+  SmallVector<unsigned, 5> order =
+      llvm::to_vector(llvm::seq<unsigned>(image.axes.size()));
+  llvm::stable_sort(order, [&](unsigned left, unsigned right) {
+    auto keyOf = [&](unsigned number) {
+      return std::tuple(number == channel.axis, tap && number == tap->axis,
+                        -image.axes[number].stride);
+    };
+    return keyOf(left) < keyOf(right);
+  });
+
+  View from{{}, {}, image.base, image.alignment};
+  for (auto [digit, number] : llvm::enumerate(order)) {
+    Axis &axis = image.axes[number];
+    Axis &source = from.axes.emplace_back(
+        Axis{Integers(order.size()), 0, axis.size, axis.stride});
+    source.coefficients[digit] = 1;
+    bool isFolded = tap && number == tap->axis;
+    if (number == channel.axis) {
+      axis.size = paddedChannels;
+    } else if (isFolded || (tap && image.needsCheck(axis))) {
+      // With the padding in memory, a run needs no mask.
+      Interval range = image.rangeOf(axis);
+      source.offset = range.low;
+      axis.offset -= range.low;
+      axis.size = roundUp(range.high - range.low + 1,
+                          isFolded ? ceilDiv(unit, paddedChannels) : 1);
+    }
+    from.extents[number == channel.axis || isFolded ? Cols : Rows].push_back(
+        axis.size);
+  }
+  View to = View::packed(from.extents);
+  for (auto [packed, number] : llvm::zip(to.axes, order))
+    image.axes[number].stride = packed.stride;
+  image.base = 0;
+  image.alignment = to.alignment;
+  return {from, to, to.span()};
+}
+
+/// The channels become the last digit, and count through the taps too.
+void ImageCopier::foldTaps(int64_t paddedChannels) {
+  Digit folded = tap.value();
+  int64_t taps = image.extents[Cols][folded.position];
+  int64_t run = roundUp(taps * paddedChannels, leastLine);
+  unsigned later = channel.position - (channel.position > folded.position);
+  moveLast(filter, folded.position, run / paddedChannels);
+  moveLast(filter, later, paddedChannels);
+
+  unsigned pixel = image.innerDigit(Rows);
+  Axis &row = image.axes[folded.axis];
+  row.stride *= std::exchange(row.coefficients[pixel], 1);
+  row.size = image.extent(pixel);
+  // The bound keeps the next pixel's inputs, which may be NaN, from the zeros.
+  image.axes[channel.axis].size = taps * paddedChannels;
+  for (Axis &axis : image.axes)
+    axis.coefficients.erase(axis.coefficients.begin() + image.firstDigit(Cols) +
+                            folded.position);
+  image.extents[Cols].erase(image.extents[Cols].begin() + folded.position);
+  image.extents[Cols][later] = run;
+  moveLast(image, later, run);
+}
+
+std::optional<Copy> ImageCopier::run() {
+  if (!findChannels())
+    return std::nullopt;
+  findTaps();
+  int64_t paddedChannels = padChannels();
+  Copy copy = describeCopy(paddedChannels);
+  if (tap) {
+    foldTaps(paddedChannels);
+    return copy;
+  }
+  // The copy holds the image's zeros.
+  image.extents[Cols][channel.position] = paddedChannels;
+  for (View *view : {&image, &filter})
+    moveLast(*view, channel.position, paddedChannels);
+  return copy;
+}
+
+} // namespace
+
+Repacking::Repacking(const Contraction &contraction, Repack wanted) {
+  for (const Factor &factor : contraction.factors)
+    views.push_back(factor.view);
+  auto isPlain = [](const Factor &factor) {
+    return !factor.prologue && !isPacked(factor.storedType);
+  };
+  if (wanted == Repack::None || views.size() != 2 || contraction.repacked ||
+      contraction.standIns || contraction.isAtHints || contraction.sizes ||
+      contraction.grouped || !llvm::all_of(contraction.factors, isPlain))
+    return;
+
+  // Images first, since they change what the other factor needs.
+  for (bool takesImages : {true, false}) {
+    for (unsigned number : {0, 1}) {
+      Factor factor = contraction.factors[number];
+      if ((llvm::to_underlying(wanted) >> number & 1) == 0 ||
+          isImage(factor.view) != takesImages)
+        continue;
+      factor.setView(views[number]);
+      if (liesWell(factor))
+        continue;
+      std::optional<Copy> &copy = copies[number];
+      copy = takesImages ? ImageCopier(views[number], views[1 - number],
+                                       factor.elementBytes)
+                               .run()
+                         : copyMatrix(views[number], factor.elementBytes);
+      if (copy)
+        copy->bytes = copy->elements * factor.elementBytes;
+    }
+  }
+}
+
+int64_t Repacking::workspaceBytes() const {
+  int64_t bytes = 0;
+  for (const std::optional<Copy> &copy : copies)
+    bytes += copy ? roundUp(copy->bytes, workspaceAlignment) : 0;
+  return bytes;
+}
+
+Contraction Repacking::applyTo(Contraction contraction) const {
+  contraction.repacked = true;
+  if (copied() == Repack::None)
+    return contraction;
+  for (auto [factor, view] : llvm::zip(contraction.factors, views)) {
+    factor.setView(view);
+    factor.sizes = factor.flat.sizes();
+  }
+  return contraction;
+}
+
+} // namespace gemcut::schedule
