@@ -3,6 +3,7 @@
 #include "Figures.h"
 #include "Inspection.h"
 #include "gemcut/Problems/Csv.h"
+#include "gemcut/Problems/Operands.h"
 #include "gemcut/Support/Json.h"
 #include "gemcut/Support/Nesting.h"
 #include "gemcut/Support/Text.h"
@@ -80,6 +81,10 @@ std::vector<Field> fieldsOf(const Result &result) {
   bool hasRates = result.time && isOurs && subject.request.hasProblem;
   double us = microsecondsOf(result);
   add("tflops", Literal, hasRates, fixed(teraflopsOf(problem, us), 3));
+  add("flops_per_byte", Literal, hasRates,
+      fixed(2 * multiplyAddsOf(problem) /
+                std::max(1.0, trafficBytesOf(problem)),
+            3));
   add("gb_per_s", Literal, hasRates && hasBandwidthPeer(problem),
       fixed(gigabytesPerSecondOf(problem, us), 3));
   for (auto [name, member] : rivalFields) {

@@ -17,44 +17,44 @@ namespace gemcut::schedule {
 namespace {
 
 // In cycles of the chip's nominal clock, which a busy chip exceeds.
-constexpr double matrixPace = 0.619, sharedBytesPerCycle = 182;
-constexpr double stepCycles = 68.8, multicastStepCycles = 90.9;
-constexpr double slotLatency = 708, registerLoadLatency = 876;
+constexpr double matrixPace = 0.595, sharedBytesPerCycle = 189;
+constexpr double stepCycles = 71.6, multicastStepCycles = 105;
+constexpr double slotLatency = 708, registerLoadLatency = 928;
 // Of a step's own time: what its slot is held for besides, and what the first
 // one takes to arrive.
-constexpr double holdShare = 1.36, fillShare = 0.828;
+constexpr double holdShare = 1.62, fillShare = 0.774;
 // Units never overlap perfectly, and least with one workgroup.
-constexpr double exposedShare = 0.101, storeBusyFactor = 2.08,
-                 loneShare = 0.789;
+constexpr double exposedShare = 0.136, storeBusyFactor = 1.67,
+                 loneShare = 0.603;
 // A TMA line beyond the tensor costs more than one inside it.
-constexpr double lineCycles = 1.01, outsideLineCycles = 5.13, boxCycles = 6.08;
+constexpr double lineCycles = 0.891, outsideLineCycles = 5.33, boxCycles = 5.52;
 // For a warp's piece of a gather, and to convert one element in each lane.
-constexpr double pieceCycles = 0.711, registerPieceCycles = 0.589,
+constexpr double pieceCycles = 0.853, registerPieceCycles = 0.589,
                  conversionCycles = 1.5;
 // Lines narrower than 128 bytes count as more bytes.
-constexpr double cacheBytesPerCycle = 135, narrowLineWaste = 2.02,
-                 multicastSaving = 5.67;
+constexpr double cacheBytesPerCycle = 153, narrowLineWaste = 2.21,
+                 multicastSaving = 7.18;
 // Rows that do not start with a line of the cache take two.
-constexpr double straddleWaste = 3.25;
+constexpr double straddleWaste = 4.26;
 // Workgroups that drift apart in a long k each fetch a factor from memory.
-constexpr double driftWaste = 0.0432;
+constexpr double driftWaste = 0.04;
 // How much longer stores take without TMA, and in single elements.
-constexpr double threadStoreFactor = 1.1, narrowStoreFactor = 5.45;
-constexpr double storeBytesPerCycle = 31.2, storeRoundCycles = 40.6,
-                 extraLatency = 1620, exchangeBytesPerCycle = 10.9,
-                 scratchBytesPerCycle = 30;
+constexpr double threadStoreFactor = 1.02, narrowStoreFactor = 4.54;
+constexpr double storeBytesPerCycle = 30, storeRoundCycles = 42.3,
+                 extraLatency = 1620, exchangeBytesPerCycle = 12.4,
+                 scratchBytesPerCycle = 27.3;
 
 // For the whole chip, in a microsecond.
-constexpr double cacheBytes = 28.2e6, outsideLines = 52e3,
-                 partialSumBytes = 1.85e6;
+constexpr double cacheBytes = 33.8e6, outsideLines = 52e3,
+                 partialSumBytes = 2.04e6;
 constexpr double memoryShare = 0.988, clusterMemoryShare = 0.819;
 // In microseconds.
-constexpr double launch = 0.905, multicastLaunch = 0.162, sumsLaunch = 1.56,
-                 flagsLaunch = 1, exchangeLaunch = 0.343, copyLaunch = 2;
+constexpr double launch = 0.905, multicastLaunch = 0.154, sumsLaunch = 1.4,
+                 flagsLaunch = 1.09, exchangeLaunch = 0.412, copyLaunch = 1.33;
 // Of the memory's bandwidth, for a copy that loads element by element.
-constexpr double copyShare = 0.7;
+constexpr double copyShare = 0.98;
 // How much longer shared steps take, which find less in the cache.
-constexpr double streamKFactor = 1.5;
+constexpr double streamKFactor = 1.34;
 
 /// Lanes whose elements are not neighbours each take a sector of their own.
 double scatterOf(const Operand &operand) {

@@ -15,18 +15,18 @@ namespace gemcut::schedule {
 namespace {
 
 // In cycles of one warp's scheduler.
-constexpr double productCycles = 1.31, widenCycles = 0.923, accessCycles = 1.02,
-                 maskCycles = 1.94, startCycles = 90.9, joinCycles = 1.37;
+constexpr double productCycles = 1.36, widenCycles = 1.16, accessCycles = 0.8,
+                 maskCycles = 1.31, startCycles = 109, joinCycles = 0.895;
 // In cycles of the compute unit.
-constexpr double cacheLineCycles = 0.237, loadLatency = 458,
-                 barrierLatency = 152, shuffleLatency = 72.3;
+constexpr double cacheLineCycles = 0.237, loadLatency = 231,
+                 barrierLatency = 197, shuffleLatency = 60.1;
 // A lone warp issues an instruction every so many cycles.
-constexpr double lonePace = 1.85;
+constexpr double lonePace = 2.08;
 constexpr double bandwidthShare = 1;
 // For a warp that reads the largest factor in pieces shorter than a line.
-constexpr double shortPieceWaste = 0.35;
+constexpr double shortPieceWaste = 0.367;
 // In microseconds.
-constexpr double directLaunch = 0.709, slicesLaunch = 4.17;
+constexpr double directLaunch = 0.709, slicesLaunch = 3.01;
 
 /// What one warp asks of its scheduler, and of the cache.
 struct Demand {

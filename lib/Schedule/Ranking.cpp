@@ -187,7 +187,10 @@ void Ranking::add(Schedule schedule) {
   schedule.split = 1;
   schedule.repack = Repack::None;
   schedule.joinsPhases = joinsPhases();
-  if (schedule.streamK && !given.streamK && askedSplit != 0)
+  // The user's wishes rule these out, and should be what an error names.
+  if (schedule.streamK && !given.streamK && (askedSplit != 0 || joinsPhases()))
+    return;
+  if (schedule.kCluster > given.kCluster && joinsPhases())
     return;
   if (!seen.insert(schedule.str()).second)
     return;

@@ -33,6 +33,13 @@ SANITIZER_SAMPLE = [
     "gemm --m 70 --n 72 --k 96 --trans-b --type fp4 --block-scale-a --block-scale-b",
     "gemm --m 300 --n 136 --k 72 --trans-b --ragged 131,0,1,150 --bias",
     "grouped-gemm --m 131,0,64 --n 77,8,136 --k 259,8,72",
+    "gemm --m 131 --n 77 --k 259 --schedule repack=both",
+    "conv --n 2 --c 3 --k 24 --input 30x29 --filter 7x7 --stride 2 --pad 3 "
+    "--schedule repack=both",
+    "conv --n 3 --c 64 --k 72 --input 15x13 --filter 3x3 --pad 1 --schedule taps=3",
+    "conv --n 3 --c 64 --k 64 --input 15x13 --filter 3x3 --stride 2 --dir bwd-data "
+    "--schedule phases=joined",
+    "gemm --m 384 --n 520 --k 328 --schedule streamk=on",
     "layer-norm --m 135 --n 345",
     "amax --m 135 --n 345",
     "khatri-rao --rows 7,5,3 --cols 41",
@@ -106,6 +113,9 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
             gemcut(f"run {line}")
             for line in sweep
             if line.strip() and not line.startswith("#")
+        ],
+        "schedules": [
+            gemcut("run", *map(str, sorted(ROOT.glob("test/cuda/hopper*.txt"))))
         ],
         "hard": [gemcut("run", str(ROOT / "test/e2e/hard-problems.txt"))],
         "functions": [
