@@ -49,12 +49,12 @@ public:
   std::array<Index, 3> outputOrigin(const Tile &tile) const;
 
   /// Runs `body` for each of this workgroup's tiles, and threads `state`
-  /// through. No access to global memory may come before this.
-  void forEachTile(ValueRange state,
-                   mlir::function_ref<Values(const Tile &, ValueRange)> body);
+  /// through to its result. No access to global memory may come before this.
+  Values forEachTile(ValueRange state,
+                     mlir::function_ref<Values(const Tile &, ValueRange)> body);
   /// The same for the grids of a joined kernel, which `body` gets the number
   /// of.
-  static void forEachTile(
+  static Values forEachTile(
       llvm::MutableArrayRef<Kernel> grids, ValueRange state,
       mlir::function_ref<Values(size_t, const Tile &, ValueRange)> body);
   /// Whether the matrix units alone take more than a few launches' time, for as
@@ -82,12 +82,14 @@ public:
   Index thread, workgroup;
 
 private:
+  static bool isHuge(int64_t size) { return size > int64_t{1} << 30; }
+
   void awaitEarlierKernel(size_t grids = 1);
   int64_t workCount() const;
   Tile tileAt(Index work);
   Tile dynamicTileAt(Index work, const Index &workCount);
-  void streamTiles(ValueRange state,
-                   mlir::function_ref<Values(const Tile &, ValueRange)> body);
+  Values streamTiles(ValueRange state,
+                     mlir::function_ref<Values(const Tile &, ValueRange)> body);
 
   Index readSize(const Index &entry, const Index &most) const;
   void readLimits();

@@ -67,8 +67,22 @@ Action memoryBarrierOperation(const Instruction &op) {
     return eachLane([&op, remote = op.has("shared::cluster"),
                      expects = op.has("expect_tx")](Warp &warp, int lane) {
       uint32_t count = op.operands.size() > 2 ? warp[op.reg(2)][lane] : 1;
-      barrierAt(warp, op.operands[1], lane, remote)
-          .update(expects ? 1 : count, expects ? count : 0);
+      MemoryBarrier &barrier = barrierAt(warp, op.operands[1], lane, remote);
+      auto arrive = [=, &barrier] {
+        barrier.update(expects ? 1 : count, expects ? count : 0);
+      };
+      Cluster &cluster = *warp.block->cluster;
+      Block &target = cluster.block(
+          static_cast<uint32_t>(warp.address(op.operands[1], lane)) >>
+          rankShift);
+      if (&target == warp.block)
+        return arrive();
+      // It travels, and no relaxed barrier waits for it.
+      cluster.events.emplace_back([arrive, &target] {
+        require(target.liveWarps() > 0,
+                "race: an arrival reaches a block that has exited");
+        arrive();
+      });
     });
   if (!op.is("mbarrier.try_wait.parity"))
     return {};

@@ -152,11 +152,17 @@ TEST_F(Compiling, LetsOptionsOverrideTheProblemsOwnWishes) {
 }
 
 TEST_F(Compiling, FollowsTheBuiltInTunings) {
-  std::string text = "gemm --m 1 --n 1001 --k 2048 --type f16";
-  std::string table = readFile(TUNING_TABLE);
-  size_t row = table.find(concat("sm_90\t", text, "\t"));
-  ASSERT_NE(row, table.npos);
-  std::string tuned(splitAt(std::string_view(table).substr(row), "\t")[2]);
+  // Any GEMM whose entry is not the default, and has no kernel before its own.
+  std::string table = readFile(TUNING_TABLE), text, tuned;
+  for (std::string_view line : splitAt(table, "\n")) {
+    std::vector<std::string_view> fields = splitAt(line, "\t");
+    if (text.empty() && line.starts_with("sm_90\tgemm") &&
+        fields[2].ends_with(",group=1,split=1")) {
+      text = fields[1];
+      tuned = fields[2];
+    }
+  }
+  ASSERT_FALSE(text.empty());
   gemcutOptionsSetTarget(options, "sm_90");
   EXPECT_EQ(scheduleOf(compile(parse(text))), tuned);
   gemcutOptionsSetUseTuning(options, 0);

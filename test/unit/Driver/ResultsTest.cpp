@@ -76,8 +76,8 @@ TEST(Output, NamesStayText) {
             R"(1000 --k 100 --type f16","count":1,"target":"sm_90","device":)"
             R"("cuda","status":"pass","compile_ms":100.000,"kernels":2,)"
             R"("schedules":[],"workspace_bytes":0,"time_us":10.000,)"
-            R"("time_spread":0.010,"tflops":20.000,"vendor_us":20.000,)"
-            R"("vendor_spread":0.020})"
+            R"("time_spread":0.010,"tflops":20.000,"flops_per_byte":83.333,)"
+            R"("vendor_us":20.000,"vendor_spread":0.020})"
             "\n");
   Table table = {.nameWidth = 5, .hasTimes = true, .hasVendor = true};
   EXPECT_EQ(table.header() + table.row(result),

@@ -57,12 +57,6 @@ void emitHopperKernel(hopper::Grids grids) {
   if (kernel.program.workgroups <= chip.computeUnits &&
       kernel.program.isAlone && kernel.multipliesForLong(grids.size()))
     sharedBytes = std::max(sharedBytes, chip.sharedBytesPerUnit / 2);
-
-  // A workgroup's barriers must outlive the other's arrivals on them.
-  if (schedule.cluster > 1) {
-    hopper.arriveAtCluster();
-    hopper.waitForCluster();
-  }
 }
 
 } // namespace gemcut::distribute

@@ -257,13 +257,26 @@ void loadAllTiles(Grids grids, const Pipeline &pipeline, const Index &thread,
   std::deque<Loaders> loaders;
   for (Kernel &kernel : grids)
     loaders.emplace_back(kernel, pipeline, thread, isLeader);
-  Kernel::forEachTile(grids, pipeline.firstTurn(),
-                      [&](size_t grid, const Tile &tile, ValueRange turn) {
-                        return loaders[grid].emitTile(tile, turn);
-                      });
+  Values next =
+      Kernel::forEachTile(grids, pipeline.firstTurn(),
+                          [&](size_t grid, const Tile &tile, ValueRange turn) {
+                            return loaders[grid].emitTile(tile, turn);
+                          });
+  const Program &program = grids[0].program;
+  Instructions hopper(grids[0]);
   // A thread must outlive its copies.
-  if (uses(grids[0].program, Engine::Async))
-    Instructions(grids[0]).waitForCopies();
+  if (uses(program, Engine::Async))
+    hopper.waitForCopies();
+  // An arrival from the cluster faults if its workgroup has exited. A relaxed
+  // cluster barrier would not wait for those still on their way.
+  if (program.schedule.cluster > 1)
+    grids[0].e.loop(0, program.schedule.stages, 1, next,
+                    [&](const Index &, ValueRange carried) {
+                      Turn turn = pipeline.read(carried);
+                      hopper.waitForPhase(pipeline.empty(turn.slot),
+                                          turn.parity ^ 1);
+                      return pipeline.nextTurn(turn);
+                    });
 }
 
 } // namespace
