@@ -51,3 +51,41 @@ func.func @bwd_weight(%y: !small, %x: !large) -> !filters {
       : !small, !large -> !filters
   return %w : !filters
 }
+
+// Layers whose schedules have taps, repack, and joined phases.
+
+!narrow = tensor<?x?x?x64xf16>
+!hinted = tensor<64x56x56x64xf16>
+
+func.func @any_halo(%x: !narrow {gemcut.hint = array<i64: 64, 56, 56, 64>}, %w: tensor<64x3x3x64xf16>) -> !narrow {
+  %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" pad [1, 1] : !narrow, tensor<64x3x3x64xf16> -> !narrow
+  return %y : !narrow
+}
+func.func @halo(%x: !hinted, %w: tensor<64x3x3x64xf16>) -> !hinted {
+  %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" pad [1, 1] : !hinted, tensor<64x3x3x64xf16> -> !hinted
+  return %y : !hinted
+}
+
+func.func @any_stem(%x: tensor<?x224x224x3xf16> {gemcut.hint = array<i64: 64, 224, 224, 3>}, %w: tensor<64x7x7x3xf16>)
+    -> tensor<?x112x112x64xf16> {
+  %r = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [3, 3]
+      : tensor<?x224x224x3xf16>, tensor<64x7x7x3xf16> -> tensor<?x112x112x64xf16>
+  return %r : tensor<?x112x112x64xf16>
+}
+func.func @stem(%x: tensor<64x224x224x3xf16>, %w: tensor<64x7x7x3xf16>) -> tensor<64x112x112x64xf16> {
+  %r = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [3, 3]
+      : tensor<64x224x224x3xf16>, tensor<64x7x7x3xf16> -> tensor<64x112x112x64xf16>
+  return %r : tensor<64x112x112x64xf16>
+}
+
+func.func @any_phases(%y: tensor<?x28x28x128xf16> {gemcut.hint = array<i64: 64, 28, 28, 128>}, %w: tensor<128x3x3x128xf16>)
+    -> tensor<?x56x56x128xf16> {
+  %r = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1]
+      : tensor<?x28x28x128xf16>, tensor<128x3x3x128xf16> -> tensor<?x56x56x128xf16>
+  return %r : tensor<?x56x56x128xf16>
+}
+func.func @phases(%y: tensor<64x28x28x128xf16>, %w: tensor<128x3x3x128xf16>) -> tensor<64x56x56x128xf16> {
+  %r = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1]
+      : tensor<64x28x28x128xf16>, tensor<128x3x3x128xf16> -> tensor<64x56x56x128xf16>
+  return %r : tensor<64x56x56x128xf16>
+}

@@ -72,7 +72,7 @@ static TensorMapArgument exportTensorMap(tile::TensorMapAttr recipe,
   return map;
 }
 
-static Launch exportLaunch(tile::LaunchOp op, size_t scalars) {
+static Launch exportLaunch(tile::LaunchOp op) {
   ArrayRef<int64_t> grid = op.getGridAttr();
   Launch launch{
       .kernel = op.getKernel().getLeafReference().str(),
@@ -85,7 +85,11 @@ static Launch exportLaunch(tile::LaunchOp op, size_t scalars) {
     launch.arguments.emplace_back(
         PointerArgument{cast<BlockArgument>(buffer).getArgNumber(),
                         static_cast<uint64_t>(offset)});
-  launch.arguments.resize(launch.arguments.size() + scalars, ScalarArgument());
+  // One for each of the kernel's stand-ins.
+  if (DictionaryAttr formulas = op.getFormulasAttr())
+    for (NamedAttribute field : formulas)
+      if (field.getName().strref().ends_with("].value"))
+        launch.arguments.emplace_back(ScalarArgument());
   if (ArrayAttr recipes = op.getTensorMapsAttr())
     for (auto recipe : recipes.getAsRange<tile::TensorMapAttr>())
       launch.arguments.emplace_back(exportTensorMap(
@@ -99,9 +103,8 @@ Plan exportPlan(ModuleOp module, const target::Chip &chip) {
   Plan plan{.target = chip.name.str()};
   for (unsigned number : llvm::seq(function.getNumArguments()))
     plan.buffers.push_back(exportBuffer(function, number));
-  size_t scalars = ir::StandIns::of(module).primes.size();
   for (auto launch : function.getOps<tile::LaunchOp>()) {
-    plan.launches.push_back(exportLaunch(launch, scalars));
+    plan.launches.push_back(exportLaunch(launch));
     plan.launches.back().startsEarly = chip.startsKernelsEarly;
   }
   if (!plan.launches.empty())

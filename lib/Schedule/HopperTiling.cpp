@@ -19,7 +19,8 @@ Box loadBox(const Staging &staging, const Factor &factor, const Triple &tile,
           staging.swizzleBytes / factor.elementBytes};
   box.lines = tile[box.stepped()] / sharers;
   box.overlaps = staging.overlaps;
-  if (staging.kMajor && sharers == 1)
+  // A stand-in is larger than a tile, but maybe not than one with its halo.
+  if (staging.kMajor && sharers == 1 && !(box.overlaps && factor.isKnownWide))
     box.lines = std::min(box.lines, ceilDiv(factor.sizes[Rows], 8) * 8);
   return box;
 }

@@ -63,7 +63,8 @@ void moveLast(View &view, unsigned position, int64_t extent) {
                 axis.coefficients.begin() + digit + 1, axis.coefficients.end());
 }
 
-Copy copyMatrix(View &view, int64_t elementBytes) {
+std::optional<Copy> copyMatrix(View &view, int64_t elementBytes,
+                               const StandIns &standIns) {
   View flat = view.flattened();
   // Only 16-bit types can be multiplied as they lie either way.
   bool alongRows = elementBytes == 2 && flat.size(Rows) >= 64 &&
@@ -77,6 +78,10 @@ Copy copyMatrix(View &view, int64_t elementBytes) {
                               ? cacheLineBytes
                               : unitBytes) /
                   elementBytes;
+  // A pitch must not be a size rounded up, nor pass for a size.
+  if (standIns.isDynamic(from.size(Cols)) ? pitch != from.size(Cols)
+                                          : standIns.isDynamic(pitch))
+    return std::nullopt;
   // Whole rows take the widest stores.
   if (from.extents[Cols].size() == 1)
     moveLast(from, 0, pitch);
@@ -97,14 +102,16 @@ Copy copyMatrix(View &view, int64_t elementBytes) {
           std::exchange(axis.size, axis.size * view.extent(digit));
   }
   view = packed;
-  return {from, to, elements};
+  return Copy{from, to, elements};
 }
 
 /// Rearranges an image, and the digits of its filter's k to match.
 class ImageCopier {
 public:
-  ImageCopier(View &image, View &filter, int64_t elementBytes)
-      : image(image), filter(filter), unit(unitBytes / elementBytes),
+  ImageCopier(View &image, View &filter, int64_t elementBytes,
+              const StandIns &standIns)
+      : image(image), filter(filter), standIns(standIns),
+        unit(unitBytes / elementBytes),
         leastLine(leastLineBytes / elementBytes) {}
 
   std::optional<Copy> run();
@@ -117,6 +124,7 @@ private:
   void foldTaps(int64_t paddedChannels);
 
   View &image, &filter;
+  const StandIns &standIns;
   int64_t unit, leastLine;
   /// A position in k, and the axis that it moves.
   struct Digit {
@@ -148,6 +156,9 @@ void ImageCopier::findTaps() {
   unsigned pixel = image.innerDigit(Rows);
   std::optional<unsigned> number = onlyAxisOf(image, pixel);
   if (!number || image.extents[Cols][channel.position] >= leastLine)
+    return;
+  // The copy's sizes would be sums of dynamic ones.
+  if (llvm::any_of(image.axes, std::mem_fn(&Axis::isOpen)))
     return;
   const Integers &moves = image.axes[*number].coefficients;
   if (moves[pixel] < 1 || llvm::count(moves, 0) + 2 != image.numDigits())
@@ -239,7 +250,17 @@ std::optional<Copy> ImageCopier::run() {
     return std::nullopt;
   findTaps();
   int64_t paddedChannels = padChannels();
+  if (standIns.isDynamic(image.size(Cols)) ||
+      standIns.isDynamic(paddedChannels))
+    return std::nullopt;
+  View before = image;
   Copy copy = describeCopy(paddedChannels);
+  // Nor may a padded size pass for a dynamic one.
+  for (auto [padded, own] : llvm::zip(image.axes, before.axes))
+    if (padded.size != own.size && standIns.isDynamic(padded.size)) {
+      image = before;
+      return std::nullopt;
+    }
   if (tap) {
     foldTaps(paddedChannels);
     return copy;
@@ -260,7 +281,7 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted) {
     return !factor.prologue && !isPacked(factor.storedType);
   };
   if (wanted == Repack::None || views.size() != 2 || contraction.repacked ||
-      contraction.standIns || contraction.isAtHints || contraction.sizes ||
+      contraction.standIns.takesAnySize || contraction.sizes ||
       contraction.grouped || !llvm::all_of(contraction.factors, isPlain))
     return;
 
@@ -275,12 +296,16 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted) {
       if (liesWell(factor))
         continue;
       std::optional<Copy> &copy = copies[number];
-      copy = takesImages ? ImageCopier(views[number], views[1 - number],
-                                       factor.elementBytes)
-                               .run()
-                         : copyMatrix(views[number], factor.elementBytes);
+      copy = takesImages
+                 ? ImageCopier(views[number], views[1 - number],
+                               factor.elementBytes, contraction.standIns)
+                       .run()
+                 : copyMatrix(views[number], factor.elementBytes,
+                              contraction.standIns);
       if (copy)
-        copy->bytes = copy->elements * factor.elementBytes;
+        copy->bytes = contraction.standIns.formulaOf(copy->elements)
+                          .evaluate(contraction.standIns.hints) *
+                      factor.elementBytes;
     }
   }
 }

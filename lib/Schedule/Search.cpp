@@ -29,9 +29,10 @@ namespace {
 class Search {
 public:
   Search(ArrayRef<Contraction> members, const Chip &chip,
-         const Constraints &constraints, bool variesLoop)
+         const Constraints &constraints, bool variesLoop,
+         bool usesHints = false)
       : members(members), chip(chip), constraints(constraints),
-        variesLoop(variesLoop) {}
+        variesLoop(variesLoop), usesHints(usesHints) {}
 
   llvm::Expected<std::vector<Schedule>> run();
 
@@ -42,6 +43,10 @@ private:
     return !setsAny(constraints.fields,
                     {field, "tile", "waves", "threads", "block"});
   }
+  /// What the cost model sees.
+  Contraction modelOf(const Contraction &contraction) const {
+    return usesHints ? contraction.atHints() : contraction;
+  }
   std::vector<Ranked> score(ArrayRef<Contraction> launch,
                             const Constraints &limits);
   void addApart(ArrayRef<Contraction> launch);
@@ -50,7 +55,7 @@ private:
   ArrayRef<Contraction> members;
   const Chip &chip;
   const Constraints &constraints;
-  bool variesLoop;
+  bool variesLoop, usesHints;
   Schedule given;
   std::vector<Ranked> ranked;
   std::string firstReason;
@@ -58,7 +63,9 @@ private:
 
 std::vector<Ranked> Search::score(ArrayRef<Contraction> launch,
                                   const Constraints &limits) {
-  auto scored = scoreSchedules(launch, chip, limits, variesLoop);
+  auto models = llvm::map_to_vector<1>(
+      launch, [&](const Contraction &member) { return modelOf(member); });
+  auto scored = scoreSchedules(models, chip, limits, variesLoop);
   if (scored)
     return std::move(*scored);
   std::string reason = llvm::toString(scored.takeError());
@@ -110,7 +117,8 @@ void Search::addJoined() {
   if (!ranked.empty()) {
     Ranked best = *llvm::min_element(ranked);
     double others = 0;
-    for (const Contraction &phase : members.drop_front()) {
+    for (const Contraction &member : members.drop_front()) {
+      Contraction phase = modelOf(member);
       auto tiling =
           llvm::expectedToOptional(planTiling(phase, best.schedule, chip));
       others += tiling && best.schedule.repack == Repack::None
@@ -152,26 +160,47 @@ llvm::Expected<std::vector<Schedule>> Search::run() {
   return schedules;
 }
 
+bool suitsEverySize(ArrayRef<Contraction> phases, const Schedule &schedule,
+                    const Chip &chip) {
+  std::optional<Tiling> first;
+  for (const Contraction &phase :
+       schedule.joinsPhases ? phases : phases.take_front()) {
+    auto tiling = llvm::expectedToOptional(planTiling(phase, schedule, chip));
+    // The number of slices becomes an extent, and must not pass for a size.
+    if (!tiling || (first && !tiling->sharesPipelineWith(*first)) ||
+        (tiling->window.standIn != 0 &&
+         schedule.split % tiling->window.standIn == 0))
+      return false;
+    first = tiling;
+  }
+  return true;
+}
+
 /// Ranks at the hints, and keeps what is legal at every size.
-llvm::Expected<std::vector<Schedule>>
-rankDynamic(const Contraction &contraction, const Chip &chip,
-            Constraints constraints, bool variesLoop) {
+llvm::Expected<std::vector<Schedule>> rankDynamic(ArrayRef<Contraction> phases,
+                                                  const Chip &chip,
+                                                  Constraints constraints,
+                                                  bool variesLoop) {
+  const Contraction &contraction = phases[0];
   // Partial sums grow with the sizes, past any cap.
   constraints.maxWorkspaceBytes =
       std::min<int64_t>(constraints.maxWorkspaceBytes, 0);
   std::vector<Schedule> legal;
-  for (const Contraction &model : {contraction.atHints(), contraction}) {
-    auto ranked = Search(model, chip, constraints, variesLoop).run();
+  for (bool usesHints : {true, false}) {
+    auto ranked =
+        Search(phases, chip, constraints, variesLoop, usesHints).run();
     if (!ranked)
       return ranked;
     for (Schedule schedule : *ranked) {
-      int64_t steps = schedule.stepsFor(contraction.shape()[K]);
+      int64_t steps = schedule.stepsFor(Repacking(contraction, schedule.repack)
+                                            .applyTo(contraction)
+                                            .shape()[K]);
       steps = ceilDiv(steps, schedule.kCluster);
       schedule.split = usableSlices(steps, schedule.split);
       // The number of slices becomes an extent, and must not pass for a size.
       while (contraction.standIns.isDynamic(schedule.split))
         schedule.split = usableSlices(steps, schedule.split - 1);
-      if (llvm::expectedToOptional(planTiling(contraction, schedule, chip)) &&
+      if (suitsEverySize(phases, schedule, chip) &&
           (legal.empty() || legal.back() != schedule))
         legal.push_back(schedule);
     }
@@ -186,7 +215,7 @@ llvm::Expected<std::vector<Schedule>> rank(ArrayRef<Contraction> members,
                                            const Constraints &constraints,
                                            bool variesLoop) {
   if (members[0].standIns && (members.size() == 1 || !members[0].grouped))
-    return rankDynamic(members[0], chip, constraints, variesLoop);
+    return rankDynamic(members, chip, constraints, variesLoop);
   return Search(members, chip, constraints, variesLoop).run();
 }
 

@@ -142,6 +142,8 @@ static llvm::Error planWindow(const Contraction &contraction,
   if (!window.shiftsRows && !window.sharesInputs())
     return illegal("taps needs longer runs: those of " + Twine(window.run) +
                    " pixels share no input");
+  if (llvm::Error error = window.fitDynamicSizes(contraction))
+    return error;
   if (window.overhangs() && contraction.outputs.back().fold)
     return illegal("with a fused reduction, taps needs runs that divide the " +
                    Twine(window.width) + " pixels of a row");
@@ -269,10 +271,9 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
                                   const Schedule &schedule, const Chip &chip) {
   if (schedule.joinsPhases &&
       (schedule.clusterSize() > 1 || schedule.split > 1 || schedule.streamK ||
-       schedule.repack != Repack::None || contraction.standIns ||
-       contraction.grouped))
-    return illegal("joined phases take static sizes, and no cluster, kcluster, "
-                   "split, streamk, repack or group");
+       schedule.repack != Repack::None || contraction.grouped))
+    return illegal("joined phases take no cluster, kcluster, split, streamk, "
+                   "repack or group");
   if (schedule.repack != Repack::None) {
     Schedule rest = schedule;
     rest.repack = Repack::None;
@@ -291,6 +292,9 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
     if (llvm::Error error =
             planInstruction(contraction, schedule, chip, tiling))
       return error;
+  if (schedule.joinsPhases && contraction.standIns &&
+      (!tiling.usesWgmma() || schedule.taps > 1))
+    return illegal("with dynamic sizes, joined phases need wgmma and no taps");
   if (schedule.taps == 1)
     return planKernel(contraction, schedule, chip, tiling);
   if (llvm::Error error = planWindow(contraction, schedule, tiling))

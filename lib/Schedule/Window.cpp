@@ -40,8 +40,9 @@ static std::optional<Window> slideAlong(const View &image, unsigned position) {
 llvm::Expected<Window> Window::of(const Contraction &contraction) {
   if (contraction.factors.size() != 2)
     return illegal("taps needs two factors");
-  if (contraction.standIns || contraction.isAtHints || contraction.sizes)
-    return illegal("taps needs static sizes");
+  if (contraction.standIns.takesAnySize || contraction.sizes)
+    return illegal(
+        "taps takes no sizes on the device, and no unknown alignment");
   if (llvm::any_of(contraction.factors, [](const Factor &factor) {
         return !factor.extras.empty() || isPacked(factor.storedType);
       }))
@@ -129,9 +130,54 @@ View Window::withOverhang(View flat) const {
   return flat;
 }
 
+llvm::Error Window::fitDynamicSizes(const Contraction &contraction) {
+  const StandIns &known = contraction.standIns;
+  if (!known)
+    return llvm::Error::success();
+  SmallVector<const Operand *> operands;
+  llvm::append_range(operands, llvm::make_pointer_range(contraction.outputs));
+  llvm::append_range(operands, llvm::make_pointer_range(contraction.extras));
+  // An overhang flattens these, whose base must then still be a constant.
+  auto startsAtASize = [&](const Operand *operand) {
+    return llvm::any_of(operand->view.axes, [&](const Axis &axis) {
+      return axis.offset != 0 && known.isDynamic(axis.stride);
+    });
+  };
+  bool hasStaticWidth = !known.isDynamic(width);
+  if (llvm::any_of(operands, startsAtASize) || known.isDynamic(taps) ||
+      known.isDynamic(planes(image)) || known.isDynamic(run) ||
+      (hasStaticWidth && known.isDynamic(coveredWidth())))
+    return illegal("taps does not suit these dynamic sizes");
+  if (hasStaticWidth || !overhangs())
+    return llvm::Error::success();
+
+  llvm::append_range(operands, llvm::make_pointer_range(contraction.factors));
+  auto isFree = [&](int64_t prime) {
+    for (int64_t divisor = 2; divisor * divisor <= prime; ++divisor)
+      if (prime % divisor == 0)
+        return false;
+    StandIns trial{.primes = {prime}};
+    return !known.isDynamic(prime) && !trial.isDynamic(planes(image)) &&
+           !trial.isDynamic(run) && !trial.isDynamic(taps) &&
+           llvm::none_of(operands, [&](const Operand *operand) {
+             return trial.isDynamic(operand->view);
+           });
+  };
+  // Being larger than the width, it makes every view check its bounds.
+  for (standIn = coveredWidth(); !isFree(standIn);)
+    ++standIn;
+  return llvm::Error::success();
+}
+
 Contraction Window::applyTo(Contraction contraction) const {
   if (taps == 1)
     return contraction;
+  if (StandIns &known = contraction.standIns; standIn != 0) {
+    Formula pixels = known.formulaOf(width);
+    known.values.push_back(shiftsRows ? pixels + reach()
+                                      : (pixels + (run - 1)) / run);
+    known.primes.push_back(standIn);
+  }
   for (auto [number, factor] : llvm::enumerate(contraction.factors)) {
     factor.setView(number == image ? viewInputs(factor.view)
                                    : viewTaps(factor.view));

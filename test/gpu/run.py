@@ -55,6 +55,9 @@ DYNAMIC_SIZES = [
     "--only any_gemm --sizes 1100000,1024,64,1024",
     "--only any_fwd --sizes 3,13,7",
     "--only any_bwd_weight --sizes 5,5,4,5,9,7",
+    "--only any_halo --sizes 3,13,7",
+    "--only any_stem --sizes 3",
+    "--only any_phases --sizes 3",
 ]
 
 

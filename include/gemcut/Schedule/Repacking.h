@@ -20,7 +20,9 @@ struct Repacking {
   /// Copies each element of one view to the same place in the other.
   struct Copy {
     ir::View from, to;
-    int64_t elements = 0, bytes = 0;
+    int64_t elements = 0;
+    /// With dynamic sizes, at their hints.
+    int64_t bytes = 0;
   };
 
   /// Leaves out the `wanted` factors that need no copy, or cannot have one.

@@ -42,6 +42,9 @@ struct Window {
   ir::Group planesIn = ir::Batch;
   /// Whether taps shift the rows of one plane.
   bool shiftsRows = false;
+  /// Where the width is dynamic and overhangs: a new stand-in, for the rows
+  /// that each of the image's has in the view.
+  int64_t standIn = 0;
 
   ir::Dim pixelDim() const { return dimsOfFactor(image)[ir::Rows]; }
   /// How many inputs lie between those of the first tap and the last.
@@ -63,9 +66,15 @@ struct Window {
   bool sharesInputs() const { return planes(image) < run * taps; }
   /// The pixels that are computed for each row of the image.
   int64_t coveredWidth() const {
+    if (standIn != 0)
+      return standIn * run;
     return shiftsRows ? width + reach() : ceilDiv(width, run) * run;
   }
   bool overhangs() const { return coveredWidth() != width; }
+
+  /// Follows the choice of a run. Fails where the views that it gives would not
+  /// hold at every size.
+  llvm::Error fitDynamicSizes(const Contraction &contraction);
 
   /// The contraction as its kernel sees it. Its shape counts the overhanging
   /// pixels, and the k of one tap.

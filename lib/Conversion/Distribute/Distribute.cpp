@@ -44,7 +44,7 @@ FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
   auto differs = [&](const Program &program) {
     return program.tiling.threads != programs[0].tiling.threads ||
            program.schedule.clusterSize() > 1 || program.schedule.split > 1 ||
-           program.scratch || program.hasDynamicShape();
+           program.scratch || (program.hasDynamicShape() && !op.getJoined());
   };
   if (programs.size() > 1 && llvm::any_of(programs, differs))
     return op.emitOpError(
@@ -54,7 +54,8 @@ FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
     return !program.tiling.sharesPipelineWith(programs[0].tiling) ||
            program.schedule != programs[0].schedule ||
            program.workgroups != programs[0].workgroups ||
-           program.contraction.sizes;
+           program.contraction.sizes || program.tiling.window.standIn != 0 ||
+           program.hasDynamicShape() != programs[0].hasDynamicShape();
   };
   if (op.getJoined() &&
       (programs.size() == 1 || llvm::any_of(programs, standsApart)))
@@ -108,7 +109,8 @@ void emitGrids(distribute::Function &function, ArrayRef<Program> programs,
 void describeSizes(tile::LaunchOp launch, NamedAttrList formulas,
                    ArrayRef<Program> programs) {
   Builder builder(launch);
-  if (programs[0].hasDynamicShape())
+  // Joined grids deal their tiles out among all the workgroups that fit.
+  if (programs.size() == 1 && programs[0].hasDynamicShape())
     formulas.set("grid[0]",
                  builder.getStringAttr(workgroupsOf(programs[0]).str()));
   SmallVector<Attribute> assumptions;

@@ -86,6 +86,8 @@ private:
 
   void awaitEarlierKernel(size_t grids = 1);
   int64_t workCount() const;
+  /// The same, at the real sizes.
+  Index countWork() const;
   Tile tileAt(Index work);
   Tile dynamicTileAt(Index work, const Index &workCount);
   Values streamTiles(ValueRange state,

@@ -14,6 +14,15 @@ int64_t Kernel::workCount() const {
          program.schedule.kCluster / program.launchRows();
 }
 
+Index Kernel::countWork() const {
+  if (!program.hasDynamicShape())
+    return workCount();
+  return e.once([&] {
+    return distribute::countWork(
+        program, [&](int64_t number) { return e.size(number); });
+  });
+}
+
 Tile Kernel::tileAt(Index work) {
   const Schedule &schedule = program.schedule;
   const Shape &counts = program.tiling.counts;
@@ -127,11 +136,7 @@ Kernel::forEachTile(ValueRange state,
     awaitEarlierKernel();
   if (program.tiling.streamK)
     return streamTiles(state, body);
-  Index count = e.once([&] {
-    return countWork(program, [&](int64_t number) { return e.size(number); });
-  });
-  if (!program.hasDynamicShape())
-    count = workCount();
+  Index count = countWork();
   return e.loop(workgroup, revisits() ? count : workgroup + 1,
                 program.workgroups, state,
                 [&](const Index &work, ValueRange carried) {
@@ -188,23 +193,33 @@ Values Kernel::forEachTile(
     });
   first.awaitEarlierKernel(grids.size());
   Emitter &e = first.e;
-  int64_t workgroups = first.program.workgroups, rounds = 0;
-  for (const Kernel &grid : grids)
-    rounds = std::max(rounds, ceilDiv(grid.workCount(), workgroups));
-  return e.loop(
-      0, rounds, 1, state, [&](const Index &round, ValueRange carried) {
-        Values now = carried;
-        int64_t dealt = 0;
-        for (auto [number, grid] : llvm::enumerate(grids)) {
-          Index work = round * workgroups +
-                       (first.workgroup + (workgroups - dealt)) % workgroups;
-          now = e.computeWhen(
-              e.within(work, grid.workCount()),
-              [&] { return body(number, grid.tileAt(work), now); }, now);
-          dealt = (dealt + grid.workCount()) % workgroups;
-        }
-        return now;
-      });
+  int64_t workgroups = first.program.workgroups;
+  bool isDynamic = first.program.hasDynamicShape();
+  SmallVector<Index> counts;
+  Index most = 0;
+  for (const Kernel &grid : grids) {
+    counts.push_back(grid.countWork());
+    most = isDynamic ? e.greatest(most, counts.back())
+                     : std::max(most.knownValue(), counts.back().knownValue());
+  }
+  auto takeRound = [&](const Index &round, ValueRange carried) {
+    Values now = carried;
+    Index dealt = 0;
+    for (auto [number, grid, count] : llvm::enumerate(grids, counts)) {
+      Index work = round * workgroups +
+                   (first.workgroup + (Index(workgroups) - dealt)) % workgroups;
+      auto take = [&] {
+        return body(number,
+                    isDynamic ? grid.dynamicTileAt(work, count)
+                              : grid.tileAt(work),
+                    now);
+      };
+      now = e.computeWhen(e.within(work, count), take, now);
+      dealt = (dealt + count) % workgroups;
+    }
+    return now;
+  };
+  return e.loop(0, (most + (workgroups - 1)) / workgroups, 1, state, takeRound);
 }
 
 } // namespace gemcut::distribute

@@ -154,7 +154,7 @@ void Sample::writeConv() {
   free = dynamic;
   define('c', channels * groups, false);
   define('i', channels, false);
-  define('k', random.pick(Sizes{1, 8, 24}) * groups, false);
+  define('k', random.pick(Sizes{1, 8, 24, 32}) * groups, false);
   define('r', random.between(1, 3), false);
   define('s', random.between(1, 3), false);
   derive = [=, this] {
@@ -212,29 +212,92 @@ Sizes Sample::drawSizes(bool aligned) {
   return sizes;
 }
 
+/// Compiles once, and runs at three sizes.
+void expectEverySize(Sample &sample, int64_t seed,
+                     const std::string &schedule) {
+  Sizes sizes;
+  std::string failure;
+  try {
+    Plan plan = compileMlir(sample.source, "test.mlir",
+                            {.target = targetFor(seed),
+                             .schedule = schedule,
+                             .verifyEachPass = true});
+    for (int turn = 0; turn < 3 && failure.empty(); ++turn)
+      failure =
+          failureAt(plan, sample.source, sizes = sample.drawSizes(turn > 0));
+  } catch (const Error &error) {
+    failure = error.what();
+  }
+  EXPECT_EQ(failure, "") << "seed " << seed << " --target " << targetFor(seed)
+                         << " --sizes " << joinNumbers(sizes, ",")
+                         << " --schedule " << schedule << "\n"
+                         << sample.source;
+}
+
+Words schedulesOf(const Sample &sample, int64_t seed) {
+  return legalSchedulesMlir(sample.source, "test.mlir",
+                            {.target = targetFor(seed)});
+}
+
 TEST(DynamicSizes, OneCompileServesEverySize) {
   for (int64_t seed = 0; seed < randomCases(42); ++seed) {
     Sample sample(seed);
-    CompileOptions options = {.target = targetFor(seed),
-                              .verifyEachPass = true};
-    Sizes sizes;
-    std::string failure;
-    try {
-      if (sample.random.oneIn(2))
-        options.schedule = sample.random.pick(
-            legalSchedulesMlir(sample.source, "test.mlir", options));
-      Plan plan = compileMlir(sample.source, "test.mlir", options);
-      for (int turn = 0; turn < 3 && failure.empty(); ++turn)
-        failure =
-            failureAt(plan, sample.source, sizes = sample.drawSizes(turn > 0));
-    } catch (const Error &error) {
-      failure = error.what();
-    }
-    EXPECT_EQ(failure, "") << "seed " << seed << " --target " << options.target
-                           << " --sizes " << joinNumbers(sizes, ",")
-                           << " --schedule " << options.schedule << "\n"
-                           << sample.source;
+    expectEverySize(sample, seed,
+                    sample.random.oneIn(2)
+                        ? sample.random.pick(schedulesOf(sample, seed))
+                        : "");
   }
+}
+
+TEST(DynamicSizes, TakeTapsAndRepackedFactors) {
+  for (const char *field : {"taps=", "repack="}) {
+    int64_t wanted = randomCases(42) / 6, found = 0;
+    for (int64_t seed = 0; found < wanted && seed < 40 * wanted; ++seed) {
+      Sample sample(seed);
+      Words schedules = schedulesOf(sample, seed);
+      std::erase_if(schedules, [&](const std::string &schedule) {
+        return schedule.find(field) == schedule.npos;
+      });
+      if (schedules.empty())
+        continue;
+      ++found;
+      expectEverySize(sample, seed, sample.random.pick(schedules));
+    }
+    EXPECT_EQ(found, wanted) << field;
+  }
+}
+
+TEST(DynamicSizes, TakeHaloRowsAndJoinedPhasesWithWgmma) {
+  std::string halo = R"(
+    !x = tensor<?x?x?x32xf16>
+    !w = tensor<32x3x3x32xf16>
+    func.func @f(%x: !x, %w: !w) -> !x {
+      %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" dilation [1, 5] pad [1, 5] : !x, !w -> !x
+      return %y : !x
+    })";
+  Plan plan =
+      compileMlir(halo, "test.mlir",
+                  {.target = "sm_90",
+                   .schedule = "tile=128x32x32,waves=2x1,taps=3,split=1"});
+  for (const Sizes &sizes : {Sizes{1, 1, 1}, {2, 5, 13}, {1, 2, 300}})
+    EXPECT_EQ(failureAt(plan, halo, sizes), "") << joinNumbers(sizes, ",");
+
+  std::string phases = R"(
+    !y = tensor<?x5x4x16xf16>
+    !w = tensor<16x3x3x16xf16>
+    !x = tensor<?x9x8x16xf16>
+    func.func @f(%y: !y, %w: !w) -> !x {
+      %x = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1] : !y, !w -> !x
+      return %x : !x
+    })";
+  plan = compileMlir(
+      phases, "test.mlir",
+      {.target = "sm_90",
+       .schedule = "tile=64x16x16,waves=1x1,teams=2,stages=3,phases=joined"});
+  EXPECT_EQ(withSizes(plan, Sizes{1}).launches.size(), 1U);
+  // The last has more tiles in a phase than there are workgroups.
+  for (int64_t images : {1, 37, 900})
+    EXPECT_EQ(failureAt(plan, phases, {images}), "") << images;
 }
 
 TEST(DynamicSizes, ReachElementwiseOpsReductionsAndReshapes) {
