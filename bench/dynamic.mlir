@@ -66,11 +66,10 @@ func.func @halo(%x: !hinted, %w: tensor<64x3x3x64xf16>) -> !hinted {
   return %y : !hinted
 }
 
-func.func @any_stem(%x: tensor<?x224x224x3xf16> {gemcut.hint = array<i64: 64, 224, 224, 3>}, %w: tensor<64x7x7x3xf16>)
-    -> tensor<?x112x112x64xf16> {
+func.func @any_stem(%x: tensor<?x?x?x3xf16> {gemcut.hint = array<i64: 64, 224, 224, 3>}, %w: tensor<64x7x7x3xf16>) -> !narrow {
   %r = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [3, 3]
-      : tensor<?x224x224x3xf16>, tensor<64x7x7x3xf16> -> tensor<?x112x112x64xf16>
-  return %r : tensor<?x112x112x64xf16>
+      : tensor<?x?x?x3xf16>, tensor<64x7x7x3xf16> -> !narrow
+  return %r : !narrow
 }
 func.func @stem(%x: tensor<64x224x224x3xf16>, %w: tensor<64x7x7x3xf16>) -> tensor<64x112x112x64xf16> {
   %r = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [3, 3]
@@ -78,14 +77,22 @@ func.func @stem(%x: tensor<64x224x224x3xf16>, %w: tensor<64x7x7x3xf16>) -> tenso
   return %r : tensor<64x112x112x64xf16>
 }
 
-func.func @any_phases(%y: tensor<?x28x28x128xf16> {gemcut.hint = array<i64: 64, 28, 28, 128>}, %w: tensor<128x3x3x128xf16>)
-    -> tensor<?x56x56x128xf16> {
-  %r = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1]
-      : tensor<?x28x28x128xf16>, tensor<128x3x3x128xf16> -> tensor<?x56x56x128xf16>
-  return %r : tensor<?x56x56x128xf16>
+func.func @any_phases(%y: !images {gemcut.hint = array<i64: 64, 28, 28, 128>}, %w: !filters) -> !images {
+  %r = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1] pad_end [0, 0] : !images, !filters -> !images
+  return %r : !images
 }
 func.func @phases(%y: tensor<64x28x28x128xf16>, %w: tensor<128x3x3x128xf16>) -> tensor<64x56x56x128xf16> {
   %r = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1]
       : tensor<64x28x28x128xf16>, tensor<128x3x3x128xf16> -> tensor<64x56x56x128xf16>
   return %r : tensor<64x56x56x128xf16>
+}
+
+func.func @any_unaligned(%a: tensor<?x?xf16> {gemcut.hint = array<i64: 4097, 4093>},
+                         %b: tensor<?x?xf16> {gemcut.hint = array<i64: 4093, 4095>}) -> tensor<?x?xf16> {
+  %d = gemcut.gemm %a, %b : tensor<?x?xf16>, tensor<?x?xf16> -> tensor<?x?xf16>
+  return %d : tensor<?x?xf16>
+}
+func.func @unaligned(%a: tensor<4097x4093xf16>, %b: tensor<4093x4095xf16>) -> tensor<4097x4095xf16> {
+  %d = gemcut.gemm %a, %b : tensor<4097x4093xf16>, tensor<4093x4095xf16> -> tensor<4097x4095xf16>
+  return %d : tensor<4097x4095xf16>
 }

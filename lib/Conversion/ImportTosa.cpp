@@ -33,8 +33,6 @@ LogicalResult toBackwardData(tosa::TransposeConv2DOp op) {
       op.getWeightZeroPoint().value_or(1) != 0)
     return op.emitOpError("cannot be compiled: its zero points must be 0");
   auto type = cast<RankedTensorType>(op.getType());
-  if (!type.hasStaticShape())
-    return op.emitOpError("cannot be compiled: its shapes are not static");
 
   ImplicitLocOpBuilder builder(op.getLoc(), op);
   ArrayRef<int64_t> pad = op.getOutPad();
@@ -51,8 +49,9 @@ LogicalResult toBackwardData(tosa::TransposeConv2DOp op) {
       cast<ShapedType>(op.getBias().getType()).getDimSize(0) == 1
           ? builder.getAffineConstantExpr(0)
           : builder.getAffineDimExpr(3);
-  Value init =
-      tensor::EmptyOp::create(builder, type.getShape(), type.getElementType());
+  Value init = tensor::EmptyOp::create(
+      builder, tensor::getMixedSizes(builder, op.getLoc(), sums),
+      type.getElementType());
   op->replaceAllUsesWith(linalg::GenericOp::create(
       builder, type, ValueRange{sums, op.getBias()}, init,
       ArrayRef{all, AffineMap::get(4, 0, channel), all},

@@ -36,6 +36,8 @@ LogicalResult repack(ContractOp op, const target::Chip &chip) {
     return success();
   const Repacking repacking(schedule::Contraction{op},
                             attribute.getValue().repack);
+  if (repacking.standIns)
+    repacking.standIns.attachAround(op);
   ir::ContractionParts parts(op);
   parts.repacked = true;
   for (auto [factor, view, copy] :
@@ -52,9 +54,32 @@ LogicalResult repack(ContractOp op, const target::Chip &chip) {
   return success();
 }
 
+/// Schedules bring numbers of their own, which a later copy's new stand-in must
+/// not divide.
+LogicalResult reserveNumbers(ContractOp op, const target::Chip &chip) {
+  ir::StandIns standIns = ir::StandIns::of(op);
+  if (!standIns || !op.getScheduleAttr())
+    return success();
+  const ir::Schedule &chosen = op.getScheduleAttr().getValue();
+  schedule::Contraction contraction(op);
+  FailureOr<schedule::Tiling> tiling =
+      orReport(op, schedule::planTiling(contraction, chosen, chip));
+  if (failed(tiling))
+    return failure();
+  standIns.reserve(chosen.split);
+  if (chosen.taps > 1 && tiling->window.standIn == 0)
+    standIns.reserve(tiling->window.coveredWidth());
+  const Repacking repacking(contraction, chosen.repack);
+  for (int64_t number : repacking.standIns.reserved)
+    standIns.reserve(number);
+  standIns.attachAround(op);
+  return success();
+}
+
 struct RepackPass : impl::RepackFactorsBase<RepackPass> {
   void runOnOperation() override {
-    if (failed(forEachContraction(getOperation(), repack)))
+    if (failed(forEachContraction(getOperation(), reserveNumbers)) ||
+        failed(forEachContraction(getOperation(), repack)))
       signalPassFailure();
   }
 };

@@ -63,24 +63,31 @@ void moveLast(View &view, unsigned position, int64_t extent) {
                 axis.coefficients.begin() + digit + 1, axis.coefficients.end());
 }
 
+int64_t atHints(int64_t number, const StandIns &standIns) {
+  return standIns.formulaOf(number).evaluate(standIns.hints);
+}
+
+/// Whether a static number has grown into one that a stand-in divides.
+bool passesForSize(int64_t grown, int64_t own, const StandIns &standIns) {
+  return standIns.isDynamic(grown) && !standIns.isDynamic(own);
+}
+
 std::optional<Copy> copyMatrix(View &view, int64_t elementBytes,
-                               const StandIns &standIns) {
+                               StandIns &standIns) {
   View flat = view.flattened();
   // Only 16-bit types can be multiplied as they lie either way.
-  bool alongRows = elementBytes == 2 && flat.size(Rows) >= 64 &&
+  bool alongRows = elementBytes == 2 &&
+                   atHints(flat.size(Rows), standIns) >= 64 &&
                    flat.innerDistance(Rows) < flat.innerDistance(Cols);
   View from = (alongRows ? view.transposed() : view).withMergedDigits(Cols);
   bool isShared = from.broadcasts(Batch);
   if (isShared)
     llvm::fill(from.extents[Batch], 1);
-  int64_t pitch = roundUp(from.size(Cols) * elementBytes,
-                          from.size(Cols) * elementBytes > 4 * cacheLineBytes
-                              ? cacheLineBytes
-                              : unitBytes) /
-                  elementBytes;
-  // A pitch must not be a size rounded up, nor pass for a size.
-  if (standIns.isDynamic(from.size(Cols)) ? pitch != from.size(Cols)
-                                          : standIns.isDynamic(pitch))
+  bool isLong =
+      atHints(from.size(Cols), standIns) * elementBytes > 4 * cacheLineBytes;
+  int64_t pitch = standIns.roundUp(
+      from.size(Cols), (isLong ? cacheLineBytes : unitBytes) / elementBytes);
+  if (passesForSize(pitch, from.size(Cols), standIns))
     return std::nullopt;
   // Whole rows take the widest stores.
   if (from.extents[Cols].size() == 1)
@@ -109,7 +116,7 @@ std::optional<Copy> copyMatrix(View &view, int64_t elementBytes,
 class ImageCopier {
 public:
   ImageCopier(View &image, View &filter, int64_t elementBytes,
-              const StandIns &standIns)
+              StandIns &standIns)
       : image(image), filter(filter), standIns(standIns),
         unit(unitBytes / elementBytes),
         leastLine(leastLineBytes / elementBytes) {}
@@ -119,12 +126,13 @@ public:
 private:
   bool findChannels();
   void findTaps();
-  int64_t padChannels() const;
+  int64_t padChannels();
+  int64_t reachOf(const Axis &axis, int64_t multiple);
   Copy describeCopy(int64_t paddedChannels);
   void foldTaps(int64_t paddedChannels);
 
   View &image, &filter;
-  const StandIns &standIns;
+  StandIns &standIns;
   int64_t unit, leastLine;
   /// A position in k, and the axis that it moves.
   struct Digit {
@@ -157,29 +165,50 @@ void ImageCopier::findTaps() {
   std::optional<unsigned> number = onlyAxisOf(image, pixel);
   if (!number || image.extents[Cols][channel.position] >= leastLine)
     return;
-  // The copy's sizes would be sums of dynamic ones.
-  if (llvm::any_of(image.axes, std::mem_fn(&Axis::isOpen)))
+  if (standIns.isDynamic(image.size(Cols)))
     return;
   const Integers &moves = image.axes[*number].coefficients;
   if (moves[pixel] < 1 || llvm::count(moves, 0) + 2 != image.numDigits())
     return;
+  // A padded axis must start at a constant.
+  for (const Axis &axis : image.axes)
+    for (auto [digit, step] : llvm::enumerate(axis.coefficients))
+      if (image.needsCheck(axis) &&
+          (standIns.isDynamic(step) ||
+           (step < 0 && standIns.isDynamic(image.extent(digit)))))
+        return;
   for (unsigned digit : image.digitsOf(Cols))
     if (moves[digit] == 1 && image.extent(digit) > 1 &&
         onlyAxisOf(image, digit))
       tap = Digit{digit - image.firstDigit(Cols), *number};
 }
 
-int64_t ImageCopier::padChannels() const {
+int64_t ImageCopier::padChannels() {
   int64_t channels = image.extents[Cols][channel.position];
   // Four bytes are the least that a copy into shared memory takes.
   if (tap)
     return std::max(static_cast<int64_t>(llvm::PowerOf2Ceil(channels)),
                     unit / 4);
   // Longer lines load faster, and are worth a few zeros.
+  int64_t usual = atHints(channels, standIns);
   for (int64_t line : {4 * leastLine, 2 * leastLine})
-    if (5 * (roundUp(channels, line) - channels) <= channels)
-      return roundUp(channels, line);
-  return roundUp(channels, leastLine);
+    if (5 * (roundUp(usual, line) - usual) <= usual)
+      return standIns.roundUp(channels, line);
+  return standIns.roundUp(channels, leastLine);
+}
+
+/// How many coordinates `axis` sweeps, rounded up to a `multiple`.
+int64_t ImageCopier::reachOf(const Axis &axis, int64_t multiple) {
+  Formula reach = multiple;
+  for (auto [digit, step] : llvm::enumerate(axis.coefficients))
+    reach =
+        reach + (standIns.formulaOf(image.extent(digit)) - 1) * std::abs(step);
+  reach = reach / multiple;
+  if (std::optional<int64_t> known = reach.constant())
+    return *known * multiple;
+  Interval range = image.rangeOf(axis);
+  return standIns.derive(reach, (range.high - range.low) / multiple + 1) *
+         multiple;
 }
 
 /// Also points the image's axes at the copy.
@@ -205,11 +234,10 @@ Copy ImageCopier::describeCopy(int64_t paddedChannels) {
       axis.size = paddedChannels;
     } else if (isFolded || (tap && image.needsCheck(axis))) {
       // With the padding in memory, a run needs no mask.
-      Interval range = image.rangeOf(axis);
-      source.offset = range.low;
-      axis.offset -= range.low;
-      axis.size = roundUp(range.high - range.low + 1,
-                          isFolded ? ceilDiv(unit, paddedChannels) : 1);
+      source.offset = image.rangeOf(axis).low;
+      axis.offset -= source.offset;
+      axis.size = reachOf(axis, isFolded ? ceilDiv(unit, paddedChannels) : 1);
+      axis.isOpen = false;
     }
     from.extents[number == channel.axis || isFolded ? Cols : Rows].push_back(
         axis.size);
@@ -250,14 +278,10 @@ std::optional<Copy> ImageCopier::run() {
     return std::nullopt;
   findTaps();
   int64_t paddedChannels = padChannels();
-  if (standIns.isDynamic(image.size(Cols)) ||
-      standIns.isDynamic(paddedChannels))
-    return std::nullopt;
   View before = image;
   Copy copy = describeCopy(paddedChannels);
-  // Nor may a padded size pass for a dynamic one.
   for (auto [padded, own] : llvm::zip(image.axes, before.axes))
-    if (padded.size != own.size && standIns.isDynamic(padded.size)) {
+    if (passesForSize(padded.size, own.size, standIns)) {
       image = before;
       return std::nullopt;
     }
@@ -274,7 +298,8 @@ std::optional<Copy> ImageCopier::run() {
 
 } // namespace
 
-Repacking::Repacking(const Contraction &contraction, Repack wanted) {
+Repacking::Repacking(const Contraction &contraction, Repack wanted)
+    : standIns(contraction.standIns) {
   for (const Factor &factor : contraction.factors)
     views.push_back(factor.view);
   auto isPlain = [](const Factor &factor) {
@@ -298,14 +323,17 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted) {
       std::optional<Copy> &copy = copies[number];
       copy = takesImages
                  ? ImageCopier(views[number], views[1 - number],
-                               factor.elementBytes, contraction.standIns)
+                               factor.elementBytes, standIns)
                        .run()
-                 : copyMatrix(views[number], factor.elementBytes,
-                              contraction.standIns);
-      if (copy)
-        copy->bytes = contraction.standIns.formulaOf(copy->elements)
-                          .evaluate(contraction.standIns.hints) *
-                      factor.elementBytes;
+                 : copyMatrix(views[number], factor.elementBytes, standIns);
+      if (!copy)
+        continue;
+      copy->bytes = atHints(copy->elements, standIns) * factor.elementBytes;
+      if (standIns) {
+        standIns.markOpenAxes(copy->from);
+        standIns.reserve(copy->to);
+        standIns.reserve(views[number]);
+      }
     }
   }
 }
@@ -325,6 +353,7 @@ Contraction Repacking::applyTo(Contraction contraction) const {
     factor.setView(view);
     factor.sizes = factor.flat.sizes();
   }
+  contraction.setStandIns(standIns);
   return contraction;
 }
 

@@ -166,10 +166,7 @@ bool suitsEverySize(ArrayRef<Contraction> phases, const Schedule &schedule,
   for (const Contraction &phase :
        schedule.joinsPhases ? phases : phases.take_front()) {
     auto tiling = llvm::expectedToOptional(planTiling(phase, schedule, chip));
-    // The number of slices becomes an extent, and must not pass for a size.
-    if (!tiling || (first && !tiling->sharesPipelineWith(*first)) ||
-        (tiling->window.standIn != 0 &&
-         schedule.split % tiling->window.standIn == 0))
+    if (!tiling || (first && !tiling->sharesPipelineWith(*first)))
       return false;
     first = tiling;
   }

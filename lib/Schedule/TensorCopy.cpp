@@ -138,6 +138,11 @@ static std::optional<TensorCopy> planIm2col(const Operand &operand,
         (axis.stride == 0 && axis.size > 1))
       return std::nullopt;
 
+  // At some sizes, the corners of an open axis do not fit a descriptor.
+  if (operand.isKnownWide == true &&
+      llvm::any_of(view.axes, std::mem_fn(&Axis::isOpen)))
+    return std::nullopt;
+
   unsigned image = view.firstDigit(pixels);
   bool wholeRuns = view.extent(channel) % box.width == 0;
   if (!isOwnAxis(view, view.axes[axes[1]], image) ||
@@ -149,7 +154,7 @@ static std::optional<TensorCopy> planIm2col(const Operand &operand,
   copy.dimensions = {axes[0]};
   copy.steps = {1};
   for (unsigned digit = view.innerDigit(pixels); digit > image; --digit)
-    if (!addSpatialDimension(copy, digit, 16 / (rank - 1)))
+    if (!addSpatialDimension(copy, digit, cornerBits(rank - 1)))
       return std::nullopt;
   copy.dimensions.push_back(axes[1]);
   copy.steps.push_back(1);

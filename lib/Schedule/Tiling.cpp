@@ -78,9 +78,12 @@ Triple coveredTile(const Contraction &contraction, const Schedule &schedule,
 
 Triple storedTile(const Contraction &contraction, const Schedule &schedule,
                   const Tiling &tiling, unsigned factor) {
-  if (tiling.window.taps > 1)
-    return tiling.factorTile(factor);
   Triple tile = coveredTile(contraction, schedule, dimsOfFactor(factor));
+  if (tiling.window.taps > 1) {
+    Triple planes = tiling.factorTile(factor);
+    planes[Cols] += tile[Cols] - schedule.tileShape()[K];
+    return planes;
+  }
   for (Group group : allGroups)
     tile[group] = contraction.factors[factor].toStored(group, tile[group]);
   return tile;

@@ -37,6 +37,15 @@ static std::optional<Window> slideAlong(const View &image, unsigned position) {
                 .tapDigit = position};
 }
 
+/// The flattened view, unless its base would then depend on a dynamic size.
+static const View &simplestView(const Operand &operand,
+                                const StandIns &standIns) {
+  bool startsAtASize = llvm::any_of(operand.view.axes, [&](const Axis &axis) {
+    return axis.offset != 0 && standIns.isDynamic(axis.stride);
+  });
+  return startsAtASize ? operand.view : operand.flat;
+}
+
 llvm::Expected<Window> Window::of(const Contraction &contraction) {
   if (contraction.factors.size() != 2)
     return illegal("taps needs two factors");
@@ -57,9 +66,9 @@ llvm::Expected<Window> Window::of(const Contraction &contraction) {
       continue;
     auto hasWholeRows = [&](const Operand &operand) {
       int64_t width = image.extents[Rows].back();
-      return width > 1 &&
-             operand.flat.extents[factor == 0 ? Rows : Cols].back() % width ==
-                 0;
+      const Integers &pixels = simplestView(operand, contraction.standIns)
+                                   .extents[factor == 0 ? Rows : Cols];
+      return width > 1 && !pixels.empty() && pixels.back() % width == 0;
     };
     if (!llvm::all_of(contraction.outputs, hasWholeRows) ||
         !llvm::all_of(contraction.extras, hasWholeRows))
@@ -111,61 +120,45 @@ View Window::viewInputs(const View &pixels) const {
 
 /// Gives the pixels of a row a digit of their own, and masks those that the
 /// runs add.
-View Window::withOverhang(View flat) const {
+View Window::withOverhang(View view) const {
   Group group = image == 0 ? Rows : Cols;
-  bool broadcasts = flat.broadcasts(group);
-  unsigned row = flat.innerDigit(group);
-  flat.extents[group].back() /= width;
-  flat.extents[group].push_back(coveredWidth());
-  for (Axis &axis : flat.axes) {
+  bool broadcasts = view.broadcasts(group);
+  unsigned row = view.innerDigit(group);
+  view.extents[group].back() /= width;
+  view.extents[group].push_back(coveredWidth());
+  for (Axis &axis : view.axes) {
     int64_t byPixel = broadcasts ? 0 : axis.coefficients[row];
     axis.coefficients[row] = byPixel * width;
     axis.coefficients.insert(axis.coefficients.begin() + row + 1, byPixel);
   }
   if (!broadcasts) {
     Axis &mask =
-        flat.axes.emplace_back(Axis{Integers(flat.numDigits()), 0, width});
+        view.axes.emplace_back(Axis{Integers(view.numDigits()), 0, width});
     mask.coefficients[row + 1] = 1;
   }
-  return flat;
+  return view;
 }
 
 llvm::Error Window::fitDynamicSizes(const Contraction &contraction) {
   const StandIns &known = contraction.standIns;
   if (!known)
     return llvm::Error::success();
-  SmallVector<const Operand *> operands;
-  llvm::append_range(operands, llvm::make_pointer_range(contraction.outputs));
-  llvm::append_range(operands, llvm::make_pointer_range(contraction.extras));
-  // An overhang flattens these, whose base must then still be a constant.
-  auto startsAtASize = [&](const Operand *operand) {
-    return llvm::any_of(operand->view.axes, [&](const Axis &axis) {
-      return axis.offset != 0 && known.isDynamic(axis.stride);
-    });
-  };
   bool hasStaticWidth = !known.isDynamic(width);
-  if (llvm::any_of(operands, startsAtASize) || known.isDynamic(taps) ||
-      known.isDynamic(planes(image)) || known.isDynamic(run) ||
+  if (known.isDynamic(taps) || known.isDynamic(planes(image)) ||
+      known.isDynamic(run) ||
       (hasStaticWidth && known.isDynamic(coveredWidth())))
     return illegal("taps does not suit these dynamic sizes");
   if (hasStaticWidth || !overhangs())
     return llvm::Error::success();
 
-  llvm::append_range(operands, llvm::make_pointer_range(contraction.factors));
-  auto isFree = [&](int64_t prime) {
-    for (int64_t divisor = 2; divisor * divisor <= prime; ++divisor)
-      if (prime % divisor == 0)
-        return false;
-    StandIns trial{.primes = {prime}};
-    return !known.isDynamic(prime) && !trial.isDynamic(planes(image)) &&
-           !trial.isDynamic(run) && !trial.isDynamic(taps) &&
-           llvm::none_of(operands, [&](const Operand *operand) {
-             return trial.isDynamic(operand->view);
-           });
-  };
+  StandIns spare = known;
+  for (const Operand &operand : llvm::concat<const Operand>(
+           contraction.factors, contraction.extras, contraction.outputs))
+    spare.reserve(operand.view);
+  for (int64_t number : {planes(image), run, taps})
+    spare.reserve(number);
   // Being larger than the width, it makes every view check its bounds.
-  for (standIn = coveredWidth(); !isFree(standIn);)
-    ++standIn;
+  standIn = spare.freePrime(coveredWidth());
   return llvm::Error::success();
 }
 
@@ -186,9 +179,9 @@ Contraction Window::applyTo(Contraction contraction) const {
   }
   if (overhangs()) {
     for (Operand &extra : contraction.extras)
-      extra.setView(withOverhang(extra.flat));
+      extra.setView(withOverhang(simplestView(extra, contraction.standIns)));
     for (Operand &output : contraction.outputs)
-      output.setView(withOverhang(output.flat));
+      output.setView(withOverhang(simplestView(output, contraction.standIns)));
   }
   return contraction;
 }

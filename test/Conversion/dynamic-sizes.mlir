@@ -33,6 +33,17 @@ func.func @conv(%x: !x, %w: tensor<16x3x16xf16>) -> !x {
 
 // -----
 
+// The image is the smallest that gives y, and each stride phase has a stand-in for its extent.
+// CHECK: values = ["s0", "s0 * 2 - 1", "max((s0 * 2 - 1) / 2, 1)", "(s0 * 2 - 1 + 1) / 2"]
+// CHECK-COUNT-2: gemcut.contract
+!x = tensor<1x?x32xf16>
+func.func @phases(%y: !x, %w: tensor<32x3x32xf16>) -> !x {
+  %x = gemcut.conv bwd_data %y, %w layout "nwc", "kwc", "nwk" stride [2] pad [1] : !x, tensor<32x3x32xf16> -> !x
+  return %x : !x
+}
+
+// -----
+
 !x = tensor<1x8x?xf16>
 func.func @f(%x: !x, %w: tensor<8x1x8xf16>) -> tensor<1x8x8xf16> {
   // expected-error @+1 {{only the images' number and size may be dynamic}}

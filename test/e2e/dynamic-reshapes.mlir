@@ -45,7 +45,7 @@ func.func @nearly_split(%x: tensor<?xf32>) -> tensor<?xf32> {
   %pairs = affine.apply affine_map<()[n] -> (n floordiv 2)>()[%n]
   %same = affine.apply affine_map<()[n] -> (n - (n + 1) floordiv 2)>()[%n]
   %equal = arith.cmpi eq, %pairs, %same : index
-  cf.assert %equal, "always true"
+  cf.assert %equal, "the size is odd"
   %0 = math.exp %x : tensor<?xf32>
   return %0 : tensor<?xf32>
 }

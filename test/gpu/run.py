@@ -56,8 +56,9 @@ DYNAMIC_SIZES = [
     "--only any_fwd --sizes 3,13,7",
     "--only any_bwd_weight --sizes 5,5,4,5,9,7",
     "--only any_halo --sizes 3,13,7",
-    "--only any_stem --sizes 3",
-    "--only any_phases --sizes 3",
+    "--only any_stem --sizes 3,29,14",
+    "--only any_phases --sizes 3,13,7",
+    "--only any_unaligned --sizes 130,77,77,201",
 ]
 
 

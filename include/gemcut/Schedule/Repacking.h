@@ -39,6 +39,8 @@ struct Repacking {
   /// What the product reads then. An image's copy changes the digits of k in
   /// both.
   llvm::SmallVector<ir::View, 2> views;
+  /// The contraction's, and those of the dynamic sizes that a copy pads.
+  ir::StandIns standIns;
 };
 
 } // namespace gemcut::schedule

@@ -46,6 +46,11 @@ planTensorLoad(const Operand &operand, const ir::Triple &tile, const Box &box);
 std::optional<TensorCopy>
 planTensorStore(const Operand &operand, const ir::Triple &tile, const Box &box);
 
+/// The width of each corner and offset in im2col mode.
+inline int64_t cornerBits(size_t spatialDimensions) {
+  return 16 / static_cast<int64_t>(spatialDimensions);
+}
+
 } // namespace gemcut::schedule
 
 #endif // GEMCUT_SCHEDULE_TENSORCOPY_H

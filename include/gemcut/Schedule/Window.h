@@ -85,7 +85,7 @@ struct Window {
 private:
   ir::View viewTaps(ir::View view) const;
   ir::View viewInputs(const ir::View &pixels) const;
-  ir::View withOverhang(ir::View flat) const;
+  ir::View withOverhang(ir::View view) const;
 };
 
 } // namespace gemcut::schedule

@@ -106,17 +106,20 @@ void emitGrids(distribute::Function &function, ArrayRef<Program> programs,
       });
 }
 
-void describeSizes(tile::LaunchOp launch, NamedAttrList formulas,
+void describeSizes(tile::LaunchOp launch, const distribute::Function &function,
                    ArrayRef<Program> programs) {
   Builder builder(launch);
+  NamedAttrList formulas = function.formulas;
   // Joined grids deal their tiles out among all the workgroups that fit.
   if (programs.size() == 1 && programs[0].hasDynamicShape())
     formulas.set("grid[0]",
                  builder.getStringAttr(workgroupsOf(programs[0]).str()));
-  SmallVector<Attribute> assumptions;
+  std::vector<Formula> all = function.assumptions;
   for (const Program &program : programs)
-    for (const Formula &assumption : assumptionsOf(program))
-      assumptions.push_back(builder.getStringAttr(assumption.str()));
+    llvm::append_range(all, assumptionsOf(program));
+  SmallVector<Attribute> assumptions;
+  for (const Formula &assumption : all)
+    assumptions.push_back(builder.getStringAttr(assumption.str()));
   launch.setFormulasAttr(formulas.getDictionary(builder.getContext()));
   launch.setAssumptionsAttr(builder.getArrayAttr(assumptions));
 }
@@ -146,7 +149,7 @@ LogicalResult distributeKernel(tile::KernelOp op,
     if (!function.tensorMaps().empty())
       launch.setTensorMapsAttr(e.getArrayAttr(function.tensorMaps()));
     if (function.standIns)
-      describeSizes(launch, function.formulas, *programs);
+      describeSizes(launch, function, *programs);
   }
   op.erase();
   return success();

@@ -31,6 +31,8 @@ public:
   Emitter &e;
   const ir::StandIns &standIns;
   mlir::NamedAttrList formulas;
+  /// What its descriptors need of the dynamic sizes.
+  std::vector<Formula> assumptions;
   std::unique_ptr<Machine> machine;
   mlir::LLVM::LLVMFuncOp op;
   Index thread;

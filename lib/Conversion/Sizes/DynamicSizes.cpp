@@ -134,7 +134,6 @@ SetVector<int64_t> constantsOf(func::FuncOp function, const Shapes &shapes) {
       if (auto numbers = dyn_cast<DenseI64ArrayAttr>(named.getValue()))
         constants.insert_range(numbers.asArrayRef());
   });
-  constants.remove(0);
   return constants;
 }
 
@@ -181,19 +180,17 @@ public:
 
 private:
   void assumeAligned(AffineExpr size, int64_t most);
-  bool isFreePrime(int64_t number) const;
 
-  SetVector<int64_t> constants;
-  /// Above any tile, so that no pass takes a size to fit into one.
-  int64_t leastPrime = 257;
+  int64_t leastPrime = 0;
   DenseMap<AffineExpr, int64_t> divisors, known;
 };
 
 Caster::Caster(func::FuncOp function, const Shapes &shapes, bool takesAnySize)
     : standIns{.hints = ir::Integers(ArrayRef(shapes.hints)),
                .requirements = shapes.requirements,
-               .takesAnySize = takesAnySize},
-      constants(constantsOf(function, shapes)) {
+               .takesAnySize = takesAnySize} {
+  for (int64_t constant : constantsOf(function, shapes))
+    standIns.reserve(constant);
   for (auto conv : function.getOps<ir::ConvOp>())
     if (conv.getDirection() == ir::Direction::BackwardData)
       leastPrime = std::max(leastPrime, boundOfPhases(conv));
@@ -210,14 +207,6 @@ void Caster::assumeAligned(AffineExpr size, int64_t most) {
   int64_t &divisor = divisors[size];
   divisor = std::max(divisor,
                      std::gcd(toFormula(size).evaluate(standIns.hints), most));
-}
-
-bool Caster::isFreePrime(int64_t number) const {
-  for (int64_t factor = 2; factor * factor <= number; ++factor)
-    if (number % factor == 0)
-      return false;
-  return !llvm::is_contained(standIns.primes, number) &&
-         llvm::none_of(constants, [&](int64_t x) { return x % number == 0; });
 }
 
 int64_t Caster::standInFor(AffineExpr size) {
@@ -238,10 +227,8 @@ int64_t Caster::standInFor(AffineExpr size) {
   if (divisor > 1)
     standIns.assumptions.push_back(areEqual(toFormula(size) % divisor, 0));
   // Near its hint, so that the schedules that suit the hint are legal.
-  int64_t prime = std::max(
-      leastPrime, std::min<int64_t>(value.evaluate(standIns.hints), 1 << 24));
-  while (!isFreePrime(prime))
-    ++prime;
+  int64_t prime = standIns.freePrime(std::max(
+      leastPrime, std::min<int64_t>(value.evaluate(standIns.hints), 1 << 24)));
   standIns.primes.push_back(prime);
   standIns.values.push_back(value);
   return standIn = prime * divisor;
@@ -312,8 +299,7 @@ LogicalResult useStandIns(func::FuncOp function, bool takesAnySize) {
         return caster.standInFor(size);
       })))
     return failure();
-  function->getParentOp()->setAttr(
-      ir::standInsAttrName, caster.standIns.write(function.getContext()));
+  caster.standIns.attachAround(function);
   for (Operation &op : function.front()) {
     if (auto conv = dyn_cast<ir::ConvOp>(op))
       fitPadding(conv, caster.standIns);

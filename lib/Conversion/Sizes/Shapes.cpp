@@ -230,8 +230,8 @@ Shape Inference::infer(ir::ConvOp op) {
     if (at(X, letter)) {
       settle(at(Y, letter), (at(X, letter) - lost - 1).floorDiv(stride) + 1);
     } else {
-      require(stride == 1, "strided backward-data needs a static image size");
-      at(X, letter) = at(Y, letter) + lost;
+      // The smallest image that gives y.
+      at(X, letter) = (at(Y, letter) - 1) * stride + lost + 1;
     }
   }
   require(!llvm::is_contained(shape, AffineExpr()), "its layouts do not agree");

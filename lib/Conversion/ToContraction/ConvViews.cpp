@@ -54,6 +54,7 @@ using Coordinates = SmallVector<Coordinate, 6>;
 struct Convolution : ConvProblem {
   /// Whether the result has a dimension for the groups.
   bool resultHasGroups = false;
+  StandIns *standIns = nullptr;
 
   /// Whether a tensor's groups and channels make one axis, where its strides
   /// allow. TMA's im2col mode has only one for them.
@@ -272,6 +273,18 @@ SmallVector<PhaseClass, 3> listPhaseClasses(const Convolution &conv, size_t dim,
   return classes;
 }
 
+/// How many steps reach below `size` from `start`, which is less than a step.
+/// A dynamic count is at least one, and the bounds of x drop what is too much.
+int64_t countSteps(int64_t start, int64_t step, int64_t size,
+                   StandIns &standIns) {
+  int64_t count = llvm::divideCeilSigned(size - start, step);
+  if (!standIns.isDynamic(size) || (size % step == 0 && start >= 0))
+    return count;
+  Formula steps = (standIns.formulaOf(size) + (step - 1 - start)) / step;
+  return standIns.derive(
+      start > 0 ? Formula(Formula::Op::Max, steps, 1) : steps, count);
+}
+
 /// Nothing, where x has no position in one of the classes.
 std::optional<ContractionViews> viewPhases(const Convolution &conv,
                                            ArrayRef<PhaseClass> classes) {
@@ -282,12 +295,13 @@ std::optional<ContractionViews> viewPhases(const Convolution &conv,
     int64_t low = entry.offset + entry.firstPhase * entry.phaseStep;
     int64_t high = low + (entry.phases - 1) * entry.phaseStep;
     int64_t first = llvm::divideCeilSigned(-high, entry.indexStep);
-    int64_t last = llvm::divideFloorSigned(size - 1 - low, entry.indexStep);
-    if (last < first)
+    int64_t count = countSteps(low + first * entry.indexStep, entry.indexStep,
+                               size, *conv.standIns);
+    if (count < 1)
       return std::nullopt;
     isZero |= entry.taps == 0;
 
-    indices.push_back(builder.addDigit(last - first + 1));
+    indices.push_back(builder.addDigit(count));
     phases.push_back(builder.addOptionalDigit(entry.phases));
     taps.push_back(builder.addDigit(entry.taps));
     Linear index = indices.back() + first;
@@ -328,9 +342,9 @@ void addPhases(const Convolution &conv, bool joinPhases,
 
 } // namespace
 
-SmallVector<ContractionViews, 1> viewsOf(const ConvProblem &problem,
-                                         bool resultHasGroups) {
-  Convolution conv{problem, resultHasGroups};
+SmallVector<ContractionViews, 1>
+viewsOf(const ConvProblem &problem, bool resultHasGroups, StandIns &standIns) {
+  Convolution conv{problem, resultHasGroups, &standIns};
   if (conv.direction != ConvDirection::BackwardData)
     return {viewSliding(conv)};
 

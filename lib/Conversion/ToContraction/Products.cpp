@@ -89,9 +89,13 @@ Results lower(ConvOp op) {
                      : op.getDirection() == Direction::BackwardData
                          ? op.getXLayout()
                          : op.getWLayout();
+  StandIns standIns = StandIns::of(op);
+  SmallVector<ContractionViews, 1> all = viewsOf(
+      std::get<ConvProblem>(problem.operation), layout.contains('g'), standIns);
+  if (standIns)
+    standIns.attachAround(op);
   Value result;
-  for (const ContractionViews &views : viewsOf(
-           std::get<ConvProblem>(problem.operation), layout.contains('g'))) {
+  for (const ContractionViews &views : all) {
     ContractionParts parts = partsOf(op, problem, views, result);
     parts.disjoint = bool(result);
     result = createProduct(op, parts);

@@ -3,7 +3,7 @@
 #ifndef GEMCUT_LIB_CONVERSION_TOCONTRACTION_VIEWS_H
 #define GEMCUT_LIB_CONVERSION_TOCONTRACTION_VIEWS_H
 
-#include "gemcut/Dialect/Gemcut/View.h"
+#include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Problems/Problem.h"
 
 namespace gemcut::ir {
@@ -23,9 +23,9 @@ View scalesViewOf(const GemmProblem &gemm, int64_t rows);
 
 /// Between them, the contractions write each element of the result once. Their
 /// output views have one axis for each dimension of the result, as fusion
-/// needs.
-llvm::SmallVector<ContractionViews, 1> viewsOf(const ConvProblem &conv,
-                                               bool resultHasGroups);
+/// needs. The stride phases of a dynamic image add to `standIns`.
+llvm::SmallVector<ContractionViews, 1>
+viewsOf(const ConvProblem &conv, bool resultHasGroups, StandIns &standIns);
 
 } // namespace gemcut::ir
 

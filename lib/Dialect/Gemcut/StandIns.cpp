@@ -3,11 +3,14 @@
 #include "gemcut/Support/Text.h"
 
 #include "mlir/IR/Builders.h"
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
 
 namespace gemcut::ir {
+
+/// Above any tile, so that no pass takes a size to fit into one.
+static constexpr int64_t leastPrime = 257;
 
 StandIns StandIns::of(Operation *op) {
   for (; op; op = op->getParentOp())
@@ -41,16 +44,19 @@ StandIns StandIns::read(Attribute attribute) {
   StandIns result = {numbers("primes"),       formulas("values"),
                      numbers("hints"),        formulas("requirements"),
                      formulas("assumptions"), fields.contains("any_size")};
-  require(
-      result.primes.size() == result.values.size() && !result.hints.empty() &&
-      llvm::all_of(result.primes, [](int64_t prime) { return prime > 256; }));
+  if (fields.contains("reserved"))
+    result.reserved = numbers("reserved");
+  require(result.primes.size() == result.values.size() &&
+          !result.hints.empty() &&
+          llvm::all_of(llvm::concat<int64_t>(result.primes, result.reserved),
+                       [](int64_t number) { return number >= leastPrime; }));
   for (const Formula &value : result.values)
     require(value.evaluate(result.hints) > 0);
   return result;
 }
 
-Attribute StandIns::write(MLIRContext *context) const {
-  Builder builder(context);
+void StandIns::attachAround(Operation *op) const {
+  Builder builder(op);
   auto texts = [&](ArrayRef<Formula> formulas) {
     return builder.getArrayAttr(
         llvm::map_to_vector(formulas, [&](const Formula &formula) -> Attribute {
@@ -65,7 +71,10 @@ Attribute StandIns::write(MLIRContext *context) const {
   fields.set("assumptions", texts(assumptions));
   if (takesAnySize)
     fields.set("any_size", builder.getUnitAttr());
-  return fields.getDictionary(context);
+  if (!reserved.empty())
+    fields.set("reserved", builder.getDenseI64ArrayAttr(reserved));
+  op->getParentOfType<ModuleOp>()->setAttr(
+      standInsAttrName, fields.getDictionary(op->getContext()));
 }
 
 template <typename SomeView, typename Visit>
@@ -108,8 +117,62 @@ void StandIns::markOpenAxes(View &view) const {
     bool isOneDigit = moving == 1 && one != axis.coefficients.end() &&
                       axis.offset == 0 &&
                       view.extent(one - axis.coefficients.begin()) == axis.size;
-    axis.isOpen |= isDynamic(axis.size) && moving > 0 && !isOneDigit;
+    bool varies = isDynamic(axis.size);
+    for (auto [digit, coefficient] : llvm::enumerate(axis.coefficients))
+      varies |= coefficient != 0 && isDynamic(view.extent(digit));
+    axis.isOpen |= varies && moving > 0 && !isOneDigit;
   }
+}
+
+void StandIns::reserve(int64_t number) {
+  // Most numbers have only factors that no stand-in can be.
+  number = std::abs(number);
+  auto strip = [&](int64_t factor) {
+    while (number >= leastPrime && number % factor == 0)
+      number /= factor;
+  };
+  llvm::for_each(primes, strip);
+  for (int64_t factor = 2; factor < leastPrime && number >= leastPrime;
+       ++factor)
+    strip(factor);
+  if (number >= leastPrime && !llvm::is_contained(reserved, number))
+    reserved.push_back(number);
+}
+
+void StandIns::reserve(const View &view) {
+  forEachSize(view, [&](int64_t number) { reserve(number); });
+}
+
+int64_t StandIns::freePrime(int64_t least) const {
+  auto isFree = [&](int64_t number) {
+    for (int64_t factor = 2; factor * factor <= number; ++factor)
+      if (number % factor == 0)
+        return false;
+    return !isDynamic(number) && llvm::none_of(reserved, [&](int64_t other) {
+      return other % number == 0;
+    });
+  };
+  int64_t prime = std::max(least, leastPrime);
+  while (!isFree(prime))
+    ++prime;
+  return prime;
+}
+
+int64_t StandIns::derive(const Formula &value, int64_t least) {
+  for (auto [prime, known] : llvm::zip(primes, values))
+    if (known == value && prime >= least)
+      return prime;
+  // The function's own primes lie above the extents of its stride phases.
+  int64_t prime = freePrime(std::max(least, *llvm::min_element(primes)));
+  values.push_back(value);
+  return primes.emplace_back(prime);
+}
+
+int64_t StandIns::roundUp(int64_t number, int64_t unit) {
+  int64_t units = llvm::divideCeilSigned(number, unit);
+  if (number % unit == 0 || !isDynamic(number))
+    return units * unit;
+  return derive((formulaOf(number) + (unit - 1)) / unit, units) * unit;
 }
 
 } // namespace gemcut::ir

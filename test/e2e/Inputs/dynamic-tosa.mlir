@@ -13,5 +13,7 @@ func.func @layers(%x: !x {gemcut.hint = array<i64: 8, 56, 56, 16>}, %v: !w, %w: 
       : (!x, !w, !b, !zero, !zero) -> !x
   %2 = tosa.add %1, %residual : (!x, !x) -> !x
   %3 = tosa.max_pool2d %2 {kernel = array<i64: 3, 3>, stride = array<i64: 1, 1>, pad = array<i64: 1, 1, 1, 1>} : (!x) -> !x
-  return %3 : !x
+  %4 = tosa.transpose_conv2d %3, %v, %b, %zero, %zero
+      {acc_type = f32, out_pad = array<i64: -1, 0, 0, 2>, stride = array<i64: 2, 3>} : (!x, !w, !b, !zero, !zero) -> !x
+  return %4 : !x
 }

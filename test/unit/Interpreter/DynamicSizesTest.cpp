@@ -1,14 +1,8 @@
-#include "Devices.h"
+#include "SizedTrial.h"
 #include "gemcut/Compiler/Compiler.h"
-#include "gemcut/Interpreter/FunctionTrial.h"
-#include "gemcut/Problems/Random.h"
-#include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Runtime/PlanFile.h"
-#include "gemcut/Runtime/Sizes.h"
 
 #include <gmock/gmock.h>
-
-#include <map>
 
 using namespace gemcut;
 using namespace gemcut::test;
@@ -18,286 +12,146 @@ using testing::ThrowsMessage;
 
 namespace {
 
-using Sizes = std::vector<int64_t>;
-using Words = std::vector<std::string>;
-
-std::string failureAt(const Plan &plan, const std::string &source,
-                      const Sizes &sizes) {
-  Plan sized = withSizes(plan, sizes);
-  std::unique_ptr<Device> device = openDevice(plan.target);
-  LoadedPlan loaded(*device, sized);
-  return FunctionTrial(*device, source, "test.mlir", sized.buffers, 0, sizes)
-      .check([&](auto addresses) { loaded.launch(addresses); })
-      .failure;
-}
-
-/// A function of one product, whose dimensions are letters.
-class Sample {
-public:
-  explicit Sample(int64_t seed) : random(seed, 1) {
-    random.oneIn(2) ? writeGemm() : writeConv();
-  }
-
-  /// `aligned` ones are multiples of their hints' divisors.
-  Sizes drawSizes(bool aligned);
-
-  Random random;
-  std::string source;
-
-private:
-  /// One that is dynamic has `size` as its hint.
-  void define(char letter, int64_t size, bool isDynamic) {
-    lengths[letter] = size;
-    dynamic += std::string(isDynamic ? 1 : 0, letter);
-  }
-  std::string typeOf(const std::string &letters,
-                     const std::string &of = "") const;
-  std::string argument(const std::string &name, const std::string &letters);
-  void finish(const std::string &product, const std::string &letters,
-              char feature);
-  void writeGemm();
-  void writeConv();
-
-  std::string element = random.pick(Words{"f16", "f16", "bf16", "f32"});
-  std::map<char, int64_t> lengths;
-  std::string dynamic;
-  /// The letter of each of the function's sizes.
-  std::string order;
-  Words arguments;
-  /// Sets the lengths that follow from others.
-  std::function<void()> derive = [] {};
-  std::string free;
-  int64_t least = 1, most = 150;
-};
-
-std::string Sample::typeOf(const std::string &letters,
-                           const std::string &of) const {
-  std::string type = "tensor<";
-  for (char letter : letters)
-    type += dynamic.find(letter) != std::string::npos
-                ? "?x"
-                : concat(lengths.at(letter), "x");
-  return concat(type, of.empty() ? element : of, ">");
-}
-
-std::string Sample::argument(const std::string &name,
-                             const std::string &letters) {
-  Sizes hint;
-  for (char letter : letters) {
-    hint.push_back(lengths.at(letter));
-    if (dynamic.find(letter) != std::string::npos)
-      order += letter;
-  }
-  arguments.push_back(
-      concat(name, ": ", typeOf(letters),
-             " {gemcut.hint = array<i64: ", joinNumbers(hint, ", "), ">}"));
-  return typeOf(letters);
-}
-
-/// At times adds a residual, or a bias along `feature`.
-void Sample::finish(const std::string &product, const std::string &letters,
-                    char feature) {
-  std::string type = typeOf(letters),
-              body = concat("  %0 = ", product, " -> ", type, "\n");
-  int64_t tail = random.between(0, 2);
-  if (tail == 1)
-    body +=
-        concat("  %1 = arith.addf %0, %r : ", argument("%r", letters), "\n");
-  if (tail == 2) {
-    Sizes others;
-    for (size_t i = 0; i < letters.size(); ++i)
-      if (letters[i] != feature)
-        others.push_back(static_cast<int64_t>(i));
-    body += concat(
-        "  %all = linalg.broadcast ins(%bias : ", argument("%bias", {feature}),
-        ") outs(%0 : ", type, ") dimensions = [", joinNumbers(others, ", "),
-        "]\n  %1 = arith.maximumf %0, %all : ", type, "\n");
-  }
-  source =
-      concat("func.func @f(", joinWords(arguments, ", "), ") -> ", type, " {\n",
-             body, "  return %", tail == 0 ? 0 : 1, " : ", type, "\n}\n");
-}
-
-void Sample::writeGemm() {
-  std::string batch = random.oneIn(3) ? "b" : "";
-  for (char letter : std::string("mnk")) {
-    bool isDynamic = !random.oneIn(3) || (letter == 'k' && dynamic.empty());
-    define(letter,
-           isDynamic ? random.pick(Sizes{4, 100, 128, 1024, 4096, 16384})
-                     : random.pick(Sizes{1, 8, 33, 64, 136}),
-           isDynamic);
-  }
-  define('b', 3, random.oneIn(2));
-  free = dynamic;
-  bool turnsA = random.oneIn(3), turnsB = random.oneIn(2);
-  std::string a = argument("%a", batch + (turnsA ? "km" : "mk"));
-  std::string b = argument("%b", batch + (turnsB ? "nk" : "kn"));
-  finish(concat("gemcut.gemm %a", turnsA ? " transposed" : "", ", %b",
-                turnsB ? " transposed" : "", " : ", a, ", ", b),
-         batch + "mn", 'n');
-}
-
-void Sample::writeConv() {
-  std::string direction =
-      random.pick(Words{"fwd", "fwd", "bwd_data", "bwd_weight"});
-  int64_t stride = random.between(1, 2), dilation = random.between(1, 2);
-  int64_t pad = random.between(0, 2), padEnd = random.between(0, 2);
-  int64_t groups = random.pick(Sizes{1, 1, 1, 4}),
-          channels = random.pick(Sizes{1, 3, 8, 16, 64});
-  bool movesImage =
-      !random.oneIn(4) && (direction != "bwd_data" || stride == 1);
-  define('n', random.pick(Sizes{1, 8, 64}), !movesImage || random.oneIn(2));
-  for (char letter : std::string("hw"))
-    define(letter,
-           movesImage ? random.pick(Sizes{7, 28, 56}) : random.between(5, 9),
-           movesImage);
-  free = dynamic;
-  define('c', channels * groups, false);
-  define('i', channels, false);
-  define('k', random.pick(Sizes{1, 8, 24, 32}) * groups, false);
-  define('r', random.between(1, 3), false);
-  define('s', random.between(1, 3), false);
-  derive = [=, this] {
-    for (auto [output, input, taps] :
-         {std::array{'p', 'h', 'r'}, {'q', 'w', 's'}})
-      lengths[output] =
-          (lengths[input] + pad + padEnd - (lengths[taps] - 1) * dilation - 1) /
-              stride +
-          1;
-  };
-  derive();
-  dynamic += movesImage ? "pq" : "";
-  least = 5;
-  most = 12;
-
-  bool isLast = !random.oneIn(4);
-  std::string x = isLast ? "nhwc" : "nchw", w = isLast ? "krsi" : "kirs",
-              y = isLast ? "npqk" : "nkpq";
-  auto [left, right, result] = direction == "fwd"        ? std::array{x, w, y}
-                               : direction == "bwd_data" ? std::array{y, w, x}
-                                                         : std::array{y, x, w};
-  left = argument("%a", left);
-  right = argument("%b", right);
-  auto twice = [](int64_t number) {
-    return concat(" [", number, ", ", number, "]");
-  };
-  finish(
-      concat("gemcut.conv ", direction, " %a, %b layout ",
-             isLast ? R"("nhwc", "khwc", "nhwk")" : R"("nchw", "kchw", "nkhw")",
-             " stride", twice(stride), " dilation", twice(dilation), " pad",
-             twice(pad), " pad_end", twice(padEnd), " groups ", groups, " : ",
-             left, ", ", right),
-      result, direction == "bwd_data" ? 'c' : 'k');
-}
-
-Sizes Sample::drawSizes(bool aligned) {
-  // Past the stand-ins, of which no kernel may know.
-  char longest =
-      random.oneIn(3) ? free[random.between(0, std::ssize(free) - 1)] : ' ';
-  for (char letter : free) {
-    int64_t &length = lengths[letter];
-    length = letter == 'b' || (letter == 'n' && least > 1)
-                 ? random.between(1, 4)
-                 : random.between(least, random.oneIn(3) ? least + 2 : most);
-    if (longest != ' ')
-      length = letter != longest ? std::min(length, least + 2)
-                                 : random.between(280, least == 1 ? 2600 : 300);
-    if (aligned && (letter == 'w' || (least == 1 && letter != 'b')))
-      length = (length + 7) / 8 * 8;
-  }
-  derive();
-  Sizes sizes;
-  for (char letter : order)
-    sizes.push_back(lengths[letter]);
-  return sizes;
-}
-
-/// Compiles once, and runs at three sizes.
-void expectEverySize(Sample &sample, int64_t seed,
-                     const std::string &schedule) {
-  Sizes sizes;
-  std::string failure;
-  try {
-    Plan plan = compileMlir(sample.source, "test.mlir",
-                            {.target = targetFor(seed),
-                             .schedule = schedule,
-                             .verifyEachPass = true});
-    for (int turn = 0; turn < 3 && failure.empty(); ++turn)
-      failure =
-          failureAt(plan, sample.source, sizes = sample.drawSizes(turn > 0));
-  } catch (const Error &error) {
-    failure = error.what();
-  }
-  EXPECT_EQ(failure, "") << "seed " << seed << " --target " << targetFor(seed)
-                         << " --sizes " << joinNumbers(sizes, ",")
-                         << " --schedule " << schedule << "\n"
-                         << sample.source;
-}
-
-Words schedulesOf(const Sample &sample, int64_t seed) {
-  return legalSchedulesMlir(sample.source, "test.mlir",
-                            {.target = targetFor(seed)});
-}
-
-TEST(DynamicSizes, OneCompileServesEverySize) {
-  for (int64_t seed = 0; seed < randomCases(42); ++seed) {
-    Sample sample(seed);
-    expectEverySize(sample, seed,
-                    sample.random.oneIn(2)
-                        ? sample.random.pick(schedulesOf(sample, seed))
-                        : "");
+/// Compiles once for the H100, and expects that many launches at each size.
+void expectOnHopper(const std::string &source, const std::string &schedule,
+                    size_t launches, const std::vector<Sizes> &all) {
+  Plan plan = compileMlir(
+      source, "test.mlir",
+      {.target = "sm_90", .schedule = schedule, .verifyEachPass = true});
+  for (const Sizes &sizes : all) {
+    SCOPED_TRACE(joinNumbers(sizes, ","));
+    EXPECT_EQ(withSizes(plan, sizes).launches.size(), launches);
+    EXPECT_EQ(failureAt(plan, source, sizes), "");
   }
 }
 
-TEST(DynamicSizes, TakeTapsAndRepackedFactors) {
-  for (const char *field : {"taps=", "repack="}) {
-    int64_t wanted = randomCases(42) / 6, found = 0;
-    for (int64_t seed = 0; found < wanted && seed < 40 * wanted; ++seed) {
-      Sample sample(seed);
-      Words schedules = schedulesOf(sample, seed);
-      std::erase_if(schedules, [&](const std::string &schedule) {
-        return schedule.find(field) == schedule.npos;
-      });
-      if (schedules.empty())
-        continue;
-      ++found;
-      expectEverySize(sample, seed, sample.random.pick(schedules));
-    }
-    EXPECT_EQ(found, wanted) << field;
-  }
-}
-
-TEST(DynamicSizes, TakeHaloRowsAndJoinedPhasesWithWgmma) {
-  std::string halo = R"(
+TEST(DynamicSizes, TakeHaloRows) {
+  expectOnHopper(R"(
     !x = tensor<?x?x?x32xf16>
     !w = tensor<32x3x3x32xf16>
     func.func @f(%x: !x, %w: !w) -> !x {
       %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" dilation [1, 5] pad [1, 5] : !x, !w -> !x
       return %y : !x
-    })";
-  Plan plan =
-      compileMlir(halo, "test.mlir",
-                  {.target = "sm_90",
-                   .schedule = "tile=128x32x32,waves=2x1,taps=3,split=1"});
-  for (const Sizes &sizes : {Sizes{1, 1, 1}, {2, 5, 13}, {1, 2, 300}})
-    EXPECT_EQ(failureAt(plan, halo, sizes), "") << joinNumbers(sizes, ",");
+    })",
+                 "tile=128x32x32,waves=2x1,taps=3,split=1", 1,
+                 {{1, 1, 1}, {2, 5, 13}, {1, 2, 300}});
+}
 
-  std::string phases = R"(
-    !y = tensor<?x5x4x16xf16>
-    !w = tensor<16x3x3x16xf16>
-    !x = tensor<?x9x8x16xf16>
-    func.func @f(%y: !y, %w: !w) -> !x {
-      %x = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1] : !y, !w -> !x
-      return %x : !x
-    })";
-  plan = compileMlir(
-      phases, "test.mlir",
-      {.target = "sm_90",
-       .schedule = "tile=64x16x16,waves=1x1,teams=2,stages=3,phases=joined"});
-  EXPECT_EQ(withSizes(plan, Sizes{1}).launches.size(), 1U);
+TEST(DynamicSizes, JoinStridePhases) {
   // The last has more tiles in a phase than there are workgroups.
-  for (int64_t images : {1, 37, 900})
-    EXPECT_EQ(failureAt(plan, phases, {images}), "") << images;
+  expectOnHopper(R"(
+    !x = tensor<?x?x?x16xf16>
+    !w = tensor<16x3x3x16xf16>
+    func.func @f(%y: !x, %w: !w) -> !x {
+      %x = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1] pad_end [1, 0] : !x, !w -> !x
+      return %x : !x
+    })",
+                 "tile=64x16x16,waves=1x1,teams=2,stages=3,phases=joined", 1,
+                 {{1, 1, 1}, {37, 5, 4}, {1, 2, 300}, {900, 5, 4}});
+}
+
+TEST(DynamicSizes, ShareTapsAmongPhasesThatStartOutsideTheImage) {
+  expectOnHopper(
+      R"(
+    !y = tensor<?x?x?x32xf16>
+    !w = tensor<32x7x7x4xf16>
+    !x = tensor<?x?x?x4xf16>
+    func.func @f(%y: !y, %w: !w, %r: !x {gemcut.hint = array<i64: 256, 512, 512, 4>}) -> !x {
+      %x = gemcut.conv bwd_data %y, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [3, 3] pad_end [2, 2] : !y, !w -> !x
+      %sum = arith.addf %x, %r : !x
+      return %sum : !x
+    })",
+      "tile=128x16x32,waves=2x1,taps=4,split=1", 1,
+      {{1, 1, 1, 1, 2, 2}, {3, 5, 13, 3, 10, 26}, {1, 2, 300, 1, 4, 600}});
+}
+
+TEST(DynamicSizes, FoldTheWidthOfAStem) {
+  expectOnHopper(R"(
+    !x = tensor<?x?x?x3xf16>
+    !w = tensor<32x7x7x3xf16>
+    !y = tensor<?x?x?x32xf16>
+    func.func @f(%x: !x, %w: !w) -> !y {
+      %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [3, 3] : !x, !w -> !y
+      return %y : !y
+    })",
+                 "tile=64x32x32,waves=1x1,repack=both,split=1", 3,
+                 {{1, 1, 1}, {2, 9, 14}, {1, 2, 601}, {1, 600, 3}});
+}
+
+// The static k is padded to 64 * 263, and 263 would be the next stand-in.
+TEST(DynamicSizes, PadUnalignedRowsBesideAStaticCopy) {
+  expectOnHopper(R"(
+    !x = tensor<?x?xf16>
+    !long = tensor<8x16831xf16>
+    func.func @f(%a: !x {gemcut.hint = array<i64: 301, 17>}, %s: !long) -> (!x, tensor<8x8xf16>) {
+      %0 = gemcut.gemm %a, %a transposed : !x, !x -> !x
+      %1 = gemcut.gemm %s, %s transposed : !long, !long -> tensor<8x8xf16>
+      return %0, %1 : !x, tensor<8x8xf16>
+    })",
+                 "tile=64x64x64,waves=1x1,repack=both,split=1", 6,
+                 {{1, 1}, {70, 16}, {9, 2203}});
+}
+
+TEST(DynamicSizes, LeaveTmaWhereACornerDoesNotFit) {
+  std::string unpadded = R"(
+    !x = tensor<?x?x64xf16>
+    !w = tensor<64x3x64xf16>
+    !y = tensor<?x?x64xf32>
+    func.func @f(%x: !x {gemcut.hint = array<i64: 8, 300, 64>}, %w: !w, %y: !y {gemcut.hint = array<i64: 8, 298, 64>}) -> !y {
+      %r = linalg.generic {indexing_maps = [affine_map<(n, p, k, r, c) -> (n, p + r, c)>,
+          affine_map<(n, p, k, r, c) -> (k, r, c)>, affine_map<(n, p, k, r, c) -> (n, p, k)>],
+          iterator_types = ["parallel", "parallel", "parallel", "reduction", "reduction"]}
+          ins(%x, %w : !x, !w) outs(%y : !y) {
+      ^bb0(%a: f16, %b: f16, %sum: f32):
+        %0 = arith.extf %a : f16 to f32
+        %1 = arith.extf %b : f16 to f32
+        %2 = arith.mulf %0, %1 : f32
+        %3 = arith.addf %sum, %2 : f32
+        linalg.yield %3 : f32
+      } -> !y
+      return %r : !y
+    })";
+  std::string schedule = "tile=64x64x64,waves=1x1,taps=1,split=1";
+  expectOnHopper(unpadded, schedule, 1,
+                 {{2, 12, 2, 10}, {1, 32769, 1, 2}, {1, 32771, 1, 2}});
+  expectOnHopper(R"(
+    !x = tensor<?x?x?x64xf16>
+    !w = tensor<64x3x3x64xf16>
+    func.func @f(%x: !x, %w: !w) -> !x {
+      %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" pad [1, 1] pad_end [1, 200] : !x, !w -> !x
+      return %y : !x
+    })",
+                 schedule, 1, {{1, 2, 5}});
+}
+
+TEST(DynamicSizes, CheckAStaticImageUnderADynamicWindow) {
+  std::string source = R"(
+    !y = tensor<1x?x8xf32>
+    func.func @f(%x: tensor<1x300x8xf32>, %w: tensor<3x8x8xf32>, %y: !y) -> !y {
+      %zero = arith.constant 0.0 : f32
+      %padded = tensor.pad %x low[0, 0, 0] high[0, 2, 0] {
+      ^bb0(%n: index, %p: index, %c: index):
+        tensor.yield %zero : f32
+      } : tensor<1x300x8xf32> to tensor<1x302x8xf32>
+      %r = linalg.conv_1d_nwc_wcf ins(%padded, %w : tensor<1x302x8xf32>, tensor<3x8x8xf32>) outs(%y : !y) -> !y
+      return %r : !y
+    })";
+  Plan plan = compileMlir(source, "test.mlir", {.target = "sm_80"});
+  for (int64_t width : {5, 300})
+    EXPECT_EQ(failureAt(plan, source, {width}), "") << width;
+}
+
+TEST(DynamicSizes, MaskTheSlicesThatLieBeyondKWithTaps) {
+  std::string source = R"(
+    !y = tensor<?x1x4xf16>
+    !x = tensor<?x64x9xf16>
+    func.func @f(%y: !y, %x: !x) -> tensor<1x64x3xf16> {
+      %w = gemcut.conv bwd_weight %y, %x layout "ncw", "kcw", "nkw" stride [2] dilation [2] pad [1] : !y, !x -> tensor<1x64x3xf16>
+      return %w : tensor<1x64x3xf16>
+    })";
+  Plan plan = compileMlir(source, "test.mlir", {.target = "gfx1100",
+       .schedule = "mma=none,threads=1x1x128x1,block=1x1x3x1,taps=4,split=8"});
+  EXPECT_EQ(failureAt(plan, source, {1, 1}), "");
 }
 
 TEST(DynamicSizes, ReachElementwiseOpsReductionsAndReshapes) {

@@ -8,7 +8,8 @@
 // What an analysis finds about the divisors of such a number holds at all
 // sizes. What it finds about magnitudes does not, so an axis whose bounds
 // depend on them is marked `isOpen`. Kernels get the primes' real values as
-// arguments.
+// arguments. A pass that needs a sum of sizes, such as a padded width, derives
+// a further prime for it.
 
 #ifndef GEMCUT_DIALECT_GEMCUT_STANDINS_H
 #define GEMCUT_DIALECT_GEMCUT_STANDINS_H
@@ -27,7 +28,8 @@ struct StandIns {
   static StandIns of(mlir::Operation *op);
   /// Throws Error where `attribute` is malformed.
   static StandIns read(mlir::Attribute attribute);
-  mlir::Attribute write(mlir::MLIRContext *context) const;
+  /// Makes them those of the module around `op`.
+  void attachAround(mlir::Operation *op) const;
 
   explicit operator bool() const { return !hints.empty(); }
 
@@ -49,9 +51,18 @@ struct StandIns {
   Formula formulaOf(int64_t number) const;
   /// `view` at the sizes that schedules are chosen for.
   View atHints(View view) const;
-  /// Marks each axis of a dynamic size that is more than one digit of that
-  /// size.
+  /// Marks each axis whose bound or reach is dynamic, unless it is one digit.
   void markOpenAxes(View &view) const;
+
+  /// Keeps later primes from dividing these numbers.
+  void reserve(int64_t number);
+  void reserve(const View &view);
+  /// The first prime from `least` on that is neither in use nor reserved.
+  int64_t freePrime(int64_t least) const;
+  /// A stand-in of at least `least` for `value`, such as a sum of sizes.
+  int64_t derive(const Formula &value, int64_t least);
+  /// May derive a stand-in.
+  int64_t roundUp(int64_t number, int64_t unit);
 
   Integers primes;
   /// What each prime stands for.
@@ -62,6 +73,8 @@ struct StandIns {
   std::vector<Formula> requirements, assumptions;
   /// Whether kernels must take any alignment, and tensors past 2 GiB.
   bool takesAnySize = false;
+  /// No new prime may divide one of these.
+  Integers reserved;
 };
 
 } // namespace gemcut::ir

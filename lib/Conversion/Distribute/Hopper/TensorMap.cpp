@@ -53,11 +53,17 @@ void TensorMap::describeSizes(Function &function,
     size_t outer = dimension - 1;
     describe(".byte_strides[" + Twine(outer) + "]",
              sizeOf(axis.stride * operand.elementBytes));
-    if (outer < copy.pixelDigits.size())
-      describe(".im2col.upper_corner[" + Twine(outer) + "]",
-               (sizeOf(copy.view.extent(copy.pixelDigits[outer])) - 1) *
-                       copy.steps[dimension] +
-                   (copy.lowerCorner[outer] + 1) - sizeOf(axis.size));
+    if (outer >= copy.pixelDigits.size())
+      continue;
+    Formula corner = (sizeOf(copy.view.extent(copy.pixelDigits[outer])) - 1) *
+                         copy.steps[dimension] +
+                     (copy.lowerCorner[outer] + 1) - sizeOf(axis.size);
+    describe(".im2col.upper_corner[" + Twine(outer) + "]", corner);
+    int64_t most = llvm::maxIntN(schedule::cornerBits(copy.pixelDigits.size()));
+    if (Formula fits =
+            both(isAtMost(-most - 1, corner), isAtMost(corner, most));
+        fits != 1)
+      function.assumptions.push_back(fits);
   }
 }
 

@@ -1,0 +1,28 @@
+// Runs a plan with dynamic sizes against the reference.
+
+#ifndef GEMCUT_TEST_INTERPRETER_SIZEDTRIAL_H
+#define GEMCUT_TEST_INTERPRETER_SIZEDTRIAL_H
+
+#include "Devices.h"
+#include "gemcut/Interpreter/FunctionTrial.h"
+#include "gemcut/Runtime/LoadedPlan.h"
+#include "gemcut/Runtime/Sizes.h"
+
+namespace gemcut::test {
+
+using Sizes = std::vector<int64_t>;
+
+/// Empty where the results are right.
+inline std::string failureAt(const Plan &plan, const std::string &source,
+                             const Sizes &sizes) {
+  Plan sized = withSizes(plan, sizes);
+  std::unique_ptr<Device> device = openDevice(plan.target);
+  LoadedPlan loaded(*device, sized);
+  return FunctionTrial(*device, source, "test.mlir", sized.buffers, 0, sizes)
+      .check([&](auto addresses) { loaded.launch(addresses); })
+      .failure;
+}
+
+} // namespace gemcut::test
+
+#endif // GEMCUT_TEST_INTERPRETER_SIZEDTRIAL_H
