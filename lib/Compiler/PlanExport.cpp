@@ -85,7 +85,7 @@ static Launch exportLaunch(tile::LaunchOp op) {
     launch.arguments.emplace_back(
         PointerArgument{cast<BlockArgument>(buffer).getArgNumber(),
                         static_cast<uint64_t>(offset)});
-  // One for each of the kernel's stand-ins.
+  // Each scalar has a formula.
   if (DictionaryAttr formulas = op.getFormulasAttr())
     for (NamedAttribute field : formulas)
       if (field.getName().strref().ends_with("].value"))

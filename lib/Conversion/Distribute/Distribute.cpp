@@ -109,7 +109,7 @@ void emitGrids(distribute::Function &function, ArrayRef<Program> programs,
 void describeSizes(tile::LaunchOp launch, const distribute::Function &function,
                    ArrayRef<Program> programs) {
   Builder builder(launch);
-  NamedAttrList formulas = function.formulas;
+  NamedAttrList formulas = function.formulas();
   // Joined grids deal their tiles out among all the workgroups that fit.
   if (programs.size() == 1 && programs[0].hasDynamicShape())
     formulas.set("grid[0]",

@@ -74,14 +74,13 @@ Index Index::operator/(const Index &divisor) const {
     return *this / divisor.constant;
   if (!dynamic && constant == 0)
     return 0;
-  return {*divisor.emitter,
-          apply<arith::DivUIOp>(*divisor.emitter, *this, divisor)};
+  return divisor.emitter->divide(*this, divisor);
 }
 
 Index Index::operator%(const Index &divisor) const {
   if (!divisor.dynamic)
     return *this % divisor.constant;
-  // This shares the quotient, which takes dozens of instructions.
+  // This shares the quotient.
   return *this - *this / divisor * divisor;
 }
 
@@ -98,19 +97,58 @@ Value Emitter::integer(int64_t value, unsigned bits) {
                             APInt(64, value, true).sextOrTrunc(bits)));
 }
 
-void Emitter::setStandIns(ir::StandIns given, ValueRange values,
-                          Operation *entry) {
-  standIns = std::move(given);
-  primeValues = values;
+void Emitter::setSizes(SizeArguments &arguments, Operation *entry) {
+  sizeArguments = &arguments;
   start = entry;
 }
 
 Index Emitter::size(int64_t number, bool wide) {
+  if (!sizeArguments)
+    return number;
+  const ir::StandIns &standIns = sizeArguments->standIns;
   return once([&] {
     return standIns.expand<Index>(number, [&](size_t prime) {
-      return index(value(index(primeValues[prime]), wide ? 64 : 32));
+      Value given = sizeArguments->request(standIns.values[prime]);
+      return index(value(index(given), wide ? 64 : 32));
     });
   });
+}
+
+/// A GPU takes dozens of instructions to divide. So the host divides sizes by
+/// each other, and gives a reciprocal for any other division by a size.
+Index Emitter::divide(const Index &dividend, const Index &divisor) {
+  auto formulaOf = [&](const Index &number) -> std::optional<Formula> {
+    if (!number.dynamic)
+      return number.constant;
+    std::optional<Formula> part =
+        sizeArguments ? sizeArguments->formulaOf(number.dynamic) : std::nullopt;
+    return part ? std::optional(*part + number.constant) : std::nullopt;
+  };
+  unsigned bits = bitsFor(dividend, divisor);
+  std::optional<Formula> above = formulaOf(dividend),
+                         below = formulaOf(divisor);
+  if (above && below)
+    return index(value(index(sizeArguments->request(*above / *below)), bits));
+  if (!below || bits > 32)
+    return index(apply<arith::DivUIOp>(*this, dividend, divisor));
+
+  // Both numbers are below 2^31, so the error is below 2^-31 and 1 / divisor.
+  Value reciprocal =
+      sizeArguments->request(Formula(int64_t{1} << 62) / *below + 1);
+  auto narrow = [&](Value wide) { return value(index(wide), 32); };
+  auto widen = [&](Value word) -> Value {
+    return arith::ExtUIOp::create(*this, getI64Type(), word);
+  };
+  auto shift = [&](Value wide, int64_t count) -> Value {
+    return arith::ShRUIOp::create(*this, wide, integer(count, 64));
+  };
+  Value number = widen(value(dividend));
+  auto times = [&](Value half) -> Value {
+    return arith::MulIOp::create(*this, number, widen(narrow(half)));
+  };
+  Value low = shift(times(reciprocal), 32);
+  Value high = times(shift(reciprocal, 32));
+  return index(narrow(shift(arith::AddIOp::create(*this, high, low), 30)));
 }
 
 SmallVector<Index, 4> Emitter::sizes(ArrayRef<int64_t> numbers) {

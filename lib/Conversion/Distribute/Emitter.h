@@ -3,7 +3,7 @@
 #ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_EMITTER_H
 #define GEMCUT_LIB_CONVERSION_DISTRIBUTE_EMITTER_H
 
-#include "gemcut/Dialect/Gemcut/StandIns.h"
+#include "SizeArguments.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -67,9 +67,8 @@ public:
   /// With no `bits`, as many as the index has.
   Value value(const Index &index, unsigned bits = 0);
 
-  /// `values` are those of the stand-ins' primes, known before `entry`.
-  void setStandIns(ir::StandIns given, ValueRange values,
-                   mlir::Operation *entry);
+  /// `arguments` serve what is emitted from `entry` on.
+  void setSizes(SizeArguments &arguments, mlir::Operation *entry);
   /// What a number of a view stands for.
   Index size(int64_t number, bool wide = false);
   SmallVector<Index, 4> sizes(ArrayRef<int64_t> numbers);
@@ -116,8 +115,10 @@ public:
   Value offsetPointer(Value pointer, const Index &bytes);
 
 private:
-  ir::StandIns standIns;
-  Values primeValues;
+  friend class Index;
+  Index divide(const Index &dividend, const Index &divisor);
+
+  SizeArguments *sizeArguments = nullptr;
   mlir::Operation *start = nullptr;
 };
 

@@ -15,8 +15,6 @@ Function::Function(Emitter &emitter, tile::KernelOp kernel,
   MLIRContext *context = e.getContext();
   SmallVector<Type> arguments(kernel.getRegion().getNumArguments(),
                               LLVM::LLVMPointerType::get(context, globalSpace));
-  size_t primes = standIns.primes.size();
-  arguments.append(primes, e.getI64Type());
   op = LLVM::LLVMFuncOp::create(
       e, kernel.getSymName(),
       LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), arguments));
@@ -29,18 +27,21 @@ Function::Function(Emitter &emitter, tile::KernelOp kernel,
   sharedBase = LLVM::AddressOfOp::create(
       e, LLVM::LLVMPointerType::get(context, sharedSpace),
       (kernel.getSymName() + "_shared").str());
-  if (!standIns)
-    return;
-  auto values = op.getArguments().take_back(primes);
-  e.setStandIns(standIns, values, &op.front().front());
-  for (auto [value, formula] : llvm::zip(values, standIns.values))
-    addFormula(value, ".value", formula);
+  if (standIns)
+    e.setSizes(sizes.emplace(standIns, op.front()), &op.front().front());
 }
 
 void Function::addFormula(Value argument, const Twine &field,
                           const Formula &formula) {
-  formulas.set(("arguments[" + Twine(argumentOf(argument)) + "]" + field).str(),
-               e.getStringAttr(formula.str()));
+  fields.emplace_back(argument, field.str(), formula);
+}
+
+NamedAttrList Function::formulas() const {
+  NamedAttrList named;
+  for (const auto &[argument, field, formula] : fields)
+    named.set(("arguments[" + Twine(argumentOf(argument)) + "]" + field).str(),
+              e.getStringAttr(formula.str()));
+  return named;
 }
 
 Value Function::pointerTo(Value buffer) {
@@ -53,8 +54,11 @@ Value Function::addTensorMap(tile::TensorMapAttr recipe) {
                                 e.getLoc());
 }
 
-void Function::declareTensorMaps() {
-  unsigned first = op.getNumArguments();
+void Function::declareArguments() {
+  if (sizes)
+    for (auto [argument, formula] : sizes->all())
+      addFormula(argument, ".value", formula);
+  unsigned first = op.front().getNumArguments() - recipes.size();
   op.setFunctionType(LLVM::LLVMFunctionType::get(
       op.getFunctionType().getReturnType(),
       llvm::to_vector(op.front().getArgumentTypes())));
@@ -69,7 +73,7 @@ void Function::declareTensorMaps() {
 
 void Function::finish() {
   LLVM::ReturnOp::create(e, ValueRange());
-  declareTensorMaps();
+  declareArguments();
   auto address = sharedBase.getDefiningOp<LLVM::AddressOfOp>();
   if (sharedBytes == 0)
     return address.erase();

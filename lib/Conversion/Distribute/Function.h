@@ -27,10 +27,11 @@ public:
   /// Leaves a number of `argument` to be worked out from the dynamic sizes.
   void addFormula(Value argument, const llvm::Twine &field,
                   const Formula &formula);
+  /// Once finished: those, by their paths in a launch.
+  mlir::NamedAttrList formulas() const;
 
   Emitter &e;
   const ir::StandIns &standIns;
-  mlir::NamedAttrList formulas;
   /// What its descriptors need of the dynamic sizes.
   std::vector<Formula> assumptions;
   std::unique_ptr<Machine> machine;
@@ -41,9 +42,11 @@ public:
   int64_t sharedBytes = 0;
 
 private:
-  void declareTensorMaps();
+  void declareArguments();
 
   SmallVector<mlir::Attribute> recipes;
+  std::optional<SizeArguments> sizes;
+  std::vector<std::tuple<Value, std::string, Formula>> fields;
 };
 
 inline unsigned argumentOf(Value buffer) {

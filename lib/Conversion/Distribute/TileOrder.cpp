@@ -99,7 +99,13 @@ Tile Kernel::dynamicTileAt(Index work, const Index &workCount) {
   int64_t height = std::max<int64_t>(schedule.group / schedule.cluster, 1);
   Index firstRow = outer[2] / (columns * height) * height;
   Index inBand = outer[2] % (columns * height);
-  Index own = height == 1 ? 1 : e.least(rows - firstRow, height);
+  Index row = inBand % height, column = inBand / height;
+  if (height > 1) {
+    Index last = (rows - 1) % height + 1;
+    Value isWhole = e.within(firstRow, rows - last);
+    row = e.choose(isWhole, row, inBand % last);
+    column = e.choose(isWhole, column, inBand / last);
+  }
 
   Tile tile;
   tile.slice = program.launchRows() > 1
@@ -107,9 +113,9 @@ Tile Kernel::dynamicTileAt(Index work, const Index &workCount) {
                    : outer[0];
   tile.steps = count(K);
   tile.origin = {outer[1],
-                 (firstRow + inBand % own) * schedule.cluster +
+                 (firstRow + row) * schedule.cluster +
                      workgroup % schedule.cluster,
-                 inBand / own, 0};
+                 column, 0};
   if (int64_t parts = schedule.split * schedule.kCluster; parts > 1) {
     // A part with nothing left takes one step, all of it masked.
     Index part = tile.slice * schedule.kCluster + workgroup % schedule.kCluster;

@@ -111,16 +111,18 @@ View StandIns::atHints(View view) const {
 
 void StandIns::markOpenAxes(View &view) const {
   for (Axis &axis : view.axes) {
-    const int64_t *one = llvm::find(axis.coefficients, 1);
-    size_t moving =
-        axis.coefficients.size() - llvm::count(axis.coefficients, 0);
-    bool isOneDigit = moving == 1 && one != axis.coefficients.end() &&
-                      axis.offset == 0 &&
-                      view.extent(one - axis.coefficients.begin()) == axis.size;
-    bool varies = isDynamic(axis.size);
-    for (auto [digit, coefficient] : llvm::enumerate(axis.coefficients))
-      varies |= coefficient != 0 && isDynamic(view.extent(digit));
-    axis.isOpen |= varies && moving > 0 && !isOneDigit;
+    int64_t moving = 0;
+    bool varies = isDynamic(axis.size), spansIt = false;
+    for (auto [digit, coefficient] : llvm::enumerate(axis.coefficients)) {
+      int64_t extent = view.extent(digit);
+      if (coefficient == 0 || extent == 1)
+        continue;
+      ++moving;
+      varies |= isDynamic(extent);
+      spansIt |= coefficient == 1 && extent == axis.size;
+    }
+    // Even the smallest size has an element zero.
+    axis.isOpen |= varies && (axis.offset != 0 || moving > (spansIt ? 1 : 0));
   }
 }
 

@@ -1,0 +1,37 @@
+// The numbers that a kernel gets with each launch, as formulas of the sizes.
+
+#ifndef GEMCUT_LIB_CONVERSION_DISTRIBUTE_SIZEARGUMENTS_H
+#define GEMCUT_LIB_CONVERSION_DISTRIBUTE_SIZEARGUMENTS_H
+
+#include "gemcut/Dialect/Gemcut/StandIns.h"
+
+#include "mlir/IR/Block.h"
+
+namespace gemcut::distribute {
+
+class SizeArguments {
+public:
+  /// They follow the arguments that `entry` has now.
+  SizeArguments(const ir::StandIns &standIns, mlir::Block &entry)
+      : standIns(standIns), entry(entry), first(entry.getNumArguments()) {}
+
+  /// An i64 argument. Adding one moves those behind it.
+  mlir::Value request(const Formula &formula);
+  /// Nothing, unless `value` is arithmetic on these arguments alone.
+  std::optional<Formula> formulaOf(mlir::Value value) const;
+  /// Pairs of an argument and its formula.
+  auto all() const {
+    return llvm::zip(entry.getArguments().drop_front(first), formulas);
+  }
+
+  const ir::StandIns &standIns;
+
+private:
+  mlir::Block &entry;
+  unsigned first;
+  std::vector<Formula> formulas;
+};
+
+} // namespace gemcut::distribute
+
+#endif // GEMCUT_LIB_CONVERSION_DISTRIBUTE_SIZEARGUMENTS_H
