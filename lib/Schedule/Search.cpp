@@ -166,7 +166,8 @@ bool suitsEverySize(ArrayRef<Contraction> phases, const Schedule &schedule,
   for (const Contraction &phase :
        schedule.joinsPhases ? phases : phases.take_front()) {
     auto tiling = llvm::expectedToOptional(planTiling(phase, schedule, chip));
-    if (!tiling || (first && !tiling->sharesPipelineWith(*first)))
+    if (!tiling ||
+        (first && first->usesWgmma() && !tiling->sharesPipelineWith(*first)))
       return false;
     first = tiling;
   }

@@ -295,9 +295,8 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
     if (llvm::Error error =
             planInstruction(contraction, schedule, chip, tiling))
       return error;
-  if (schedule.joinsPhases && contraction.standIns &&
-      (!tiling.usesWgmma() || schedule.taps > 1))
-    return illegal("with dynamic sizes, joined phases need wgmma and no taps");
+  if (schedule.joinsPhases && contraction.standIns && schedule.taps > 1)
+    return illegal("with dynamic sizes, joined phases take no taps");
   if (schedule.taps == 1)
     return planKernel(contraction, schedule, chip, tiling);
   if (llvm::Error error = planWindow(contraction, schedule, tiling))

@@ -44,17 +44,19 @@ FailureOr<SmallVector<Program, 0>> readGrids(tile::KernelOp op,
   auto differs = [&](const Program &program) {
     return program.tiling.threads != programs[0].tiling.threads ||
            program.schedule.clusterSize() > 1 || program.schedule.split > 1 ||
-           program.scratch || (program.hasDynamicShape() && !op.getJoined());
+           program.scratch || program.tiling.window.standIn != 0 ||
+           (program.hasDynamicShape() && program.staysResident() &&
+            !op.getJoined());
   };
   if (programs.size() > 1 && llvm::any_of(programs, differs))
-    return op.emitOpError(
-        "needs grids with the same number of threads, and "
-        "without clusters, slices, stream_k or dynamic sizes");
+    return op.emitOpError("needs grids with the same number of threads, and "
+                          "without clusters, slices or stream_k; with dynamic "
+                          "sizes, also without taps or wgmma");
   auto standsApart = [&](const Program &program) {
     return !program.tiling.sharesPipelineWith(programs[0].tiling) ||
            program.schedule != programs[0].schedule ||
            program.workgroups != programs[0].workgroups ||
-           program.contraction.sizes || program.tiling.window.standIn != 0 ||
+           program.contraction.sizes ||
            program.hasDynamicShape() != programs[0].hasDynamicShape();
   };
   if (op.getJoined() &&
@@ -85,9 +87,11 @@ void emitJoined(distribute::Function &function, ArrayRef<Program> programs,
   emitHopperKernel(grids);
 }
 
-int64_t countWorkgroups(ArrayRef<Program> programs) {
-  return llvm::sum_of(
-      llvm::map_range(programs, std::mem_fn(&Program::workgroups)));
+/// With dynamic sizes, only a bound.
+int64_t mostWorkgroups(ArrayRef<Program> programs) {
+  return std::min<int64_t>(llvm::sum_of(llvm::map_range(
+                               programs, std::mem_fn(&Program::workgroups))),
+                           std::numeric_limits<int32_t>::max());
 }
 
 /// Each workgroup finds its grid by bisection.
@@ -96,7 +100,10 @@ void emitGrids(distribute::Function &function, ArrayRef<Program> programs,
   if (programs.size() == 1)
     return emitGrid(function, programs[0], workgroup);
   ArrayRef<Program> first = programs.take_front(programs.size() / 2);
-  int64_t count = countWorkgroups(first);
+  distribute::Index count = function.e.once([&] {
+    return countWorkgroups(
+        first, [&](int64_t number) { return function.e.size(number); });
+  });
   function.e.when(
       function.e.within(workgroup, count),
       [&] { emitGrids(function, first, workgroup); },
@@ -110,11 +117,17 @@ void describeSizes(tile::LaunchOp launch, const distribute::Function &function,
                    ArrayRef<Program> programs) {
   Builder builder(launch);
   NamedAttrList formulas = function.formulas();
-  // Joined grids deal their tiles out among all the workgroups that fit.
-  if (programs.size() == 1 && programs[0].hasDynamicShape())
-    formulas.set("grid[0]",
-                 builder.getStringAttr(workgroupsOf(programs[0]).str()));
   std::vector<Formula> all = function.assumptions;
+  // Joined grids deal their tiles out among all the workgroups that fit.
+  if (programs[0].hasDynamicShape() &&
+      (programs.size() == 1 || !programs[0].staysResident())) {
+    Formula workgroups = workgroupsOf(programs);
+    formulas.set("grid[0]", builder.getStringAttr(workgroups.str()));
+    // A grid has fewer than 2^32 threads.
+    if (!programs[0].staysResident())
+      all.push_back(
+          isAtMost(workgroups, UINT32_MAX / programs[0].tiling.threads));
+  }
   for (const Program &program : programs)
     llvm::append_range(all, assumptionsOf(program));
   SmallVector<Attribute> assumptions;
@@ -132,7 +145,7 @@ LogicalResult distributeKernel(tile::KernelOp op,
     return failure();
   const Program &first = programs->front();
   int64_t workgroups =
-      op.getJoined() ? first.workgroups : countWorkgroups(*programs);
+      op.getJoined() ? first.workgroups : mostWorkgroups(*programs);
 
   distribute::Emitter e(op.getLoc(), op);
   distribute::Function function(e, op, first);

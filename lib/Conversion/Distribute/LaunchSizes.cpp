@@ -12,11 +12,12 @@ static auto formulasOf(const Program &program) {
   };
 }
 
-Formula workgroupsOf(const Program &program) {
-  Formula work = countWork(program, formulasOf(program));
-  if (!program.staysResident())
-    return work;
-  return {Formula::Op::Min, work, program.workgroups};
+Formula workgroupsOf(ArrayRef<Program> programs) {
+  const Program &first = programs[0];
+  if (!first.staysResident())
+    return countWorkgroups(programs, formulasOf(first));
+  return {Formula::Op::Min, countWork(first, formulasOf(first)),
+          first.workgroups};
 }
 
 /// How far apart the offsets can lie that a kernel computes, masked or not.
@@ -52,12 +53,7 @@ std::vector<Formula> assumptionsOf(const Program &program) {
     all.push_back(isAtMost(sizeOf(size), most));
   all.push_back(
       isAtMost(sizeOf(contraction.shape()[B]) * contraction.slices, most));
-  // A grid has fewer than 2^32 threads.
-  all.push_back(isAtMost(
-      countWork(program, sizeOf),
-      program.staysResident()
-          ? most
-          : std::min<int64_t>(most, UINT32_MAX / program.tiling.threads)));
+  all.push_back(isAtMost(countWork(program, sizeOf), most));
 
   auto addNarrow = [&](const Operand &operand, const std::array<Dim, 3> &dims) {
     if (operand.isKnownWide == false)

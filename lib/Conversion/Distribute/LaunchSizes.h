@@ -46,7 +46,17 @@ auto countWork(const Program &program, SizeOf sizeOf) {
   return work;
 }
 
-Formula workgroupsOf(const Program &program);
+/// Of grids whose workgroups do not stay resident at dynamic sizes.
+template <typename SizeOf>
+auto countWorkgroups(llvm::ArrayRef<Program> programs, SizeOf sizeOf) {
+  decltype(sizeOf(0)) count = 0;
+  for (const Program &program : programs)
+    count = count + (program.hasDynamicShape() ? countWork(program, sizeOf)
+                                               : program.workgroups);
+  return count;
+}
+
+Formula workgroupsOf(llvm::ArrayRef<Program> programs);
 
 /// The conditions under which the program's indices fit their integers.
 std::vector<Formula> assumptionsOf(const Program &program);

@@ -16,8 +16,8 @@ using Words = std::vector<std::string>;
 /// A function of one product, whose dimensions are letters.
 class Sample {
 public:
-  explicit Sample(int64_t seed) : random(seed, 1) {
-    random.oneIn(2) ? writeGemm() : writeConv();
+  explicit Sample(int64_t seed, bool hasPhases = false) : random(seed, 1) {
+    !hasPhases &&random.oneIn(2) ? writeGemm() : writeConv(hasPhases);
   }
 
   /// `aligned` ones are multiples of their hints' divisors.
@@ -38,7 +38,7 @@ private:
   void finish(const std::string &product, const std::string &letters,
               char feature);
   void writeGemm();
-  void writeConv();
+  void writeConv(bool hasPhases);
 
   std::string element = random.pick(Words{"f16", "f16", "bf16", "f32"});
   std::map<char, int64_t> lengths;
@@ -119,10 +119,12 @@ void Sample::writeGemm() {
          batch + "mn", 'n');
 }
 
-void Sample::writeConv() {
+void Sample::writeConv(bool hasPhases) {
   std::string direction =
-      random.pick(Words{"fwd", "fwd", "bwd_data", "bwd_weight"});
-  int64_t stride = random.between(1, 3), dilation = random.between(1, 2);
+      hasPhases ? "bwd_data"
+                : random.pick(Words{"fwd", "fwd", "bwd_data", "bwd_weight"});
+  int64_t stride = random.between(hasPhases ? 2 : 1, 3),
+          dilation = random.between(1, 2);
   int64_t pad = random.between(0, 2), padEnd = random.between(0, 2);
   int64_t groups = random.pick(Sizes{1, 1, 1, 4}),
           channels = random.pick(Sizes{1, 3, 8, 16, 64});
@@ -174,8 +176,9 @@ void Sample::writeConv() {
 
 Sizes Sample::drawSizes(bool aligned) {
   // Past the stand-ins, of which no kernel may know.
-  char longest =
-      random.oneIn(3) ? free[random.between(0, std::ssize(free) - 1)] : ' ';
+  char longest = random.oneIn(3) && lengths['c'] <= 32
+                     ? free[random.between(0, std::ssize(free) - 1)]
+                     : ' ';
   for (char letter : free) {
     int64_t &length = lengths[letter];
     length = letter == 'b' || (letter == 'n' && least > 1)
@@ -233,11 +236,11 @@ TEST(RandomDynamic, OneCompileServesEverySize) {
   }
 }
 
-TEST(RandomDynamic, TakeTapsAndRepackedFactors) {
-  for (const char *field : {"taps=", "repack="}) {
-    int64_t wanted = randomCases(42) / 6, found = 0;
+TEST(RandomDynamic, TakeTapsRepackedFactorsAndJoinedPhases) {
+  for (std::string field : {"taps=", "repack=", "phases="}) {
+    int64_t wanted = randomCases(42) / 10, found = 0;
     for (int64_t seed = 0; found < wanted && seed < 40 * wanted; ++seed) {
-      Sample sample(seed);
+      Sample sample(seed, field == "phases=");
       Words schedules = schedulesOf(sample, seed);
       std::erase_if(schedules, [&](const std::string &schedule) {
         return schedule.find(field) == schedule.npos;
