@@ -48,10 +48,35 @@ static bool startsAligned(const Axis &axis, unsigned innerDigit, int64_t unit) {
   return axis.offset % unit == 0;
 }
 
+/// A dynamic size that is padded has masks even where it needs no padding. Such
+/// a mask of an inner digit can be the bound of that digit's axis.
+static View withMasksAsBounds(View flat) {
+  for (Group group : allGroups) {
+    for (unsigned digit : llvm::drop_begin(flat.digitsOf(group))) {
+      Axis own{Integers(flat.numDigits())};
+      own.coefficients[digit] = 1;
+      SmallVector<unsigned, 4> users = axesThatUse(flat, digit);
+      int64_t bound = flat.axes[users.front()].size;
+      auto isPlain = [&](unsigned number) {
+        const Axis &axis = flat.axes[number];
+        return axis.coefficients == own.coefficients && axis.offset == 0 &&
+               (number == users.back() || axis.size == bound);
+      };
+      if (!llvm::all_of(users, isPlain))
+        continue;
+      flat.axes[users.pop_back_val()].size = bound;
+      for (unsigned mask : llvm::reverse(users))
+        flat.axes.erase(flat.axes.begin() + mask);
+    }
+  }
+  return flat;
+}
+
 /// Tiled mode, on a view whose digits each have their own axis.
 static std::optional<TensorCopy> planTiled(const Operand &operand,
                                            const Triple &tile, const Box &box) {
-  const View &flat = operand.flat;
+  const View flat =
+      operand.isKnownWide ? withMasksAsBounds(operand.flat) : operand.flat;
   if (box.overlaps || !runsStayInside(flat, box.contiguous, box.width) ||
       !runsStayInside(flat, box.stepped(), box.lines) || box.lines > 256)
     return std::nullopt;

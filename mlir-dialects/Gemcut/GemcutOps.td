@@ -110,7 +110,7 @@ def Gemcut_ConvOp : Gemcut_ProblemOp<"conv"> {
     ```
 
     `stride` and `dilation` default to ones, `pad` to zeros and `pad_end` to
-    `pad`.
+    `pad`. A dynamic size of `bwd_data`'s image is the smallest that gives y.
   }];
   let arguments = (ins
     Gemcut_Direction:$direction, Gemcut_AnySizeTensor:$lhs,

@@ -78,6 +78,23 @@ TEST(DynamicSizes, FoldTheWidthOfAStem) {
                  {{1, 1, 1}, {2, 9, 14}, {1, 2, 601}, {1, 600, 3}});
 }
 
+TEST(DynamicSizes, PutTheImagesOfAStemsGradientLast) {
+  std::string source = R"(
+    !x = tensor<?x?x?x3xf16>
+    !y = tensor<?x?x?x64xf16>
+    func.func @f(%y: !y {gemcut.hint = array<i64: 64, 8, 8, 64>}, %x: !x {gemcut.hint = array<i64: 64, 16, 16, 3>})
+        -> tensor<64x3x3x3xf16> {
+      %w = gemcut.conv bwd_weight %y, %x layout "nhwc", "khwc", "nhwk" stride [2, 2] pad [1, 1] : !y, !x -> tensor<64x3x3x3xf16>
+      return %w : tensor<64x3x3x3xf16>
+    })";
+  std::string schedule = "tile=64x32x64,waves=1x1,repack=right,split=1";
+  expectOnHopper(source, schedule, 2,
+                 {{1, 1, 1, 1, 1, 1}, {70, 2, 3, 70, 4, 5}});
+  EXPECT_THAT(emitStageMlir(source, "test.mlir",
+                            {.target = "sm_90", .schedule = schedule}, "asm"),
+              HasSubstr("cp.async.bulk.tensor.3d.shared"));
+}
+
 // The static k is padded to 64 * 263, and 263 would be the next stand-in.
 TEST(DynamicSizes, PadUnalignedRowsBesideAStaticCopy) {
   expectOnHopper(R"(
@@ -149,7 +166,9 @@ TEST(DynamicSizes, MaskTheSlicesThatLieBeyondKWithTaps) {
       %w = gemcut.conv bwd_weight %y, %x layout "ncw", "kcw", "nkw" stride [2] dilation [2] pad [1] : !y, !x -> tensor<1x64x3xf16>
       return %w : tensor<1x64x3xf16>
     })";
-  Plan plan = compileMlir(source, "test.mlir", {.target = "gfx1100",
+  Plan plan = compileMlir(
+      source, "test.mlir",
+      {.target = "gfx1100",
        .schedule = "mma=none,threads=1x1x128x1,block=1x1x3x1,taps=4,split=8"});
   EXPECT_EQ(failureAt(plan, source, {1, 1}), "");
 }

@@ -50,6 +50,8 @@ private:
   std::function<void()> derive = [] {};
   std::string free;
   int64_t least = 1, most = 150;
+  /// Whether the static sizes leave time for a long dynamic one.
+  bool isLight = true;
 };
 
 std::string Sample::typeOf(const std::string &letters,
@@ -151,6 +153,7 @@ void Sample::writeConv(bool hasPhases) {
   };
   derive();
   dynamic += movesImage ? "pq" : "";
+  isLight = lengths['c'] * (free[0] == 'n' ? 1 : lengths['n']) <= 128;
   least = 5;
   most = 12;
 
@@ -176,7 +179,7 @@ void Sample::writeConv(bool hasPhases) {
 
 Sizes Sample::drawSizes(bool aligned) {
   // Past the stand-ins, of which no kernel may know.
-  char longest = random.oneIn(3) && lengths['c'] <= 32
+  char longest = random.oneIn(3) && isLight
                      ? free[random.between(0, std::ssize(free) - 1)]
                      : ' ';
   for (char letter : free) {
