@@ -145,7 +145,7 @@ private:
 
   std::vector<Ranked> ranked;
   llvm::StringSet<> seen;
-  std::string lastReason;
+  std::string lastReason = "the search has no such candidate for the problem";
 };
 
 llvm::Error Ranking::readFields() {

@@ -148,6 +148,11 @@ bool ImageCopier::findChannels() {
       llvm::any_of(image.axes,
                    [](const Axis &x) { return x.stride == 0 && x.size != 1; }))
     return false;
+  // A mask would get a stride, and dynamic offsets allow only one to a digit.
+  if (standIns && llvm::any_of(image.axes, [&](const Axis &axis) {
+        return axis.stride == 0 && image.needsCheck(axis);
+      }))
+    return false;
   for (unsigned digit : image.digitsOf(Cols)) {
     std::optional<unsigned> number = onlyAxisOf(image, digit);
     Axis own{Integers(image.numDigits()), 0, image.extent(digit)};

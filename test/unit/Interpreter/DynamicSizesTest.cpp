@@ -95,6 +95,18 @@ TEST(DynamicSizes, PutTheImagesOfAStemsGradientLast) {
               HasSubstr("cp.async.bulk.tensor.3d.shared"));
 }
 
+TEST(DynamicSizes, CopyNoFilterThatMasksItsGroups) {
+  expectOnHopper(R"(
+    !y = tensor<1x64x?x2xf16>
+    !w = tensor<64x3x7x1xf16>
+    !x = tensor<1x24x?x2xf16>
+    func.func @f(%y: !y, %w: !w) -> !x {
+      %x = gemcut.conv bwd_data %y, %w layout "nchw", "kchw", "nkhw" stride [4, 1] groups 8 : !y, !w -> !x
+      return %x : !x
+    })",
+                 "repack=left,split=1", 1, {{3}});
+}
+
 // The static k is padded to 64 * 263, and 263 would be the next stand-in.
 TEST(DynamicSizes, PadUnalignedRowsBesideAStaticCopy) {
   expectOnHopper(R"(
