@@ -260,7 +260,8 @@ static llvm::Expected<Tiling> planKernel(const Contraction &contraction,
   }
   if (contraction.sizes && *llvm::max_element(shape) > int64_t{1} << 29)
     return illegal("with sizes on the device, no size may pass 2^29");
-  constexpr int64_t mostTiles = int64_t{1} << 30;
+  // Stand-ins are larger than most sizes, whose counts each launch checks.
+  int64_t mostTiles = int64_t{1} << (contraction.hasDynamicShape() ? 44 : 30);
   if (tiling.tileCount() > mostTiles / schedule.split / schedule.kCluster ||
       tiling.counts[K] > mostTiles)
     return illegal("the problem has more than 2^30 tiles, or steps along k");

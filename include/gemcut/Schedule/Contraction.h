@@ -126,6 +126,11 @@ struct Contraction {
   Contraction atHints() const;
   /// The sizes of batch, m, n and k.
   ir::Shape shape() const;
+  /// Whether the number of tiles, or of steps, follows from dynamic sizes.
+  bool hasDynamicShape() const {
+    return llvm::any_of(shape(),
+                        [&](int64_t size) { return standIns.isDynamic(size); });
+  }
   /// The dimensions, ordered so that neighbouring threads along the first read
   /// neighbouring elements of the largest operand.
   std::array<ir::Dim, 4> contiguityOrder() const;

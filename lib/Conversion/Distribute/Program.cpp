@@ -106,9 +106,7 @@ findDynamicFault(const schedule::Contraction &contraction) {
     return std::nullopt;
   if (contraction.sizes || contraction.rowFolds > 0 ||
       contraction.outputs.back().fold)
-    if (llvm::any_of(contraction.shape(), [&](int64_t size) {
-          return contraction.standIns.isDynamic(size);
-        }))
+    if (contraction.hasDynamicShape())
       return "it has folds, or sizes on the device";
   auto isLinear = [&](const Operand &operand) {
     const View &view = operand.view;

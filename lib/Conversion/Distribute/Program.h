@@ -30,12 +30,7 @@ struct Program {
   /// The second dimension of the launch. Resident workgroups take slices as
   /// they take tiles.
   int64_t launchRows() const { return tiling.usesWgmma() ? 1 : schedule.split; }
-  /// Whether the number of tiles, or of steps, follows from dynamic sizes.
-  bool hasDynamicShape() const {
-    return llvm::any_of(contraction.shape(), [&](int64_t size) {
-      return contraction.standIns.isDynamic(size);
-    });
-  }
+  bool hasDynamicShape() const { return contraction.hasDynamicShape(); }
   /// With a dynamic shape: whether workgroups loop over tiles. Else there is
   /// one for each, and `workgroups` is only a bound.
   bool staysResident() const {

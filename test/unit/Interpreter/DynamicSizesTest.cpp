@@ -107,6 +107,17 @@ TEST(DynamicSizes, CopyNoFilterThatMasksItsGroups) {
                  "repack=left,split=1", 1, {{3}});
 }
 
+TEST(DynamicSizes, HaveMoreTilesAtTheirStandInsThanALaunchMay) {
+  expectOnHopper(R"(
+    !x = tensor<?x?x?x?x2048xf16>
+    !w = tensor<2048x1x1x2x32xf16>
+    func.func @f(%x: !x {gemcut.hint = array<i64: 1, 4, 4, 4, 2048>}, %w: !w) -> !x {
+      %y = gemcut.conv fwd %x, %w layout "ndhwc", "kdhwc", "ndhwk" groups 64 : !x, !w -> !x
+      return %y : !x
+    })",
+                 "split=1", 1, {{1, 2, 1, 3}});
+}
+
 // The static k is padded to 64 * 263, and 263 would be the next stand-in.
 TEST(DynamicSizes, PadUnalignedRowsBesideAStaticCopy) {
   expectOnHopper(R"(
