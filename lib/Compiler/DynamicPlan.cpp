@@ -5,6 +5,7 @@
 #include "gemcut/Dialect/Gemcut/StandIns.h"
 #include "gemcut/Dialect/Tile/Ops.h"
 #include "gemcut/Runtime/Sizes.h"
+#include "gemcut/Schedule/Contraction.h"
 #include "gemcut/Support/Text.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -47,9 +48,11 @@ Variant::Variant(ModuleOp module, const target::Chip &chip)
       function(*module.getOps<func::FuncOp>().begin()),
       own(exportPlan(module, chip)),
       workspace(llvm::find_if(own.buffers, isWorkspace) - own.buffers.begin()) {
+  constexpr int64_t unit = schedule::workspaceAlignment;
   for (size_t buffer = workspace; buffer < own.buffers.size(); ++buffer) {
     starts.push_back(workspaceBytes);
-    workspaceBytes = workspaceBytes + (bytesOf(buffer) + 255) / 256 * 256;
+    workspaceBytes =
+        workspaceBytes + (bytesOf(buffer) + (unit - 1)) / unit * unit;
   }
 }
 

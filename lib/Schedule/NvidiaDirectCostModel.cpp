@@ -22,7 +22,6 @@ constexpr double cacheLineCycles = 0.237, loadLatency = 231,
                  barrierLatency = 197, shuffleLatency = 60.1;
 // A lone warp issues an instruction every so many cycles.
 constexpr double lonePace = 2.08;
-constexpr double bandwidthShare = 1;
 // For a warp that reads the largest factor in pieces shorter than a line.
 constexpr double shortPieceWaste = 0.367;
 // In microseconds.
@@ -112,7 +111,7 @@ double estimateDirectOnNvidia(ArrayRef<Contraction> members,
     busy += count * tile.busy;
     alone += count * tile.alone;
     workgroups += count;
-    memory += memoryMicroseconds(member, chip) / bandwidthShare *
+    memory += memoryMicroseconds(member, chip) *
               (1 + shortPieceWaste * (piecesPerLine(member, schedule) - 1));
   }
   double perUnit = std::ceil(workgroups / real(chip.computeUnits));

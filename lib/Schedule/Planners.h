@@ -56,6 +56,10 @@ llvm::Error planStreamK(const Contraction &contraction,
                         const ir::Schedule &schedule, const target::Chip &chip,
                         Tiling &tiling);
 
+/// The numbers of the axes that `digit` moves.
+llvm::SmallVector<unsigned, 4> axesThatUse(const ir::View &view,
+                                           unsigned digit);
+
 } // namespace gemcut::schedule
 
 #endif // GEMCUT_LIB_SCHEDULE_PLANNERS_H

@@ -84,9 +84,9 @@ static int64_t foldBytes(const Contraction &contraction, const Tiling &tiling) {
   return bytes;
 }
 
-static llvm::Expected<SmallVector<Tiling, 1>>
-planLaunch(ArrayRef<Contraction> members, const Schedule &schedule,
-           const Chip &chip) {
+llvm::Expected<SmallVector<Tiling, 1>> planLaunch(ArrayRef<Contraction> members,
+                                                  const Schedule &schedule,
+                                                  const Chip &chip) {
   SmallVector<Tiling, 1> tilings;
   for (const Contraction &member : members) {
     if (llvm::Error error =

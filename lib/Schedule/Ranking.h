@@ -23,6 +23,11 @@ struct Ranked {
 /// Whether `fields` sets any of the fields with these names.
 bool setsAny(llvm::StringRef fields, llvm::ArrayRef<llvm::StringRef> names);
 
+/// The tiling of each member. Fails unless they can share a launch.
+llvm::Expected<llvm::SmallVector<Tiling, 1>>
+planLaunch(llvm::ArrayRef<Contraction> members, const ir::Schedule &schedule,
+           const target::Chip &chip);
+
 /// Several `members` are a group, or else joined phases. The schedules repack
 /// nothing, and come in no order. Fails if there is none.
 llvm::Expected<std::vector<Ranked>>

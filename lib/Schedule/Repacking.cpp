@@ -41,10 +41,8 @@ bool isImage(const View &view) {
 
 /// The number of the one axis that `digit` moves.
 std::optional<unsigned> onlyAxisOf(const View &view, unsigned digit) {
-  auto moves = [&](const Axis &axis) { return axis.coefficients[digit] != 0; };
-  if (llvm::count_if(view.axes, moves) != 1)
-    return std::nullopt;
-  return llvm::find_if(view.axes, moves) - view.axes.begin();
+  SmallVector<unsigned, 4> users = axesThatUse(view, digit);
+  return users.size() == 1 ? std::optional(users[0]) : std::nullopt;
 }
 
 /// Makes the digit at `position` of k its last, and grows it to `extent` with

@@ -6,6 +6,8 @@
 #include "CostModel.h"
 #include "Ranking.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace gemcut::ir;
 using gemcut::target::Chip;
@@ -160,20 +162,6 @@ llvm::Expected<std::vector<Schedule>> Search::run() {
   return schedules;
 }
 
-bool suitsEverySize(ArrayRef<Contraction> phases, const Schedule &schedule,
-                    const Chip &chip) {
-  std::optional<Tiling> first;
-  for (const Contraction &phase :
-       schedule.joinsPhases ? phases : phases.take_front()) {
-    auto tiling = llvm::expectedToOptional(planTiling(phase, schedule, chip));
-    if (!tiling ||
-        (first && first->usesWgmma() && !tiling->sharesPipelineWith(*first)))
-      return false;
-    first = tiling;
-  }
-  return true;
-}
-
 /// Ranks at the hints, and keeps what is legal at every size.
 llvm::Expected<std::vector<Schedule>> rankDynamic(ArrayRef<Contraction> phases,
                                                   const Chip &chip,
@@ -183,6 +171,8 @@ llvm::Expected<std::vector<Schedule>> rankDynamic(ArrayRef<Contraction> phases,
   // Partial sums grow with the sizes, past any cap.
   constraints.maxWorkspaceBytes =
       std::min<int64_t>(constraints.maxWorkspaceBytes, 0);
+  // A copy may pad k.
+  std::map<Repack, int64_t> depths;
   std::vector<Schedule> legal;
   for (bool usesHints : {true, false}) {
     auto ranked =
@@ -190,15 +180,19 @@ llvm::Expected<std::vector<Schedule>> rankDynamic(ArrayRef<Contraction> phases,
     if (!ranked)
       return ranked;
     for (Schedule schedule : *ranked) {
-      int64_t steps = schedule.stepsFor(Repacking(contraction, schedule.repack)
-                                            .applyTo(contraction)
-                                            .shape()[K]);
-      steps = ceilDiv(steps, schedule.kCluster);
+      auto [depth, isNew] = depths.try_emplace(schedule.repack);
+      if (isNew)
+        depth->second = Repacking(contraction, schedule.repack)
+                            .applyTo(contraction)
+                            .shape()[K];
+      int64_t steps =
+          ceilDiv(schedule.stepsFor(depth->second), schedule.kCluster);
       schedule.split = usableSlices(steps, schedule.split);
       // The number of slices becomes an extent, and must not pass for a size.
       while (contraction.standIns.isDynamic(schedule.split))
         schedule.split = usableSlices(steps, schedule.split - 1);
-      if (suitsEverySize(phases, schedule, chip) &&
+      auto launch = schedule.joinsPhases ? phases : phases.take_front();
+      if (llvm::expectedToOptional(planLaunch(launch, schedule, chip)) &&
           (legal.empty() || legal.back() != schedule))
         legal.push_back(schedule);
     }

@@ -1,11 +1,13 @@
 #include "gemcut/Schedule/TensorCopy.h"
 
+#include "Planners.h"
+
 using namespace mlir;
 using namespace gemcut::ir;
 
 namespace gemcut::schedule {
 
-static SmallVector<unsigned, 4> axesThatUse(const View &view, unsigned digit) {
+SmallVector<unsigned, 4> axesThatUse(const View &view, unsigned digit) {
   SmallVector<unsigned, 4> users;
   for (auto [number, axis] : llvm::enumerate(view.axes))
     if (axis.coefficients[digit] != 0)

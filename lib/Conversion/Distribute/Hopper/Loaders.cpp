@@ -156,12 +156,13 @@ public:
       return copy.store(reader.value(), fetched, slot);
     const Stream &source = reader.value().source();
     int64_t pieceBytes = source.pieceBytes();
+    int64_t copyBytes = schedule::asyncCopyBytes(operand);
     SmallVector<Access, 4> pieces;
     copy.forEachPiece(
         reader.value(), cursor, [&](const Access &access, const Index &offset) {
           int64_t before = llvm::size(pieces) * pieceBytes;
           pieces.push_back(access);
-          if (before + pieceBytes < schedule::asyncCopyBytes(operand))
+          if (before + pieceBytes < copyBytes)
             return;
           Instructions(kernel).copyAsync(slot + offset - before,
                                          source.walk().buffer(), pieces,
