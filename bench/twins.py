@@ -119,6 +119,7 @@ def main() -> int:
     parser.add_argument("command", choices=["compile", *TIMES], help="of gemcut")
     parser.add_argument("--gemcut", default=str(HERE.parent / "build/bin/gemcut"))
     parser.add_argument("--only", default="", help="the products whose name holds this")
+    parser.add_argument("--results", type=Path, help="keep gemcut's JSON lines here")
     options, flags = parser.parse_known_args()
     every = *gemms("gemm-llm"), *gemms("bert-large-gemm"), *convolutions("ck-resnet50")
     products = [entry for entry in every if options.only in entry.name]
@@ -134,10 +135,16 @@ def main() -> int:
             flags += ["-o", str(Path(folder, "plans"))]
         flags += ["--no-built-in-tables", "--json"]
         command = [options.gemcut, options.command, str(source), *flags]
-        done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if done.returncode != 0:
-        return done.returncode
-    records = {r["name"]: r for r in map(json.loads, done.stdout.splitlines())}
+        results = options.results or Path(folder, "results.jsonl")
+        try:
+            with results.open("w") as file:
+                status = subprocess.run(command, stdout=file).returncode
+        except OSError as error:
+            parser.error(f"{error.filename}: {error.strerror}")
+        if status != 0:
+            return status
+        lines = results.read_text().splitlines()
+    records = {r["name"]: r for r in map(json.loads, lines)}
     pairs = {p.name: (records[f"any_{p.name}"], records[p.name]) for p in products}
     if options.command == "bench" and any("time_us" not in r for r in records.values()):
         parser.error("bench needs a GPU; inspect gives estimates")
