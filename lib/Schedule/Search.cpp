@@ -149,9 +149,11 @@ llvm::Expected<std::vector<Schedule>> Search::run() {
                                        : firstReason);
 
   llvm::stable_sort(ranked);
-  // The default comes first, and names no loop that the user has not.
+  // The default comes first, and names no loop that the user has not. Nor does
+  // it stream k: only timing tells the few problems where that pays.
   auto standard = llvm::find_if(ranked, [&](const Ranked &entry) {
-    return entry.schedule.loop == given.loop;
+    return entry.schedule.loop == given.loop &&
+           (given.streamK || !entry.schedule.streamK);
   });
   if (standard != ranked.end())
     std::rotate(ranked.begin(), standard, standard + 1);
