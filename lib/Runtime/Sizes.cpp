@@ -63,6 +63,10 @@ void Setter::apply(TensorMapArgument &map) {
     set(elementOf(map.sizes));
   else if (take(".byte_strides"))
     set(elementOf(map.byteStrides));
+  else if (take(".box"))
+    set(elementOf(map.box));
+  else if (map.im2col && take(".im2col.pixels"))
+    set(map.im2col->pixels);
   else if (map.im2col && take(".im2col.upper_corner"))
     set(elementOf(map.im2col->upperCorner));
   else

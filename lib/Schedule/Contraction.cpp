@@ -126,7 +126,8 @@ void Contraction::setStandIns(StandIns given) {
   standIns = std::move(given);
   if (standIns)
     forEachOperand(*this, [&](Operand &operand) {
-      if (standIns.isDynamic(operand.view))
+      operand.hasStandIns = standIns.isDynamic(operand.view);
+      if (operand.hasStandIns)
         operand.isKnownWide = standIns.takesAnySize;
     });
 }
@@ -136,6 +137,7 @@ Contraction Contraction::atHints() const {
   typical.standIns = {};
   typical.isAtHints = true;
   forEachOperand(typical, [&](Operand &operand) {
+    operand.hasStandIns = false;
     operand.view = standIns.atHints(operand.view);
     operand.flat = operand.view.flattened();
   });

@@ -19,8 +19,9 @@ Box loadBox(const Staging &staging, const Factor &factor, const Triple &tile,
           staging.swizzleBytes / factor.elementBytes};
   box.lines = tile[box.stepped()] / sharers;
   box.overlaps = staging.overlaps;
-  // A stand-in is larger than a tile, but maybe not than one with its halo.
-  if (staging.kMajor && sharers == 1 && !(box.overlaps && factor.isKnownWide))
+  box.isTrimmed = staging.kMajor && sharers == 1;
+  // With dynamic sizes, each launch trims it.
+  if (box.isTrimmed && !factor.hasStandIns)
     box.lines = std::min(box.lines, ceilDiv(factor.sizes[Rows], 8) * 8);
   return box;
 }

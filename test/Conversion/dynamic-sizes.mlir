@@ -10,9 +10,14 @@
 // CHECK-SAME: requirements = ["1 <= s0", "1 <= s1", "s2 == s1"], values = ["s0", "s1 / 8"]
 // CHECK: gemcut.contract(%arg0, %arg1 : tensor<257x2104xf16>, tensor<2104x64xf16>)
 // ANY: any_size, assumptions = [], {{.*}} values = ["s0", "s1"]
-// LAUNCH: formulas {{.*}}"arguments[4].value" = "s1 / 8"
-// LAUNCH-SAME: "arguments[6].byte_strides[0]" = "s1 / 8 * 16"
+// Each launch says whether it runs for long, and trims its boxes to a short matrix.
+// LAUNCH: formulas {"arguments[3].value" = "372 <= (s1 / 8 * 8 + 63) / 64 * ({{.*}} / 132)"
+// LAUNCH-SAME: "arguments[5].value" = "s1 / 8"
+// LAUNCH-SAME: "arguments[6].value" = "min((s0 + 7) / 8 * 8, 64) * 128"
+// LAUNCH-SAME: "arguments[8].box[1]" = "min((s0 + 7) / 8 * 8, 64)"
+// LAUNCH-SAME: "arguments[8].byte_strides[0]" = "s1 / 8 * 16"
 // LAUNCH-SAME: "grid[0]" = "min(
+// LAUNCH: gpu.binary {{.*}}griddepcontrol.launch_dependents
 func.func @gemm(%a: tensor<?x?xf16> {gemcut.hint = array<i64: 100, 64>}, %b: tensor<?x64xf16>) -> tensor<?x64xf16> {
   %d = gemcut.gemm %a, %b : tensor<?x?xf16>, tensor<?x64xf16> -> tensor<?x64xf16>
   return %d : tensor<?x64xf16>
@@ -24,7 +29,7 @@ func.func @gemm(%a: tensor<?x?xf16> {gemcut.hint = array<i64: 100, 64>}, %b: ten
 // CHECK: primes = array<i64: 263, 269>
 // CHECK-SAME: values = ["s0", "(s0 - 1) / 2 + 1"]
 // CHECK: bounds [514, 263, 16], strides [4208, 16, 1] open [1], align 16
-// LAUNCH: im2col.upper_corner[0]
+// LAUNCH: im2col.pixels" = "min({{.*}}im2col.upper_corner[0]
 !x = tensor<514x?x16xf16>
 func.func @conv(%x: !x, %w: tensor<16x3x16xf16>) -> !x {
   %y = gemcut.conv fwd %x, %w layout "nwc", "kwc", "nwk" stride [2] pad [1] : !x, tensor<16x3x16xf16> -> !x

@@ -30,7 +30,8 @@ struct Operand {
   ir::Group contiguous = ir::Cols;
   /// Along these groups, a size on the device may end the view anywhere.
   std::array<bool, 3> limited = {};
-  /// Set where the view has stand-ins, which cannot tell.
+  bool hasStandIns = false;
+  /// Set for dynamic sizes, which cannot tell.
   std::optional<bool> isKnownWide;
 
   void setView(ir::View given);

@@ -15,6 +15,8 @@ struct Box {
   ir::Group contiguous = ir::Cols;
   int64_t width = 0, lines = 0;
   bool overlaps = false;
+  /// Whether it leaves out the eights of lines that a short matrix lacks.
+  bool isTrimmed = false;
 
   ir::Group stepped() const {
     return contiguous == ir::Cols ? ir::Rows : ir::Cols;

@@ -114,6 +114,13 @@ Index Emitter::size(int64_t number, bool wide) {
   });
 }
 
+Index Emitter::given(const Formula &formula) {
+  if (std::optional<int64_t> constant = formula.constant())
+    return *constant;
+  return once(
+      [&] { return index(value(index(sizeArguments->request(formula)), 32)); });
+}
+
 /// A GPU takes dozens of instructions to divide. So the host divides sizes by
 /// each other, and gives a reciprocal for any other division by a size.
 Index Emitter::divide(const Index &dividend, const Index &divisor) {

@@ -71,6 +71,8 @@ public:
   void setSizes(SizeArguments &arguments, mlir::Operation *entry);
   /// What a number of a view stands for.
   Index size(int64_t number, bool wide = false);
+  /// A number of 32 bits that the host works out for each launch.
+  Index given(const Formula &formula);
   SmallVector<Index, 4> sizes(ArrayRef<int64_t> numbers);
   /// Runs `compute`, which uses only sizes, at the start of the kernel.
   template <typename Compute>

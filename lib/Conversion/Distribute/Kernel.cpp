@@ -1,5 +1,7 @@
 #include "Kernel.h"
 
+#include "LaunchSizes.h"
+
 using namespace mlir;
 using namespace gemcut::ir;
 using gemcut::schedule::ceilDiv;
@@ -16,33 +18,15 @@ Kernel::Kernel(Function &function, const Program &program,
   readLimits();
 }
 
-bool Kernel::multipliesForLong(size_t grids) const {
-  constexpr double microseconds = 7;
-  const schedule::Tiling &tiling = program.tiling;
-  const target::MatrixInstruction *instruction = tiling.instruction;
-  if (!instruction)
-    return false;
-  int64_t parts = program.schedule.split * program.schedule.kCluster;
-  int64_t perStep = llvm::product_of(tiling.tile) * program.schedule.taps /
-                    (instruction->m * instruction->n * instruction->k) *
-                    instruction->cycles * instruction->lanes() /
-                    (program.chip->waveSize * program.chip->simds);
-  int64_t steps =
-      ceilDiv(tiling.counts[K], parts) *
-      ceilDiv(tiling.tileCount() * parts * static_cast<int64_t>(grids),
-              program.chip->computeUnits);
-  return static_cast<double>(steps) * static_cast<double>(perStep) >
-         microseconds * static_cast<double>(program.chip->megahertz);
-}
-
 void Kernel::awaitEarlierKernel(size_t grids) {
   if (!program.chip->startsKernelsEarly)
     return;
   machine->awaitEarlierKernel();
   // Workgroups that start early go wherever there is room, and not evenly over
-  // the chip. After a long product that costs more than the launch.
-  if (!multipliesForLong(grids))
-    machine->admitNextKernel();
+  // the chip. After a long kernel that costs more than the launch.
+  Index isLong = e.given(runsForLong(program, grids));
+  if (!isLong.isConstant() || isLong.knownValue() == 0)
+    e.when(e.within(isLong, 1), [&] { machine->admitNextKernel(); });
 }
 
 GlobalTensor Kernel::tensor(const schedule::Operand &operand,

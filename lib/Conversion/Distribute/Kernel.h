@@ -57,9 +57,6 @@ public:
   static Values forEachTile(
       llvm::MutableArrayRef<Kernel> grids, ValueRange state,
       mlir::function_ref<Values(size_t, const Tile &, ValueRange)> body);
-  /// Whether the matrix units alone take more than a few launches' time, for as
-  /// many `grids` as this one.
-  bool multipliesForLong(size_t grids) const;
   /// Whether some workgroup takes more than one tile.
   bool revisits() const;
   /// This workgroup's place in its cluster.

@@ -20,6 +20,47 @@ Formula workgroupsOf(ArrayRef<Program> programs) {
           first.workgroups};
 }
 
+/// Those of the busiest compute unit.
+static Formula countSteps(const Program &program, int64_t grids) {
+  auto sizeOf = formulasOf(program);
+  int64_t parts = program.schedule.split * program.schedule.kCluster;
+  int64_t units = program.chip->computeUnits;
+  Formula work = program.hasDynamicShape()
+                     ? countWork(program, sizeOf) * program.launchRows()
+                     : program.tiling.tileCount() * parts;
+  return (countTiles(program, K, sizeOf) + (parts - 1)) / parts *
+         ((work * grids + (units - 1)) / units);
+}
+
+static Formula countBytes(const Program &program) {
+  constexpr int64_t plenty = int64_t{1} << 40;
+  Formula bytes;
+  auto add = [&](const Operand &operand) {
+    Formula span = spanOf(operand.view, formulasOf(program));
+    bytes =
+        bytes + Formula(Formula::Op::Min, span, plenty) * operand.elementBytes;
+  };
+  llvm::for_each(program.contraction.factors, add);
+  llvm::for_each(program.contraction.extras, add);
+  llvm::for_each(program.contraction.outputs, add);
+  return bytes;
+}
+
+Formula runsForLong(const Program &program, size_t grids) {
+  constexpr int64_t microseconds = 7;
+  const target::Chip &chip = *program.chip;
+  const target::MatrixInstruction *instruction = program.tiling.instruction;
+  if (!instruction)
+    return isAtMost(microseconds * chip.memoryGigabytesPerSecond * 1000,
+                    countBytes(program));
+  int64_t stepCycles =
+      llvm::product_of(program.tiling.tile) * program.schedule.taps /
+      (instruction->m * instruction->n * instruction->k) * instruction->cycles *
+      instruction->lanes() / (chip.waveSize * chip.simds);
+  return isAtMost(microseconds * chip.megahertz / stepCycles + 1,
+                  countSteps(program, static_cast<int64_t>(grids)));
+}
+
 /// How far apart the offsets can lie that a kernel computes, masked or not.
 static Formula reachOf(const Program &program, const Operand &operand,
                        const std::array<Dim, 3> &dims) {

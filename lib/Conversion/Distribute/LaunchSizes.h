@@ -58,6 +58,9 @@ auto countWorkgroups(llvm::ArrayRef<Program> programs, SizeOf sizeOf) {
 
 Formula workgroupsOf(llvm::ArrayRef<Program> programs);
 
+/// Whether as many `grids` as this one take more than a few launches' time.
+Formula runsForLong(const Program &program, size_t grids);
+
 /// The conditions under which the program's indices fit their integers.
 std::vector<Formula> assumptionsOf(const Program &program);
 

@@ -1,5 +1,6 @@
 // Sets up the pipeline, and gives each warp its role.
 
+#include "../LaunchSizes.h"
 #include "Pipeline.h"
 
 namespace gemcut::distribute {
@@ -55,7 +56,7 @@ void emitHopperKernel(hopper::Grids grids) {
   const target::Chip &chip = *kernel.program.chip;
   int64_t &sharedBytes = kernel.function.sharedBytes;
   if (kernel.program.workgroups <= chip.computeUnits &&
-      kernel.program.isAlone && kernel.multipliesForLong(grids.size()))
+      kernel.program.isAlone && runsForLong(kernel.program, grids.size()) == 1)
     sharedBytes = std::max(sharedBytes, chip.sharedBytesPerUnit / 2);
 }
 

@@ -122,9 +122,9 @@ void Instructions::arriveInCluster(const Index &barrier, const Index &rank) {
       /*count=*/Value());
 }
 
-void Instructions::arriveAndExpect(const Index &barrier, int64_t bytes) {
+void Instructions::arriveAndExpect(const Index &barrier, const Index &bytes) {
   Value pointer = kernel.sharedPointer(barrier);
-  MBarrierArriveExpectTxOp::create(e, /*res=*/Type(), pointer, e.integer(bytes),
+  MBarrierArriveExpectTxOp::create(e, /*res=*/Type(), pointer, e.value(bytes),
                                    MemScopeKind::CTA, /*relaxed=*/false,
                                    /*predicate=*/Value());
 }

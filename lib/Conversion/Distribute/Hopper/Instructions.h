@@ -41,7 +41,7 @@ public:
   void waitForPhase(const Index &barrier, const Index &parity);
   void arrive(const Index &barrier);
   void arriveInCluster(const Index &barrier, const Index &rank);
-  void arriveAndExpect(const Index &barrier, int64_t bytes);
+  void arriveAndExpect(const Index &barrier, const Index &bytes);
   /// Arrives once this thread's earlier copyAsync calls are complete.
   void arriveAfterCopies(const Index &barrier);
 

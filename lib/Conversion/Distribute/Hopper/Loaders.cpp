@@ -40,7 +40,7 @@ public:
                     const Index &barrier) = 0;
   virtual Values advance(ValueRange cursor) = 0;
   /// What TMA counts on the slot's barrier.
-  virtual int64_t countedBytes() const { return 0; }
+  virtual Index countedBytes() const { return 0; }
 };
 
 /// A cluster's workgroups each load a part of the right factor's lines for all.
@@ -62,7 +62,14 @@ public:
                 box)
                 .value(),
             operand),
-        firstLine(sharers > 1 ? kernel.clusterRank() * box.lines : 0) {}
+        firstLine(sharers > 1 ? kernel.clusterRank() * box.lines : 0),
+        lines(box.lines) {
+    if (box.isTrimmed) {
+      Formula all = kernel.function.standIns.formulaOf(operand.sizes[Rows]);
+      lines = Formula(Formula::Op::Min, (all + 7) / 8 * 8, lines);
+      map.setLines(kernel.function, lines);
+    }
+  }
 
   Values startTile(const Tile &tile) override {
     std::array<Index, 3> origin = kernel.factorOrigin(tile, factor);
@@ -105,9 +112,9 @@ public:
         advanceDigits(e, map.extents(Cols), toDigits(cursor), shape[Cols]));
   }
 
-  int64_t countedBytes() const override {
-    return shape[Batch] * shape[box.contiguous] * box.lines * sharers *
-           operand.elementBytes;
+  Index countedBytes() const override {
+    return e.given(lines * (shape[Batch] * shape[box.contiguous] * sharers *
+                            operand.elementBytes));
   }
 
 private:
@@ -129,6 +136,8 @@ private:
   schedule::Box box;
   TensorMap map;
   Index firstLine;
+  /// Those of the box, at the real sizes.
+  Formula lines;
   /// For the current tile: each plane's batch, and each panel's first row.
   SmallVector<Digits> planes, rows;
 };
@@ -228,7 +237,7 @@ private:
                                 pipeline.slotOf(factor, turn.slot), full);
     };
     if (uses(program, Engine::Tma)) {
-      int64_t bytes = loaders[0]->countedBytes() + loaders[1]->countedBytes();
+      Index bytes = loaders[0]->countedBytes() + loaders[1]->countedBytes();
       kernel.e.when(isLeader, [&] {
         hopper.arriveAndExpect(full, bytes);
         fillBy(Engine::Tma);

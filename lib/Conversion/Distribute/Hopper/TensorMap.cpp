@@ -67,6 +67,12 @@ void TensorMap::describeSizes(Function &function,
   }
 }
 
+void TensorMap::setLines(Function &function, const Formula &lines) const {
+  if (lines != copy.box[1])
+    function.addFormula(pointer, copy.isIm2col() ? ".im2col.pixels" : ".box[1]",
+                        lines);
+}
+
 TensorMap::Coordinates
 TensorMap::coordinatesAt(const std::array<Digits, 3> &digits) const {
   const View &view = copy.view;

@@ -19,6 +19,9 @@ public:
   TensorMap(Kernel &kernel, schedule::TensorCopy copy,
             const schedule::Operand &operand);
 
+  /// Leaves the number of lines in a box to each launch.
+  void setLines(Function &function, const Formula &lines) const;
+
   Value descriptor() const { return pointer; }
   ArrayRef<int64_t> extents(ir::Group group) const {
     return copy.view.extents[group];
