@@ -50,7 +50,7 @@ static bool startsAligned(const Axis &axis, unsigned innerDigit, int64_t unit) {
   return axis.offset % unit == 0;
 }
 
-/// A dynamic size that is padded has masks even where it needs no padding. Such
+/// A padded digit has masks, as has a dynamic one that needs no padding. Such
 /// a mask of an inner digit can be the bound of that digit's axis.
 static View withMasksAsBounds(View flat) {
   for (Group group : allGroups) {
@@ -77,8 +77,7 @@ static View withMasksAsBounds(View flat) {
 /// Tiled mode, on a view whose digits each have their own axis.
 static std::optional<TensorCopy> planTiled(const Operand &operand,
                                            const Triple &tile, const Box &box) {
-  const View flat =
-      operand.isKnownWide ? withMasksAsBounds(operand.flat) : operand.flat;
+  const View flat = withMasksAsBounds(operand.flat);
   if (box.overlaps || !runsStayInside(flat, box.contiguous, box.width) ||
       !runsStayInside(flat, box.stepped(), box.lines) || box.lines > 256)
     return std::nullopt;

@@ -82,11 +82,10 @@ private:
   static bool isHuge(int64_t size) { return size > int64_t{1} << 30; }
 
   void awaitEarlierKernel(size_t grids = 1);
-  int64_t workCount() const;
-  /// The same, at the real sizes.
+  /// These two are at the real sizes.
+  Index countTiles(ir::Dim dim) const;
   Index countWork() const;
   Tile tileAt(Index work);
-  Tile dynamicTileAt(Index work, const Index &workCount);
   Values streamTiles(ValueRange state,
                      mlir::function_ref<Values(const Tile &, ValueRange)> body);
 

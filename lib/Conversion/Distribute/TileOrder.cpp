@@ -5,134 +5,126 @@
 
 using namespace mlir;
 using namespace gemcut::ir;
-using gemcut::schedule::ceilDiv;
 
 namespace gemcut::distribute {
 
-int64_t Kernel::workCount() const {
-  return program.tiling.tileCount() * program.schedule.split *
-         program.schedule.kCluster / program.launchRows();
+Index Kernel::countTiles(Dim dim) const {
+  if (!program.hasDynamicShape())
+    return program.tiling.counts[dim];
+  return e.once([&] {
+    return distribute::countTiles(
+        program, dim, [&](int64_t number) { return e.size(number); });
+  });
 }
 
 Index Kernel::countWork() const {
-  if (!program.hasDynamicShape())
-    return workCount();
   return e.once([&] {
-    return distribute::countWork(
-        program, [&](int64_t number) { return e.size(number); });
+    Index work = program.schedule.split * program.schedule.kCluster /
+                 program.launchRows();
+    for (Dim dim : {B, M, N})
+      work = work * countTiles(dim);
+    return work;
   });
+}
+
+static bool isKnownAtMost(const Index &number, int64_t most) {
+  return number.isConstant() && number.knownValue() <= most;
+}
+
+/// Chiplets take workgroups in turn. This gives each a run of neighbouring
+/// tiles.
+static Index gatherOnChiplets(Emitter &e, const Index &work, const Index &count,
+                              int64_t chiplets) {
+  Index run = count / chiplets;
+  if (isKnownAtMost(run, 1))
+    return work;
+  Value isInRun = isKnownAtMost(count % chiplets, 0)
+                      ? Value()
+                      : e.within(work, run * chiplets);
+  return e.choose(isInRun, work % chiplets * run + work / chiplets, work);
+}
+
+/// The row and column of tile `number`, in bands that are walked column by
+/// column. The last band may be lower.
+static std::pair<Index, Index> placeInBands(Emitter &e, const Index &number,
+                                            const Index &rows,
+                                            const Index &columns,
+                                            int64_t height) {
+  if (rows.isConstant())
+    height = std::min(height, rows.knownValue());
+  Index band = number / (columns * height);
+  Index inBand = number % (columns * height);
+  Index row = inBand % height, column = inBand / height;
+  if (!isKnownAtMost(rows % height, 0)) {
+    Index last = (rows - 1) % height + 1;
+    Value isWhole = e.within(band, (rows - 1) / height);
+    row = e.choose(isWhole, row, inBand % last);
+    column = e.choose(isWhole, column, inBand / last);
+  }
+  return {band * height + row, column};
+}
+
+/// The first of `count` steps that `part` takes, and how many it does.
+static std::pair<Index, Index> shareSteps(Emitter &e, const Index &count,
+                                          const Index &part, int64_t parts) {
+  if (parts == 1)
+    return {0, count};
+  Index share = (count + (parts - 1)) / parts;
+  if (!count.isConstant()) {
+    // A part with nothing left takes one step, all of it masked.
+    Index first = e.least(part * share, count);
+    return {first, e.greatest(e.least(share, count - first), 1)};
+  }
+  Index last = count - share * (parts - 1);
+  Value isWhole = last.knownValue() == share.knownValue()
+                      ? Value()
+                      : e.within(part, parts - 1);
+  Index steps = e.choose(isWhole, share, last);
+  return {part * share, steps};
 }
 
 Tile Kernel::tileAt(Index work) {
   const Schedule &schedule = program.schedule;
-  const Shape &counts = program.tiling.counts;
-  // Chiplets take workgroups in turn. Give each a run of neighbouring tiles.
-  int64_t chiplets = program.chip->chiplets, run = workCount() / chiplets;
-  if (chiplets > 1 && run > 1 && !schedule.isDirect())
-    work = e.choose(workCount() % chiplets ? e.within(work, run * chiplets)
-                                           : Value(),
-                    work % chiplets * run + work / chiplets, work);
+  if (program.chip->chiplets > 1 && !schedule.isDirect())
+    work = gatherOnChiplets(e, work, countWork(), program.chip->chiplets);
 
   // From here, the rows count whole clusters.
-  int64_t rows = counts[M] / schedule.cluster;
-  Digits outer = splitDigits(
-      {schedule.split / program.launchRows(), counts[B], rows * counts[N]},
-      work / schedule.clusterSize());
-  int64_t height =
-      std::clamp<int64_t>(schedule.group / schedule.cluster, 1, rows);
-  Index band = outer[2] / (height * counts[N]);
-  Index inBand = outer[2] % (height * counts[N]);
-  Index row = inBand % height, column = inBand / height;
-  if (int64_t last = rows % height) {
-    Value isWhole = e.within(band, rows / height);
-    row = e.choose(isWhole, row, inBand % last);
-    column = e.choose(isWhole, column, inBand / last);
-  }
-  row = (band * height + row) * schedule.cluster + workgroup % schedule.cluster;
+  Index rows = countTiles(M) / schedule.cluster, columns = countTiles(N);
+  Index batches = countTiles(B), inBatch = rows * columns;
+  Digits outer = {0, 0, work / schedule.clusterSize()};
+  // Only the division by a constant is cheap enough to make for nothing.
+  if (schedule.split > program.launchRows() || inBatch.isConstant())
+    outer = splitDigits({0, batches, inBatch}, outer[2]);
+  else if (!isKnownAtMost(batches, 1))
+    outer = {0, outer[2] / inBatch, outer[2] % inBatch};
+  auto [row, column] =
+      placeInBands(e, outer[2], rows, columns,
+                   std::max<int64_t>(schedule.group / schedule.cluster, 1));
+  row = row * schedule.cluster + workgroup % schedule.cluster;
 
   Tile tile;
   if (schedule.split > 1)
     tile.slice = program.launchRows() > 1
                      ? machine->workgroupId(1, schedule.split)
                      : outer[0];
-  int64_t parts = schedule.split * schedule.kCluster;
   Index part = tile.slice * schedule.kCluster + workgroup % schedule.kCluster;
-  int64_t steps = ceilDiv(counts[K], parts);
-  int64_t lastSteps = counts[K] - steps * (parts - 1);
-  tile.steps = lastSteps == steps
-                   ? steps
-                   : e.choose(e.within(part, parts - 1), steps, lastSteps);
-  tile.origin = {outer[1], row, column, part * steps};
+  tile.origin = {outer[1], row, column};
+  std::tie(tile.origin[K], tile.steps) =
+      shareSteps(e, countTiles(K), part, schedule.split * schedule.kCluster);
   for (Dim dim : {B, M, N, K}) {
     int64_t size = program.tiling.tile[dim];
+    Index count = countTiles(dim);
+    bool wide = count.isConstant() && isHuge(count.knownValue() * size);
     tile.origin[dim] =
-        counts[dim] <= 1
-            ? 0
-            : tile.origin[dim].widenedIf(isHuge(counts[dim] * size)) * size;
+        isKnownAtMost(count, 1) ? 0 : tile.origin[dim].widenedIf(wide) * size;
   }
-  return tile;
-}
-
-/// The same order, for any number of tiles.
-Tile Kernel::dynamicTileAt(Index work, const Index &workCount) {
-  const Schedule &schedule = program.schedule;
-  auto count = [&](Dim dim) {
-    return e.once([&] {
-      return countTiles(program, dim,
-                        [&](int64_t number) { return e.size(number); });
-    });
-  };
-  if (int64_t chiplets = program.chip->chiplets;
-      chiplets > 1 && !schedule.isDirect()) {
-    Index run = workCount / chiplets;
-    work = e.choose(e.within(work, run * chiplets),
-                    work % chiplets * run + work / chiplets, work);
-  }
-  Index rows = count(M) / schedule.cluster, columns = count(N);
-  // Without these, a divisor that is not known would cost a division.
-  Digits outer = {0, 0, work / schedule.clusterSize()};
-  bool hasBatches = !count(B).isConstant() || count(B).knownValue() > 1;
-  if (schedule.split > program.launchRows())
-    outer = splitDigits({0, count(B), rows * columns}, outer[2]);
-  else if (hasBatches)
-    outer = {0, outer[2] / (rows * columns), outer[2] % (rows * columns)};
-  int64_t height = std::max<int64_t>(schedule.group / schedule.cluster, 1);
-  Index firstRow = outer[2] / (columns * height) * height;
-  Index inBand = outer[2] % (columns * height);
-  Index row = inBand % height, column = inBand / height;
-  if (height > 1) {
-    Index last = (rows - 1) % height + 1;
-    Value isWhole = e.within(firstRow, rows - last);
-    row = e.choose(isWhole, row, inBand % last);
-    column = e.choose(isWhole, column, inBand / last);
-  }
-
-  Tile tile;
-  tile.slice = program.launchRows() > 1
-                   ? machine->workgroupId(1, schedule.split)
-                   : outer[0];
-  tile.steps = count(K);
-  tile.origin = {outer[1],
-                 (firstRow + row) * schedule.cluster +
-                     workgroup % schedule.cluster,
-                 column, 0};
-  if (int64_t parts = schedule.split * schedule.kCluster; parts > 1) {
-    // A part with nothing left takes one step, all of it masked.
-    Index part = tile.slice * schedule.kCluster + workgroup % schedule.kCluster;
-    Index share = (count(K) + (parts - 1)) / parts;
-    tile.origin[K] = e.least(part * share, count(K));
-    tile.steps = e.greatest(e.least(share, count(K) - tile.origin[K]), 1);
-  }
-  for (Dim dim : {B, M, N, K})
-    tile.origin[dim] = count(dim).isConstant() && count(dim).knownValue() <= 1
-                           ? 0
-                           : tile.origin[dim] * program.tiling.tile[dim];
   return tile;
 }
 
 bool Kernel::revisits() const {
-  return program.hasDynamicShape() ? program.staysResident()
-                                   : program.workgroups < workCount();
+  return program.hasDynamicShape()
+             ? program.staysResident()
+             : program.workgroups < countWork().knownValue();
 }
 
 Values
@@ -142,13 +134,10 @@ Kernel::forEachTile(ValueRange state,
     awaitEarlierKernel();
   if (program.tiling.streamK)
     return streamTiles(state, body);
-  Index count = countWork();
-  return e.loop(workgroup, revisits() ? count : workgroup + 1,
+  return e.loop(workgroup, revisits() ? countWork() : workgroup + 1,
                 program.workgroups, state,
                 [&](const Index &work, ValueRange carried) {
-                  Tile tile = program.hasDynamicShape()
-                                  ? dynamicTileAt(work, count)
-                                  : tileAt(work);
+                  Tile tile = tileAt(work);
                   Value isNeeded = applyLimits(tile);
                   return e.computeWhen(
                       isNeeded, [&] { return body(tile, carried); }, carried);
@@ -163,7 +152,8 @@ Kernel::streamTiles(ValueRange state,
                     function_ref<Values(const Tile &, ValueRange)> body) {
   const schedule::StreamK &plan = program.tiling.streamK;
   int64_t size = program.schedule.cluster, steps = program.tiling.counts[K];
-  int64_t clusters = program.workgroups / size, count = workCount() / size;
+  int64_t clusters = program.workgroups / size,
+          count = countWork().knownValue() / size;
   Index cluster = workgroup / size, begin = cluster * plan.run;
   Index end = e.least(begin + plan.run, plan.tiles * steps);
   return e.loop(
@@ -214,12 +204,7 @@ Values Kernel::forEachTile(
     for (auto [number, grid, count] : llvm::enumerate(grids, counts)) {
       Index work = round * workgroups +
                    (first.workgroup + (Index(workgroups) - dealt)) % workgroups;
-      auto take = [&] {
-        return body(number,
-                    isDynamic ? grid.dynamicTileAt(work, count)
-                              : grid.tileAt(work),
-                    now);
-      };
+      auto take = [&] { return body(number, grid.tileAt(work), now); };
       now = e.computeWhen(e.within(work, count), take, now);
       dealt = (dealt + count) % workgroups;
     }
