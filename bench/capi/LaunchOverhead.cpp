@@ -1,10 +1,13 @@
 // launch-overhead PLAN...: the host's time to queue a plan through the C API,
 // beside that of the driver's launch calls alone, with ready arguments.
+// A plan with dynamic sizes runs at its hints, and working out new sizes is
+// timed apart.
 
 #include "GpuDriver.h"
 #include "Stopwatch.h"
 #include "gemcut/Runtime/LoadedPlan.h"
 #include "gemcut/Runtime/PlanFile.h"
+#include "gemcut/Runtime/SizedPlans.h"
 #include "gemcut/Runtime/Timing.h"
 
 using namespace gemcut;
@@ -56,7 +59,11 @@ private:
 };
 
 void measure(const char *path) {
-  Plan plan = loadPlan(path);
+  Plan stored = loadPlan(path);
+  std::vector<int64_t> sizes;
+  if (stored.dynamic)
+    sizes = stored.dynamic->hints;
+  Plan plan = withSizes(stored, sizes);
   std::unique_ptr<Gpu> gpu =
       plan.target.starts_with("gfx") ? openHipDevice() : openCudaDevice();
   std::vector<DeviceBuffer> memory;
@@ -74,10 +81,11 @@ void measure(const char *path) {
   GemcutBinding *binding = nullptr;
   check(gemcutPlanLoad(path, &handle));
   check(gemcutModuleLoad(handle, &module));
-  check(gemcutBindingCreate(module, buffers.data(), buffers.size(), &binding));
+  check(gemcutBindingCreateAt(module, sizes.data(), sizes.size(),
+                              buffers.data(), buffers.size(), &binding));
   BareLaunches bare(*gpu, plan, addresses);
 
-  std::array<std::vector<double>, 3> samples;
+  std::array<std::vector<double>, 4> samples;
   auto sample = [&](size_t which, const auto &launch) {
     double batchUs = microsecondsOf([&] {
       for (int run = 0; run < runsInBatch; ++run)
@@ -86,11 +94,14 @@ void measure(const char *path) {
     samples[which].push_back(batchUs / runsInBatch);
     gpu->synchronize();
   };
+  SizedPlans forgetful(stored, /*capacity=*/0);
   for (int batch = 0; batch < batches; ++batch) {
+    sample(3, [&] { forgetful.at(sizes); });
     sample(0, bare);
     sample(1, [&] { check(gemcutBindingLaunch(binding, stream)); });
     sample(2, [&] {
-      check(gemcutModuleLaunch(module, buffers.data(), buffers.size(), stream));
+      check(gemcutModuleLaunchAt(module, sizes.data(), sizes.size(),
+                                 buffers.data(), buffers.size(), stream));
     });
   }
   double bareUs = summarize(samples[0]).medianUs;
@@ -99,6 +110,8 @@ void measure(const char *path) {
               plan.problem.c_str(), gpu->name().c_str(), plan.launches.size(),
               bareUs, summarize(samples[1]).medianUs - bareUs,
               summarize(samples[2]).medianUs - bareUs);
+  if (stored.dynamic)
+    std::printf("  new sizes %+.3f us\n", summarize(samples[3]).medianUs);
   gemcutBindingDestroy(binding);
   gemcutModuleDestroy(module);
   gemcutPlanDestroy(handle);

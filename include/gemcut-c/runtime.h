@@ -175,7 +175,7 @@ GemcutStatus gemcutPlanBufferBytesAt(const GemcutPlan *plan, size_t buffer,
 /* The static plan at `sizes`, for a host that launches or simulates that. */
 GemcutStatus gemcutPlanWithSizes(const GemcutPlan *plan, const int64_t *sizes,
                                  size_t sizeCount, GemcutPlan **sized);
-/* As gemcutModuleLaunch, but it allocates on the host. */
+/* As gemcutModuleLaunch, but it allocates on the host for new sizes. */
 GemcutStatus gemcutModuleLaunchAt(const GemcutModule *module,
                                   const int64_t *sizes, size_t sizeCount,
                                   void *const *buffers, size_t count,

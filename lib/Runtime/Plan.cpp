@@ -13,16 +13,25 @@ std::string toString(const Dim3 &size) {
 }
 namespace {
 
-/// A place in the plan, spelled as in plan.json.
+/// A place in the plan. It is spelled, as in plan.json, only for an error.
 struct Place {
-  std::string path;
+  const Place *outer = nullptr;
+  const char *name = nullptr;
+  std::optional<size_t> index;
 
-  Place element(const char *list, size_t index) const {
-    return {path + list + "[" + std::to_string(index) + "]."};
+  Place element(const char *list, size_t number) const {
+    return {this, list, number};
+  }
+  std::string path() const {
+    if (!name)
+      return "";
+    return (outer ? outer->path() : "") + name +
+           (index ? "[" + std::to_string(*index) + "]." : ".");
   }
   void require(bool holds, const char *fieldAndRule) const {
     if (!holds)
-      throw Error(ErrorKind::BadInput, "invalid plan: " + path + fieldAndRule);
+      throw Error(ErrorKind::BadInput,
+                  "invalid plan: " + path() + fieldAndRule);
   }
 };
 
@@ -132,7 +141,7 @@ void validate(const Plan &plan) {
   for (size_t i = 0; i < plan.launches.size(); ++i)
     validate(plan, plan.launches[i], root.element("launches", i));
   if (plan.dynamic)
-    validate(plan, *plan.dynamic, {"dynamic."});
+    validate(plan, *plan.dynamic, {.name = "dynamic"});
 }
 
 } // namespace gemcut

@@ -3,7 +3,7 @@
 #include "GpuDriver.h"
 #include "gemcut/Runtime/Checks.h"
 #include "gemcut/Runtime/LoadedPlan.h"
-#include "gemcut/Runtime/Sizes.h"
+#include "gemcut/Runtime/SizedPlans.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
@@ -69,6 +69,7 @@ struct StreamPlan::Loaded {
               EncodedArguments &encoded) const;
 
   Plan plan;
+  mutable SizedPlans sizedPlans{plan};
   std::unique_ptr<GpuDriver> driver;
   std::vector<std::unique_ptr<void, Unloader>> modules;
   /// One for each launch.
@@ -112,9 +113,9 @@ template <typename Visit>
 void StreamPlan::Loaded::forEachLaunch(std::span<const int64_t> sizes,
                                        std::span<void *const> buffers,
                                        Visit visit) const {
-  std::optional<SizedPlan> sized;
+  std::shared_ptr<const SizedPlan> sized;
   if (plan.dynamic || !sizes.empty())
-    sized = resolveSizes(plan, sizes);
+    sized = sizedPlans.at(sizes);
   const Plan &fixed = sized ? sized->plan : plan;
   checkAddresses(fixed, buffers);
   ContextScope scope(*driver);

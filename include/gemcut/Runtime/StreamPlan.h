@@ -32,7 +32,7 @@ public:
   ~StreamPlan();
 
   /// `buffers` has one device address for each of Plan::buffers. `sizes` are a
-  /// dynamic plan's, and working them in allocates on the host.
+  /// dynamic plan's, and working new ones in allocates on the host.
   void launch(std::span<void *const> buffers, void *stream,
               std::span<const int64_t> sizes = {}) const;
 
