@@ -102,14 +102,17 @@ void Emitter::setSizes(SizeArguments &arguments, Operation *entry) {
   start = entry;
 }
 
+Index Emitter::argumentFor(const Formula &formula, unsigned bits) {
+  return index(value(index(sizeArguments->request(formula)), bits));
+}
+
 Index Emitter::size(int64_t number, bool wide) {
   if (!sizeArguments)
     return number;
   const ir::StandIns &standIns = sizeArguments->standIns;
   return once([&] {
     return standIns.expand<Index>(number, [&](size_t prime) {
-      Value given = sizeArguments->request(standIns.values[prime]);
-      return index(value(index(given), wide ? 64 : 32));
+      return argumentFor(standIns.values[prime], wide ? 64 : 32);
     });
   });
 }
@@ -117,8 +120,7 @@ Index Emitter::size(int64_t number, bool wide) {
 Index Emitter::given(const Formula &formula) {
   if (std::optional<int64_t> constant = formula.constant())
     return *constant;
-  return once(
-      [&] { return index(value(index(sizeArguments->request(formula)), 32)); });
+  return once([&] { return argumentFor(formula, 32); });
 }
 
 /// A GPU takes dozens of instructions to divide. So the host divides sizes by
@@ -135,7 +137,7 @@ Index Emitter::divide(const Index &dividend, const Index &divisor) {
   std::optional<Formula> above = formulaOf(dividend),
                          below = formulaOf(divisor);
   if (above && below)
-    return index(value(index(sizeArguments->request(*above / *below)), bits));
+    return argumentFor(*above / *below, bits);
   if (!below || bits > 32)
     return index(apply<arith::DivUIOp>(*this, dividend, divisor));
 

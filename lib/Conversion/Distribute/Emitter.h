@@ -118,6 +118,7 @@ public:
 
 private:
   friend class Index;
+  Index argumentFor(const Formula &formula, unsigned bits);
   Index divide(const Index &dividend, const Index &divisor);
 
   SizeArguments *sizeArguments = nullptr;

@@ -25,9 +25,7 @@ static Formula countSteps(const Program &program, int64_t grids) {
   auto sizeOf = formulasOf(program);
   int64_t parts = program.schedule.split * program.schedule.kCluster;
   int64_t units = program.chip->computeUnits;
-  Formula work = program.hasDynamicShape()
-                     ? countWork(program, sizeOf) * program.launchRows()
-                     : program.tiling.tileCount() * parts;
+  Formula work = countWork(program, sizeOf) * program.launchRows();
   return (countTiles(program, K, sizeOf) + (parts - 1)) / parts *
          ((work * grids + (units - 1)) / units);
 }

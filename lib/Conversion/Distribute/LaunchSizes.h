@@ -27,9 +27,12 @@ auto spanOf(const ir::View &view, SizeOf sizeOf) {
   return span;
 }
 
-/// As Tiling::counts.
+/// Tiling::counts, at the real sizes.
 template <typename SizeOf>
-auto countTiles(const Program &program, ir::Dim dim, SizeOf sizeOf) {
+auto countTiles(const Program &program, ir::Dim dim, SizeOf sizeOf)
+    -> decltype(sizeOf(0)) {
+  if (!program.hasDynamicShape())
+    return program.tiling.counts[dim];
   int64_t together = dim == ir::M ? program.schedule.cluster : 1;
   int64_t tile = program.tiling.tile[dim] * together;
   return (sizeOf(program.contraction.shape()[dim]) + (tile - 1)) / tile *

@@ -9,8 +9,6 @@ using namespace gemcut::ir;
 namespace gemcut::distribute {
 
 Index Kernel::countTiles(Dim dim) const {
-  if (!program.hasDynamicShape())
-    return program.tiling.counts[dim];
   return e.once([&] {
     return distribute::countTiles(
         program, dim, [&](int64_t number) { return e.size(number); });
@@ -19,11 +17,8 @@ Index Kernel::countTiles(Dim dim) const {
 
 Index Kernel::countWork() const {
   return e.once([&] {
-    Index work = program.schedule.split * program.schedule.kCluster /
-                 program.launchRows();
-    for (Dim dim : {B, M, N})
-      work = work * countTiles(dim);
-    return work;
+    return distribute::countWork(
+        program, [&](int64_t number) { return e.size(number); });
   });
 }
 
