@@ -24,6 +24,8 @@ ROOT = Path(__file__).parents[2]
 GEMCUT = os.environ.get("GEMCUT", str(ROOT / "build/bin/gemcut"))
 # These time one set of buffers again and again, so its operands stay in the caches.
 WARM_SOURCES = "miopen", "vllm-tunableop"
+# So was this table: several of its times need more than the memory's bandwidth.
+WARM_TABLES = [("hipblaslt-logic", "gfx1101")]
 # A long row is slow where the published time over ours is under SLOW.
 LONG_US, SLOW, MOST_SLOW = 20, 0.8, 0.05
 
@@ -52,8 +54,11 @@ class Row:
         return chip, "GEMM, large" if min(m, n, k) >= 2048 else "GEMM, medium"
 
     def ratio(self, result: Record, all_cold: bool) -> float:
-        is_warm = self.source.startswith(WARM_SOURCES) and not all_cold
-        key = "estimated_warm_us" if is_warm else "estimated_us"
+        is_warm = (
+            self.source.startswith(WARM_SOURCES)
+            or (self.source, self.target) in WARM_TABLES
+        )
+        key = "estimated_warm_us" if is_warm and not all_cold else "estimated_us"
         return self.measured_us / float(sum(each[key] for each in result["launches"]))
 
 

@@ -31,7 +31,10 @@ static std::array<int64_t, 2> chooseWaves(const MatrixInstruction &instruction,
        count *= 2) {
     if (length(0) == 0 && length(1) == 0)
       break;
-    waves[length(0) > length(1) ? 0 : 1] *= 2;
+    // A lane of FMAs reads least with as many rows as columns.
+    int64_t aspect =
+        instruction.issuesInPairs ? instruction.n / instruction.m : 1;
+    waves[length(0) * aspect > length(1) ? 0 : 1] *= 2;
   }
   return waves;
 }
@@ -50,6 +53,9 @@ static std::vector<Schedule> listTiles(const Shape &shape, const Chip &chip,
     heights = {16, 32, 64, 96, 128, 160, 192, 224, 256};
     accumulatorRegisters.push_back(224);
   }
+  // FMAs that issue in pairs hold all operands of a round in registers.
+  if (instruction.issuesInPairs)
+    accumulatorRegisters = {usualAccumulatorRegisters / 2};
   // Only a tall tile gives each wave many accumulators of a narrow output.
   if (canInterleave(instruction) && shape[N] <= 64)
     heights.append({384, 512});
@@ -62,6 +68,9 @@ static std::vector<Schedule> listTiles(const Shape &shape, const Chip &chip,
             {m, n, 0},
             chooseWaves(instruction, {m, n}, chip.simds, registers)};
         schedule.group = bandHeight(shape, schedule);
+        if (instruction.issuesInPairs &&
+            llvm::product_of(schedule.waves) > 2 * chip.simds)
+          continue;
         if (tiles.empty() || tiles.back() != schedule)
           tiles.push_back(schedule);
       }

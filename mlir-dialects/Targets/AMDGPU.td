@@ -52,6 +52,11 @@ foreach input = ["f16", "bf16", "i8"] in {
 }
 def wmma_fp8_rdna4 : Rdna4Wmma<"OCP", true>;
 
+def dual_fma_f32 : Fma<"F32", 1> {
+  let spelling = "fma_f32";
+  let issuesInPairs = true;
+}
+
 class AmdChip<int units, int clock, int bandwidth> : Chip {
   let vendor = "Amd";
   let computeUnits = units;
@@ -115,7 +120,7 @@ class Rdna<int units, int clock, int bandwidth, int registers>
 }
 
 let instructions = [wmma_f16_rdna3, wmma_bf16_rdna3, wmma_i8_rdna3,
-                    fma_f32, fma_f64] in {
+                    dual_fma_f32, fma_f64] in {
   def gfx1100 : Rdna<48, 2500, 960, 1536>;
   def gfx1101 : Rdna<30, 2400, 624, 1536>;
   def gfx1102 : Rdna<16, 2600, 288, 1024>;
@@ -125,7 +130,7 @@ let instructions = [wmma_f16_rdna3, wmma_bf16_rdna3, wmma_i8_rdna3,
 }
 
 let instructions = [wmma_f16_rdna4, wmma_bf16_rdna4, wmma_i8_rdna4, wmma_fp8_rdna4,
-                    fma_f32, fma_f64],
+                    dual_fma_f32, fma_f64],
     sharedReadLanes = [1, 2, 4] in {
   def gfx1200 : Rdna<16, 3100, 320, 1536>;
   def gfx1201 : Rdna<32, 2900, 640, 1536>;

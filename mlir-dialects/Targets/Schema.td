@@ -37,6 +37,7 @@ class MatrixInstruction<string unit, string operandType, int rows, int columns,
   bit takesScales = false;
   bit flushesSubnormals = false;
   int mostTerms = 0;
+  bit issuesInPairs = false;
 }
 
 // A wave of 32 lanes that computes a 4x8 outer product with plain FMAs.

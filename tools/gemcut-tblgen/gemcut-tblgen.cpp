@@ -58,6 +58,7 @@ static void emitInstruction(raw_ostream &os, const Record &record) {
   emitBit(os, record, "takesScales");
   emitBit(os, record, "flushesSubnormals");
   emitIntegers(os, record, {"mostTerms"});
+  emitBit(os, record, "issuesInPairs");
   os << "},\n";
 }
 

@@ -53,6 +53,8 @@ struct MatrixInstruction {
   /// If not zero, its accumulators are narrower than f32, and must be added to
   /// f32 ones after this many terms.
   int64_t mostTerms;
+  /// Whether two of them can share an issue slot, as RDNA's VOPD FMAs do.
+  bool issuesInPairs;
 
   ElementType type() const { return types.front(); }
   bool takes(ElementType operand) const;

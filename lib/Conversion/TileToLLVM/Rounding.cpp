@@ -7,32 +7,30 @@ using namespace mlir;
 
 namespace gemcut::lowering {
 
-/// Adding 2^16 times a number and taking it off again rounds an f32 to eight
-/// digits. That is two mixed-precision FMAs, where LLVM's conversion takes six
-/// instructions on a chip that has none for it.
+/// Adds just under half a unit of bf16 to an even number and just over that to
+/// an odd one, and truncates. With one packed FMA that is six instructions a
+/// pair, and twelve in LLVM's conversion on a chip that has none for it.
 static Value halvesToBf16(Emitter &e, Value word) {
-  constexpr int64_t largestHalf = 0x7bff;
-  auto pair = VectorType::get({2}, e.getI16Type());
-  auto both = [&](int64_t bits) { return e.spread(e.integer(bits, 16), pair); };
-  // What is added must be finite, or an infinity would become NaN.
-  Value sizes = arith::AndIOp::create(e, e.bitcast(word, pair), both(0x7fff));
-  sizes = arith::MinUIOp::create(e, sizes, both(largestHalf));
-
-  auto singlesOf = [&](Value halves) {
-    return llvm::map_to_vector(
-        e.regroup(halves, e.getF16Type()), [&](Value half) -> Value {
-          return arith::ExtFOp::create(e, e.getF32Type(), half);
-        });
+  constexpr int32_t signExponentAndLastDigit = ~0x007effff;
+  auto singles = VectorType::get({2}, e.getF32Type());
+  auto words = VectorType::get({2}, e.getI32Type());
+  auto constant = [&](float value) -> Value {
+    return arith::ConstantOp::create(e, e.getF32FloatAttr(value));
   };
-  Values rounded;
-  for (auto [value, size] : llvm::zip(singlesOf(word), singlesOf(sizes))) {
-    for (float factor : {0x1p16F, -0x1p16F})
-      value = LLVM::FMAOp::create(
-          e, size, arith::ConstantOp::create(e, e.getF32FloatAttr(factor)),
-          value);
-    rounded.push_back(e.regroup(value, e.getI16Type())[1]);
-  }
-  return e.join(rounded, e.getI32Type());
+  // A mixed-precision FMA that adds too little to matter converts at full rate.
+  Value pair = e.gather(llvm::map_to_vector(
+      e.regroup(word, e.getF16Type()), [&](Value half) -> Value {
+        Value single = arith::ExtFOp::create(e, e.getF32Type(), half);
+        return LLVM::FMAOp::create(e, single, constant(0x1p-60F), single);
+      }));
+  Value units = arith::AndIOp::create(
+      e, e.bitcast(pair, words),
+      e.spread(e.integer(signExponentAndLastDigit), words));
+  Value rounded =
+      LLVM::FMAOp::create(e, e.bitcast(units, singles),
+                          e.spread(constant(0x1.fep-9F), singles), pair);
+  Values halves = e.regroup(rounded, e.getI16Type());
+  return e.join({halves[1], halves[3]}, e.getI32Type());
 }
 
 Value roundWord(Kernel &kernel, Value word, bool toTf32) {

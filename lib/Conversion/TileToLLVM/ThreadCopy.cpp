@@ -146,8 +146,13 @@ void ThreadCopy::fill(tile::FillOp op, ValueRange fetched) const {
         parts = kernel.e.regroup(parts, kernel.e.getI32Type());
         for (Value &word : parts)
           word = roundWord(kernel, word, roundsToTf32);
+      } else if (rounds && transposesAsItRounds()) {
+        // LLVM folds this into the rest of the transposition.
+        parts = kernel.e.regroup(parts, kernel.e.getI32Type());
+        for (int64_t pair : llvm::seq(llvm::size(parts) / 2))
+          transposePair(parts, pair);
       }
-      if (tile.isKMajor() && contiguous == Rows)
+      if (transposes())
         storeTransposed(block, parts, slot);
       else
         storeUnit(block, parts, slot);
@@ -155,24 +160,40 @@ void ThreadCopy::fill(tile::FillOp op, ValueRange fetched) const {
   }
 }
 
+std::array<int64_t, 2> ThreadCopy::wordsOfPair(int64_t pair) const {
+  int64_t perLine = bytesFor(unit) / 4, first = pair + pair / perLine * perLine;
+  return {first, first + perLine};
+}
+
+void ThreadCopy::transposePair(Values &words, int64_t pair) const {
+  Emitter &e = kernel.e;
+  auto [upper, lower] = wordsOfPair(pair);
+  Values halves = e.regroup({words[upper], words[lower]}, e.getI16Type());
+  words[upper] = e.join({halves[0], halves[2]}, e.getI32Type());
+  words[lower] = e.join({halves[1], halves[3]}, e.getI32Type());
+}
+
 Values ThreadCopy::round(tile::RoundOp op, Values fetched) const {
   Emitter &e = kernel.e;
-  int64_t first = 0;
-  for (Value &piece : fetched) {
-    int64_t count = bytesOf(piece.getType()) / 4;
-    int64_t begin = std::max(op.getBegin(), first),
-            end = std::min(op.getEnd(), first + count);
-    if (begin < end) {
-      Values words = e.regroup(piece, e.getI32Type());
-      for (Value &word :
-           MutableArrayRef(words).slice(begin - first, end - begin)) {
-        word = roundWord(kernel, word, roundsToTf32);
-        // Or LLVM would move the arithmetic to its use, in the next step.
-        amd::pin(e, word);
-      }
-      piece = e.join(words, piece.getType());
+  Values words = e.regroup(fetched, e.getI32Type());
+  int64_t together = transposesAsItRounds() ? 2 : 1;
+  for (int64_t number :
+       llvm::seq(op.getBegin() / together, op.getEnd() / together)) {
+    SmallVector<int64_t, 2> chosen = {number};
+    if (together == 2)
+      chosen = llvm::to_vector<2>(wordsOfPair(number));
+    for (int64_t word : chosen)
+      words[word] = roundWord(kernel, words[word], roundsToTf32);
+    if (together == 2)
+      transposePair(words, number);
+    int64_t perPiece = llvm::size(words) / llvm::size(fetched);
+    for (int64_t word : chosen) {
+      // Or LLVM would move the arithmetic to its use, in the next step.
+      amd::pin(e, words[word]);
+      Value &piece = fetched[word / perPiece];
+      piece = e.join(ArrayRef(words).slice(word - word % perPiece, perPiece),
+                     piece.getType());
     }
-    first += count;
   }
   return fetched;
 }

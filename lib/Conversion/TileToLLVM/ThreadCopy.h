@@ -62,6 +62,15 @@ private:
   void storeUnit(const Block &block, Values parts, const Index &slot) const;
   void storeTransposed(const Block &block, ValueRange parts,
                        const Index &slot) const;
+  bool transposes() const { return tile.isKMajor() && contiguous == ir::Rows; }
+  /// The instruction that packs two rounded halves can take them from two
+  /// lines, which leaves nothing of the transposition to do.
+  bool transposesAsItRounds() const {
+    return transposes() && !roundsToTf32 && depth % 2 == 0;
+  }
+  /// A pair is two words, one above the other, among a thread's fetched ones.
+  std::array<int64_t, 2> wordsOfPair(int64_t pair) const;
+  void transposePair(Values &words, int64_t pair) const;
   /// The bytes that `elements` take in the tile.
   template <typename Number>
   Number bytesFor(const Number &elements) const {

@@ -223,6 +223,9 @@ void lower(Kernel &kernel, tile::MmaOp op) {
     tiles[0] = kernel.runsOf(op.getLhs());
   Values accumulator =
       kernel.get<Registers>(op.getAccumulator()).fragments(kernel);
+  // Two FMAs issue together only if their operands lie in different banks of
+  // registers, so neighbours take different words of their reads.
+  bool pairsFmas = tiling.instruction->issuesInPairs;
   for (int64_t round : llvm::seq(tiling.rounds())) {
     std::array<SmallVector<Operands, 0>, 2> operands;
     for (unsigned side : {0, 1}) {
@@ -231,13 +234,22 @@ void lower(Kernel &kernel, tile::MmaOp op) {
         operands[side].push_back(wave.read(
             side, tiles[side], scales ? &*scales : nullptr, round, fragment));
     }
-    for (int64_t part : llvm::seq(tiling.partsPerRead()))
-      for (int64_t left : llvm::seq(tiling.fragments(0)))
-        for (int64_t right : llvm::seq(tiling.fragments(1)))
-          if (std::optional<int64_t> into = tiling.fragmentOf(left, right))
-            accumulator[*into] =
-                wave.issue(operands[0][left][part], operands[1][right][part],
-                           accumulator[*into]);
+    for (int64_t part : llvm::seq(tiling.partsPerRead())) {
+      for (int64_t left : llvm::seq(tiling.fragments(0))) {
+        for (int64_t right : llvm::seq(tiling.fragments(1))) {
+          std::optional<int64_t> into = tiling.fragmentOf(left, right);
+          if (!into)
+            continue;
+          int64_t own =
+              (part + (pairsFmas ? *into : 0)) % tiling.partsPerRead();
+          accumulator[*into] =
+              wave.issue(operands[0][left][own], operands[1][right][own],
+                         accumulator[*into]);
+        }
+        if (pairsFmas)
+          kernel.machine->keepOrder();
+      }
+    }
   }
   kernel.set(op, Registers::ofFragments(op.getType(), accumulator));
 }

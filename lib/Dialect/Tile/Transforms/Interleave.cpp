@@ -206,7 +206,9 @@ void Interleaver::writeStep() {
 
   // Rounding starts late, to leave the loads time to arrive.
   int64_t words = llvm::sum_of(earlyWords), end = order.firstDeferred();
-  int64_t roundingMmas = std::max<int64_t>(1, std::min(2 * words, end * 3 / 4));
+  int64_t eighths = loop.tiling.instruction->takes(ElementType::TF32) ? 6 : 3;
+  int64_t roundingMmas =
+      std::max<int64_t>(1, std::min(2 * words, end * eighths / 8));
   auto wordsBefore = [&](int64_t mma) {
     int64_t passed = mma - end + roundingMmas;
     return words * std::clamp<int64_t>(passed, 0, roundingMmas) / roundingMmas;
