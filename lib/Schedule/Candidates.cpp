@@ -60,6 +60,11 @@ static Shape chooseBlock(const Contraction &contraction, int64_t reuse,
   block[order[0]] =
       std::min({16 / elementBytes, powerOfTwoAbove(shape[order[0]]),
                 int64_t{contraction.operands.size() == 2 ? 8 : 16}});
+  // A thread loads all that it needs at once, also from a great many operands.
+  if (size_t count = contraction.epilogueOperands.size();
+      contraction.operands.empty() && count > 8)
+    block[order[0]] = std::min<int64_t>(
+        block[order[0]], llvm::bit_floor(std::max<size_t>(1, 64 / count)));
 
   if (order[0] != K && !contraction.operands.empty()) {
     // Whole rows of a filter keep the coordinates the same for every thread.

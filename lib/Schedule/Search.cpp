@@ -21,10 +21,16 @@ int64_t usableSlices(const Size &steps, int64_t wanted) {
   return count == 0 ? 1 : ceilDiv(count, ceilDiv(count, wanted));
 }
 
-bool followsConstraints(ContractOp op) {
+bool followsConstraints(Operation *op) {
   auto all = op->getBlock()->getOps<ContractOp>();
-  auto isGemm = [](ContractOp other) { return other.getInputs().size() == 2; };
-  return llvm::any_of(all, isGemm) ? isGemm(op) : op == *all.begin();
+  auto isGemm = [](Operation *other) {
+    auto contraction = dyn_cast<ContractOp>(other);
+    return contraction && contraction.getInputs().size() == 2;
+  };
+  if (llvm::any_of(all, isGemm))
+    return isGemm(op);
+  return op->getBlock()->getOps<AttendOp>().empty() ? op == *all.begin()
+                                                    : isa<AttendOp>(op);
 }
 
 namespace {

@@ -150,4 +150,42 @@ void ConvDimension::validateFit(size_t axis) const {
                   " elements, and the padded input has ", padded);
 }
 
+void AttentionSizes::validate() const {
+  constexpr int64_t mostHeads = int64_t{1} << 16, mostRows = int64_t{1} << 30;
+  requireInRange("batch", batch, 0, longestSequence);
+  requireInRange("heads", heads, 1, mostHeads);
+  requireInRange("kv-heads", kvHeads, 1, mostHeads);
+  if (heads % kvHeads != 0)
+    throwBadInput("heads = ", heads,
+                  " must be a multiple of kv-heads = ", kvHeads);
+  requireInRange("seq-q", seqQ, 0, longestSequence);
+  requireInRange("seq-k", seqK, 0, longestSequence);
+  requireInRange("head-dim", headDim, 1, largestHead);
+  requireInRange("head-dim-v", headDimV, 1, largestHead);
+  if (batch * heads >
+      mostRows / std::max<int64_t>(1, std::max(seqQ, seqK) / 16))
+    throwBadInput(
+        "batch x heads x the longer sequence is too large: the limit is 2^34");
+}
+
+void validateAttentionType(ElementType type, bool isBackward) {
+  using enum ElementType;
+  if (type != F16 && type != BF16 && type != F32 &&
+      (isBackward || !isFp8(type)))
+    throwBadInput(isBackward
+                      ? "attention's backward pass takes f16, bf16 or f32"
+                      : "attention takes f16, bf16, f32 or fp8",
+                  ", not ", toString(type));
+}
+
+void validateScores(std::optional<double> scale, std::optional<double> softcap,
+                    bool hasWindow, bool isCausal) {
+  validateScalar("scale", scale.value_or(1), ElementType::F32);
+  validateScalar("softcap", softcap.value_or(1), ElementType::F32);
+  if (softcap && *softcap <= 0)
+    throwBadInput("softcap must be above 0, not ", *softcap);
+  if (hasWindow && !isCausal)
+    throwBadInput("a window needs a causal mask, at whose diagonal it ends");
+}
+
 } // namespace gemcut

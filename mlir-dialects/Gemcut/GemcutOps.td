@@ -361,4 +361,6 @@ def Gemcut_YieldOp : Gemcut_Op<"yield", [Pure, Terminator]> {
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
+include "Gemcut/AttentionOps.td"
+
 #endif // GEMCUT_OPS_TD

@@ -101,6 +101,7 @@ def gfx950 : Cdna<256, 2400, 8000> {
   let sharedReadLanes = [1, 2, 12, 20];
   let loadsToShared = true;
   let transposesReads = true;
+  let convertsToBf16 = true;
   let instructions = [mfma_16x16x32_f16, mfma_16x16x32_bf16, mfma_16x16x4_f32,
                       mfma_16x16x4_f64_cdna4, mfma_16x16x64_i8,
                       mfma_16x16x128_f8f6f4];

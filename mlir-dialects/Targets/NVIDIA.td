@@ -49,6 +49,7 @@ def wgmma_fp8 : Wgmma<"OCP", 32> { let mostTerms = 128; }
 
 class NvidiaChip<int units, int clock, int bandwidth, int sharedKilobytes> : Chip {
   let vendor = "Nvidia";
+  let convertsToBf16 = true;
   let waveSize = 32;
   let computeUnits = units;
   let megahertz = clock;

@@ -73,6 +73,7 @@ class Chip {
   list<int> sharedReadLanes = [1, 2, 4];
   bit loadsToShared = false;
   bit transposesReads = false;
+  bit convertsToBf16 = false;
   bit convertsToTf32 = false;
   bit hasDependentLaunch = false;
   bit copiesTensors = false;

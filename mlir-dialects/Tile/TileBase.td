@@ -32,6 +32,15 @@ class Tile_Counts<int count> : ConfinedAttr<DenseI64ArrayAttr, [
 def Tile_Numbers
     : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayNonNegative<DenseI64ArrayAttr>]>;
 
+// What a copy, and its cursor, take from memory besides their tile.
+defvar Tile_IndirectFields = (ins
+  OptionalAttr<Tile_Axis>:$ending, Optional<Index>:$end,
+  Optional<Tile_Buffer>:$indices, OptionalAttr<Gemcut_ViewAttr>:$index_view);
+defvar Tile_IndirectSyntax = [{
+  (`until` $ending^ $end)?
+  (`gather` `(` $indices^ `:` type($indices) `via` qualified($index_view) `)`)?
+}];
+
 defvar NamesArguments =
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>;
 defvar EndsInYield = SingleBlockImplicitTerminator<"YieldOp">;

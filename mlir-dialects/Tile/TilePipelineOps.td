@@ -80,7 +80,7 @@ def Tile_SlotOp : Tile_Op<"slot", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_CursorOp : Tile_Op<"cursor", [Pure]> {
+def Tile_CursorOp : Tile_Op<"cursor", [Pure, AttrSizedOperandSegments]> {
   let summary = "Works out the addresses of a tile";
   let description = [{
     Has the fields of the `tile.copy` or `tile.load` that gives a `tile`.
@@ -90,21 +90,22 @@ def Tile_CursorOp : Tile_Op<"cursor", [Pure]> {
         covers [1, 128, 64] by tma for !tile.shared<128x64xf16, #swizzle>
     ```
   }];
-  let arguments = (ins
+  let arguments = !con((ins
     Tile_Buffer:$source, Index:$batch, Index:$row, Index:$col,
     Gemcut_ViewAttr:$view, Tile_Counts<3>:$covers, Tile_Engine:$engine,
     TypeAttrOf<Tile_Operand>:$tile, OptionalAttr<Tile_LayoutAttr>:$layout,
     UnitAttr:$multicast, UnitAttr:$round_tf32, UnitAttr:$overflows,
-    UnitAttr:$overlaps);
+    UnitAttr:$overlaps, UnitAttr:$trims), Tile_IndirectFields);
   let results = (outs Tile_Cursor:$result);
-  let assemblyFormat = [{
+  let assemblyFormat = !strconcat([{
     $source `[` $batch `,` $row `,` $col `]` `:` type($source)
-    `via` qualified($view) `covers` $covers `by` $engine
+    `via` qualified($view) }], Tile_IndirectSyntax, [{
+    `covers` $covers `by` $engine
     oilist(`layout` qualified($layout) | `multicast` $multicast |
            `round_tf32` $round_tf32 | `overflows` $overflows |
-           `overlaps` $overlaps)
+           `overlaps` $overlaps | `trims` $trims)
     attr-dict `for` $tile
-  }];
+  }]);
   let hasVerifier = 1;
 }
 
@@ -289,8 +290,8 @@ def Tile_ArriveOp : Tile_Op<"arrive"> {
 def Tile_MmaWaitOp : Tile_Op<"mma_wait"> {
   let summary = "Waits for `async` MMAs";
   let description = [{
-    All but the last `pending` are then complete. With none pending, it gives
-    its accumulators for any use.
+    All but the last `pending` are then complete. It gives the accumulators of
+    complete ones for any use.
 
     ```mlir
     %done = tile.mma_wait %acc : <128x256xf32, #layout>
@@ -328,6 +329,22 @@ def Tile_HandOverOp : Tile_Op<"hand_over", [HasParent<"TeamOp">]> {
     ```
   }];
   let assemblyFormat = "attr-dict";
+}
+
+class Tile_TurnOp<string mnemonic> : Tile_Op<mnemonic> {
+  let description = [{
+    The consumer warp groups take turns in a fixed order, so that one multiplies
+    while the others compute on their results.
+  }] # "\n    ```mlir\n    tile." # mnemonic # "\n    ```";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_TakeTurnOp : Tile_TurnOp<"take_turn"> {
+  let summary = "Waits until the warp group before this one has passed its turn";
+}
+
+def Tile_PassTurnOp : Tile_TurnOp<"pass_turn"> {
+  let summary = "Lets the next warp group take its turn";
 }
 
 def Tile_WaveOp : Tile_Op<"wave", [Pure]> {

@@ -104,7 +104,8 @@ def Tile_GridOp : Tile_Op<"grid", [
     | `row_cluster` | The workgroups that share rows form a cluster, for `tile.reduce`. Each takes one tile. |
     | `workgroups` | At most so many are launched, and each takes further tiles until none is left. The default is one a tile. |
     | `persistent` | Workgroups also take slices in turn, which are otherwise rows of the launch, and loop where sizes are dynamic. |
-    | `moves_registers` | Producer warps hand their registers to the consumers. |
+    | `snakes` | Every other round of tiles is dealt out backwards, which evens out tiles that get shorter. |
+    | `moves_registers` | Producer warps hand all but `producer_registers` to the consumers. |
     | `short_if` | Under this condition, the next kernel may start before this one ends (programmatic dependent launch). |
     | `sizes`, `limits` | As in `gemcut.gemm`: tiles beyond them are skipped, and copies and stores end there. `room` is the most of batch, m, n and k, and ragged tiles start at a multiple of `aligned`. |
 
@@ -120,8 +121,9 @@ def Tile_GridOp : Tile_Op<"grid", [
     Tile_CountOrOne:$slices, Tile_CountOrOne:$k_cluster,
     OptionalAttr<Tile_Counts<2>>:$stream_k, Tile_CountOrOne:$group,
     UnitAttr:$by_chiplet, Tile_CountOrOne:$cluster, UnitAttr:$row_cluster,
-    OptionalAttr<Tile_Count>:$workgroups, UnitAttr:$persistent,
-    UnitAttr:$moves_registers, OptionalAttr<StrAttr>:$short_if,
+    OptionalAttr<Tile_Count>:$workgroups, UnitAttr:$persistent, UnitAttr:$snakes,
+    UnitAttr:$moves_registers,
+    DefaultValuedAttr<Tile_Count, "40">:$producer_registers, OptionalAttr<StrAttr>:$short_if,
     Optional<Tile_Buffer>:$sizes, Gemcut_LimitsOrNone:$limits,
     OptionalAttr<ConfinedAttr<Tile_Numbers, [DenseArrayCount<4>]>>:$room,
     Tile_CountOrOne:$aligned, Variadic<AnyType>:$inits
@@ -135,7 +137,9 @@ def Tile_GridOp : Tile_Op<"grid", [
            `stream_k` custom<Counts>($stream_k) | `group` $group |
            `by_chiplet` $by_chiplet | `cluster` $cluster |
            `row_cluster` $row_cluster | `workgroups` $workgroups |
-           `persistent` $persistent | `moves_registers` $moves_registers |
+           `persistent` $persistent | `snakes` $snakes |
+           `moves_registers` $moves_registers |
+           `producer_registers` $producer_registers |
            `short_if` $short_if | `limits` $limits |
            `room` custom<Counts>($room) | `aligned` $aligned)
     attr-dict-with-keyword
@@ -178,7 +182,8 @@ def Tile_ForOp : Tile_Op<"for", [EndsInYield, NamesArguments]> {
     `interleaved` loop, each wave puts its copies and reads between its matrix
     instructions. In a `ping_pong` loop, one half of the waves multiplies while
     the other half copies and reads. The result is `peeled`: its last step is
-    compiled apart, and it brings its own barriers.
+    compiled apart, and it brings its own barriers. With warp specialisation, only
+    `ping_pong` counts: the consumer warp groups then issue their MMAs in turn.
 
     ```mlir
     %acc = tile.for %c0 step 64 count %steps (%k)
@@ -210,21 +215,42 @@ def Tile_ForOp : Tile_Op<"for", [EndsInYield, NamesArguments]> {
 def Tile_IfOp : Tile_Op<"if", [NoRegionArguments, EndsInYield]> {
   let summary = "Runs its body under a condition";
   let description = [{
-    Otherwise its results are undefined.
+    Where that fails, its results are those listed as `otherwise`. Fetched tiles
+    have none, and are then undefined.
 
     ```mlir
-    %loaded = tile.if %more -> !tile.fetched {
+    %masked = tile.if %is_edge otherwise(%scores) -> !tile.registers<128x64xf32> {
       ...
     }
     ```
   }];
-  let arguments = (ins I1:$condition);
+  let arguments = (ins I1:$condition, Variadic<Tile_Registers>:$otherwise);
   let results = (outs Variadic<AnyType>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = [{
-    $condition attr-dict-with-keyword (`->` type($results)^)? $region
-  }];
+  let builders = [OpBuilder<(ins "::mlir::TypeRange":$types,
+                                 "::mlir::Value":$condition), [{
+    build($_builder, $_state, types, condition, ::mlir::ValueRange());
+  }]>];
+  let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
+}
+
+def Tile_AnyOp : Tile_Op<"any", [Pure]> {
+  let summary = "A condition that holds in each wave with a true element";
+  let description = [{
+    Waves do not wait for each other, and which elements share one is not
+    defined. So it suits a `tile.if` that is harmless where it is not needed, and
+    whose body keeps within a wave: maps, loads, and reductions of rows that one
+    wave holds.
+
+    ```mlir
+    %has_grown = tile.any %exceeds : <128x1xi1>
+    ```
+  }];
+  let arguments = (ins Tile_Registers:$source);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+  let hasVerifier = 1;
 }
 
 def Tile_YieldOp : Tile_Op<"yield", [

@@ -69,6 +69,8 @@ def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
     ir::Triple getLaneBits(int64_t waveSize) const;
     /// What remains where `shape` has a size of one.
     LayoutAttr sliced(const ir::Triple &shape) const;
+    /// That of a partial reduction: a column for each thread along a row.
+    LayoutAttr withOneColumnEach() const;
     /// Whether each thread holds the same elements in both, in whatever order.
     bool holdsSameElements(LayoutAttr other) const;
     /// The size of the tile whose elements it reaches once each, if it does.

@@ -60,7 +60,24 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_CopyOp : Tile_Op<"copy", [Pure]> {
+def Tile_LoadIndexOp : Tile_Op<"load_index", [Pure]> {
+  let summary = "Loads an i32 as an index";
+  let description = [{
+    Takes the first element of the view's matrix `batch`, or zero if it has none.
+
+    ```mlir
+    %length = tile.load_index %lengths[%batch] : memref<8xi32> via #view
+    ```
+  }];
+  let arguments = (ins Tile_Buffer:$source, Index:$batch, Gemcut_ViewAttr:$view);
+  let results = (outs Index:$result);
+  let assemblyFormat = [{
+    $source `[` $batch `]` `:` type($source) `via` qualified($view) attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_CopyOp : Tile_Op<"copy", [Pure, AttrSizedOperandSegments]> {
   let summary = "Copies a tile into shared memory";
   let description = [{
     Takes its tile as `tile.load` does, and converts the elements to the
@@ -69,6 +86,10 @@ def Tile_CopyOp : Tile_Op<"copy", [Pure]> {
 
     | Field | Meaning |
     |---|---|
+    | `until` | The rows, or columns, from that index on are zeros. The index is computed outside all loops. |
+    | `gather` | A buffer of i32 and its view. What that finds for an element adds to its first coordinate, as a table of pages does. |
+    | `shares` | With warp specialisation, copies with one name take turns in one ring. Each one's tile is used before the next copy. |
+    | `trims` | Rows that no tile of the view has may hold anything, since their results are never stored. |
     | `stages` | The slots of its ring, as far as the chip has a use for them. The default is two in a loop. |
     | `by` | The engine: `registers`, AMD's direct-to-LDS `dma`, `async` for cp.async, or `tma`. `tile-assign-layouts` picks one. |
     | `layout` | Which thread moves which elements, likewise |
@@ -84,24 +105,30 @@ def Tile_CopyOp : Tile_Op<"copy", [Pure]> {
         -> <128x64xf16>
     ```
   }];
-  let arguments = (ins
+  let arguments = !con((ins
     Tile_Buffer:$source, Index:$batch, Index:$row, Index:$col,
     Optional<Tile_Ring>:$ring, Gemcut_ViewAttr:$view,
     OptionalAttr<Tile_Counts<3>>:$covers, OptionalAttr<Tile_Count>:$stages,
     OptionalAttr<Tile_Engine>:$engine, OptionalAttr<Tile_LayoutAttr>:$layout,
     UnitAttr:$transposing_reads, UnitAttr:$multicast, UnitAttr:$round_tf32,
-    UnitAttr:$overflows, UnitAttr:$overlaps);
+    UnitAttr:$overflows, UnitAttr:$overlaps, UnitAttr:$trims,
+    OptionalAttr<StrAttr>:$shares), Tile_IndirectFields);
   let results = (outs Tile_Shared:$result);
-  let assemblyFormat = [{
+  let assemblyFormat = !strconcat([{
     $source `[` $batch `,` $row `,` $col `]` `:` type($source)
-    `via` qualified($view)
+    `via` qualified($view) }], Tile_IndirectSyntax, [{
     (`into` $ring^)?
     oilist(`covers` custom<Counts>($covers) | `stages` $stages | `by` $engine |
            `layout` qualified($layout) | `transposing_reads` $transposing_reads |
            `multicast` $multicast | `round_tf32` $round_tf32 |
-           `overflows` $overflows | `overlaps` $overlaps)
+           `overflows` $overflows | `overlaps` $overlaps | `trims` $trims |
+           `shares` $shares)
     attr-dict `->` type($result)
-  }];
+  }]);
+  let builders = [OpBuilder<(ins
+    "::mlir::Type":$tile, "::mlir::Value":$source, "::mlir::ValueRange":$origin,
+    "::gemcut::ir::ViewAttr":$view, "const ::gemcut::ir::Triple &":$covers,
+    "int64_t":$stages)>];
   let hasVerifier = 1;
 }
 
@@ -134,7 +161,8 @@ def Tile_MmaOp : Tile_Op<"mma", [
 
     An instruction that takes block scales gets them from a `tile.load` of the
     operand's shape, whose view repeats each for its block. The result of an
-    `async` one may only go to another, or to `tile.mma_wait`.
+    `async` one may only go to another, or to `tile.mma_wait`. wgmma can read a
+    right operand of 16 bits `transposed`, so that one copy serves two products.
 
     ```mlir
     %next = tile.mma %lhs, %rhs, %partial waves [2, 2]
@@ -145,11 +173,11 @@ def Tile_MmaOp : Tile_Op<"mma", [
     Tile_Operand:$lhs, Tile_Operand:$rhs, Tile_Registers:$accumulator,
     Optional<Tile_Registers>:$lhs_scales, Optional<Tile_Registers>:$rhs_scales,
     Tile_Counts<2>:$waves, OptionalAttr<StrAttr>:$instruction,
-    OptionalAttr<Tile_WindowAttr>:$window, UnitAttr:$async);
+    OptionalAttr<Tile_WindowAttr>:$window, UnitAttr:$async, UnitAttr:$transposed);
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
     $lhs (`scaled` `(` $lhs_scales^ `:` type($lhs_scales) `)`)? `,`
-    $rhs (`scaled` `(` $rhs_scales^ `:` type($rhs_scales) `)`)? `,`
+    $rhs (`transposed` $transposed^)? (`scaled` `(` $rhs_scales^ `:` type($rhs_scales) `)`)? `,`
     $accumulator (`window` qualified($window)^)? `waves` $waves
     oilist(`using` $instruction | `async` $async)
     attr-dict `:` type($lhs) `,` type($rhs) `,` type($accumulator)
@@ -159,6 +187,8 @@ def Tile_MmaOp : Tile_Op<"mma", [
     ::mlir::Value getScales(unsigned side) {
       return side == 0 ? getLhsScales() : getRhsScales();
     }
+    /// The type of the right operand with k as its columns.
+    ::mlir::Type getRightType();
   }];
 }
 
@@ -232,7 +262,11 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
     Joins a row's elements in a fixed order: in each thread, then across lanes,
     then across waves through shared memory at `scratch`. With `across_cluster`
     the row goes on through the other tiles of the grid's `row_cluster`. With
-    `columns`, only so many of the row's count.
+    `columns`, only so many of the row's count. With `no_nan`, a row that has a NaN
+    may give anything.
+
+    A result with a column for each thread along a row is partial: each thread
+    joins only its own elements, and a later reduction can finish them.
 
     ```mlir
     %largest = tile.reduce max %scores : <128x64xf32> -> <128x1xf32>
@@ -241,14 +275,15 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
   let arguments = (ins
     Gemcut_Combiner:$combiner, Tile_Registers:$source,
     OptionalAttr<Gemcut_SizesAttr>:$columns, OptionalAttr<Tile_Number>:$scratch,
-    UnitAttr:$across_cluster);
+    UnitAttr:$across_cluster, UnitAttr:$no_nan);
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
-    $combiner $source (`across_cluster` $across_cluster^)?
+    $combiner $source (`no_nan` $no_nan^)? (`across_cluster` $across_cluster^)?
     (`columns` custom<Sizes>($columns)^)?
     (`scratch` $scratch^)? attr-dict `:` type($source) `->` type($result)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = "bool isPartial() { return getType().getWidth() > 1; }";
 }
 
 def Tile_ConvertLayoutOp : Tile_Op<"convert_layout", [Pure]> {

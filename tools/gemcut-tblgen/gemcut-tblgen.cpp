@@ -76,9 +76,9 @@ static void emitChip(raw_ostream &os, const Record &record) {
   os << ".sharedReadLanes = {";
   interleaveComma(record.getValueAsListOfInts("sharedReadLanes"), os);
   os << "}, ";
-  for (StringRef field : {"loadsToShared", "transposesReads", "convertsToTf32",
-                          "hasDependentLaunch", "copiesTensors",
-                          "specializesWarps", "hasClusters"})
+  for (StringRef field : {"loadsToShared", "transposesReads", "convertsToBf16",
+                          "convertsToTf32", "hasDependentLaunch",
+                          "copiesTensors", "specializesWarps", "hasClusters"})
     emitBit(os, record, field);
   os << ".instructions = {\n";
   for (const Record *instruction : record.getValueAsListOfDefs("instructions"))

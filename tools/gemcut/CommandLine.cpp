@@ -77,14 +77,10 @@ void addProblemFlags(CLI::App &app, Options &options) {
            "Keep the rows whose names hold this");
   for (const ProblemFlag &flag : problemFlags()) {
     // In the order of ProblemFlag::Scope.
-    constexpr const char *groups[] = {"Sizes",
-                                      "Types",
-                                      "gemm and grouped-gemm",
-                                      "conv",
-                                      "layer-norm and khatri-rao",
-                                      "Prologues",
-                                      "Epilogue",
-                                      "Kernels"};
+    constexpr const char *groups[] = {
+        "Sizes",     "Types",     "gemm and grouped-gemm",
+        "conv",      "attention", "layer-norm and khatri-rao",
+        "Prologues", "Epilogue",  "Kernels"};
     const std::string name = concat("--", flag.name), help(flag.help);
     // A switch takes a list for a grouped GEMM: --trans-a=1,0.
     CLI::Option *option =

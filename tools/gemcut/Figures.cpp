@@ -20,6 +20,8 @@ std::string fixed(double value, int decimals) {
 }
 
 std::string_view kindOf(const Problem &problem) {
+  if (const auto *attention = std::get_if<AttentionProblem>(&problem.operation))
+    return attention->backward ? "attention-bwd" : "attention";
   const auto *conv = std::get_if<ConvProblem>(&problem.operation);
   return conv ? toString(conv->direction) : operationOf(problem);
 }

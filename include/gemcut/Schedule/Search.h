@@ -21,9 +21,9 @@ struct Constraints {
   int64_t registerPercent = 100;
 };
 
-/// A user's fields and slices bind a function's GEMMs, or its first
-/// contraction where it has none.
-bool followsConstraints(ir::ContractOp op);
+/// A user's fields and slices bind a function's GEMMs; where it has none, its
+/// attention kernels; and else its first contraction.
+bool followsConstraints(mlir::Operation *op);
 
 /// The legal schedules, the most promising first, for one contraction, for a
 /// pair, for all members of a group, or for the first of several phases, which

@@ -23,6 +23,8 @@ struct Staging {
   bool tma = false, viaRegisters = true;
   /// Whether a tile also has the first rows of the next.
   bool overlaps = false;
+  /// Whether rows that no tile has may be left out.
+  bool trims = true;
   /// Whether there is no copy, as the tile is in registers.
   bool isHeld = false;
 
@@ -204,8 +206,14 @@ int64_t columnsPerRound(int64_t waveColumns);
 /// registers, which need not cover a wide tile at once.
 int64_t columnsPerMma(const target::MatrixInstruction &instruction,
                       int64_t waveColumns);
-/// With `movesRegisters`: what each role keeps.
-inline constexpr int64_t producerRegisters = 40, consumerRegisters = 232;
+/// What each of `groups` consumer warp groups gets, where one of producers
+/// keeps `kept` registers and the workgroup fills its compute unit.
+constexpr int64_t registersAfterMove(int64_t groups, int64_t kept) {
+  int64_t all = 512 / (groups + 1) / 8 * 8 * (groups + 1);
+  return (all - kept) / groups / 8 * 8;
+}
+/// With `movesRegisters`.
+inline constexpr int64_t consumerRegisters = registersAfterMove(2, 40);
 /// The box that a warp passes through shared memory after wgmma, if the output
 /// or the epilogue operand suits that.
 std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns);

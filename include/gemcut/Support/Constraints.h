@@ -1,6 +1,7 @@
-// What Gemcut demands of the sizes, strides and types of a GEMM, a convolution
-// or a streaming op. The dialect's verifiers and the readers of command lines
-// both apply these. Each check throws BadInput, which names the constraint.
+// What Gemcut demands of the sizes, strides and types of a GEMM, a convolution,
+// attention or a streaming op. The dialect's verifiers and the readers of
+// command lines both apply these. Each check throws BadInput, which names the
+// constraint.
 
 #ifndef GEMCUT_SUPPORT_CONSTRAINTS_H
 #define GEMCUT_SUPPORT_CONSTRAINTS_H
@@ -61,6 +62,21 @@ struct ConvDimension {
   /// Checks that the filter fits into the padded input. `axis` counts from 0.
   void validateFit(size_t axis) const;
 };
+
+inline constexpr int64_t largestHead = 576, longestSequence = int64_t{1} << 28;
+
+struct AttentionSizes {
+  int64_t batch = 1, heads = 1, kvHeads = 1, seqQ = 0, seqK = 0;
+  int64_t headDim = 0, headDimV = 0;
+
+  bool operator==(const AttentionSizes &) const = default;
+  void validate() const;
+};
+
+/// Of an operand or a result.
+void validateAttentionType(ElementType type, bool isBackward);
+void validateScores(std::optional<double> scale, std::optional<double> softcap,
+                    bool hasWindow, bool isCausal);
 
 } // namespace gemcut
 

@@ -96,8 +96,9 @@ struct Chip {
   /// Whether a wave can load 16 bytes a lane straight into shared memory, and
   /// whether it can transpose elements of 8 or 16 bits as it reads them there.
   bool loadsToShared, transposesReads;
-  /// Whether one instruction rounds an f32 to TF32, with ties to even.
-  bool convertsToTf32;
+  /// Whether one instruction rounds an f32 to bf16, or to TF32, with ties to
+  /// even.
+  bool convertsToBf16, convertsToTf32;
   /// Programmatic dependent launch: whether a kernel may start while the one
   /// before it is still running.
   bool hasDependentLaunch;

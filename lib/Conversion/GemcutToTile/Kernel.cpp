@@ -34,6 +34,23 @@ SmallVector<Value> inputsOf(ContractOp op) {
   return inputs;
 }
 
+KernelOp startKernel(ImplicitLocOpBuilder &builder, StringRef name) {
+  KernelOp::Properties fields;
+  fields.setSymName(builder.getStringAttr(name));
+  auto kernel = KernelOp::create(builder, TypeRange(), ValueRange(), fields);
+  builder.createBlock(&kernel.getRegion());
+  return kernel;
+}
+
+void addArgument(KernelOp kernel, Value tensor, IRMapping &buffers,
+                 SmallVectorImpl<Value> &tensors) {
+  if (buffers.contains(tensor))
+    return;
+  buffers.map(tensor, kernel.getBody()->addArgument(
+                          bufferTypeOf(tensor.getType()), kernel.getLoc()));
+  tensors.push_back(tensor);
+}
+
 /// Gives the kernel an argument for each tensor that its members use.
 static FailureOr<IRMapping> addArguments(KernelOp kernel,
                                          ArrayRef<ContractOp> members,
@@ -46,14 +63,9 @@ static FailureOr<IRMapping> addArguments(KernelOp kernel,
         }))
       return op.emitOpError("depends on another member of its group");
     llvm::append_range(used, op.getResults());
-    for (Value tensor : used) {
-      if (buffers.contains(tensor) ||
-          schedule::staysOnChip(tensor, members[0], secondOf(members[0])))
-        continue;
-      buffers.map(tensor, kernel.getBody()->addArgument(
-                              bufferTypeOf(tensor.getType()), op.getLoc()));
-      tensors.push_back(tensor);
-    }
+    for (Value tensor : used)
+      if (!schedule::staysOnChip(tensor, members[0], secondOf(members[0])))
+        addArgument(kernel, tensor, buffers, tensors);
   }
   return buffers;
 }
@@ -174,10 +186,7 @@ LogicalResult buildKernel(OpBuilder &outer, ArrayRef<ContractOp> ops,
   ArrayRef<Member> members = *planned;
 
   ImplicitLocOpBuilder builder(ops[0]->getLoc(), outer);
-  KernelOp::Properties fields;
-  fields.setSymName(builder.getStringAttr(name));
-  auto kernel = KernelOp::create(builder, TypeRange(), ValueRange(), fields);
-  builder.createBlock(&kernel.getRegion());
+  KernelOp kernel = startKernel(builder, name);
   FailureOr<IRMapping> buffers = addArguments(kernel, ops, tensors);
   if (failed(buffers))
     return failure();

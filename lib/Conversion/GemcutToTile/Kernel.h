@@ -20,6 +20,15 @@ mlir::LogicalResult buildKernel(mlir::OpBuilder &builder,
                                 llvm::ArrayRef<ir::ContractOp> members,
                                 const target::Chip &chip, llvm::StringRef name,
                                 llvm::SmallVectorImpl<mlir::Value> &tensors);
+mlir::LogicalResult buildKernel(mlir::OpBuilder &builder, ir::AttendOp op,
+                                const target::Chip &chip, llvm::StringRef name,
+                                llvm::SmallVectorImpl<mlir::Value> &tensors);
+
+/// Adds a kernel with no arguments, and moves `builder` inside.
+KernelOp startKernel(mlir::ImplicitLocOpBuilder &builder, llvm::StringRef name);
+/// Gives `tensor` an argument, unless `buffers` has one for it.
+void addArgument(KernelOp kernel, mlir::Value tensor, mlir::IRMapping &buffers,
+                 llvm::SmallVectorImpl<mlir::Value> &tensors);
 
 } // namespace gemcut::tile
 

@@ -1,6 +1,7 @@
 // The part of a Member that follows from the sizes of a launch.
 
 #include "Member.h"
+#include "Reach.h"
 
 using namespace mlir;
 using namespace gemcut::ir;
@@ -44,38 +45,6 @@ Formula Member::runsForLong(size_t grids) const {
                   countSteps(*this, static_cast<int64_t>(grids)).formula());
 }
 
-static Formula magnitudeOf(const SizeSum &number) {
-  if (isKnownAtMost(0, number))
-    return number.formula();
-  if (isKnownAtMost(number, 0))
-    return (number * -1).formula();
-  return {Formula::Op::Max, number.formula(), (number * -1).formula()};
-}
-
-/// How far apart the offsets can lie that a kernel computes, masked or not.
-static Formula reachOf(const Member &member, const Operand &operand,
-                       const std::array<Dim, 3> &dims) {
-  const View &flat = operand.flat;
-  Formula reach;
-  for (const Axis &axis : operand.view.axes)
-    reach = reach + magnitudeOf(axis.offset * axis.stride);
-  for (Group group : allGroups) {
-    // A cursor runs a few steps past the last.
-    int64_t tile = member.tiling.tile[dims[group]];
-    int64_t overhang = dims[group] == K
-                           ? std::max(4 * tile, member.coveredTile(dims)[group])
-                           : tile * member.schedule.cluster - 1;
-    Formula inner = (flat.size(group) / flat.extents[group][0]).formula();
-    for (unsigned digit : flat.digitsOf(group)) {
-      Formula steps = flat.extent(digit).formula() - 1;
-      if (digit == flat.firstDigit(group))
-        steps = steps + (inner + (overhang - 1)) / inner;
-      reach = reach + steps * magnitudeOf(flat.strideOf(digit));
-    }
-  }
-  return reach;
-}
-
 std::vector<Formula> Member::assumptions() const {
   constexpr int64_t most = int64_t{1} << 30;
   SizeShape shape = contraction.shape();
@@ -87,11 +56,15 @@ std::vector<Formula> Member::assumptions() const {
     all.push_back(isAtMost(shape[N].formula(), tiling.tile[N]));
 
   auto addNarrow = [&](const Operand &operand, const std::array<Dim, 3> &dims) {
-    if (operand.isKnownWide == false && !operand.isOnChip)
-      for (const Formula &elements :
-           {operand.view.span().formula(), reachOf(*this, operand, dims)})
-        all.push_back(
-            isAtMost(elements, schedule::narrowLimit / operand.elementBytes));
+    Triple overhang;
+    for (Group group : allGroups) {
+      // A cursor runs a few steps past the last.
+      int64_t size = tiling.tile[dims[group]];
+      overhang[group] = dims[group] == K
+                            ? std::max(4 * size, coveredTile(dims)[group])
+                            : size * schedule.cluster - 1;
+    }
+    assumeNarrow(all, operand, overhang);
   };
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     addNarrow(operand, schedule::dimsOfOperand(number));

@@ -16,8 +16,8 @@ using namespace gemcut::ir;
 
 namespace gemcut::tile {
 
-ProgramBuilder::ProgramBuilder(ImplicitLocOpBuilder outer, IRMapping given,
-                               const Member &member)
+ProgramBuilder::ProgramBuilder(const ImplicitLocOpBuilder &outer,
+                               IRMapping given, const Member &member)
     : builder(outer), buffers(std::move(given)), own(member) {
   const auto &[op, chip, contraction, schedule, tiling, merged] = member;
   builder.setLoc(op.getLoc());
@@ -107,18 +107,11 @@ static int64_t operandBudget(const Member &member) {
 Values ProgramBuilder::loop(Loop form, Value first, Value count, int64_t step,
                             ValueRange inits,
                             function_ref<Values(Value, ValueRange)> body) {
-  auto op = ForOp::create(builder, inits.getTypes(), first, step, count, inits,
-                          OrderAttr());
+  ForOp op = builder.loop(first, count, step, inits, body);
   if (form != Loop::Plain) {
     op.setOrder(form == Loop::PingPong ? Order::PingPong : Order::Interleaved);
     op.setOperandRegisters(operandBudget(own));
   }
-  OpBuilder::InsertionGuard guard(builder);
-  Block *block = builder.createBlock(&op.getRegion());
-  block->addArgument(builder.getIndexType(), builder.getLoc());
-  for (Value init : inits)
-    block->addArgument(init.getType(), builder.getLoc());
-  YieldOp::create(builder, body(op.getIndex(), carriedBy(op)));
   return op.getResults();
 }
 
@@ -134,15 +127,16 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
     row = arith::DivUIOp::create(builder, row, constant(tiling.window.run));
   Triple shape = tiling.operandTile(side), covers = member.covers(side);
 
-  auto copy = CopyOp::create(
-      builder,
-      SharedType::get(shape,
-                      getElementType(builder.getContext(), staging.type)),
-      isScaled ? buffers.lookup(operand.buffer)
-               : sourceOf(op.getInputs()[side]),
-      at[Batch], row, k, /*ring=*/Value(), viewOf(member, side),
-      builder.getDenseI64ArrayAttr(covers),
-      builder.getI64IntegerAttr(schedule.stages), EngineAttr(), LayoutAttr());
+  auto copy =
+      CopyOp::create(builder,
+                     SharedType::get(shape, getElementType(builder.getContext(),
+                                                           staging.type)),
+                     isScaled ? buffers.lookup(operand.buffer)
+                              : sourceOf(op.getInputs()[side]),
+                     ValueRange{at[Batch], row, k}, viewOf(member, side),
+                     covers, schedule.stages);
+  copy.setTrims(tiling.specializesWarps &&
+                !isKnownAtMost(shape[Rows], roundUp(operand.sizes[Rows], 8)));
   if (schedule.loads == Loads::Dma)
     copy.setEngine(Engine::Dma);
   copy.setTransposingReads(schedule.reads == Reads::Transposed &&

@@ -4,15 +4,12 @@
 #define GEMCUT_LIB_CONVERSION_GEMCUTTOTILE_PROGRAMBUILDER_H
 
 #include "Member.h"
-
-#include "gemcut/Dialect/Tile/Ops.h"
+#include "TileBuilder.h"
 
 #include "mlir/IR/IRMapping.h"
 
 namespace gemcut::tile {
 
-using mlir::Value;
-using Values = llvm::SmallVector<Value>;
 /// A batch, a row and a column.
 using Origin = std::array<Value, 3>;
 
@@ -20,8 +17,8 @@ class ProgramBuilder {
 public:
   /// Starts a grid over the tiles of `member` at the builder's insertion point,
   /// and moves inside. `buffers` maps tensors to the kernel's arguments.
-  ProgramBuilder(mlir::ImplicitLocOpBuilder builder, mlir::IRMapping buffers,
-                 const Member &member);
+  ProgramBuilder(const mlir::ImplicitLocOpBuilder &outer,
+                 mlir::IRMapping buffers, const Member &member);
 
   /// Each writes the whole program. The grid's member is the second of gated
   /// GEMMs, and the first of a chain.
@@ -84,7 +81,7 @@ private:
                       llvm::ArrayRef<schedule::Operand> operands,
                       Value prefetched = {});
 
-  mlir::ImplicitLocOpBuilder builder;
+  TileBuilder builder;
   mlir::IRMapping buffers;
   const Member &own;
 };

@@ -1,4 +1,5 @@
-// Gives each tensor a place in a buffer, and each contraction a launch.
+// Gives each tensor a place in a buffer, and each contraction and attention
+// kernel a launch.
 
 #include "Kernel.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
@@ -43,8 +44,8 @@ struct Place {
 };
 
 struct PlannedLaunch {
-  /// The first contraction that it runs.
-  ContractOp op;
+  /// The first op that it runs.
+  Operation *op;
   StringAttr kernel;
   /// One for each of the kernel's arguments.
   SmallVector<Value> tensors;
@@ -56,12 +57,13 @@ public:
   KernelSet(gpu::GPUModuleOp module, const target::Chip &chip)
       : module(module), chip(chip) {}
 
-  FailureOr<PlannedLaunch> add(ArrayRef<ContractOp> members);
+  /// For the launch that starts with `first`.
+  FailureOr<PlannedLaunch> add(Operation *first);
 
   gpu::GPUModuleOp module;
 
 private:
-  std::string nameFor(ContractOp op) const;
+  std::string nameFor(Operation *op) const;
 
   const target::Chip &chip;
   /// By the name that they asked for.
@@ -69,7 +71,7 @@ private:
   llvm::StringSet<> names;
 };
 
-std::string KernelSet::nameFor(ContractOp op) const {
+std::string KernelSet::nameFor(Operation *op) const {
   std::optional<DispatchMark> mark = DispatchMark::of(op);
   std::string name = !mark ? (op->getParentOfType<func::FuncOp>().getName() +
                               "_" + Twine(names.size()))
@@ -81,11 +83,16 @@ std::string KernelSet::nameFor(ContractOp op) const {
   return name.empty() || llvm::isDigit(name[0]) ? "kernel" + name : name;
 }
 
-FailureOr<PlannedLaunch> KernelSet::add(ArrayRef<ContractOp> members) {
-  PlannedLaunch launch = {members.front()};
+FailureOr<PlannedLaunch> KernelSet::add(Operation *first) {
+  PlannedLaunch launch = {first};
   std::string wanted = nameFor(launch.op);
   OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
-  if (failed(tile::buildKernel(builder, members, chip, wanted, launch.tensors)))
+  auto build = [&](auto work) {
+    return tile::buildKernel(builder, work, chip, wanted, launch.tensors);
+  };
+  if (failed(isa<ir::AttendOp>(first)
+                 ? build(cast<ir::AttendOp>(first))
+                 : build(ir::launchFrom(cast<ContractOp>(first)))))
     return failure();
   Operation *kernel = &module.getBody()->back();
 
@@ -194,6 +201,8 @@ LogicalResult FunctionLowering::check() {
       }
       continue;
     }
+    if (isa<ir::AttendOp>(op))
+      continue;
     if (op.hasTrait<OpTrait::ConstantLike>())
       return op.emitOpError(
           "cannot be compiled: a plan holds no data, so pass a "
@@ -201,7 +210,8 @@ LogicalResult FunctionLowering::check() {
     // What has no operand, as tensor.empty, is left only because its user is.
     if (op.getNumOperands() == 0 && !isa<ContractOp>(op) &&
         llvm::any_of(op.getUsers(), [](Operation *user) {
-          return !isa<ContractOp, ir::PrologueOp, func::ReturnOp>(user);
+          return !isa<ContractOp, ir::AttendOp, ir::PrologueOp, func::ReturnOp>(
+              user);
         }))
       continue;
     auto contraction = dyn_cast<ContractOp>(op);
@@ -287,17 +297,18 @@ void FunctionLowering::createLaunch(OpBuilder &builder,
     offsets.push_back(offset.isStatic() ? offset.staticValue() : 0);
     dynamicOffsets.push_back(offset.isStatic() ? 0 : offset.formula());
   }
-  ContractOp op = launch.op;
+  Operation *op = launch.op;
   auto created = tile::LaunchOp::create(
-      builder, op.getLoc(),
+      builder, op->getLoc(),
       SymbolRefAttr::get(kernelModule, FlatSymbolRefAttr::get(launch.kernel)),
-      operands, offsets, op.getScheduleAttr(), /*grid=*/nullptr,
+      operands, offsets, op->getAttrOfType<ir::ScheduleAttr>("schedule"),
+      /*grid=*/nullptr,
       /*block=*/nullptr, /*shared=*/nullptr, /*tensor_maps=*/nullptr,
       /*formulas=*/nullptr, /*assumptions=*/nullptr);
   if (llvm::any_of(dynamicOffsets,
                    [](const Formula &offset) { return offset != 0; }))
     created->setAttr(offsetsAttrName,
-                     ir::getFormulasAttr(op.getContext(), dynamicOffsets));
+                     ir::getFormulasAttr(op->getContext(), dynamicOffsets));
   if (std::optional<DispatchMark> mark = DispatchMark::of(op)) {
     mark->structure.clear();
     mark->attachTo(created);
@@ -333,14 +344,16 @@ void FunctionLowering::replaceSignature() {
 LogicalResult FunctionLowering::run(KernelSet &kernels) {
   if (failed(check()))
     return failure();
-  for (ArrayRef<ContractOp> left = contractions; !left.empty();) {
-    if (ir::isEmpty(left.front())) {
-      left = left.drop_front();
+  SmallVector<ContractOp> members;
+  for (Operation &op : function.front()) {
+    auto contraction = dyn_cast<ContractOp>(op);
+    if (contraction ? ir::isEmpty(contraction) ||
+                          llvm::is_contained(members, contraction)
+                    : !isa<ir::AttendOp>(op))
       continue;
-    }
-    SmallVector<ContractOp> members = ir::launchFrom(left.front());
-    left = left.drop_front(members.size());
-    FailureOr<PlannedLaunch> launch = kernels.add(members);
+    if (contraction)
+      members = ir::launchFrom(contraction);
+    FailureOr<PlannedLaunch> launch = kernels.add(&op);
     if (failed(launch))
       return failure();
     launches.push_back(std::move(*launch));

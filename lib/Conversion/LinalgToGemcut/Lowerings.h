@@ -16,6 +16,9 @@ Results lower(ConvOp op);
 Results lower(LayerNormOp op);
 Results lower(AmaxOp op);
 Results lower(KhatriRaoOp op);
+/// These two add gemcut.attend ops.
+Results lower(AttentionOp op);
+Results lower(AttentionBackwardOp op);
 /// Gives null for any op but a linalg contraction, convolution or pooling.
 mlir::Value lowerIfContraction(mlir::Operation *candidate);
 

@@ -56,7 +56,8 @@ namespace {
 void replaceByContractions(Operation *op) {
   noteOrigin(op);
   Results results = TypeSwitch<Operation *, Results>(op)
-                        .Case<GemmOp, ConvOp, LayerNormOp, AmaxOp, KhatriRaoOp>(
+                        .Case<GemmOp, ConvOp, LayerNormOp, AmaxOp, KhatriRaoOp,
+                              AttentionOp, AttentionBackwardOp>(
                             [](auto problem) { return lower(problem); })
                         .Default([](Operation *other) {
                           Value result = lowerIfContraction(other);

@@ -51,6 +51,7 @@ private:
   LogicalResult checkFill(FillOp op);
   LogicalResult checkReduceK(ReduceKOp op);
   LogicalResult checkWaveUser(Operation *op);
+  static LogicalResult checkWaveBranch(IfOp op);
 
   KernelOp kernel;
   const target::Chip &chip;
@@ -64,7 +65,10 @@ LogicalResult Checker::checkLayouts(Operation *op) {
   else if (isa<MapOp>(op))
     agree = holdsAll(op->getOperands(), layoutOf(op->getResult(0))) &&
             llvm::all_equal(llvm::map_range(op->getResults(), layoutOf));
-  else if (isa<ReduceOp>(op))
+  else if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.isPartial())
+    agree =
+        layoutOf(reduce) == layoutOf(reduce.getSource()).withOneColumnEach();
+  else if (reduce)
     agree = holdsAll(op->getResults(), layoutOf(op->getOperand(0)));
   if (!agree)
     return op->emitOpError("has tiles whose layouts disagree");
@@ -145,6 +149,20 @@ LogicalResult Checker::checkWaveUser(Operation *op) {
   return require(op, fits, "does not fit its tile.wave");
 }
 
+LogicalResult Checker::checkWaveBranch(IfOp op) {
+  if (!op.getCondition().getDefiningOp<AnyOp>())
+    return success();
+  WalkResult result = op->walk([](Operation *inner) -> WalkResult {
+    if (!inner->getAttr("scratch") &&
+        (!isa<TileDialect>(inner->getDialect()) ||
+         isa<MapOp, ReduceOp, SplatOp, IotaOp, LoadOp, ConvertLayoutOp, AnyOp,
+             IfOp, tile::YieldOp>(inner)))
+      return success();
+    return inner->emitOpError("cannot run in only some of the waves");
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult Checker::check(Operation *op) {
   auto hasBarriers = [&](Value barriers) {
     auto declared = barriers.getDefiningOp<MbarriersOp>();
@@ -198,6 +216,14 @@ LogicalResult Checker::check(Operation *op) {
       .Case<RolesOp, TeamOp, HandOverOp, MmaWaitOp>([&](Operation *) {
         return requireCapability(op, chip.specializesWarps);
       })
+      .Case<TakeTurnOp, PassTurnOp>([&](Operation *) {
+        return require(op,
+                       op->getParentOfType<RolesOp>() &&
+                           kernel.getTeams() == 1 &&
+                           kernel.getThreads() > chip.simds * chip.waveSize,
+                       "needs roles, one team, and several warp groups");
+      })
+      .Case([&](IfOp branch) { return checkWaveBranch(branch); })
       .Case([&](ReduceKOp reduce) { return checkReduceK(reduce); })
       .Case([&](ReduceOp reduce) {
         LayoutAttr layout = layoutOf(reduce.getSource());

@@ -189,20 +189,30 @@ void lower(Kernel &kernel, tile::ForOp op) {
 void lower(Kernel &kernel, tile::IfOp op) {
   auto [value, holds] = kernel.get<Condition>(op.getCondition());
   ValueRange yielded = tile::yieldOf(op.getRegion()).getValues();
-  if (!holds) {
+  if (!holds && !op.getOtherwise().empty()) {
+    kernel.forward(op.getOtherwise(), op.getResults());
+  } else if (!holds) {
     for (Value result : op.getResults())
       kernel.set(result, {});
   } else if (!value || yielded.empty()) {
     kernel.e.when(value, [&] { kernel.lower(*op.getBody()); });
     kernel.forward(yielded, op.getResults());
   } else {
-    kernel.unpack(kernel.e.computeWhen(value,
-                                       [&] {
-                                         kernel.lower(*op.getBody());
-                                         return kernel.pack(yielded);
-                                       }),
-                  yielded, op.getResults());
+    Values otherwise = kernel.pack(op.getOtherwise());
+    auto then = [&] {
+      kernel.lower(*op.getBody());
+      return kernel.pack(yielded);
+    };
+    kernel.unpack(kernel.e.computeWhen(value, then, otherwise), yielded,
+                  op.getResults());
   }
+}
+
+void lower(Kernel &kernel, tile::AnyOp op) {
+  Value any;
+  for (Value element : kernel.runsOf(op.getSource()).elements(kernel))
+    any = any ? arith::OrIOp::create(kernel.e, any, element) : element;
+  kernel.set(op, Condition{kernel.machine->inAnyLane(any)});
 }
 
 void lower(Kernel &kernel, tile::HasNextOp op) {

@@ -47,6 +47,19 @@ void lower(Kernel &kernel, tile::LoadOp op) {
                      })));
 }
 
+void lower(Kernel &kernel, tile::LoadIndexOp op) {
+  schedule::Operand operand =
+      tile::inputOf(op, op.getSource(), op.getView().getValue());
+  GlobalTensor tensor = kernel.tensor(operand, {1, 1, 1});
+  Index batch = kernel.index(op.getBatch());
+  Access access = tensor.access(tensor.locate(Batch, batch));
+  access.valid = kernel.e.both(
+      access.valid,
+      kernel.e.within(batch, kernel.e.size(operand.view.size(Batch))));
+  kernel.set(op, kernel.e.index(kernel.machine->load(tensor.buffer(), access,
+                                                     kernel.e.getI32Type())));
+}
+
 void lower(Kernel &kernel, tile::MapOp op) {
   SmallVector<Registers, 2> inputs;
   for (Value input : op.getInputs())

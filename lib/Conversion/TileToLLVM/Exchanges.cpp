@@ -20,15 +20,24 @@ using namespace gemcut::ir;
 
 namespace gemcut::lowering {
 
+/// AMD's chips take several instructions for a maximum that cares about NaNs.
+static Value combine(Emitter &e, Combiner combiner, Value left, Value right,
+                     bool hasNoNan) {
+  if (hasNoNan)
+    return arith::MaxNumFOp::create(e, left, right, arith::FastMathFlags::nnan);
+  return gemcut::combine(e, combiner, left, right);
+}
+
 Value reduceLanes(Kernel &kernel, Combiner combiner, Value value,
-                  int64_t laneBits) {
+                  int64_t laneBits, bool hasNoNan) {
   Emitter &e = kernel.e;
   Index lane = kernel.thread % kernel.chip.waveSize;
   for (; laneBits != 0; laneBits &= laneBits - 1) {
     Values words = e.regroup(value, e.getI32Type());
     for (Value &word : words)
       word = kernel.machine->exchange(word, lane, laneBits & -laneBits);
-    value = combine(e, combiner, value, e.join(words, value.getType()));
+    value =
+        combine(e, combiner, value, e.join(words, value.getType()), hasNoNan);
   }
   return value;
 }
@@ -59,7 +68,8 @@ static Totals reduceInThread(Kernel &kernel, tile::ReduceOp op) {
   Value nothing =
       identityOf(e, op.getCombiner(), op.getType().getElementType());
   auto join = [&](Value &total, Value value) {
-    total = total ? combine(e, op.getCombiner(), total, value) : value;
+    total = total ? combine(e, op.getCombiner(), total, value, op.getNoNan())
+                  : value;
   };
 
   Totals totals;
@@ -103,7 +113,9 @@ static void reduceAcrossWaves(Kernel &kernel, tile::ReduceOp op,
     total = Value();
     for (int64_t other : tile::wavesAlongRows(layout, kernel.chip.waveSize)) {
       Value part = kernel.loadShared((leader + other) * bytes + offset, type);
-      total = total ? combine(kernel.e, op.getCombiner(), total, part) : part;
+      total = total ? combine(kernel.e, op.getCombiner(), total, part,
+                              op.getNoNan())
+                    : part;
     }
     offset += rowBytes;
   }
@@ -111,10 +123,11 @@ static void reduceAcrossWaves(Kernel &kernel, tile::ReduceOp op,
 
 void lower(Kernel &kernel, tile::ReduceOp op) {
   Totals totals = reduceInThread(kernel, op);
-  int64_t lanes =
-      tile::layoutOf(op.getSource()).getLaneBits(kernel.chip.waveSize)[Cols];
+  int64_t lanes = op.isPartial() ? 0
+                                 : tile::layoutOf(op.getSource())
+                                       .getLaneBits(kernel.chip.waveSize)[Cols];
   for (Value &total : llvm::make_second_range(totals))
-    total = reduceLanes(kernel, op.getCombiner(), total, lanes);
+    total = reduceLanes(kernel, op.getCombiner(), total, lanes, op.getNoNan());
   if (op.getAcrossCluster()) {
     auto own = llvm::make_second_range(totals);
     llvm::copy(hopper::RowExchange(kernel, op).join(llvm::to_vector(own)),

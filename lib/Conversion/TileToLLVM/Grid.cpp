@@ -168,15 +168,24 @@ Values Grid::takeAllTiles(ValueRange state) {
   readLimits();
   if (op.getStreamK())
     return streamTiles(state);
-  return e.loop(workgroup, op.revisits() ? countWork() : workgroup + 1,
-                op.countWorkgroups(), state,
-                [&](const Index &number, ValueRange carried) {
-                  Work work = workAt(number);
-                  Value isNeeded = applyLimits(work);
-                  return e.computeWhen(
-                      isNeeded, [&] { return takeTile(work, carried); },
-                      carried);
-                });
+  int64_t workgroups = op.countWorkgroups();
+  bool snakes = op.getSnakes() && op.revisits();
+  Index end = op.revisits() ? countWork() : workgroup + 1;
+  if (snakes)
+    end = (end + (workgroups - 1)) / workgroups * workgroups;
+  return e.loop(
+      workgroup, end, workgroups, state, [&](Index number, ValueRange carried) {
+        Value exists;
+        if (snakes) {
+          number = e.choose(e.equal(number / workgroups % 2, 0), number,
+                            number + (workgroups - 1) - workgroup * 2);
+          exists = e.within(number, countWork());
+        }
+        Work work = workAt(number);
+        Value isNeeded = e.both(exists, applyLimits(work));
+        return e.computeWhen(
+            isNeeded, [&] { return takeTile(work, carried); }, carried);
+      });
 }
 
 /// The first two rounds take the ends of the cluster's run of shared steps. The

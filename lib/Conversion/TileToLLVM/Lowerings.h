@@ -22,6 +22,7 @@ void lower(Kernel &kernel, tile::GridOp op);
 // ControlFlow.cpp
 void lower(Kernel &kernel, tile::ForOp op);
 void lower(Kernel &kernel, tile::IfOp op);
+void lower(Kernel &kernel, tile::AnyOp op);
 void lower(Kernel &kernel, tile::HasNextOp op);
 void lower(Kernel &kernel, tile::HasPreviousOp op);
 void lower(Kernel &kernel, tile::BarrierOp op);
@@ -54,6 +55,7 @@ void lower(Kernel &kernel, tile::SpreadOp op);
 void lower(Kernel &kernel, tile::SplatOp op);
 void lower(Kernel &kernel, tile::IotaOp op);
 void lower(Kernel &kernel, tile::LoadOp op);
+void lower(Kernel &kernel, tile::LoadIndexOp op);
 void lower(Kernel &kernel, tile::MapOp op);
 
 // Exchanges.cpp
@@ -66,7 +68,7 @@ void fillFromRegisters(Kernel &kernel, tile::FillOp op);
 /// Joins the values of the lanes whose numbers differ only in `laneBits`. Each
 /// of them gets the result.
 Value reduceLanes(Kernel &kernel, ir::Combiner combiner, Value value,
-                  int64_t laneBits);
+                  int64_t laneBits, bool hasNoNan = false);
 
 // Direct.cpp, Recompute.cpp and Epilogue.cpp
 void lower(Kernel &kernel, tile::DirectOp op);
@@ -85,6 +87,8 @@ void lower(Kernel &kernel, tile::WaitOp op);
 void lower(Kernel &kernel, tile::ArriveOp op);
 void lower(Kernel &kernel, tile::TeamOp op);
 void lower(Kernel &kernel, tile::HandOverOp op);
+void lower(Kernel &kernel, tile::TakeTurnOp op);
+void lower(Kernel &kernel, tile::PassTurnOp op);
 void lower(Kernel &kernel, tile::MmaWaitOp op);
 void addInWarpGroups(Kernel &kernel, tile::ReduceKOp op, ValueRange own,
                      TakeTotal finish);

@@ -77,6 +77,8 @@ public:
   /// The `word` of the lane whose number differs from this `lane`'s in `bit`.
   virtual Value exchange(Value word, const Index &lane, int64_t bit) = 0;
 
+  /// Whether `condition` holds in some lane of the wave.
+  virtual Value inAnyLane(Value condition) = 0;
   /// Of an f32, to about one unit in the last place. Denormals are flushed.
   virtual Value approximateExp2(Value x) = 0;
   virtual Value approximateReciprocal(Value x) = 0;

@@ -16,9 +16,22 @@ using namespace gemcut::ir;
 
 namespace gemcut::lowering {
 
-Input Input::of(tile::CursorOp op) {
-  return {tile::sourceOf(op, op.getSource(), op.getView().getValue()),
-          tile::tripleOf(op.getCovers()), op.getOverflows()};
+Input Input::of(Kernel &kernel, tile::CursorOp op) {
+  Input input = {tile::sourceOf(op, op.getSource(), op.getView().getValue()),
+                 tile::tripleOf(op.getCovers()), op.getOverflows()};
+  if (std::optional<tile::Axis> axis = op.getEnding())
+    input.end = {static_cast<Group>(*axis), kernel.index(op.getEnd())};
+  if (Value indices = op.getIndices())
+    input.indices =
+        tile::inputOf(op, indices, op.getIndexViewAttr().getValue());
+  return input;
+}
+
+GlobalTensor Input::tensor(Kernel &kernel) const {
+  GlobalTensor result = kernel.source(operand, covers);
+  if (end)
+    result.limit(end->first, 0, end->second);
+  return result;
 }
 
 Origin Input::withPlanes(Origin origin, Group group, int64_t planes) const {
@@ -120,8 +133,8 @@ OperandReader::OperandReader(Kernel &kernel, Input given, OperandRuns runs,
   for (OperandRuns::Run &run : stored.runs)
     run.distance[direction] =
         operand().toStored(direction, run.distance[direction]);
-  GlobalTensor tensor = kernel.source(operand(), input.covers);
-  if (runs.masksByOffset && !carriesMasks)
+  GlobalTensor tensor = input.tensor(kernel);
+  if (runs.masksByOffset && !carriesMasks && !gathers())
     tensor.allowMasksByOffset();
   streams.emplace_back(kernel, operand(), tensor, stored,
                        operand().toStored(Cols, step), /*isPadded=*/true);
@@ -129,6 +142,10 @@ OperandReader::OperandReader(Kernel &kernel, Input given, OperandRuns runs,
     for (const schedule::Operand &source : operand().prologueOperands)
       streams.emplace_back(kernel, source, kernel.tensor(source, input.covers),
                            runs, step, /*isPadded=*/false);
+  if (const std::optional<schedule::Operand> &indices = input.indices)
+    streams.emplace_back(kernel, *indices,
+                         kernel.tensor(*indices, input.covers), runs, step,
+                         /*isPadded=*/false);
 }
 
 Values OperandReader::start(const Index &k) const {
@@ -153,7 +170,34 @@ int64_t OperandReader::stepsPerLap() const {
   return steps;
 }
 
+SmallVector<Access> OperandReader::accesses(ValueRange cursor) const {
+  SmallVector<Access> all =
+      source().accesses(take(cursor, source().walk().stateSize()));
+  if (!gathers())
+    return all;
+  Emitter &e = kernel.e;
+  const Stream &table = streams.back();
+  Values loaded = table.load(table.accesses(cursor));
+  const Axis &axis = operand().view.axes[0];
+  bool wide = source().walk().buffer().wide;
+  for (size_t run : llvm::seq(source().runCount())) {
+    Values indices = e.elementsOf(table.elementsOf(loaded, run));
+    ArrayRef<size_t> pieces = source().numbersOf(run);
+    for (auto [i, piece] : llvm::enumerate(pieces)) {
+      Index index = e.index(indices[i * indices.size() / pieces.size()]);
+      Access &access = all[piece];
+      access.valid = e.both(access.valid, e.within(index, e.size(axis.size)));
+      access.offset = access.offset +
+                      index.widenedIf(wide) *
+                          e.size(axis.stride * operand().elementBytes, wide);
+    }
+  }
+  return all;
+}
+
 Values OperandReader::load(ValueRange cursor) const {
+  if (gathers())
+    return source().load(accesses(cursor));
   Values loaded, masks;
   for (const Stream &stream : streams) {
     SmallVector<Access> accesses =
@@ -173,7 +217,7 @@ Values OperandReader::finish(ValueRange loaded, size_t run) const {
 
   Emitter &e = kernel.e;
   Values elements;
-  for (const Stream &stream : streams) {
+  for (const Stream &stream : ArrayRef(streams).drop_back(gathers() ? 1 : 0)) {
     ValueRange pieces = take(loaded, stream.pieceCount());
     elements.push_back(&stream == &source() && isPacked(operand().storedType)
                            ? unpackCodes(e, stream.piecesOf(pieces, run),

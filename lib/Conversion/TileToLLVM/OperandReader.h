@@ -31,7 +31,7 @@ struct OperandRuns {
 
 /// An operand in global memory, with the fields of the op that reads it.
 struct Input {
-  static Input of(tile::CursorOp op);
+  static Input of(Kernel &kernel, tile::CursorOp op);
   /// Of a tile.direct or a tile.recompute.
   template <typename Op>
   static Input of(Op op, unsigned number) {
@@ -50,9 +50,14 @@ struct Input {
   Origin originFor(const schedule::Window &window, unsigned number,
                    const Origin &origin, const Index &k) const;
 
+  GlobalTensor tensor(Kernel &kernel) const;
+
   schedule::MatrixOperand operand;
   ir::Triple covers;
   bool overflows = false;
+  /// A copy's `until` and `gather`.
+  std::optional<std::pair<ir::Group, Index>> end;
+  std::optional<schedule::Operand> indices;
 };
 
 /// What the runs need of one tensor. A piece that several share is loaded once.
@@ -71,6 +76,9 @@ public:
   Access access(ValueRange cursor, size_t piece) const;
   Values load(ArrayRef<Access> accesses) const;
 
+  /// The numbers of the pieces of `run`, which are equally long.
+  ArrayRef<size_t> numbersOf(size_t run) const { return piecesOfRun[run]; }
+  size_t runCount() const { return piecesOfRun.size(); }
   /// Of `all`, which has one value for each piece, those of `run`.
   Values piecesOf(ValueRange all, size_t run) const;
   /// A vector, or a scalar where the whole run has the same element.
@@ -99,6 +107,9 @@ public:
   Values advance(ValueRange cursor, Advance how = Advance::Step) const;
   int64_t stepsPerLap() const;
   Values load(ValueRange cursor) const;
+  /// Those of the operand's own tensor. A gather loads its indices for them.
+  SmallVector<Access> accesses(ValueRange cursor) const;
+  bool gathers() const { return input.indices.has_value(); }
 
   const schedule::MatrixOperand &operand() const { return input.operand; }
   /// The operand's own tensor.
@@ -116,6 +127,7 @@ private:
   int64_t length;
   /// Whether each piece's mask travels with the loaded values.
   bool carriesMasks;
+  /// The source, and then the prologue's operands or a gather's indices.
   std::vector<Stream> streams;
 };
 

@@ -155,8 +155,14 @@ Value Registers::vectorAt(Emitter &e, const Triple &start,
   return e.spread(value, VectorType::get({wanted.length}, value.getType()));
 }
 
+/// Narrower elements in an accumulator's layout are on their way to an operand.
+static bool isAccumulator(tile::RegistersType type) {
+  return type.getLayout().getFragment() > 0 &&
+         type.getElementType().getIntOrFloatBitWidth() >= 32;
+}
+
 Values Registers::pack(Kernel &kernel) const {
-  if (type.getLayout().getFragment() > 0)
+  if (isAccumulator(type))
     return fragments(kernel);
   if (run.length == 1)
     return parts;
@@ -167,7 +173,7 @@ Values Registers::pack(Kernel &kernel) const {
 
 Registers Registers::unpack(Kernel &kernel, ValueRange &packed) const {
   tile::LayoutAttr layout = type.getLayout();
-  if (layout.getFragment() == 0)
+  if (!isAccumulator(type))
     return ofRuns(kernel, type, take(packed, parts.size()));
   return ofFragments(type,
                      take(packed, layout.countValues() / layout.getFragment()));

@@ -20,7 +20,7 @@ ThreadCopy::ThreadCopy(Kernel &kernel, tile::CursorOp op)
       depth(op.getLayoutAttr().getValues()[1].size),
       roundsToTf32(op.getRoundTf32()), k(kernel.index(op.getCol())) {
   kernel.once([&] { listBlocks(op.getLayoutAttr()); });
-  Input input = Input::of(op);
+  Input input = Input::of(kernel, op);
   const schedule::MatrixOperand &operand = input.operand;
   Type element = tile.getElementType();
   rounds = tile::roundsWords(operand, element, roundsToTf32);
@@ -124,7 +124,7 @@ Values ThreadCopy::refetch(tile::RefetchOp op, ValueRange fetched,
   // A prologue's operands and masks come with the pieces.
   const Stream &stream = reader->source();
   auto count = static_cast<int64_t>(stream.pieceCount());
-  if (llvm::size(fetched) != count ||
+  if (llvm::size(fetched) != count || reader->gathers() ||
       !reader->operand().prologueOperands.empty())
     return Source::refetch(op, fetched, cursor);
   Values next = fetched;
@@ -201,7 +201,7 @@ Values ThreadCopy::round(tile::RoundOp op, Values fetched) const {
 void ThreadCopy::forEachPiece(
     ValueRange cursor,
     function_ref<void(const Access &, const Index &)> copy) const {
-  SmallVector<Access> accesses = reader->source().walk().accesses(cursor);
+  SmallVector<Access> accesses = reader->accesses(cursor);
   const Access *next = accesses.begin();
   for (const Block &block : blocks) {
     kernel.e.when(block.active, [&] {

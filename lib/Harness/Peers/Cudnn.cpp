@@ -1,4 +1,4 @@
-// Convolution through cuDNN's backend API.
+// Convolution and attention through cuDNN's backend API.
 
 #include "CudnnGraph.h"
 #include "Libraries.h"
@@ -39,6 +39,8 @@ public:
 
   std::vector<Baseline> candidates(const Problem &problem,
                                    const BufferSets &sets) override {
+    if (std::holds_alternative<AttentionProblem>(problem.operation))
+      return searchAttention(problem, sets);
     // The precompiled fused engines want the bias in the output's type.
     try {
       return search(problem, sets, problem.outType);
@@ -52,17 +54,50 @@ public:
 private:
   struct Call {
     std::vector<int64_t> ids;
-    DeviceBuffer bias, workspace;
+    std::map<int64_t, uint32_t> scalars;
+    /// By their ids: the tensors that are in no buffer set.
+    std::map<int64_t, DeviceBuffer> own;
+    DeviceBuffer workspace;
   };
+
+  std::vector<Baseline> searchAttention(const Problem &problem,
+                                        const BufferSets &sets) {
+    std::vector<Baseline> all;
+    std::string refusal;
+    for (const OperationGraph &graph :
+         describeAttention(backend, problem, sets)) {
+      try {
+        std::ranges::move(search(problem, sets, graph, {}),
+                          std::back_inserter(all));
+      } catch (const BaselineUnavailable &error) {
+        refusal = error.what();
+      }
+    }
+    if (all.empty())
+      throw BaselineUnavailable(refusal);
+    return all;
+  }
 
   std::vector<Baseline> search(const Problem &problem, const BufferSets &sets,
                                ElementType biasType) {
-    OperationGraph graph = describeGraph(backend, problem, sets, biasType);
-    auto call = std::make_shared<Call>();
-    call->ids = graph.ids;
+    std::map<int64_t, DeviceBuffer> own;
     if (problem.epilogue.bias)
-      call->bias = kernels.convertedCopy(sets, "bias", biasType);
-    bool isFused = problem.epilogue != Epilogue();
+      own[biasId] = kernels.convertedCopy(sets, "bias", biasType);
+    return search(problem, sets,
+                  describeGraph(backend, problem, sets, biasType),
+                  std::move(own));
+  }
+
+  std::vector<Baseline> search(const Problem &problem, const BufferSets &sets,
+                               const OperationGraph &graph,
+                               std::map<int64_t, DeviceBuffer> own) {
+    auto call =
+        std::make_shared<Call>(graph.ids, graph.scalars, std::move(own));
+    for (auto [id, bytes] : graph.temporaries)
+      call->own[id] = DeviceBuffer(gpu, bytes);
+
+    bool isFused = problem.epilogue != Epilogue() ||
+                   std::holds_alternative<AttentionProblem>(problem.operation);
     auto deadline = std::chrono::steady_clock::now() + fusedSearchTime;
     uint64_t workspaceLimit = std::min(
         gpu.freeBytes() / 2, (uint64_t{1} << 30) + 4 * sets.operandBytes());
@@ -136,7 +171,11 @@ private:
     std::vector<DeviceAddress> pointers;
     pointers.reserve(call.ids.size());
     for (int64_t id : call.ids)
-      pointers.push_back(id == biasId ? call.bias.address() : at[id - 1]);
+      pointers.push_back(
+          call.own.contains(id) ? call.own.at(id).address()
+          : call.scalars.contains(id)
+              ? reinterpret_cast<DeviceAddress>(&call.scalars.at(id))
+              : at[id - 1]);
     backend.execute(plan,
                     Descriptor(backend, DescriptorType::VariantPack)
                         .set(Attribute::PackIds, call.ids)

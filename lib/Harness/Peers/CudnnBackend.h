@@ -29,12 +29,18 @@ enum class DescriptorType {
   PointwiseOperation = 13,
   Graph = 15,
   VariantPack = 16,
-  Tensor = 17
+  Tensor = 17,
+  Matmul = 18,
+  MatmulOperation = 19,
+  Reduction = 21,
+  ReductionOperation = 22,
+  ReshapeOperation = 31
 };
 
 enum class Attribute {
   PointwiseMode = 0,
   PointwiseComputeType = 1,
+  PointwiseAxis = 9,
   ConvComputeType = 100,
   ConvMode = 101,
   ConvDilations = 102,
@@ -73,6 +79,7 @@ enum class Attribute {
   PointwiseResult = 753,
   PointwiseFirstAlpha = 754,
   PointwiseSecondAlpha = 755,
+  PointwiseThird = 758,
   GraphHandle = 800,
   GraphOperations = 801,
   TensorAlignment = 900,
@@ -81,11 +88,24 @@ enum class Attribute {
   TensorStrides = 903,
   TensorId = 906,
   TensorIsVirtual = 907,
+  TensorIsByValue = 908,
   PackIds = 1000,
   PackPointers = 1001,
   PackWorkspace = 1003,
   EngineIndex = 1301,
-  EngineNumericalNotes = 1303
+  EngineNumericalNotes = 1303,
+  MatmulComputeType = 1500,
+  MatmulLeft = 1520,
+  MatmulRight = 1521,
+  MatmulResult = 1522,
+  MatmulFunction = 1523,
+  ReductionMode = 1600,
+  ReductionComputeType = 1601,
+  ReductionInput = 1610,
+  ReductionResult = 1611,
+  ReductionFunction = 1612,
+  ReshapeInput = 2200,
+  ReshapeResult = 2201
 };
 
 enum class ValueType {
@@ -100,17 +120,37 @@ enum class ValueType {
   HeuristicMode = 8,
   NumericalNote = 11,
   PointwiseMode = 14,
-  Descriptor = 15
+  Descriptor = 15,
+  ReductionMode = 18
 };
 
-enum class DataType { F32 = 0, F64 = 1, F16 = 2, I8 = 3, I32 = 4, BF16 = 9 };
+enum class DataType {
+  F32 = 0,
+  F64 = 1,
+  F16 = 2,
+  I8 = 3,
+  I32 = 4,
+  BF16 = 9,
+  Boolean = 11
+};
+enum class ReductionMode { Add = 0, Max = 3 };
 enum class ConvMode { Convolution = 0, CrossCorrelation = 1 };
 enum class PointwiseMode {
   Add = 0,
+  Multiply = 1,
+  Divide = 6,
+  Subtract = 9,
+  Exp = 13,
+  Log = 15,
+  Identity = 21,
   Relu = 100,
   GeluErf = 104,
   Swish = 106,
-  Gelu = 107
+  Gelu = 107,
+  Above = 302,
+  AtLeast = 303,
+  Index = 501,
+  Select = 601
 };
 enum class HeuristicMode { Fallback = 2, Ranked = 3 };
 enum class NumericalNote { TensorCore = 0, DownConvertsInputs = 1, Count = 10 };

@@ -6,6 +6,8 @@
 #include "Candidates.h"
 #include "CudnnBackend.h"
 
+#include <map>
+
 namespace gemcut::cudnn {
 
 /// The id of a tensor in a buffer set is its place there, counted from 1. The
@@ -16,10 +18,18 @@ struct OperationGraph {
   Descriptor descriptor;
   /// Of the tensors that lie in memory.
   std::vector<int64_t> ids;
+  /// By their ids: the bits of those that are numbers on the host, and the
+  /// bytes of those that only pass between kernels.
+  std::map<int64_t, uint32_t> scalars;
+  std::map<int64_t, uint64_t> temporaries;
 };
 
 OperationGraph describeGraph(const Backend &backend, const Problem &problem,
                              const BufferSets &sets, ElementType biasType);
+/// Each way in which cuDNN can be asked for it.
+std::vector<OperationGraph> describeAttention(const Backend &backend,
+                                              const Problem &problem,
+                                              const BufferSets &sets);
 
 } // namespace gemcut::cudnn
 

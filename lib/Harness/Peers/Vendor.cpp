@@ -36,6 +36,8 @@ bool hasBandwidthBaseline(const Problem &problem) {
 }
 
 bool hasSecondBaseline(const Problem &problem) {
+  if (std::holds_alternative<AttentionProblem>(problem.operation))
+    return false;
   if (isConv(problem))
     return problem.epilogue != Epilogue();
   return !hasBandwidthBaseline(problem) && isFp8(problem.storedType(0)) &&
@@ -61,11 +63,12 @@ public:
     gpu.synchronize();
     if (hasBandwidthBaseline(problem))
       return pickFastest(gpu, kernels().streams(sets), sets);
-    if (!isConv(problem))
+    if (!isConv(problem) &&
+        !std::holds_alternative<AttentionProblem>(problem.operation))
       return gemm(problem, sets, isSecond);
     requireElements(problem);
     return isSecond || problem.epilogue == Epilogue()
-               ? conv(problem, sets)
+               ? withCudnn(problem, sets)
                : convThenEpilogue(problem, sets);
   }
 
@@ -110,7 +113,7 @@ private:
             inSequence(steps)};
   }
 
-  Baseline conv(const Problem &problem, const BufferSets &sets) {
+  Baseline withCudnn(const Problem &problem, const BufferSets &sets) {
     if (!cudnn)
       cudnn = openCudnn(gpu, kernels());
     return pickFastest(gpu, cudnn->candidates(problem, sets), sets);
@@ -118,7 +121,7 @@ private:
 
   Baseline convThenEpilogue(const Problem &problem, const BufferSets &sets) {
     std::vector<Baseline> candidates = kernels().epilogues(problem, sets);
-    Baseline bare = conv(withoutEpilogue(problem), sets);
+    Baseline bare = withCudnn(withoutEpilogue(problem), sets);
     // An epilogue is timed behind the convolution, which leaves y in the cache.
     for (Baseline &elementwise : candidates)
       elementwise = {bare.library,

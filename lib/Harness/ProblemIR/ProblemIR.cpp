@@ -1,4 +1,5 @@
 #include "gemcut/Harness/ProblemIR/ProblemIR.h"
+#include "gemcut/Dialect/Gemcut/Transforms/ScoreFunction.h"
 
 #include "EpilogueIR.h"
 
@@ -206,6 +207,70 @@ void write(FunctionWriter &writer, const Problem &problem,
   });
 }
 
+template <typename Op>
+void describeScores(Op op, const AttentionProblem &attention) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op.getContext());
+  if (attention.scale)
+    op.setScale(APFloat(*attention.scale));
+  if (attention.softcap)
+    op.setSoftcap(APFloat(*attention.softcap));
+  if (attention.causal)
+    op.setCausal(attention.topLeft ? ir::Causal::TopLeft
+                                   : ir::Causal::BottomRight);
+  if (attention.window > 0)
+    op.setWindow(attention.window);
+  if (op.getScoreOperands().empty())
+    return;
+  ValueRange arguments =
+      startScore(builder, op.getScore(), op.getScoreOperands().getTypes());
+  auto widened = [&](Value element) -> Real {
+    return {builder, convertScalar(builder, element, builder.getF32Type())};
+  };
+  Value score = arguments[ir::AttendOp::ScoreArgument];
+  if (attention.scoreScale)
+    score =
+        (widened(score) * widened(arguments[ir::AttendOp::FirstElement])).value;
+  if (attention.scoreBias)
+    score = (widened(score) + widened(arguments.back())).value;
+  ir::YieldOp::create(builder, score);
+}
+
+void write(FunctionWriter &writer, const Problem &problem,
+           const AttentionProblem &attention) {
+  llvm::StringMap<Value> in;
+  llvm::StringMap<Type> out;
+  SmallVector<Value> scoreOperands;
+  for (const Operand &operand : operandsOf(problem)) {
+    RankedTensorType type = ir::getTensorType(
+        llvm::map_to_vector(operand.axes, std::mem_fn(&Axis::size)),
+        llvm::map_to_vector(operand.axes, std::mem_fn(&Axis::stride)),
+        writer.typeOf(operand.type));
+    if (operand.isOutput)
+      out[operand.name] = type;
+    else
+      in[operand.name] = writer.addInput(operand.name, type);
+    if (operand.name.starts_with("score"))
+      scoreOperands.push_back(in[operand.name]);
+  }
+  auto finish = [&](auto op, std::initializer_list<const char *> names) {
+    describeScores(op, attention);
+    for (auto [name, result] : llvm::zip(names, op.getResults()))
+      writer.addOutput(name, result);
+  };
+  if (attention.backward)
+    return finish(ir::AttentionBackwardOp::create(
+                      writer.builder, out["dq"], out["dk"], out["dv"], in["q"],
+                      in["k"], in["v"], in["o"], in["lse"], in["do"],
+                      scoreOperands, FloatAttr(), FloatAttr(), ir::CausalAttr(),
+                      IntegerAttr()),
+                  {"dq", "dk", "dv"});
+  finish(ir::AttentionOp::create(writer.builder, out["o"], out["lse"], in["q"],
+                                 in["k"], in["v"], in.lookup("lengths"),
+                                 in.lookup("pages"), scoreOperands, FloatAttr(),
+                                 FloatAttr(), ir::CausalAttr(), IntegerAttr()),
+         {"o", "lse"});
+}
+
 /// `outer` and `channel` are sized per group, and the groups divide `grouped`.
 NamedTensor convTensor(StringRef name, Type elementType,
                        const ConvProblem &conv, const ConvLayout &layout,
@@ -311,7 +376,8 @@ std::string nameOf(const Problem &problem) {
 OwningOpRef<ModuleOp> buildModule(MLIRContext &context,
                                   const Problem &problem) {
   validate(problem);
-  context.loadDialect<ir::GemcutDialect, func::FuncDialect>();
+  context
+      .loadDialect<arith::ArithDialect, ir::GemcutDialect, func::FuncDialect>();
   if (hasEpilogue(problem) || problem.prologues != Problem().prologues)
     context.loadDialect<linalg::LinalgDialect, math::MathDialect,
                         tensor::TensorDialect>();

@@ -32,7 +32,8 @@ constexpr ProblemFlag flagTable[] = {
     {"keep-subnormals", "", Type,
      "For gradients: gfx90a multiplies f16 as bf16", contractions},
     {"align", "BYTES", Type, "Alignment of every pointer (16)"},
-    {"batch", "N", Gemm, "Matrices; a factor for a suite or shape list"},
+    {"batch", "N", Gemm, "Matrices or sequences; a factor for a suite or list",
+     "gemm grouped-gemm attention"},
     {"trans-a", "", Gemm, "A is stored as [k,m]"},
     {"trans-b", "", Gemm, "B is stored as [n,k]"},
     {"lda", "N", Gemm, "Elements from one stored row of A to the next"},
@@ -59,7 +60,8 @@ constexpr ProblemFlag flagTable[] = {
     {"pad", "HxW", Conv, "Likewise (0); a negative pad crops"},
     {"pad-end", "HxW", Conv, "Default: --pad"},
     {"groups", "G", Conv, "Divides --c and --k (1)"},
-    {"dir", "LIST", Conv, "Of fwd (default), bwd-data and bwd-weight"},
+    {"dir", "LIST", Conv, "Of fwd (default), bwd-data and bwd-weight; or bwd",
+     "conv attention"},
     {"layout", "LAYOUT", Conv, "nhwc (default), nchw, gnhwc, nhwgc, ..."},
     {"in-layout", "LAYOUT", Conv, "Of x alone: a name, or strides n,g,c,h,w"},
     {"filter-layout", "LAYOUT", Conv, "Of w alone; strides are k,g,c,h,w"},
@@ -67,6 +69,30 @@ constexpr ProblemFlag flagTable[] = {
     {"flip", "", Conv, "Mirror the filter"},
     {"transposed", "", Conv, "The sizes describe a transposed convolution"},
     {"output-pad", "HxW", Conv, "Extra output of a transposed convolution"},
+    {"heads", "H", Attention, "Of the queries"},
+    {"kv-heads", "H", Attention,
+     "Of keys and values; divides --heads, the default"},
+    {"seq-q", "N", Attention, "Queries"},
+    {"seq-k", "N", Attention, "Keys"},
+    {"head-dim", "D", Attention, "Of q and k, up to 576"},
+    {"head-dim-v", "D", Attention, "Of v and o; default: --head-dim"},
+    {"causal", "", Attention, "Hide later keys; the last query sees them all"},
+    {"top-left", "", Attention,
+     "With --causal: the first query sees the first key"},
+    {"window", "W", Attention, "With --causal: a query sees its last W keys"},
+    {"scale", "X", Attention, "Default: 1 / sqrt(head-dim)"},
+    {"softcap", "X", Attention, "A score s becomes X tanh(s / X)"},
+    {"score-scale", "", Attention, "Multiply the scores by a tensor"},
+    {"score-bias", "", Attention, "Add a tensor to them"},
+    {"lengths", "LIST", Attention,
+     "Keys of each sequence, read from the device"},
+    {"page-size", "N", Attention, "k and v lie in pages of N keys"},
+    {"seq-first", "", Attention, "Tensors are stored as [batch,seq,heads,dim]"},
+    {"trans-q", "", Attention, "q is stored as [batch,heads,dim,seq]"},
+    {"trans-k", "", Attention, "The same for k"},
+    {"trans-v", "", Attention, "The same for v"},
+    {"trans-o", "", Attention, "The same for o"},
+
     {"no-gamma", "", Other, "Do not multiply by gamma", "layer-norm"},
     {"no-beta", "", Other, "Do not add beta", "layer-norm"},
     {"epsilon", "X", Other, "Added to the variance (1e-5)", "layer-norm"},
@@ -95,7 +121,7 @@ constexpr ProblemFlag flagTable[] = {
     {"amax", "", Fused, "Also write the result's largest magnitude"},
     {"bias-grad", "a|b|d", Fused, "Also write the sums of A, B or the result"},
     {"split-k", "N", Kernel, "Slices of the sum; 0 lets the compiler choose",
-     contractions},
+     "gemm grouped-gemm conv attention"},
     {"max-workspace", "BYTES", Kernel, "A cap; takes KiB, MiB and GiB"},
     {"schedule", "FIELDS", Kernel, "Override the cost model's choice"},
     {"sizes", "LIST", Kernel,
@@ -111,6 +137,8 @@ bool ProblemFlag::appliesTo(std::string_view operation) const {
     return true;
   if (scope == Scope::Conv)
     return operation == "conv";
+  if (scope == Scope::Attention)
+    return operation == "attention";
   return isOneOf(operation, scope == Scope::Gemm ? gemms : contractions);
 }
 

@@ -1,4 +1,5 @@
 #include "gemcut/Harness/Problems/Operands.h"
+#include "Attention.h"
 
 #include <algorithm>
 #include <limits>

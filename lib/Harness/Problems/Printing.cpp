@@ -1,5 +1,6 @@
 // Problems in Gemcut's own syntax, with every default left out.
 
+#include "Attention.h"
 #include "gemcut/Harness/Problems/Layouts.h"
 #include "gemcut/Harness/Problems/Reading.h"
 #include "gemcut/Support/Text.h"

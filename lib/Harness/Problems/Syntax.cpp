@@ -1,5 +1,6 @@
 // Gemcut's own syntax, from flags to problems.
 
+#include "Attention.h"
 #include "Chain.h"
 #include "Validate.h"
 #include "gemcut/Harness/Problems/Layouts.h"
@@ -183,11 +184,13 @@ ConvProblem readConv(const Flags &flags, ConvDirection direction) {
 
 decltype(Problem::operation) readOperation(std::string_view operation,
                                            const Flags &flags,
-                                           ConvDirection direction) {
+                                           std::string_view direction) {
+  if (operation == "attention")
+    return readAttention(flags, direction);
   if (operation == "gemm")
     return readGemm(flags);
   if (operation == "conv")
-    return readConv(flags, direction);
+    return readConv(flags, readDirection(direction));
   if (operation == "grouped-gemm")
     return readGroups(flags);
   if (operation == "layer-norm")
@@ -303,8 +306,7 @@ std::vector<Request> readProblem(std::string_view operation,
   std::vector<Request> requests;
   std::string directions = flags.text("dir", "fwd");
   for (std::string_view direction : splitAt(directions, ",")) {
-    problem.operation =
-        readOperation(operation, flags, readDirection(direction));
+    problem.operation = readOperation(operation, flags, direction);
     // This gradient is restated as a forward convolution.
     problem.keepSubnormals =
         flags.isOn("keep-subnormals") ||

@@ -1,4 +1,5 @@
 #include "Validate.h"
+#include "Attention.h"
 
 #include "gemcut/Harness/Problems/Layouts.h"
 #include "gemcut/Harness/Problems/Operands.h"

@@ -114,19 +114,25 @@ void sweepTranspose(OwnCommands &commands, const Flags &flags,
   sweep(commands, ours, values);
 }
 
-Flags parseGemm(Words words) {
+/// `valued` names the flags that take a value.
+Flags parseSingleDashes(Words words, std::vector<FlagSyntax> syntax,
+                        std::string_view valued, std::string_view tool) {
   std::vector<std::string> spelled(words.begin(), words.end());
   for (std::string &word : spelled)
     if (word.size() > 1 && word[0] == '-' &&
         std::isalpha(static_cast<unsigned char>(word[1])))
       word.insert(0, "-");
-  std::vector<FlagSyntax> syntax = {{"scaledGemm", false}};
-  for (std::string_view name :
-       splitAt("t out_datatype transA transB transO g m n k scale_a_dtype "
-               "scale_b_dtype transScaleA transScaleB quantBlockSize",
-               " "))
+  for (std::string_view name : splitAt(valued, " "))
     syntax.push_back({name});
-  return parseFlags(spelled, syntax, "rocMLIR's GEMM");
+  return parseFlags(spelled, syntax, tool);
+}
+
+Flags parseGemm(Words words) {
+  return parseSingleDashes(
+      words, {{"scaledGemm", false}},
+      "t out_datatype transA transB transO g m n k scale_a_dtype "
+      "scale_b_dtype transScaleA transScaleB quantBlockSize",
+      "rocMLIR's GEMM");
 }
 
 void translateScales(const Flags &flags, OwnCommand &gemm) {
@@ -199,6 +205,55 @@ std::optional<std::string> takeFlag(std::vector<std::string> &words,
   return value;
 }
 
+OwnCommands translateAttention(Words words) {
+  Flags flags = parseSingleDashes(
+      words, {},
+      "t g num_heads_q num_heads_kv seq_len_q seq_len_k head_dim_qk head_dim_v "
+      "transQ transK transV transO causal with-attn-scale with-attn-bias "
+      "return_lse split_kv sliding_window_size",
+      "rocMLIR's attention");
+  if (flags.integer("sliding_window_size", 0) > 0)
+    throwBadInput("rocMLIR's -sliding_window_size is not supported");
+  OwnCommand attention = {"attention"};
+  Flags &own = attention.flags;
+  for (auto [ours, theirs] :
+       {std::pair("batch", "g"), std::pair("heads", "num_heads_q"),
+        std::pair("kv-heads", "num_heads_kv")})
+    own.set(ours, flags.text(theirs, "1"));
+  for (auto [ours, theirs] :
+       {std::pair("seq-q", "seq_len_q"), std::pair("seq-k", "seq_len_k"),
+        std::pair("head-dim", "head_dim_qk"),
+        std::pair("head-dim-v", "head_dim_v")})
+    own.set(ours, flags.text(theirs));
+  for (auto [ours, theirs] :
+       {std::pair("causal", "causal"), std::pair("top-left", "causal"),
+        std::pair("score-scale", "with-attn-scale"),
+        std::pair("score-bias", "with-attn-bias")})
+    own.set(ours, concat(isTrue(flags, theirs)));
+  own.set("scale", "1");
+  if (flags.integer("split_kv", 1) > 1)
+    attention.notes.emplace_back(
+        "its -split_kv leaves partial results to the caller; "
+        "Gemcut chooses its own split, and merges it");
+
+  OwnCommands commands;
+  for (const std::string &type :
+       flags.has("t") ? std::vector{flags.text("t")}
+                      : std::vector<std::string>{"f32", "f16", "bf16"}) {
+    commands.push_back(attention);
+    commands.back().flags.set("type", typeName(type));
+    commands.back().hasNativeFp8 = isOneOf(type, "fp8 bf8");
+  }
+  sweepTranspose(commands, flags, "transQ", "trans-q");
+  sweepTranspose(commands, flags, "transK", "trans-k");
+  sweepTranspose(commands, flags, "transV", "trans-v");
+  sweepTranspose(commands, flags, "transO", "trans-o");
+  // It multiplies by a K of [dim, seq], so the usual one is its transposed one.
+  for (OwnCommand &command : commands)
+    command.flags.set("trans-k", concat(!command.flags.isOn("trans-k")));
+  return commands;
+}
+
 /// A GEMM or a convolution, and then a GEMM with -gemmO columns. Here -t is
 /// the type of both, and -transO belongs to the second.
 OwnCommands translateChain(std::vector<std::string> words) {
@@ -263,7 +318,7 @@ std::string_view findRocmlirProblem(std::string_view line) {
 OwnCommands translateRocmlir(Words all) {
   std::vector<std::string> words = withoutTuningFlags(all);
   if (hasWord(words, "-seq_len_q"))
-    throwBadInput("rocMLIR's attention is not supported");
+    return translateAttention(words);
   if (hasWord(words, "-gemmO"))
     return translateChain(words);
   if ((!words.empty() && words[0].starts_with("conv")) ||

@@ -39,6 +39,8 @@ std::string columnName(std::string_view heading) {
   // hipblaslt-bench numbers its headers.
   if (size_t end = name.find("]:"); name.starts_with('[') && end != name.npos)
     name.erase(0, end + 2);
+  if (name == "heads-q" || name == "heads-kv")
+    return name == "heads-q" ? "heads" : "kv-heads";
   if (name == "transa" || name == "transb")
     name.insert(5, "-");
   return name;
@@ -126,6 +128,9 @@ void scaleBatch(int64_t factor, OwnCommand &command) {
   if (command.operation == "conv") {
     names = "n";
     flags.set("n", flags.text("n", "1"));
+  } else if (command.operation == "attention") {
+    names = "batch";
+    flags.set("batch", flags.text("batch", "1"));
   } else if (flags.text("batch", "1") != "1" && !flags.has("ragged")) {
     names = "batch";
   }
@@ -167,6 +172,8 @@ void noteDefaults(const Header &header, OwnCommand &command) {
   if (!isChosen("type"))
     command.notes.emplace_back("it gives no type, so the type is f16; --type "
                                "sets another");
+  if (command.operation == "attention")
+    return;
   if (command.operation == "conv") {
     if (!isChosen("layout in-layout filter-layout out-layout"))
       command.notes.emplace_back("it gives no layout, so the layout is nhwc; "
@@ -241,7 +248,9 @@ std::optional<Header> asHeader(const CsvRow &row) {
     header.columns.pop_back();
   if (header.has("k") && header.has("m") && header.has("n"))
     recogniseTool(row, header);
-  if (header.has("k") && (header.has("m") || header.has("c")))
+  if (header.has("seq-q"))
+    header.operation = "attention";
+  else if (header.has("k") && (header.has("m") || header.has("c")))
     header.operation = header.has("m") ? "gemm" : "conv";
   else if (!header.has("problem") ||
            !(header.has("name") || header.columns.size() == 1))

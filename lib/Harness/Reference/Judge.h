@@ -61,11 +61,19 @@ struct Expectations {
   /// An output that is not here starts as poison.
   std::map<std::string, Source> sources;
   std::map<std::string, std::unique_ptr<Judge>> judges;
+  /// For inputs that hold sizes or indices.
+  std::map<std::string, std::vector<int32_t>> lists;
+  /// For inputs that follow from the others: the bits of each element. A
+  /// sampled check cannot afford them, and keeps to the source.
+  using Derivation = std::function<std::vector<int32_t>(Runner &)>;
+  std::map<std::string, Derivation> derivations;
 };
 
 /// Of a GEMM or a convolution.
 Expectations expectContraction(const Problem &problem, const Draw &draw,
                                const MatrixUnit &unit);
+Expectations expectAttention(const Problem &problem, const Draw &draw,
+                             const MatrixUnit &unit);
 Expectations expectLayerNorm(const Problem &problem, const Draw &draw);
 Expectations expectAmax(const Problem &problem, const Draw &draw);
 Expectations expectKhatriRao(const Problem &problem, const Draw &draw);

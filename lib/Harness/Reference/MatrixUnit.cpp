@@ -37,6 +37,13 @@ MatrixUnit matrixUnitOf(const Problem &problem, const Device &device,
   // The simulator's WMMA adds as IEEE does, so it is held to exact sums.
   unit.hasInexactAdder = (uses("_f16_rdna3") || uses("_bf16_rdna3")) &&
                          device.kind() != Device::Kind::Simulator;
+  if (const auto *attention =
+          std::get_if<AttentionProblem>(&problem.operation)) {
+    if (uses("_bf16") || (attention->backward && uses("_f16_cdna2")))
+      unit.weightType = BF16;
+    else if (isFp8(problem.type))
+      unit.weightType = F16;
+  }
   return unit;
 }
 

@@ -19,6 +19,8 @@ struct MatrixUnit {
   std::optional<ElementType> flushedType;
   /// RDNA3's WMMA can miss a sum that f32 could hold.
   bool hasInexactAdder = false;
+  /// What attention's weights are rounded to, if that is not its inputs' type.
+  std::optional<ElementType> weightType;
 };
 
 /// `schedules` has one for each launch, or none for another library's kernels.

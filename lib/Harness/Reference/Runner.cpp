@@ -33,6 +33,8 @@ int64_t hostBatchOf(Kernel kernel, const Job &job) {
   case Kernel::TotalResults:
   case Kernel::TotalLines:
     return 64;
+  case Kernel::Attend:
+    return 8;
   default:
     return 2048;
   }
@@ -189,7 +191,8 @@ private:
                    {"verifyTotalResults"},
                    {"verifyTotalLines"},
                    {"verifyCompareNormalization", true},
-                   {"verifyCompareKronecker", true}};
+                   {"verifyCompareKronecker", true},
+                   {"verifyAttend", true}};
     auto [name, reports] = entries[static_cast<int>(kernel)];
     return launch(*module, name, argument(job), items, reports);
   }

@@ -25,6 +25,9 @@ public:
   Findings compareElements(Job job, Kernel kernel,
                            std::span<const std::byte> table);
 
+  Findings attend(const Job &job) {
+    return run(Kernel::Attend, job, job.attention.items);
+  }
   /// Of the results before their rounding, for each column of each group.
   std::vector<Totals> totalResults(Job job, Kernel sumKernel);
   /// For each line, of its elements less its entry in `centres`, if any.

@@ -88,7 +88,20 @@ Expectations expectationsOf(const Problem &problem, const Draw &draw,
     return expectAmax(problem, draw);
   if (std::holds_alternative<KhatriRaoProblem>(problem.operation))
     return expectKhatriRao(problem, draw);
-  return expectContraction(problem, draw, unit);
+  if (std::holds_alternative<AttentionProblem>(problem.operation))
+    return expectAttention(problem, draw, unit);
+  Expectations expected = expectContraction(problem, draw, unit);
+  if (const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+      gemm && hasSizesOnDevice(*gemm))
+    expected.lists["sizes"] = sizesOf(*gemm);
+  return expected;
+}
+
+void setList(Buffer &buffer, std::vector<int32_t> list) {
+  buffer.list = std::move(list);
+  buffer.region.source = {.kind = Source::Listed,
+                          .list =
+                              reinterpret_cast<uint64_t>(buffer.list.data())};
 }
 
 /// What follows when the host finds no fault where the device found one.
@@ -152,7 +165,9 @@ Setup::Setup(Runner &runner, const Problem &problem, const Plan &plan,
     : runner(runner), host(Runner::onHost(runner.device, runner.threads)) {
   bool isGrouped =
       std::holds_alternative<GroupedGemmProblem>(problem.operation);
-  hasFixedGrid = !isGrouped;
+  // Attention takes its longest tiles first.
+  hasFixedGrid = !isGrouped &&
+                 !std::holds_alternative<AttentionProblem>(problem.operation);
   phaseSpan = phaseSpanOf(problem);
   std::vector<std::string> schedules;
   schedules.reserve(plan.launches.size());
@@ -228,13 +243,12 @@ void Setup::addOperands(const Problem &member, const std::string &suffix,
       source = expected.sources[name];
       // In place, c is what d holds on entry.
       buffer.initialName = "c" + suffix;
-    } else if (name == "sizes") {
+    } else if (expected.lists.contains(name)) {
       hasFixedGrid = false;
-      buffer.list = sizesOf(std::get<GemmProblem>(member.operation));
-      source = {.kind = Source::Listed,
-                .list = reinterpret_cast<uint64_t>(buffer.list.data())};
+      setList(buffer, expected.lists[name]);
     } else {
       source = expected.sources.at(name);
+      buffer.derivation = expected.derivations[name];
     }
     buffer.operand.name += suffix;
     buffers.push_back(std::move(buffer));
@@ -278,6 +292,8 @@ size_t Setup::addWorkspace(const PlanBuffer &wanted) {
 void Setup::allocate(SimulatorDevice *lazy) {
   release();
   for (Buffer &buffer : buffers) {
+    if (buffer.derivation && !lazy)
+      setList(buffer, std::exchange(buffer.derivation, {})(runner));
     Region &region = buffer.region;
     int64_t size = cellBytes(region.storage), alignment = buffer.alignment;
     int64_t bytes = region.span * size + 2 * (guardBytes + alignment);

@@ -25,6 +25,7 @@ struct Buffer {
   std::unique_ptr<Judge> judge;
   /// What a Listed source points to.
   std::vector<int32_t> list;
+  Expectations::Derivation derivation;
   bool isWorkspace = false;
   /// Under which an output's first contents are saved, unless they are poison.
   std::string initialName;

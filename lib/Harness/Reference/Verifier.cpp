@@ -137,7 +137,9 @@ std::vector<std::vector<int32_t>> Trial::sizesOnDevice() const {
   std::vector<std::vector<int32_t>> sizes;
   sizes.reserve(setup->planOrder.size());
   for (size_t index : setup->planOrder)
-    sizes.push_back(setup->buffers[index].list);
+    sizes.push_back(setup->buffers[index].operand.type == ElementType::I32
+                        ? setup->buffers[index].list
+                        : std::vector<int32_t>());
   return sizes;
 }
 

@@ -24,6 +24,9 @@ mlir::LogicalResult verifyOutputs(mlir::Operation *op, mlir::TypeRange outputs,
                                   llvm::ArrayRef<View> views,
                                   mlir::ArrayAttr reductions);
 
+/// GPUs have instructions for each op of `body`, which is a `place` such as "an
+/// epilogue".
+mlir::LogicalResult verifySteps(mlir::Block &body, llvm::StringRef place);
 /// `region` is scalar arithmetic from `first` and one element of each of
 /// `others` to one of each output.
 mlir::LogicalResult verifyArithmetic(mlir::Operation *op, mlir::Region &region,

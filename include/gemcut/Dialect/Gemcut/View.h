@@ -121,6 +121,8 @@ struct View {
   /// Grows a flattened view to whole tiles. What it adds is out of bounds.
   View covering(const Triple &tile) const;
   View transposed() const;
+  /// For a view of one column: that column, so many times.
+  View repeated(const Size &columns) const;
   /// The same elements, with all digits in the batch.
   View asBatch() const;
 

@@ -3,7 +3,7 @@
 #ifndef GEMCUT_HARNESS_PROBLEMS_PROBLEM_H
 #define GEMCUT_HARNESS_PROBLEMS_PROBLEM_H
 
-#include "gemcut/Support/ElementType.h"
+#include "gemcut/Support/Constraints.h"
 
 #include <array>
 #include <cstdint>
@@ -88,6 +88,32 @@ struct KhatriRaoProblem {
   int64_t cols = 0;
 
   bool operator==(const KhatriRaoProblem &) const = default;
+};
+
+/// What gemcut.attention, or with `backward` gemcut.attention_backward, gives.
+/// q, k, v and o are [batch,heads,seq,dim], and a gradient lies as its tensor
+/// does.
+struct AttentionProblem : AttentionSizes {
+  bool backward = false;
+  /// The diagonal meets the bottom right corner, unless it is `topLeft`.
+  bool causal = false, topLeft = false;
+  /// Zero for none.
+  int64_t window = 0;
+  std::optional<double> scale, softcap;
+  /// Whether each score is then multiplied by an element of score_scale, and
+  /// has one of score_bias added.
+  bool scoreScale = false, scoreBias = false;
+  /// What a trial puts into the buffer `lengths`, if there is one. seqK is then
+  /// only the room.
+  std::vector<int64_t> lengths;
+  /// If not zero, k and v are pools of such pages, which `pages` lists.
+  int64_t pageSize = 0;
+  /// They lie as [batch,seq,heads,dim], or each of q, k, v and o that is
+  /// `transposed` as [batch,heads,dim,seq].
+  bool sequenceFirst = false;
+  std::array<bool, 4> transposed = {};
+
+  bool operator==(const AttentionProblem &) const = default;
 };
 
 enum class ConvDirection { Forward, BackwardData, BackwardWeight };
@@ -201,7 +227,7 @@ struct Problem {
   /// element size.
   int64_t alignment = 16;
   std::variant<GemmProblem, ConvProblem, GroupedGemmProblem, LayerNormProblem,
-               AmaxProblem, KhatriRaoProblem>
+               AmaxProblem, KhatriRaoProblem, AttentionProblem>
       operation;
   /// Asks a GEMM or a forward convolution for what keepsSubnormals describes.
   bool keepSubnormals = false;
@@ -230,8 +256,9 @@ std::string_view toString(ScaleShape shape);
 std::string_view toString(BiasGradient source);
 
 /// In the order of Problem::operation.
-inline constexpr std::array<std::string_view, 6> operationNames = {
-    "gemm", "conv", "grouped-gemm", "layer-norm", "amax", "khatri-rao"};
+inline constexpr std::array<std::string_view, 7> operationNames = {
+    "gemm", "conv",       "grouped-gemm", "layer-norm",
+    "amax", "khatri-rao", "attention"};
 std::string_view operationOf(const Problem &problem);
 
 /// The input type, but i32 for i8, f32 for tf32, and f16 for narrower floats.

@@ -59,7 +59,17 @@ std::string toString(const Request &request);
 
 /// A flag of Gemcut's own syntax.
 struct ProblemFlag {
-  enum class Scope { Size, Type, Gemm, Conv, Other, Prologue, Fused, Kernel };
+  enum class Scope {
+    Size,
+    Type,
+    Gemm,
+    Conv,
+    Attention,
+    Other,
+    Prologue,
+    Fused,
+    Kernel
+  };
 
   std::string_view name;
   /// What its value is called in the help; empty for a switch.

@@ -172,6 +172,13 @@ static LogicalResult verifyStep(Operation &step, StringRef place) {
   return success();
 }
 
+LogicalResult verifySteps(Block &body, StringRef place) {
+  for (Operation &step : body.without_terminator())
+    if (failed(verifyStep(step, place)))
+      return failure();
+  return success();
+}
+
 LogicalResult verifyArithmetic(Operation *op, Region &region, Type first,
                                TypeRange others, TypeRange outputs) {
   StringRef place = isa<PrologueOp>(op) ? "a prologue" : "an epilogue";
@@ -190,10 +197,7 @@ LogicalResult verifyArithmetic(Operation *op, Region &region, Type first,
   if (!yield || !llvm::equal(yield.getOperandTypes(), elementsOf(outputs)))
     return op->emitOpError("needs ")
            << place << " that yields " << elementsOf(outputs);
-  for (Operation &step : body.without_terminator())
-    if (failed(verifyStep(step, place)))
-      return failure();
-  return success();
+  return verifySteps(body, place);
 }
 
 } // namespace gemcut::ir

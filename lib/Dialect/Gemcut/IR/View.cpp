@@ -220,6 +220,14 @@ View View::transposed() const {
   return view;
 }
 
+View View::repeated(const Size &columns) const {
+  View view = *this;
+  view.extents[Cols].push_back(columns);
+  for (Axis &axis : view.axesAndTerms())
+    axis.coefficients.emplace_back(0);
+  return view;
+}
+
 View View::asBatch() const {
   View view = *this;
   for (Group group : {Rows, Cols}) {

@@ -79,7 +79,7 @@ LogicalResult repack(ContractOp op, const target::Chip &chip) {
 
 struct RepackPass : impl::RepackOperandsBase<RepackPass> {
   void runOnOperation() override {
-    if (failed(forEachContraction(getOperation(), repack)))
+    if (failed(forEach<ContractOp>(getOperation(), repack)))
       signalPassFailure();
   }
 };

@@ -2,7 +2,7 @@
 
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Passes.h"
-#include "gemcut/Schedule/Search.h"
+#include "gemcut/Schedule/Attention.h"
 
 #include "mlir/IR/OperationSupport.h"
 
@@ -117,15 +117,33 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
     return success();
   }
 
+  LogicalResult select(ir::AttendOp op, const target::Chip &chip) {
+    const schedule::Attention attention(op);
+    if (ir::ScheduleAttr given = op.getScheduleAttr())
+      return orReport(op, planTiling(attention, given.getValue(), chip));
+    auto ranked = orReport(
+        op, rankSchedules(attention, chip,
+                          constraintsFor(op, {schedule, splitK, maxWorkspace,
+                                              registerPercent})));
+    if (succeeded(ranked))
+      op.setScheduleAttr(ir::ScheduleAttr::get(&getContext(), ranked->front()));
+    return ranked;
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     module->setAttr(targetAttrName, StringAttr::get(&getContext(), target));
     Chooser chooser;
     if (failed(ScheduleOverrides(schedule).verify(module)) ||
-        failed(forEachContraction(module,
-                                  [&](ContractOp op, const target::Chip &chip) {
-                                    return select(op, chip, chooser);
-                                  })))
+        failed(
+            forEach<ContractOp>(module,
+                                [&](ContractOp op, const target::Chip &chip) {
+                                  return select(op, chip, chooser);
+                                })) ||
+        failed(forEach<ir::AttendOp>(
+            module, [&](ir::AttendOp op, const target::Chip &chip) {
+              return select(op, chip);
+            })))
       signalPassFailure();
   }
 };

@@ -1,3 +1,4 @@
+#include "Attention/Slices.h"
 #include "ScheduleUnsplit.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
@@ -120,7 +121,9 @@ LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
 
 struct SplitKPass : gemcut::impl::SplitKBase<SplitKPass> {
   void runOnOperation() override {
-    if (failed(gemcut::forEachContraction(getOperation(), split)))
+    if (failed(gemcut::forEach<ContractOp>(getOperation(), split)) ||
+        failed(
+            gemcut::forEach<AttendOp>(getOperation(), gemcut::splitAttention)))
       signalPassFailure();
   }
 };

@@ -88,7 +88,7 @@ LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
 struct SplitReductionsPass
     : gemcut::impl::SplitReductionsBase<SplitReductionsPass> {
   void runOnOperation() override {
-    if (failed(gemcut::forEachContraction(getOperation(), split)))
+    if (failed(gemcut::forEach<ContractOp>(getOperation(), split)))
       signalPassFailure();
   }
 };

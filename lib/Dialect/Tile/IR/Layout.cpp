@@ -96,6 +96,16 @@ LayoutAttr LayoutAttr::sliced(const Triple &shape) const {
   return get(getContext(), coalesced(threads), values, 0, 0);
 }
 
+LayoutAttr LayoutAttr::withOneColumnEach() const {
+  Modes threads(getThreads()), values(getValues());
+  int64_t stride = 1;
+  for (Mode &mode : threads)
+    if (mode.isAlong(Cols))
+      mode.stride = std::exchange(stride, stride * mode.size);
+  llvm::erase_if(values, [](const Mode &mode) { return mode.isAlong(Cols); });
+  return get(getContext(), coalesced(threads), values, 0, 0);
+}
+
 bool LayoutAttr::holdsSameElements(LayoutAttr other) const {
   return coalesced(getThreads()) == coalesced(other.getThreads()) &&
          llvm::all_of(allGroups, [&](Group group) {

@@ -42,9 +42,8 @@ LogicalResult ArriveOp::verify() {
 }
 
 LogicalResult MmaWaitOp::verify() {
-  if (!llvm::equal(getOperandTypes(), getResultTypes()) ||
-      (getPending() > 0 && getNumResults() > 0))
-    return emitOpError("gives its accumulators, and only with none pending");
+  if (!llvm::equal(getOperandTypes(), getResultTypes()))
+    return emitOpError("gives its accumulators");
   return success();
 }
 

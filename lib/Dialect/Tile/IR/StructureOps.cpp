@@ -212,6 +212,12 @@ LogicalResult GridOp::verifyRegions() {
     return emitOpError("must be at the top of a kernel");
   if (failed(verifyCounts(*this)) || failed(verifyWorkgroups(*this)))
     return failure();
+  if (getSnakes() && (getClusterSize() > 1 || getStreamK() ||
+                      isa<JoinOp>((*this)->getParentOp())))
+    return emitOpError("snakes only with no cluster, stream_k or join");
+  if (getProducerRegisters() % 8 != 0 || getProducerRegisters() < 24 ||
+      getProducerRegisters() > 96)
+    return emitOpError("leaves its producers 24 to 96 registers, in eights");
   if (getSizes() && (getSlices() > 1 || !getRoom()))
     return emitOpError("needs room for its sizes, and no slices");
   if (std::optional<std::string> fault = findLimitsFault(
@@ -244,8 +250,50 @@ void ForOp::getAsmBlockArgumentNames(Region &region,
 LogicalResult IfOp::verifyRegions() {
   if (!llvm::equal(yieldOf(getRegion()).getOperandTypes(), getResultTypes()))
     return emitOpError("must yield the types of its results");
-  if (!llvm::all_of(getResultTypes(), llvm::IsaPred<FetchedType>))
-    return emitOpError("can only give fetched tiles");
+  if (getOtherwise().empty()
+          ? !llvm::all_of(getResultTypes(), llvm::IsaPred<FetchedType>)
+          : !llvm::equal(getOtherwise().getTypes(), getResultTypes()))
+    return emitOpError("gives fetched tiles, or tiles in registers that each "
+                       "have a value for otherwise");
+  return success();
+}
+
+/// What holds otherwise has the types of the results, which come later.
+ParseResult IfOp::parse(OpAsmParser &parser, OperationState &state) {
+  OpAsmParser::UnresolvedOperand condition;
+  SmallVector<OpAsmParser::UnresolvedOperand> otherwise;
+  SMLoc start = parser.getCurrentLocation();
+  if (parser.parseOperand(condition) ||
+      (succeeded(parser.parseOptionalKeyword("otherwise")) &&
+       parser.parseOperandList(otherwise, AsmParser::Delimiter::Paren)) ||
+      parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+      (succeeded(parser.parseOptionalArrow()) &&
+       parser.parseTypeList(state.types)) ||
+      parser.resolveOperand(condition, parser.getBuilder().getI1Type(),
+                            state.operands) ||
+      (!otherwise.empty() &&
+       parser.resolveOperands(otherwise, state.types, start, state.operands)) ||
+      parser.parseRegion(*state.addRegion()))
+    return failure();
+  ensureTerminator(*state.regions[0], parser.getBuilder(), state.location);
+  return success();
+}
+
+void IfOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getCondition();
+  if (!getOtherwise().empty())
+    printer << " otherwise(" << getOtherwise() << ')';
+  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs());
+  if (getNumResults() > 0)
+    printer << " -> " << getResultTypes();
+  printer << ' ';
+  printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false,
+                      /*printBlockTerminators=*/getNumResults() > 0);
+}
+
+LogicalResult AnyOp::verify() {
+  if (!getSource().getType().getElementType().isInteger(1))
+    return emitOpError("takes elements of i1");
   return success();
 }
 

@@ -32,6 +32,43 @@ LogicalResult LoadOp::verify() {
   return verifyViews(*this, getSource().getType(), getView().getValue());
 }
 
+LogicalResult LoadIndexOp::verify() {
+  if (!getSource().getType().getElementType().isInteger(32))
+    return emitOpError("needs a buffer of i32");
+  return verifyViews(*this, getSource().getType(), getView().getValue());
+}
+
+/// Of a copy or a cursor.
+template <typename Op>
+static LogicalResult verifyIndirections(Op op, Type tile) {
+  Value end = op.getEnd(), indices = op.getIndices();
+  if (bool(end) != bool(op.getEnding()) ||
+      bool(indices) != bool(op.getIndexViewAttr()))
+    return op.emitOpError("needs an axis and an index to end at, and a buffer "
+                          "and a view to gather by");
+  if (!end && !indices)
+    return success();
+  if (!isa<SharedType>(tile) || shapeOf(tile)[Batch] > 1 ||
+      isPacked(elementTypeOf(op.getSource().getType())) ||
+      op.getSource().template getDefiningOp<PrologueOp>())
+    return op.emitOpError(
+        "ends or gathers only one matrix of whole bytes, with "
+        "no prologue, into shared memory");
+  if (end && end.getParentRegion()->template getParentOfType<ForOp>())
+    return op.emitOpError("needs an end that is computed outside all loops");
+  if (!indices)
+    return success();
+  const View &view = op.getView().getValue(),
+             &table = op.getIndexViewAttr().getValue();
+  if (!getElementTypeOrSelf(indices).isInteger(32) ||
+      table.sizes() != view.sizes() || view.axes.empty() ||
+      view.rangeOf(view.axes[0]).low != 0 ||
+      view.rangeOf(view.axes[0]).high != 0)
+    return op.emitOpError("gathers by a view of i32 with its own view's sizes, "
+                          "into a first coordinate that is otherwise zero");
+  return verifyViews(op, indices.getType(), table);
+}
+
 static LogicalResult verifyCopy(Operation *op, Value source, ViewAttr view,
                                 SharedType tile, LayoutAttr layout) {
   Type from = getElementTypeOrSelf(source), to = tile.getElementType();
@@ -51,7 +88,22 @@ static LogicalResult verifyCopy(Operation *op, Value source, ViewAttr view,
   return verifyMatrixOperands(op, source, view.getValue());
 }
 
+void CopyOp::build(OpBuilder &builder, OperationState &state, Type tile,
+                   Value source, ValueRange origin, ViewAttr view,
+                   const Triple &covers, int64_t stages) {
+  state.addOperands(source);
+  state.addOperands(origin);
+  state.addTypes(tile);
+  Properties &fields = state.getOrAddProperties<Properties>();
+  fields.operandSegmentSizes = {1, 1, 1, 1};
+  fields.setView(view);
+  fields.setCovers(builder.getDenseI64ArrayAttr(covers));
+  fields.setStages(builder.getI64IntegerAttr(stages));
+}
+
 LogicalResult CopyOp::verify() {
+  if (failed(verifyIndirections(*this, getType())))
+    return failure();
   if (getStages().value_or(1) > 16)
     return emitOpError("has at most 16 stages");
   if (getRing() && !getRing().getDefiningOp<RingOp>())
@@ -60,6 +112,8 @@ LogicalResult CopyOp::verify() {
 }
 
 LogicalResult CursorOp::verify() {
+  if (failed(verifyIndirections(*this, getTile())))
+    return failure();
   if (auto registers = dyn_cast<RegistersType>(getTile())) {
     if (!registers.getLayout() || getEngine() != Engine::Registers ||
         registers.getElementType() != getSource().getType().getElementType())
@@ -119,14 +173,33 @@ static LogicalResult verifyMma(Operation *op, Type lhs, Type rhs,
   return success();
 }
 
+Type MmaOp::getRightType() {
+  auto tile = dyn_cast<SharedType>(getRhs().getType());
+  if (!tile || !getTransposed())
+    return getRhs().getType();
+  SwizzleAttr swizzle = tile.getLayout();
+  if (swizzle)
+    swizzle =
+        SwizzleAttr::get(getContext(), tile.isKMajor() ? Major::Mn : Major::K,
+                         swizzle.getBytes(), {});
+  return SharedType::get({tile.getBatch(), tile.getWidth(), tile.getHeight()},
+                         tile.getElementType(), swizzle);
+}
+
 LogicalResult MmaOp::verify() {
+  if (auto right = dyn_cast<SharedType>(getRhs().getType());
+      getTransposed() && (!right || right.getElementBits() != 16 ||
+                          getWaves()[1] > 1 || getWindow()))
+    return emitOpError(
+        "transposes only 16 bits in shared memory, with one wave "
+        "along n and no window");
   for (unsigned side : {0, 1})
     if (Value scales = getScales(side);
         scales &&
         (shapeOf(scales.getType()) != shapeOf(getOperand(side).getType()) ||
          !isa<Float8E8M0FNUType>(elementOf(scales.getType()))))
       return emitOpError("needs E8M0 scales of their operand's shape");
-  return verifyMma(*this, getLhs().getType(), getRhs().getType(), getType(),
+  return verifyMma(*this, getLhs().getType(), getRightType(), getType(),
                    getWindowAttr());
 }
 
@@ -225,10 +298,14 @@ LogicalResult ReduceOp::verify() {
   Type element = source.getElementType();
   if (!element.isF32() && !element.isF64() && !element.isInteger(32))
     return emitOpError("reduces f32, f64 or i32");
-  if (getType().getShape() !=
-          Triple{source.getBatch(), source.getHeight(), 1} ||
-      getType().getElementType() != element)
-    return emitOpError("gives one element for each row");
+  if (getType().getBatch() != source.getBatch() ||
+      getType().getHeight() != source.getHeight() ||
+      getType().getElementType() != element ||
+      (isPartial() && getAcrossCluster()))
+    return emitOpError("gives one element for each row, or for each thread's "
+                       "part of it");
+  if (getNoNan() && (element.isInteger() || getCombiner() != Combiner::Max))
+    return emitOpError("takes no_nan only for the max of floats");
   if (getColumns() && getColumns()->getValue().size() != 1)
     return emitOpError("takes one number of columns");
   if (auto grid = dyn_cast<GridOp>((*this)->getParentOp());

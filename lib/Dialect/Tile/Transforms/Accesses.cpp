@@ -1,5 +1,7 @@
 #include "gemcut/Dialect/Tile/Transforms/Accesses.h"
 
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
 #include "gemcut/Schedule/Tiling.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -25,8 +27,17 @@ static void setReach(Operation *op, schedule::Operand &operand) {
 
 schedule::MatrixOperand sourceOf(Operation *op, Value source,
                                  const View &view) {
-  schedule::MatrixOperand operand(view, source, /*tf32=*/false);
-  operand.limited[Cols] = limitsSize(limitsAround(op), K);
+  auto ending = op->getAttrOfType<AxisAttr>("ending");
+  bool gathers = bool(op->getAttr("index_view"));
+  View aligned = view;
+  if (gathers)
+    aligned.alignment =
+        std::gcd(view.alignment, view.axes[0].stride.coefficient() *
+                                     elementBytesOf(source.getType()));
+  schedule::MatrixOperand operand(aligned, source, /*tf32=*/false);
+  operand.limited = {gathers, false, limitsSize(limitsAround(op), K)};
+  if (ending)
+    operand.limited[llvm::to_underlying(ending.getValue())] = true;
   setReach(op, operand);
   for (schedule::Operand &input : operand.prologueOperands)
     setReach(op, input);
@@ -76,7 +87,8 @@ schedule::Box boxOf(CursorOp op, const schedule::MatrixOperand &source) {
   auto tile = cast<SharedType>(op.getTile());
   return schedule::loadBox({.kMajor = tile.isKMajor(),
                             .swizzleBytes = tile.getLayout().getBytes(),
-                            .overlaps = op.getOverlaps()},
+                            .overlaps = op.getOverlaps(),
+                            .trims = op.getTrims()},
                            source, tile.getShape(), countSharers(op));
 }
 

@@ -31,6 +31,7 @@ private:
   int64_t take(int64_t bytes);
   int64_t countSlots(const CopyGroup &group);
   void allocateRings(const CopyGroup &group);
+  LogicalResult shareRings(const CopyGroup &earlier, const CopyGroup &group);
   void allocateBoxes(StoreOp store);
 
   KernelOp kernel;
@@ -102,6 +103,30 @@ void Allocator::allocateRings(const CopyGroup &group) {
                         /*arrivals=*/nullptr);
 }
 
+LogicalResult Allocator::shareRings(const CopyGroup &earlier,
+                                    const CopyGroup &group) {
+  auto areAlike = [](CopyOp left, CopyOp right) {
+    return left.getType() == right.getType() &&
+           left.getEngine() == right.getEngine() &&
+           left.getShares() == right.getShares();
+  };
+  if (!llvm::equal(earlier, group, areAlike))
+    return group[0]->emitOpError(
+        "and the copies beside it must have the types, "
+        "engines and names of those whose ring it "
+        "shares");
+  for (auto [from, to] : llvm::zip(CopyGroup(earlier), CopyGroup(group))) {
+    // The producers could otherwise wait for a slot that is never handed back.
+    Block *block = from->getBlock();
+    Operation *next = block->findAncestorOpInBlock(*to);
+    for (Operation *user : from->getUsers())
+      if (next && !block->findAncestorOpInBlock(*user)->isBeforeInBlock(next))
+        return from.emitOpError("is used after the next copy into its ring");
+    to.getRingMutable().assign(from.getRing());
+  }
+  return success();
+}
+
 void Allocator::allocateBoxes(StoreOp store) {
   RegistersType tile = store.getTileType();
   if (!isWarpGroupLayout(tile.getLayout(), chip))
@@ -123,8 +148,16 @@ void Allocator::allocateBoxes(StoreOp store) {
 LogicalResult Allocator::allocate(GridOp grid) {
   SmallVector<CopyOp> copies = collect<CopyOp>(grid);
   if (!ringsEnd) {
-    for (const CopyGroup &group : copyGroupsIn(*grid.getBody()))
-      allocateRings(group);
+    DenseMap<Attribute, CopyGroup> named;
+    for (CopyGroup &group : copyGroupsIn(*grid.getBody())) {
+      Attribute name =
+          kernel.getProducers() > 0 ? group[0].getSharesAttr() : nullptr;
+      if (!name || !named.contains(name))
+        allocateRings(group);
+      else if (failed(shareRings(named[name], group)))
+        return failure();
+      named[name] = group;
+    }
     ringsEnd = top;
   } else {
     auto fits = [](CopyOp copy, RingOp ring) {

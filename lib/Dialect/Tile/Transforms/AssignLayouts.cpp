@@ -158,8 +158,8 @@ LogicalResult planProducers(KernelOp kernel, const target::Chip &chip) {
                               "warps");
   for (GridOp grid : collect<GridOp>(kernel))
     if (grid.getMovesRegisters() &&
-        (consumers != 8 || kernel.getProducers() != 4))
-      return grid.emitOpError("moves registers only from 4 warps to 8");
+        ((consumers != 8 && consumers != 12) || kernel.getProducers() != 4))
+      return grid.emitOpError("moves registers only from 4 warps to 8 or 12");
   return success();
 }
 

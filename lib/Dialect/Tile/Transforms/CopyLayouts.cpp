@@ -31,6 +31,7 @@ static FailureOr<Engine> planForProducers(CopyOp op, const target::Chip &chip,
       op.getMulticast() ? op->getParentOfType<GridOp>().getCluster() : 1;
   Triple shape = op.getType().getShape();
   staging.overlaps = op.getOverlaps();
+  staging.trims = op.getTrims();
   schedule::planProducerCopy(staging, source, shape, rowsPerWave(op), sharers);
   if (staging.tma &&
       !(chip.copiesTensors &&
@@ -68,6 +69,8 @@ static FailureOr<Engine> planForWaves(CopyOp op, const target::Chip &chip,
                           "instruction has none");
   if (engine != Engine::Dma)
     return engine;
+  if (op.getIndices())
+    return op.emitOpError("cannot gather by DMA");
   if (llvm::Error error = schedule::checkDmaCopy(
           chip, staging, source, toStored(source, tripleOf(*op.getCovers())),
           tile.getBytes(), threads))
@@ -128,7 +131,7 @@ LayoutAttr copyLayout(CopyOp op, int64_t threads, bool isSkewed) {
     auto share = static_cast<int64_t>(std::bit_floor<uint64_t>(
         std::max<int64_t>(1, units * lines / threads)));
     depth = std::min({share, perUnit, lines});
-    acrossLines = std::min(lines / depth, threads);
+    acrossLines = std::gcd(lines / depth, threads);
     // Four neighbours read 64 bytes together, and still write to distinct
     // banks.
     neighbours = std::min<int64_t>(4, threads / acrossLines);

@@ -33,7 +33,8 @@ SmallVector<CopyGroup> copyGroupsIn(Block &program) {
     while (before && (isa<LoadOp>(before) ||
                       isa<arith::ArithDialect>(before->getDialect())))
       before = before->getPrevNode();
-    if (!isa_and_nonnull<CopyOp>(before))
+    if (auto last = dyn_cast_if_present<CopyOp>(before);
+        !last || last.getShares() != copy.getShares())
       groups.emplace_back();
     groups.back().push_back(copy);
   }

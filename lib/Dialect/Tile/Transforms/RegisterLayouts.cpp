@@ -16,16 +16,18 @@ using namespace gemcut::ir;
 
 namespace gemcut::tile {
 
-/// What becomes of a value that a loop or a reduce_k takes.
+/// What becomes of a value that a loop, an if or a reduce_k takes.
 static SmallVector<Value, 2> successorsOf(OpOperand &use) {
   Operation *user = use.getOwner();
   if (isa<ReduceKOp>(user))
     return {user->getRegion(0).getArgument(0)};
   Operation *loop = isa<YieldOp>(user) ? user->getParentOp() : user;
-  if (!isa<ForOp, GridOp, JoinOp>(loop))
+  if (!isa<ForOp, GridOp, JoinOp, IfOp>(loop))
     return {};
   unsigned number =
       use.getOperandNumber() + loop->getNumResults() - user->getNumOperands();
+  if (isa<IfOp>(loop))
+    return {loop->getResult(number)};
   return {carriedBy(loop)[number], loop->getResult(number)};
 }
 
@@ -41,7 +43,7 @@ static int64_t finalElementBytes(Value tile, DenseSet<Value> &seen) {
     if (isa<ShareOp>(user) || (isa<MmaOp>(user) && use.getOperandNumber() < 2))
       return elementBytesOf(elementOf(tile.getType()));
     SmallVector<Value, 2> next = successorsOf(use);
-    if (next.empty() && !isa<ReduceOp>(user))
+    if (next.empty() && !isa<ReduceOp, AnyOp>(user))
       next = user->getResults();
     for (Value value : next)
       if (int64_t bytes = finalElementBytes(value, seen))
@@ -56,7 +58,7 @@ FailureOr<WaveTiling> planWaves(MmaOp op, const target::Chip &chip) {
   LayoutAttr given = op.getType().getLayout();
   return WaveTiling::plan(op, chip, op.getInstruction().value_or(""),
                           op.getWaves(), op.getWindowAttr(),
-                          op.getLhs().getType(), op.getRhs().getType(),
+                          op.getLhs().getType(), op.getRightType(),
                           given   ? given.getRun().length
                           : bytes ? 16 / bytes
                                   : 4);
@@ -84,6 +86,8 @@ private:
   KernelOp kernel;
   SmallVector<Value> tiles;
   DenseMap<Operation *, WaveTiling> tilings;
+  /// A partial reduction with another width than its source's layout gives.
+  ReduceOp misfit;
 };
 
 bool Assignment::offer(Value tile, LayoutAttr layout) {
@@ -128,6 +132,14 @@ bool Assignment::spreadForwards(Value tile) {
       hasChanged |= offer(sibling, layout);
   for (OpOperand &use : tile.getUses()) {
     Operation *user = use.getOwner();
+    if (auto reduce = dyn_cast<ReduceOp>(user); reduce && reduce.isPartial()) {
+      if (layout.withOneColumnEach().getCoveredShape() ==
+          reduce.getType().getShape())
+        hasChanged |= offer(reduce, layout.withOneColumnEach());
+      else
+        misfit = reduce;
+      continue;
+    }
     SmallVector<Value, 2> next = successorsOf(use);
     if (isa<ReduceOp, RecomputeOp>(user) ||
         (isa<MapOp>(user) &&
@@ -252,6 +264,9 @@ LogicalResult Assignment::run(const target::Chip &chip) {
   }
   if (isTooLarge)
     return failure();
+  if (misfit)
+    return misfit.emitOpError(
+        "needs one column, or one for each thread along a row");
 
   for (Value tile : tiles) {
     if (layoutOf(tile).countThreads() != kernel.getThreads())

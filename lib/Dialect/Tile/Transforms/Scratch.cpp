@@ -42,8 +42,9 @@ int64_t countScratchBytes(Operation *op, const target::Chip &chip) {
         op->getParentOfType<GridOp>().getClusterSize());
   }
   if (auto reduce = dyn_cast<ReduceOp>(op))
-    return wavesAlongRows(layoutOf(reduce.getSource()), chip.waveSize).size() >
-                   1
+    return !reduce.isPartial() &&
+                   wavesAlongRows(layoutOf(reduce.getSource()), chip.waveSize)
+                           .size() > 1
                ? bytesOfAll(reduce)
                : 0;
   if (auto direct = dyn_cast<DirectOp>(op))

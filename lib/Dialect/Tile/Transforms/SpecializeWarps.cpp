@@ -9,6 +9,8 @@
 //                                      multiply
 //                                      arrive on empty
 
+#include "AsyncMmas.h"
+
 #include "gemcut/Dialect/Tile/Transforms/Scratch.h"
 #include "gemcut/Passes.h"
 
@@ -137,7 +139,8 @@ private:
 };
 
 bool RoleCopier::keeps(Operation &op) const {
-  if (isa<arith::ArithDialect>(op.getDialect()) || isa<NextStageOp>(op))
+  if (isa<arith::ArithDialect>(op.getDialect()) ||
+      isa<NextStageOp, LoadIndexOp, ir::SizeOp>(op))
     return true;
   if (auto slot = dyn_cast<SlotOp>(op))
     return !isProducer || barriersOfSlot(slot);
@@ -170,88 +173,6 @@ void RoleCopier::copy(Operation &op) {
   for (Operation &inner : from.without_terminator())
     copy(inner);
   YieldOp::create(builder, op.getLoc(), copiesOf(from.back().getOperands()));
-}
-
-/// Whether `loop` does nothing but wait for one stage and accumulate from it.
-bool onlyAccumulates(ForOp loop) {
-  auto accumulates = [&](MmaOp mma) {
-    auto carried = dyn_cast<BlockArgument>(mma.getAccumulator());
-    return mma.getAsync() && carried && carried.getOwner() == loop.getBody() &&
-           carried.hasOneUse() && mma->hasOneUse() &&
-           yieldOf(loop.getRegion()).getOperand(carried.getArgNumber() - 1) ==
-               mma;
-  };
-  auto releases = loop.getOps<ArriveOp>();
-  return llvm::hasSingleElement(releases) && runsAtLeastOnce(loop) &&
-         (*releases.begin())
-                 .getBarriers()
-                 .getDefiningOp<MbarriersOp>()
-                 .countSlots() > 1 &&
-         llvm::all_of(loop.getOps<MmaOp>(), accumulates) &&
-         llvm::all_of(*loop.getBody(), [](Operation &op) {
-           return isa<arith::ArithDialect>(op.getDialect()) ||
-                  isa<SlotOp, WaitOp, MmaOp, ArriveOp, NextStageOp, YieldOp>(
-                      op);
-         });
-}
-
-/// Lets a step's MMAs run on while the slots of the step before are handed
-/// back.
-void overlapSteps(ForOp loop) {
-  ArriveOp release = *loop.getOps<ArriveOp>().begin();
-  Value stage = release.getStage();
-  SmallVector<MmaOp> mmas(loop.getOps<MmaOp>());
-  loop = cast<ForOp>(carry(
-      loop, loop.getInits()[cast<BlockArgument>(stage).getArgNumber() - 1]));
-  Value previous = carriedBy(loop).back();
-  setNext(previous, stage);
-
-  Builder builder(release.getLoc(), release);
-  MmaWaitOp::create(builder, TypeRange(), ValueRange(), llvm::size(mmas));
-  auto branch =
-      IfOp::create(builder, TypeRange(), HasPreviousOp::create(builder));
-  IfOp::ensureTerminator(branch.getRegion(), builder, builder.getLoc());
-  release->moveBefore(branch.getBody()->getTerminator());
-  release.getStageMutable().set(previous);
-
-  builder.setInsertionPointAfter(loop);
-  SmallVector<Value> pending =
-      llvm::map_to_vector(mmas, [&](MmaOp mma) -> Value {
-        return loop.getResult(
-            cast<BlockArgument>(mma.getAccumulator()).getArgNumber() - 1);
-      });
-  auto wait =
-      MmaWaitOp::create(builder, ValueRange(pending).getTypes(), pending, 0);
-  for (auto [before, after] : llvm::zip(pending, wait.getResults()))
-    before.replaceAllUsesExcept(after, wait);
-  cast<ArriveOp>(builder.clone(*release))
-      .getStageMutable()
-      .set(loop.getResults().back());
-}
-
-void makeMmasAsync(Block &consumers, const target::Chip &chip) {
-  SmallVector<MmaOp> mmas = collect<MmaOp>(consumers);
-  // One that keeps few digits must widen each step's result at once.
-  for (MmaOp mma : mmas) {
-    const target::MatrixInstruction *instruction =
-        chip.findInstruction(mma.getInstruction().value_or(""));
-    mma.setAsync(instruction && instruction->readsSharedMemory() &&
-                 instruction->mostTerms == 0);
-  }
-  DenseSet<Operation *> overlapping;
-  for (ForOp loop : collect<ForOp>(consumers)) {
-    if (!onlyAccumulates(loop))
-      continue;
-    overlapping.insert_range(loop.getOps<MmaOp>());
-    overlapSteps(loop);
-  }
-  for (MmaOp mma : mmas) {
-    if (!mma.getAsync() || overlapping.contains(mma))
-      continue;
-    Builder builder(mma.getLoc(), mma->getNextNode());
-    auto wait = MmaWaitOp::create(builder, mma.getType(), mma.getResult(), 0);
-    mma.getResult().replaceAllUsesExcept(wait.getResult(0), wait);
-  }
 }
 
 /// Each team of ping-pong consumers skips the slots of the other's tiles.

@@ -67,9 +67,12 @@ static LogicalResult checkShapes(Operation *op, const WaveTiling &tiling) {
              << smallest[0] << "x" << smallest[1] << " for "
              << instruction.name;
   }
-  if (!llvm::isPowerOf2_64(tiling.depth) || tiling.depth < smallest[2])
-    return op->emitOpError("needs a k that is a power of two, at least ")
-           << smallest[2];
+  if (tiling.depth % smallest[2] != 0)
+    return op->emitOpError("needs a k that is a multiple of ") << smallest[2];
+  if (auto mma = dyn_cast<MmaOp>(op);
+      mma && mma.getTransposed() && !instruction.readsSharedMemory())
+    return op->emitOpError("cannot transpose an operand for ")
+           << instruction.name;
   int64_t columns = tiling.sides[1].planeRows / tiling.waves[1];
   int64_t rows = tiling.sides[0].fragments * tiling.sides[0].size;
   if (std::max(tiling.waves[0], tiling.waves[1]) > 32 ||
@@ -145,7 +148,7 @@ static FailureOr<WaveTiling> recover(Op op, const target::Chip &chip,
 
 FailureOr<WaveTiling> WaveTiling::of(MmaOp op, const target::Chip &chip) {
   return recover(op, chip, op.getInstruction().value_or(""),
-                 op.getLhs().getType(), op.getRhs().getType(), op.getType());
+                 op.getLhs().getType(), op.getRightType(), op.getType());
 }
 
 FailureOr<WaveTiling> WaveTiling::of(WaveOp op, const target::Chip &chip) {
@@ -162,7 +165,7 @@ int64_t WaveTiling::rounds() const {
 }
 
 int64_t WaveTiling::depthOfRound(int64_t round) const {
-  return round * depthPerRead() * (hasLhsInRegisters() ? laneGroups() : 1);
+  return round * depthPerRead() * (interleavesK() ? laneGroups() : 1);
 }
 
 int64_t WaveTiling::partsPerRead() const {

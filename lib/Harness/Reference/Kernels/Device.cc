@@ -2,6 +2,7 @@
 // for problems. CMakeLists.txt builds this file once for each chip.
 
 #include "Elementwise.h"
+#include "Attention.h"
 #include "Entry.h"
 #include "Totals.h"
 
@@ -60,6 +61,11 @@ KERNEL verifyCompareKronecker(Job job, Share share) {
   forEachItem(share, [&](int64_t item, Findings &found) {
     judge(job.region, item, rightKronecker(job, item), found);
   });
+}
+
+KERNEL verifyAttend(Job job, Share share) {
+  forEachItem(share,
+              [&](int64_t item, Findings &found) { attendItem(job, item, found); });
 }
 
 /// Merges many threads' findings into those of fewer, in place.

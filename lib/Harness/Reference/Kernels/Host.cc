@@ -1,5 +1,6 @@
 #include "Host.h"
 
+#include "Attention.h"
 #include "Elementwise.h"
 #include "Totals.h"
 
@@ -50,6 +51,9 @@ Findings runOnHost(Kernel kernel, const Job &sharedJob, int64_t begin,
   case Kernel::TotalLines:
     forEachItem([&](int64_t item) { totalLinesItem(job, item); });
     break;
+  case Kernel::Attend:
+    forEachItem([&](int64_t item) { attendItem(job, item, findings); });
+    break;
   case Kernel::CompareNormalization:
   case Kernel::CompareKronecker:
     forEachItem([&](int64_t item) {
@@ -75,6 +79,11 @@ void visitHostTile(Kernel sumKernel, Job job, int64_t tile,
 Interval rightResultsOnHost(Kernel kernel, const Job &job, int64_t offset) {
   return kernel == Kernel::CompareNormalization ? rightNormalized(job, offset)
                                                 : rightKronecker(job, offset);
+}
+
+void visitAttended(const Attention &done, int64_t item,
+                   const std::function<void(int64_t, Interval)> &visit) {
+  AttentionItem(done, item).visitResults(visit);
 }
 
 double decodeOnHost(Storage storage, const void *first, int64_t offset) {

@@ -19,6 +19,11 @@ Findings runOnHost(TensorKernel kernel, const TensorJob &job, int64_t begin,
 void visitHostTile(Kernel sumKernel, Job job, int64_t tile,
                    const std::function<void(int64_t, Interval)> &visit);
 
+/// For an item whose scratch Attend has filled: calls `visit` with each
+/// element's offset, and its right results before their rounding.
+void visitAttended(const Attention &done, int64_t item,
+                   const std::function<void(int64_t, Interval)> &visit);
+
 /// What CompareNormalization or CompareKronecker holds an element against.
 Interval rightResultsOnHost(Kernel kernel, const Job &job, int64_t offset);
 /// The same for Check.

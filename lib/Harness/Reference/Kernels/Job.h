@@ -327,6 +327,87 @@ struct Kronecker {
   uint32_t inF64;
 };
 
+/// One output of attention, or of its backward pass.
+struct Attention {
+  enum Output : uint32_t { O, Lse, Dq, Dk, Dv };
+  /// The rows of an item, and those of the other side that it meets at once.
+  static constexpr int height = 4, width = 8;
+  /// Where an item's numbers start in its scratch. The first two have one for
+  /// each pair of rows, and the sums one for each element.
+  enum Slot : int {
+    Weights = 0,
+    Gradients = height * width,
+    Largest = 2 * Gradients,
+    Total = Largest + height,
+    Drift = Total + height,
+    Bounds = Drift + height,
+    SquaredBounds = Bounds + height,
+    SquaredWeights = SquaredBounds + height,
+    Sums = SquaredWeights + height
+  };
+  struct Tensor {
+    Stream stream;
+    int64_t batch, head, row, column;
+
+    GEMCUT_INLINE int64_t offsetOf(int64_t b, int64_t h, int64_t i) const {
+      return b * batch + h * head + i * row;
+    }
+  };
+  /// Of the rows of the output's side with those of the other.
+  struct Product {
+    Tensor own, other;
+    int64_t depth;
+  };
+  /// What the gradients take from the forward pass.
+  struct Row {
+    double lse, delta;
+  };
+  struct Place {
+    int64_t batch, head, row;
+  };
+
+  int64_t batches, heads, keyHeads, queries, keys;
+  /// Each is zero for none.
+  int64_t pageSize, window;
+  uint32_t isCausal, isTopLeft, hasFactors, hasBias;
+  double scale, softcap;
+  Output output;
+  /// Of the output.
+  int64_t heldHeads, heldRows, columns;
+  Product scores, gradients;
+  Tensor summed, factors, bias, result;
+  /// What a kernel's weights may be off by: a share, and all of one below the
+  /// least. The same for its dot products, in absolute terms.
+  double weightRoundoff, leastWeight, scoreError, gradientError;
+  /// The share of a sum that adding may cost, and a bound on what is summed.
+  double sumShare, largestSummed;
+  int64_t firstItem, items;
+  /// The addresses of int64_t[batches] or zero, of a Row for each query, and of
+  /// double[slotsPerItem()][items].
+  uint64_t lengths, rows, scratch;
+
+  GEMCUT_INLINE bool holdsQueries() const { return output <= Dq; }
+  GEMCUT_INLINE int64_t slotsPerItem() const {
+    return Sums + height * columns;
+  }
+  GEMCUT_INLINE int64_t itemsPerHead() const {
+    return divideUp(heldRows, height);
+  }
+  GEMCUT_INLINE int64_t countItems() const {
+    return batches * heldHeads * itemsPerHead();
+  }
+  GEMCUT_INLINE Place placeOf(int64_t item) const {
+    int64_t head = item / itemsPerHead();
+    return {head / heldHeads, head % heldHeads,
+            item % itemsPerHead() * height};
+  }
+  /// A trial scatters the pages, backwards and among those of the other
+  /// entries.
+  GEMCUT_INLINE int64_t pageOf(int64_t batch, int64_t page) const {
+    return (keys / pageSize - 1 - page) * batches + batch;
+  }
+};
+
 constexpr uint64_t nowhere = ~uint64_t{0};
 
 struct Findings {
@@ -355,6 +436,7 @@ struct Job {
   Lines lines;
   Normalization normalization;
   Kronecker kronecker;
+  Attention attention;
   /// The band that TotalResults starts with.
   int64_t firstBand;
   /// The address of a Statistics for each row, of a Multiplicand for each
@@ -388,7 +470,9 @@ enum class Kernel {
   TotalLines,
   /// These two hold a region against its definition. An item is an element.
   CompareNormalization,
-  CompareKronecker
+  CompareKronecker,
+  /// Computes attention, and holds any region against it.
+  Attend
 };
 
 } // namespace gemcut::verify

@@ -207,6 +207,13 @@ Action warpOperation(Instruction &op) {
       });
       return true;
     };
+  if (op.is("vote.sync.any"))
+    return [&op](Warp &warp, Mask lanes) {
+      bool any = false;
+      forLanes(lanes, [&](int lane) { any |= warp[op.reg(1)][lane] != 0; });
+      forLanes(lanes, [&](int lane) { warp[op.reg(0)][lane] = any; });
+      return true;
+    };
   if (!op.has("idx") && !op.has("bfly"))
     return {};
   return [&op, butterfly = op.has("bfly")](Warp &warp, Mask lanes) {
@@ -257,7 +264,7 @@ Action decodeSynchronization(Instruction &op) {
     return arriveAfterCopies(op);
   if (op.has("commit_group") || op.has("wait_group"))
     return groupOperation(op);
-  if (op.is("bar.warp.sync") || op.is("elect.sync") || op.is("shfl.sync"))
+  if (op.is("bar.warp.sync") || op.is("elect.sync") || op.is("shfl.sync") || op.is("vote.sync"))
     return warpOperation(op);
   if (op.is("bar.sync") || op.is("bar.arrive") || op.is("barrier.sync"))
     return namedBarrier(op);

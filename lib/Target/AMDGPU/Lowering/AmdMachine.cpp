@@ -131,6 +131,13 @@ public:
                                        e.value((lane ^ bit) * 4), word);
   }
 
+  Value inAnyLane(Value condition) override {
+    Type mask = e.getIntegerType(chip.waveSize);
+    Value lanes = ROCDL::BallotOp::create(e, mask, condition);
+    return arith::CmpIOp::create(e, arith::CmpIPredicate::ne, lanes,
+                                 e.zero(mask));
+  }
+
   Value approximateExp2(Value x) override {
     return ROCDL::ROCDLExp2::create(e, x.getType(), x);
   }

@@ -45,7 +45,7 @@ DmaCopy::DmaCopy(Kernel &kernel, tile::CursorOp op)
     : kernel(kernel), loadBytes(kernel.chip.waveSize * amd::dmaLaneBytes) {
   auto tile = cast<tile::SharedType>(op.getTile());
   SwizzledTile layout = SwizzledTile::of(tile);
-  Input input = Input::of(op);
+  Input input = Input::of(kernel, op);
   const schedule::MatrixOperand &operand = input.operand;
   int64_t lanes = kernel.chip.waveSize;
   int64_t waveBytes = tile.getBytes() * lanes / kernel.op.getThreads();
@@ -64,7 +64,7 @@ DmaCopy::DmaCopy(Kernel &kernel, tile::CursorOp op)
     origins.push_back(
         {origin[Batch] + place[Batch], origin[Rows] + place[Rows], column});
   }
-  GlobalTensor tensor = kernel.source(operand, input.covers);
+  GlobalTensor tensor = input.tensor(kernel);
   tensor.allowMasksByOffset();
   walk.emplace(kernel.e, tensor, origins,
                operand.toStored(Cols, tile.getDepth()));

@@ -311,12 +311,13 @@ void Instructions::waitForMmas(int64_t pending) {
   WgmmaWaitGroupSyncOp::create(e, static_cast<uint64_t>(pending));
 }
 
-Values Instructions::finishMmas(Value fragment) {
+Values Instructions::finishMmas(Value fragment, int64_t pending) {
   // The accumulators pass through the wait, or LLVM could move their uses above
   // it.
   Values fields = e.elementsOf(fragment);
   return emitPtx(e, ValueRange(fields).getTypes(), fields,
-                 "wgmma.wait_group.sync.aligned 0;", tiedConstraints(fields));
+                 "wgmma.wait_group.sync.aligned " + llvm::itostr(pending) + ";",
+                 tiedConstraints(fields));
 }
 
 } // namespace gemcut::lowering::hopper

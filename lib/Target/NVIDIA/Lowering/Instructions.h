@@ -79,8 +79,8 @@ public:
   void commitMmas();
   /// Waits until all but the last `pending` groups of MMAs are complete.
   void waitForMmas(int64_t pending);
-  /// Waits for every MMA, and only then lets the fragment be read.
-  Values finishMmas(Value fragment);
+  /// The same, and only then lets the fragment be read.
+  Values finishMmas(Value fragment, int64_t pending = 0);
 
 private:
   Value addressOf(const Index &offset);

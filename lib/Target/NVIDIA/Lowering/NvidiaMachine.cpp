@@ -170,6 +170,11 @@ public:
                                 nullptr);
   }
 
+  Value inAnyLane(Value condition) override {
+    return NVVM::VoteSyncOp::create(e, e.getI1Type(), e.integer(-1), condition,
+                                    NVVM::VoteSyncKind::any);
+  }
+
   Value approximateExp2(Value x) override {
     return computePtx(e, x.getType(), x, "ex2.approx.ftz.f32 $0, $1;", "=f,f");
   }

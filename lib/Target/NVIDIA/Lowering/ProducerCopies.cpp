@@ -66,7 +66,7 @@ private:
 };
 
 TensorCopy::TensorCopy(Kernel &kernel, tile::CursorOp op)
-    : kernel(kernel), e(kernel.e), input(Input::of(op)),
+    : kernel(kernel), e(kernel.e), input(Input::of(kernel, op)),
       sharers(tile::countSharers(op)), shape(tile::shapeOf(op.getTile())),
       box(tile::boxOf(op, operand)),
       map(kernel,

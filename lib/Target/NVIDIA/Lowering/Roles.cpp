@@ -75,6 +75,44 @@ static void produce(Kernel &kernel, RolesOp op, GridOp grid) {
   }
 }
 
+static int64_t countGroups(Kernel &kernel) {
+  return countConsumers(kernel) / hopper::warpGroupSize;
+}
+
+static Index groupOf(Kernel &kernel) {
+  return kernel.wave() / (hopper::warpGroupSize / warpSize);
+}
+
+/// Each warp group has a named barrier, after those of the teams and of all
+/// consumers. It meets the group before it there.
+static constexpr int64_t firstTurnBarrier = 4,
+                         turnThreads = 2 * hopper::warpGroupSize;
+
+static void takeTurn(Kernel &kernel) {
+  Instructions(kernel).await(groupOf(kernel) + firstTurnBarrier, turnThreads);
+}
+
+static void passTurn(Kernel &kernel) {
+  Index next = (groupOf(kernel) + 1) % countGroups(kernel);
+  Instructions(kernel).signal(next + firstTurnBarrier, turnThreads);
+}
+
+void lower(Kernel &kernel, TakeTurnOp) { takeTurn(kernel); }
+
+void lower(Kernel &kernel, PassTurnOp) { passTurn(kernel); }
+
+static void consume(Kernel &kernel, Block &program) {
+  Emitter &e = kernel.e;
+  bool takesTurns = !collect<TakeTurnOp>(program).empty();
+  if (takesTurns)
+    e.when(e.equal(groupOf(kernel), countGroups(kernel) - 1),
+           [&] { passTurn(kernel); });
+  kernel.lowerProgram(program);
+  // No barrier is left half reached.
+  if (takesTurns)
+    e.when(e.equal(groupOf(kernel), 0), [&] { takeTurn(kernel); });
+}
+
 void lower(Kernel &kernel, RolesOp op) {
   Emitter &e = kernel.e;
   Instructions hopper(kernel);
@@ -89,14 +127,15 @@ void lower(Kernel &kernel, RolesOp op) {
   if (grid.getCluster() > 1 || grid.getRowCluster())
     hopper.waitForCluster();
 
-  auto consume = [&] {
+  auto consumeAll = [&] {
     if (grid.getMovesRegisters())
-      hopper.growRegisters(schedule::consumerRegisters);
-    kernel.lowerProgram(op.getConsumers().front());
+      hopper.growRegisters(schedule::registersAfterMove(
+          countGroups(kernel), grid.getProducerRegisters()));
+    consume(kernel, op.getConsumers().front());
   };
   auto produceAll = [&] {
     if (grid.getMovesRegisters())
-      hopper.shrinkRegisters(schedule::producerRegisters);
+      hopper.shrinkRegisters(grid.getProducerRegisters());
     llvm::SaveAndRestore thread(kernel.thread,
                                 e.index(e.value(kernel.thread - consumers)));
     if (op.getOneProducer()) {
@@ -112,7 +151,7 @@ void lower(Kernel &kernel, RolesOp op) {
     if (grid.getKCluster() > 1)
       hopper.waitForCluster();
   };
-  e.when(e.within(warp, consumers / warpSize), consume, produceAll);
+  e.when(e.within(warp, consumers / warpSize), consumeAll, produceAll);
 }
 
 void lower(Kernel &kernel, WaitOp op) {

@@ -168,7 +168,8 @@ tile::MmaOp findContinuation(tile::MmaOp op) {
   auto next = dyn_cast<tile::MmaOp>(op->getNextNode());
   if (!next || !op.getAsync() || next.getLhs() != op.getLhs() ||
       next.getProperties() != op.getProperties() || op.getWindow() ||
-      op.getWaves()[1] > 1 || next.getAccumulator() == op ||
+      op.getTransposed() || op.getWaves()[1] > 1 ||
+      next.getAccumulator() == op ||
       next.getRhs().getType() != op.getRhs().getType())
     return {};
   auto first = op.getRhs().getDefiningOp<tile::SlotOp>(),
@@ -211,23 +212,22 @@ void multiplyInWarpGroups(Kernel &kernel, tile::MmaOp op,
 
 void lower(Kernel &kernel, tile::MmaWaitOp op) {
   hopper::Instructions hopper(kernel);
-  if (op.getAccumulators().empty()) {
-    // The hardware counts groups, and a continuation has none of its own.
-    int64_t groups = op.getPending(), left = groups;
-    for (Operation *before = op; before && left > 0;
-         before = before->getPrevNode()) {
-      if (auto mma = dyn_cast<tile::MmaOp>(before)) {
-        --left;
-        groups -= isContinuation(mma);
-      }
+  // The hardware counts groups, and a continuation has none of its own.
+  int64_t groups = op.getPending(), left = groups;
+  for (Operation *before = op; before && left > 0;
+       before = before->getPrevNode()) {
+    if (auto mma = dyn_cast<tile::MmaOp>(before)) {
+      --left;
+      groups -= isContinuation(mma);
     }
-    return hopper.waitForMmas(groups);
   }
+  if (op.getAccumulators().empty())
+    return hopper.waitForMmas(groups);
   for (auto [pending, result] :
        llvm::zip(op.getAccumulators(), op.getResults())) {
     Values fragments = kernel.get<Registers>(pending).fragments(kernel);
     for (Value &fragment : fragments)
-      fragment = hopper.fragmentOf(hopper.finishMmas(fragment));
+      fragment = hopper.fragmentOf(hopper.finishMmas(fragment, groups));
     kernel.set(result, Registers::ofFragments(result.getType(), fragments));
   }
 }

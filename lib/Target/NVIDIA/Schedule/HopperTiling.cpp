@@ -19,7 +19,7 @@ Box loadBox(const Staging &staging, const MatrixOperand &operand,
           staging.swizzleBytes / operand.elementBytes};
   box.lines = tile[box.stepped()] / sharers;
   box.overlaps = staging.overlaps;
-  box.isTrimmed = staging.kMajor && sharers == 1;
+  box.isTrimmed = staging.trims && staging.kMajor && sharers == 1;
   // With dynamic sizes, each launch trims it.
   if (box.isTrimmed && operand.sizes[Rows].isStatic())
     box.lines =

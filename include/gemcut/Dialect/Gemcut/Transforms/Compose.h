@@ -55,6 +55,9 @@ inline Input readThrough(const Input &operand, ir::Combiner combiner) {
                      combiner == ir::Combiner::Add ? isZero : noNumber);
 }
 
+/// Makes each input of `op` the earliest that it can be read from.
+void readThrough(ir::AttendOp op);
+
 /// Makes `op` give the reshape that is the only user of its only result, if
 /// there is one. Returns the op that takes its place, or null.
 ir::ContractOp absorbReshape(ir::ContractOp op);

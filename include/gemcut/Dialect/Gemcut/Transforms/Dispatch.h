@@ -1,6 +1,6 @@
-// A dispatch is what one schedule is chosen for: a contraction, or several that
-// can share a launch. The kernels that its schedule adds, such as the reduction
-// behind split-K, belong to it too.
+// A dispatch is what one schedule is chosen for: an attention kernel, a
+// contraction, or several that can share a launch. The kernels that its
+// schedule adds, such as the reduction behind split-K, belong to it too.
 //
 // gemcut-form-dispatches marks the members, and the launches inherit the mark:
 //
@@ -38,11 +38,14 @@ struct DispatchMark {
 };
 
 /// The members of each dispatch in `body`, in order.
-llvm::SmallVector<llvm::SmallVector<ir::ContractOp>, 0>
+llvm::SmallVector<llvm::SmallVector<mlir::Operation *>, 0>
 findDispatches(mlir::Block &body);
+/// Of a dispatch that is no attention.
+llvm::SmallVector<ir::ContractOp>
+contractionsIn(llvm::ArrayRef<mlir::Operation *> members);
 
 /// Makes `op` the kernel that does `job` for the dispatch of `member`.
-void joinDispatch(ir::ContractOp op, ir::ContractOp member,
+void joinDispatch(mlir::Operation *op, mlir::Operation *member,
                   llvm::StringRef job);
 
 /// Whether `op` finishes a reduction whose length gemcut-split-folds has yet to
@@ -64,7 +67,7 @@ public:
   explicit ScheduleOverrides(llvm::StringRef text);
 
   /// The fields that are fixed for the dispatch of `op`.
-  llvm::StringRef fieldsFor(ir::ContractOp op) const;
+  llvm::StringRef fieldsFor(mlir::Operation *op) const;
   /// Reports a part that is for no dispatch of `module`, or a second one for
   /// the GEMMs.
   mlir::LogicalResult verify(mlir::ModuleOp module) const;
@@ -78,7 +81,7 @@ private:
 };
 
 /// What the options for a whole function ask of the schedule of `op`.
-schedule::Constraints constraintsFor(ir::ContractOp op,
+schedule::Constraints constraintsFor(mlir::Operation *op,
                                      schedule::Constraints options);
 
 } // namespace gemcut

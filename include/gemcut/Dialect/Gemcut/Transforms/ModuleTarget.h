@@ -30,20 +30,18 @@ inline const target::Chip *targetOf(mlir::ModuleOp module) {
   return nullptr;
 }
 
-/// Calls `visit` with each contraction and the module's chip, until one fails
-/// or throws. It may replace the contraction.
-inline mlir::LogicalResult
-forEachContraction(mlir::ModuleOp module,
-                   mlir::function_ref<mlir::LogicalResult(ir::ContractOp,
-                                                          const target::Chip &)>
-                       visit) {
+/// Calls `visit` with each such op and the module's chip, until one fails or
+/// throws. It may replace the op.
+template <typename Op>
+mlir::LogicalResult forEach(
+    mlir::ModuleOp module,
+    mlir::function_ref<mlir::LogicalResult(Op, const target::Chip &)> visit) {
   const target::Chip *chip = targetOf(module);
   if (!chip)
     return mlir::failure();
-  mlir::WalkResult result =
-      module.walk([&](ir::ContractOp op) -> mlir::WalkResult {
-        return reportErrors(op, [&] { return visit(op, *chip); });
-      });
+  mlir::WalkResult result = module.walk([&](Op op) -> mlir::WalkResult {
+    return reportErrors(op, [&] { return visit(op, *chip); });
+  });
   return mlir::failure(result.wasInterrupted());
 }
 

@@ -68,6 +68,8 @@ struct Real {
 /// The GPU's own instructions for an f32. They flush subnormals.
 Real fastExp2(const Real &x);
 Real fastReciprocal(const Real &x);
+/// What gemcut-fuse makes of a math.log of an f32, for the passes behind it.
+Real logOf(const Real &x);
 
 double largestOf(mlir::FloatType type);
 /// Clamps to the finite range of `type`, and keeps NaN.

@@ -25,8 +25,8 @@ llvm::SmallVector<Op> collect(Root &&root) {
   return ops;
 }
 
-/// Copies with only indices and loads between them. They fill their slots
-/// together.
+/// Copies with only indices and loads between them, and one `shares`. They fill
+/// their slots together.
 using CopyGroup = llvm::SmallVector<CopyOp, 2>;
 llvm::SmallVector<CopyGroup> copyGroupsIn(mlir::Block &program);
 

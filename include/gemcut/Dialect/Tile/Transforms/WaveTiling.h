@@ -158,8 +158,11 @@ private:
   int64_t laneGroups() const {
     return instruction->k / instruction->b.valueCount();
   }
-  bool hasLhsInRegisters() const {
-    return mlir::isa<RegistersType>(sides[0].tile);
+  /// Whether those take turns along k. Otherwise each has one run of it, which
+  /// must not start in the middle of a swizzle.
+  bool interleavesK() const {
+    return mlir::isa<RegistersType>(sides[0].tile) ||
+           !llvm::isPowerOf2_64(depth);
   }
   LayoutAttr warpGroupLayout(int64_t columns, bool isOperand) const;
 };
@@ -176,7 +179,7 @@ WaveTiling::Reader<Number> WaveTiling::readerOf(unsigned number,
       instruction->takesScales
           ? depths.offsetOf(lane)
           : depths.rankOf(lane) *
-                (hasLhsInRegisters() ? depthPerRead() : depth / laneGroups());
+                (interleavesK() ? depthPerRead() : depth / laneGroups());
   Component lanes(instruction->d.lanes, instruction->m, side.isResultRow);
   Component values(instruction->d.values, instruction->m, side.isResultRow);
   auto inTile = [&](const Number &row) -> Number {

@@ -18,9 +18,11 @@ variationsIn(ir::ContractOp op, const schedule::Contraction &contraction);
 ///
 /// Tuning tables store its hash, so a change to it orphans their entries.
 std::string structureOf(llvm::ArrayRef<ir::ContractOp> members);
+std::string structureOf(ir::AttendOp op);
 
 /// Such as conv_fwd_f16_m25088_n128_k576_bias_relu.
 std::string nameOf(llvm::ArrayRef<ir::ContractOp> members);
+std::string nameOf(ir::AttendOp op);
 
 } // namespace gemcut
 

@@ -48,19 +48,29 @@ void DispatchMark::attachTo(Operation *op) const {
   op->setAttr(dispatchAttrName, fields.getDictionary(op->getContext()));
 }
 
-SmallVector<SmallVector<ContractOp>, 0> findDispatches(Block &body) {
-  SmallVector<SmallVector<ContractOp>, 0> dispatches;
-  for (ContractOp op : body.getOps<ContractOp>()) {
-    if (ir::isEmpty(op) ||
-        (!dispatches.empty() && llvm::is_contained(dispatches.back(), op)))
+SmallVector<SmallVector<Operation *>, 0> findDispatches(Block &body) {
+  SmallVector<SmallVector<Operation *>, 0> dispatches;
+  for (Operation &any : body) {
+    if (isa<ir::AttendOp>(any))
+      dispatches.push_back({&any});
+    auto op = dyn_cast<ContractOp>(any);
+    if (!op || ir::isEmpty(op) ||
+        (!dispatches.empty() && llvm::is_contained(dispatches.back(), &any)))
       continue;
     SmallVector<ContractOp> members = ir::launchFrom(op);
-    dispatches.push_back(members.size() > 1 ? members : ir::phasesFrom(op));
+    if (members.size() == 1)
+      members = ir::phasesFrom(op);
+    dispatches.emplace_back(members.begin(), members.end());
   }
   return dispatches;
 }
 
-void joinDispatch(ContractOp op, ContractOp member, StringRef job) {
+SmallVector<ContractOp> contractionsIn(ArrayRef<Operation *> members) {
+  return llvm::map_to_vector(
+      members, [](Operation *op) { return cast<ContractOp>(op); });
+}
+
+void joinDispatch(Operation *op, Operation *member, StringRef job) {
   std::optional<DispatchMark> mark = DispatchMark::of(member);
   if (!mark)
     return;
@@ -98,7 +108,7 @@ ScheduleOverrides::ScheduleOverrides(StringRef text) {
   }
 }
 
-StringRef ScheduleOverrides::fieldsFor(ContractOp op) const {
+StringRef ScheduleOverrides::fieldsFor(Operation *op) const {
   if (std::optional<DispatchMark> mark = DispatchMark::of(op))
     for (const Part &part : llvm::reverse(parts))
       if (isCalled(*mark, part.dispatch))
@@ -118,7 +128,7 @@ LogicalResult ScheduleOverrides::verify(ModuleOp module) const {
   if (parts.empty())
     return success();
   SmallVector<DispatchMark, 0> marks;
-  module->walk([&](ContractOp op) {
+  module->walk([&](Operation *op) {
     if (std::optional<DispatchMark> mark = DispatchMark::of(op))
       marks.push_back(std::move(*mark));
   });
@@ -139,14 +149,15 @@ LogicalResult ScheduleOverrides::verify(ModuleOp module) const {
   return success();
 }
 
-schedule::Constraints constraintsFor(ContractOp op,
+schedule::Constraints constraintsFor(Operation *op,
                                      schedule::Constraints options) {
   options.fields = ScheduleOverrides(options.fields).fieldsFor(op).str();
   if (std::optional<DispatchMark> mark = DispatchMark::of(op))
     options.registerPercent =
         std::min(options.registerPercent, mark->registerPercent);
-  if (op.getSlices() > 1)
-    options.splitK = static_cast<int64_t>(op.getSlices());
+  if (auto slices = op->getAttrOfType<IntegerAttr>("slices");
+      slices && slices.getInt() > 1)
+    options.splitK = slices.getInt();
   // What finishes a fused reduction, or follows a GEMM, leaves the cap to that.
   else if (!schedule::followsConstraints(op))
     options.splitK = options.maxWorkspaceBytes >= 0 ? 1 : 0;
@@ -160,11 +171,16 @@ std::string keyOf(StringRef structure) {
                          /*Width=*/16);
 }
 
-void formDispatch(ArrayRef<ContractOp> members, int64_t number) {
-  DispatchMark mark = {.number = number, .structure = structureOf(members)};
+void formDispatch(ArrayRef<Operation *> members, int64_t number) {
+  auto attention = dyn_cast<ir::AttendOp>(members[0]);
+  DispatchMark mark = {.number = number,
+                       .structure = attention
+                                        ? structureOf(attention)
+                                        : structureOf(contractionsIn(members))};
   mark.key = keyOf(mark.structure);
-  std::string name = nameOf(members);
-  for (ContractOp member : members) {
+  std::string name =
+      attention ? nameOf(attention) : nameOf(contractionsIn(members));
+  for (Operation *member : members) {
     // Stored IR has lost the origins that its names were made from.
     std::optional<DispatchMark> earlier = DispatchMark::of(member);
     mark.name = earlier ? earlier->name : name;

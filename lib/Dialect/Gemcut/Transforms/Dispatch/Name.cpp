@@ -128,7 +128,7 @@ Words stepsOf(ContractOp op, const Contraction &contraction) {
 } // namespace
 
 void noteOrigin(Operation *op) {
-  if (!isa<ConvOp, LayerNormOp, AmaxOp, KhatriRaoOp>(op))
+  if (!isa<ConvOp, LayerNormOp, AmaxOp, KhatriRaoOp, AttentionBackwardOp>(op))
     return;
   std::string origin = (originPrefix + op->getName().stripDialect()).str();
   if (auto conv = dyn_cast<ConvOp>(op))
@@ -179,6 +179,29 @@ std::string nameOf(ArrayRef<ContractOp> members) {
   }
   if (contraction.variant.takesAnySize)
     words.emplace_back("any_size");
+  return llvm::join(words, "_");
+}
+
+std::string nameOf(AttendOp op) {
+  SmallVector<View, 2> views = viewsIn(op.getInputViews());
+  const View &q = views[AttendOp::Q];
+  auto packed = static_cast<int64_t>(op.getPacked());
+  Words words = {
+      "attention", stringifyAttended(op.getKind()).str(),
+      std::string(toString(elementTypeOf(op.getInputs()[0].getType())))};
+  for (auto [letter, size] :
+       llvm::zip(StringRef("hqkd"),
+                 Sizes{q.size(Batch) * packed, q.size(Rows) / packed,
+                       views[AttendOp::K].size(Rows), q.size(Cols)}))
+    if (size.isStatic())
+      words.push_back(letter + llvm::itostr(size.staticValue()));
+  for (auto [holds, word] :
+       {std::pair(op.getAfter().has_value(), "causal"),
+        std::pair(op.getBefore().has_value(), "window"),
+        std::pair(op.getPaged(), "paged"),
+        std::pair(SizeVariant::of(op).takesAnySize, "any_size")})
+    if (holds)
+      words.emplace_back(word);
   return llvm::join(words, "_");
 }
 

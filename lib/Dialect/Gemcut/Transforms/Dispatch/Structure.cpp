@@ -9,6 +9,7 @@
 #include "Describe.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Schedule/Attention.h"
 #include "gemcut/Support/Text.h"
 
 #include <numeric>
@@ -46,20 +47,29 @@ bool isBroadcast(const schedule::Operand &operand,
          });
 }
 
-class StructureWriter {
+class TensorWriter {
 public:
-  explicit StructureWriter(ContractOp op) : op(op), contraction(op) {}
-
-  std::string write();
-
-private:
-  std::string number(const SizeSum &value) const;
-  std::string mask(const View &flat, const ir::Axis &axis) const;
+  explicit TensorWriter(SizeVariant variant) : variant(std::move(variant)) {}
   std::string layout(const schedule::Operand &operand) const;
   std::string tensor(const schedule::Operand &operand) const {
     return concat(toString(elementTypeOf(operand.elementType)),
                   layout(operand));
   }
+
+private:
+  std::string number(const SizeSum &value) const;
+  std::string mask(const View &flat, const ir::Axis &axis) const;
+
+  SizeVariant variant;
+};
+
+class StructureWriter : TensorWriter {
+public:
+  explicit StructureWriter(ContractOp op)
+      : TensorWriter(SizeVariant::of(op)), op(op), contraction(op) {}
+  std::string write();
+
+private:
   std::string matrixOperand(const schedule::MatrixOperand &operand) const;
   Words traits();
 
@@ -68,14 +78,13 @@ private:
 };
 
 /// Each function numbers its symbols differently, so the hints stand for them.
-std::string StructureWriter::number(const SizeSum &value) const {
+std::string TensorWriter::number(const SizeSum &value) const {
   if (value.isStatic())
     return concat(value.staticValue());
-  return concat("?", value.formula().evaluate(contraction.variant.hints));
+  return concat("?", value.formula().evaluate(variant.hints));
 }
 
-std::string StructureWriter::mask(const View &flat,
-                                  const ir::Axis &axis) const {
+std::string TensorWriter::mask(const View &flat, const ir::Axis &axis) const {
   std::string text = number(axis.offset);
   for (unsigned digit : llvm::seq(flat.numDigits())) {
     const Size &step = axis.coefficients[digit];
@@ -89,7 +98,7 @@ std::string StructureWriter::mask(const View &flat,
   return concat(text, "<", number(axis.size));
 }
 
-std::string StructureWriter::layout(const schedule::Operand &operand) const {
+std::string TensorWriter::layout(const schedule::Operand &operand) const {
   const View &flat = operand.flat;
   Words parts, masks;
   for (Group group : allGroups) {
@@ -210,6 +219,29 @@ std::string structureOf(ArrayRef<ContractOp> members) {
   for (ContractOp member : members)
     parts.push_back(StructureWriter(member).write());
   return joinWords(parts, " | ");
+}
+
+std::string structureOf(AttendOp op) {
+  const schedule::Attention attention(op);
+  TensorWriter writer(attention.variant);
+  Words inputs;
+  for (const schedule::Operand &input : attention.inputs)
+    inputs.push_back(writer.tensor(input));
+  // Whether lse is written makes no difference to a schedule.
+  Words parts = {concat("attention ", stringifyAttended(op.getKind()).str(),
+                        "(", joinWords(inputs, ", "), ") -> ",
+                        writer.tensor(attention.outputs[0]))};
+  for (StringRef name : {"packed", "before", "after", "slices"})
+    if (auto number = op->getAttrOfType<IntegerAttr>(name);
+        number && (number.getInt() != 1 || name == "before" || name == "after"))
+      parts.push_back(concat(name.str(), " ", number.getInt()));
+  for (auto [holds, word] :
+       {std::pair(op.getBottomRight(), "bottom right"),
+        std::pair(!op.getScore().empty(), "function"),
+        std::pair(attention.variant.takesAnySize, "any size")})
+    if (holds)
+      parts.emplace_back(word);
+  return joinWords(parts, ", ");
 }
 
 } // namespace gemcut

@@ -83,7 +83,8 @@ Operation *visit(Operation *op) {
 
 LogicalResult fuse(Block &block) {
   if (llvm::none_of(block, [](Operation &op) {
-        return LoopNest::classof(&op) || isa<arith::ConstantOp>(op);
+        return LoopNest::classof(&op) ||
+               isa<arith::ConstantOp, gemcut::ir::AttendOp>(op);
       }))
     return success();
   for (Operation &op : block) {

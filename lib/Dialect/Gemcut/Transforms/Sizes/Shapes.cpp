@@ -98,6 +98,10 @@ private:
   Shape infer(ir::LayerNormOp op);
   Shape infer(ir::AmaxOp) { return {1}; }
   Shape infer(ir::KhatriRaoOp op);
+  Shape infer(ir::AttentionOp op);
+  Shape infer(ir::AttentionBackwardOp op);
+  template <typename Attention>
+  Shape inferAttended(Attention op, Value pages);
   Shape infer(tensor::PadOp op);
   template <typename SliceOp>
   Shape inferPart(SliceOp op, Value tensor);
@@ -341,6 +345,57 @@ Shape Inference::infer(ir::KhatriRaoOp op) {
   return product;
 }
 
+/// The shape of o. `pages` may be null.
+template <typename Attention>
+Shape Inference::inferAttended(Attention op, Value pages) {
+  Shape q = shapeOf(op.getQ()), k = shapeOf(op.getK()), v = shapeOf(op.getV());
+  for (const Shape *shape : {&q, &k, &v})
+    require(shape->size() == 4 && isStatic((*shape)[1]) &&
+                isStatic((*shape)[3]),
+            "q, k and v must have rank 4, with static heads and head sizes");
+  equate(ArrayRef(k).drop_back(), ArrayRef(v).drop_back());
+  equate(q[3], k[3]);
+  SizeSum keys = k[2];
+  if (pages) {
+    Shape table = shapeOf(pages);
+    require(table.size() == 2 && isStatic(k[2]),
+            "its table must have rank 2, and its pages a static size");
+    equate(q[0], table[0]);
+    keys = times(keys, resolve(table[1]));
+  } else {
+    equate(q[0], k[0]);
+  }
+  for (Value operand : op.getScoreOperands()) {
+    Shape shape = shapeOf(operand);
+    require(shape.size() == 4, "a bias or mask must have rank 4");
+    for (auto [size, whole] : llvm::zip(shape, Shape{q[0], q[1], q[2], keys}))
+      if (size != 1)
+        equate(whole, size);
+  }
+  q[3] = v[3];
+  return q;
+}
+
+Shape Inference::infer(ir::AttentionOp op) {
+  Shape o = inferAttended(op, op.getPages());
+  if (op.getLengths())
+    equate(ArrayRef(o).take_front(), shapeOf(op.getLengths()));
+  result.shapes[op.getLse()] = Shape(ArrayRef(o).drop_back());
+  return o;
+}
+
+Shape Inference::infer(ir::AttentionBackwardOp op) {
+  Shape o = inferAttended(op, {});
+  equate(o, shapeOf(op.getO()));
+  equate(o, shapeOf(op.getGradient()));
+  equate(ArrayRef(o).drop_back(), shapeOf(op.getLse()));
+  for (auto [gradient, primal] : llvm::zip(op.getResults(), op.getOperands())) {
+    Shape shape = shapeOf(primal);
+    result.shapes[gradient] = shape;
+  }
+  return shapeOf(op.getQ());
+}
+
 Shape Inference::infer(tensor::PadOp op) {
   Shape shape = shapeOf(op.getSource());
   for (auto [size, low, high] : llvm::zip(shape, numbersOf(op.getMixedLowPad()),
@@ -383,7 +438,8 @@ Shape Inference::inferShape(Operation *op) {
   };
   return TypeSwitch<Operation *, Shape>(op)
       .Case<linalg::LinalgOp, ir::GemmOp, ir::ConvOp, ir::LayerNormOp,
-            ir::AmaxOp, ir::KhatriRaoOp, tensor::PadOp, tensor::ExtractSliceOp,
+            ir::AmaxOp, ir::KhatriRaoOp, ir::AttentionOp,
+            ir::AttentionBackwardOp, tensor::PadOp, tensor::ExtractSliceOp,
             tensor::InsertSliceOp>([&](auto known) { return infer(known); })
       .Case([&](tensor::EmptyOp empty) {
         return numbersOf(empty.getMixedSizes());

@@ -362,6 +362,20 @@ void orient(ContractionParts &parts) {
     turn(operand.view);
 }
 
+void readThrough(AttendOp op) {
+  SmallVector<View, 2> views = viewsIn(op.getInputViews());
+  for (auto [operand, view] : llvm::zip(op.getInputsMutable(), views)) {
+    // A page number adds to the first axis, which must stay what it is.
+    unsigned number = operand.getOperandNumber();
+    if (op.getPaged() && (number == AttendOp::K || number == AttendOp::V))
+      continue;
+    Input input = readThrough({operand.get(), view});
+    operand.set(input.tensor);
+    view = input.view;
+  }
+  op.setInputViewsAttr(getViewsAttr(op.getContext(), views));
+}
+
 void eraseDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))

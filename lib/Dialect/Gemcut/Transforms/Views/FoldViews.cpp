@@ -84,7 +84,8 @@ void hoistRearrangements(Block &block) {
     hoisted.insert(&op);
     for (Value value : valuesUsedBy(&op))
       if (Operation *earlier = value.getDefiningOp();
-          earlier && !isa<ContractOp>(earlier) && isMemoryEffectFree(earlier))
+          earlier && !isa<ContractOp, AttendOp>(earlier) &&
+          isMemoryEffectFree(earlier))
         hoisted.insert(earlier);
   }
   for (Operation *op : llvm::reverse(hoisted)) {
@@ -107,6 +108,8 @@ void foldViews(Block &block) {
     return;
   for (auto op : block.getOps<ContractOp>())
     foldOperandViews(op);
+  for (auto op : block.getOps<AttendOp>())
+    readThrough(op);
   eraseDeadOps(block);
   for (Operation &op : llvm::make_early_inc_range(block))
     if (isReshape(&op))

@@ -208,6 +208,8 @@ LogicalResult placeViews(Block &block) {
     } else {
       if (auto contraction = dyn_cast<ContractOp>(op))
         foldInputViews(contraction);
+      else if (auto attention = dyn_cast<AttendOp>(op))
+        readThrough(attention);
       next = next->getPrevNode();
     }
   }

@@ -3,6 +3,8 @@
 #include "../Fusion.h"
 #include "Functions.h"
 
+#include "gemcut/Dialect/Gemcut/Verifiers.h"
+
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
@@ -142,7 +144,8 @@ LogicalResult expandMath(Block &block) {
   FrozenRewritePatternSet integers(std::move(patterns));
   IRRewriter rewriter(context);
   for (Operation &op : block) {
-    if (!isa<ir::ContractOp, ir::PrologueOp>(op))
+    if (!isa<ir::ContractOp, ir::PrologueOp, ir::AttendOp>(op) ||
+        op.getRegion(0).empty())
       continue;
     auto simplify = [&] {
       DominanceInfo dominance;
@@ -159,8 +162,14 @@ LogicalResult expandMath(Block &block) {
     if (failed(op.getName().verifyInvariants(&op)) ||
         failed(op.getName().verifyRegionInvariants(&op)))
       return failure();
+    // A score may hold any function until now.
+    if (Region &score = op.getRegion(0); isa<ir::AttendOp>(op))
+      if (failed(ir::verifySteps(score.front(), "a score")))
+        return failure();
   }
   return success();
 }
 
 } // namespace gemcut::fusion
+
+gemcut::Real gemcut::logOf(const Real &x) { return fusion::emitLog(x); }
