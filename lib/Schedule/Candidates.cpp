@@ -154,9 +154,11 @@ static void addDirect(const Contraction &contraction, const Chip &chip,
   constexpr int64_t workgroupSize = 256;
   Shape shape = shapeToShare(contraction);
   for (Schedule &schedule : listBlocks(contraction, chip)) {
-    for (int64_t alongK :
-         upToCovering({1, 4, 16, 64, workgroupSize},
-                      ceilDiv(shape[K], schedule.block[K] * schedule.taps))) {
+    int64_t runs = ceilDiv(shape[K], schedule.block[K] * schedule.taps);
+    for (int64_t alongK : upToCovering({1, 4, 16, 64, workgroupSize}, runs)) {
+      // Half of the threads would otherwise sit out a short row's sum.
+      if (contraction.operands.size() == 1)
+        alongK = std::min(alongK, powerOfTwoAbove(runs));
       schedule.threads = {1, 1, 1, alongK};
       int64_t left = workgroupSize / alongK;
       Dim last = B;

@@ -36,11 +36,6 @@ Function::Function(Emitter &emitter, tile::KernelOp kernel,
     e.setSizes(sizes.emplace(op.front()), &op.front().front());
 }
 
-void Function::addFormula(Value argument, const Twine &field,
-                          const Formula &formula) {
-  fields.emplace_back(argument, field.str(), formula);
-}
-
 NamedAttrList Function::formulas() const {
   NamedAttrList named;
   for (const auto &[argument, field, formula] : fields)
@@ -53,16 +48,24 @@ Value Function::pointerTo(Value buffer) {
   return op.getArgument(argumentOf(buffer));
 }
 
-Value Function::addTensorMap(tile::TensorMapAttr recipe) {
+std::pair<Value, bool> Function::findTensorMap(tile::TensorMapAttr recipe,
+                                               const Fields &dynamic) {
+  for (const auto &[known, descriptor] : llvm::zip(recipes, descriptors))
+    if (known == recipe && descriptor.second == dynamic)
+      return {descriptor.first, false};
+  Value pointer = op.front().addArgument(
+      LLVM::LLVMPointerType::get(e.getContext()), e.getLoc());
   recipes.push_back(recipe);
-  return op.front().addArgument(LLVM::LLVMPointerType::get(e.getContext()),
-                                e.getLoc());
+  descriptors.emplace_back(pointer, dynamic);
+  for (const auto &[field, formula] : dynamic)
+    fields.emplace_back(pointer, field, formula);
+  return {pointer, true};
 }
 
 void Function::declareArguments() {
   if (sizes)
     for (auto [argument, formula] : sizes->all())
-      addFormula(argument, ".value", formula);
+      fields.emplace_back(argument, ".value", formula);
   unsigned first = op.front().getNumArguments() - recipes.size();
   op.setFunctionType(LLVM::LLVMFunctionType::get(
       op.getFunctionType().getReturnType(),

@@ -20,13 +20,13 @@ public:
 
   /// `buffer` is an argument of the tile.kernel.
   Value pointerTo(Value buffer);
-  /// Adds a TMA descriptor to the arguments, and returns a pointer to it.
-  Value addTensorMap(tile::TensorMapAttr recipe);
+  /// The numbers of an argument that follow from the dynamic sizes, by name.
+  using Fields = SmallVector<std::pair<std::string, Formula>>;
+  /// A pointer to a TMA descriptor among the arguments, and whether it is new.
+  std::pair<Value, bool> findTensorMap(tile::TensorMapAttr recipe,
+                                       const Fields &dynamic);
   ArrayRef<mlir::Attribute> tensorMaps() const { return recipes; }
-  /// Leaves a number of `argument` to be worked out from the dynamic sizes.
-  void addFormula(Value argument, const llvm::Twine &field,
-                  const Formula &formula);
-  /// Once finished: those, by their paths in a launch.
+  /// Once finished: all such numbers, by their paths in a launch.
   mlir::NamedAttrList formulas() const;
 
   Emitter &e;
@@ -45,6 +45,7 @@ private:
   void declareArguments();
 
   SmallVector<mlir::Attribute> recipes;
+  SmallVector<std::pair<Value, Fields>, 0> descriptors;
   std::optional<SizeArguments> sizes;
   std::vector<std::tuple<Value, std::string, Formula>> fields;
 };

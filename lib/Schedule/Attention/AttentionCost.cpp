@@ -14,7 +14,7 @@ namespace gemcut::schedule {
 namespace {
 
 /// In cycles: a round of waits in a step, and a load from memory.
-constexpr double stepLatency = 150, memoryLatency = 1000;
+constexpr double stepLatency = 200, memoryLatency = 1000;
 constexpr double launchMicroseconds = 2;
 
 /// Limits that are close together hinder each other.
@@ -82,6 +82,9 @@ double cyclesPerStep(const Attention &attention, const Schedule &schedule,
                   real(instruction.m * instruction.n * instruction.k);
   double vector =
       rows * step / real(instruction.lanes()) * cyclesPerScore(attention, chip);
+  // Its waits, branches and addresses.
+  if (tiling.specializesWarps())
+    vector += rows;
   double reads = step * columns * (tiling.specializesWarps() ? rows / 64 : 1);
   if (tiling.held != AttentionTiling::Held::InRegisters)
     reads += rows * depth;
@@ -98,10 +101,16 @@ double cyclesPerStep(const Attention &attention, const Schedule &schedule,
   // Waves that meet at each step all multiply at the same time.
   if (!tiling.specializesWarps())
     alone *= std::max(1.0, waves / real(chip.simds) * 0.75);
+  // A warp group with two fragments is left no registers to work ahead in.
+  if (tiling.specializesWarps() && rows > 64)
+    alone *= 1.5;
+  // The steps whose copies are under way at once.
   double ahead = tiling.specializesWarps() ? real(schedule.stages) : 1;
+  if (tiling.specializesWarps() && tiling.chunks != tiling.depths)
+    ahead = real(tiling.chunkStages * tiling.chunks[0]) / depth / 2;
   return smoothMax({matrix * perSimd, vector * perSimd, shared * resident,
                     cache * resident, alone, memoryLatency / ahead}) *
-         (schedule.loop == Loop::PingPong && tiling.lags ? 0.98 : 1);
+         (schedule.loop == Loop::PingPong ? 0.97 : 1);
 }
 
 } // namespace
@@ -120,6 +129,9 @@ double estimateMicroseconds(const Attention &attention,
   // drains its last step and its stores.
   double ends = (tiling.heldStages > 1 ? 0.5 : 1.5) * memoryLatency + step / 2;
   double rounds = static_cast<double>(perUnit) / static_cast<double>(resident);
+  // The last workgroups have their compute units to themselves.
+  if (!tiling.specializesWarps())
+    rounds = std::min(rounds, static_cast<double>(work) / static_cast<double>(chip.computeUnits * resident) + 0.25);
   // Short tiles fill the gaps that long ones leave.
   if (steps.mean < 0.9 * steps.most)
     rounds = static_cast<double>(work) /
@@ -134,7 +146,7 @@ double estimateMicroseconds(const Attention &attention,
   for (const Operand &operand : attention.outputs)
     bytes += operand.footprintBytes(attention.variant.hints);
   auto bandwidth = static_cast<double>(chip.memoryGigabytesPerSecond * 1000);
-  double merging = partials > 0 ? launchMicroseconds + partials / bandwidth : 0;
+  double merging = partials > 0 ? launchMicroseconds + 2 * partials / bandwidth : 0;
   return launchMicroseconds + merging +
          smoothMax(
              {cycles / static_cast<double>(chip.megahertz), bytes / bandwidth});

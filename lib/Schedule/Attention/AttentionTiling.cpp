@@ -174,6 +174,10 @@ llvm::Error Planner::cutTiles() {
          perLane(llvm::sum_of(tiling.widths)) <= mostAccumulators))
       break;
   }
+  // ptxas fits each instruction into the registers that a thread starts with.
+  if (usesWarpGroups() && schedule.waves[0] == 3 &&
+      std::max(step, *llvm::max_element(tiling.widths)) > 192)
+    return illegal("three warp groups take steps and results of up to 192 columns");
   tiling.transposes = usesWarpGroups() && isWhole && tiling.columnTiles == 1;
   return llvm::Error::success();
 }
@@ -272,6 +276,9 @@ int64_t Planner::countRegisters() const {
   // Each row's statistics, or each column's; and addresses.
   count += attention.holdsQueries ? 4 * rows : tiling.step / tiling.lanesPerRow;
   count += 20;
+  // Weights are rounded, for each result, before their scores are let go.
+  if (attention.summed.size() > 1 && tiling.step > 64)
+    count += scores / 3;
   if (tiling.lags)
     count += scores / 2;
   if (!op.getScore().empty())

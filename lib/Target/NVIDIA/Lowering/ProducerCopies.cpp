@@ -57,10 +57,10 @@ private:
   int64_t sharers;
   Triple shape;
   schedule::Box box;
-  TensorMap map;
-  Index firstLine, k;
   /// Those of the box, at the real sizes.
   Formula lines;
+  TensorMap map;
+  Index firstLine, k;
   /// Each plane's batch, and each panel's first row.
   SmallVector<Digits> planes, rows;
 };
@@ -69,18 +69,13 @@ TensorCopy::TensorCopy(Kernel &kernel, tile::CursorOp op)
     : kernel(kernel), e(kernel.e), input(Input::of(kernel, op)),
       sharers(tile::countSharers(op)), shape(tile::shapeOf(op.getTile())),
       box(tile::boxOf(op, operand)),
+      lines(box.isTrimmed ? Formula(Formula::Op::Min, roundUp(operand.sizes[Rows], 8).formula(), box.lines) : Formula(box.lines)),
       map(kernel,
           schedule::planTensorLoad(operand,
                                    tile::toStored(operand, input.covers), box)
               .value(),
-          operand, op.getRoundTf32()),
-      firstLine(sharers > 1 ? kernel.grid->clusterRank() * box.lines : 0),
-      lines(box.lines) {
-  if (box.isTrimmed) {
-    lines = Formula(Formula::Op::Min, roundUp(operand.sizes[Rows], 8).formula(),
-                    lines);
-    map.setLines(kernel.function, lines);
-  }
+          operand, op.getRoundTf32(), box.isTrimmed ? std::optional(lines) : std::nullopt),
+      firstLine(sharers > 1 ? kernel.grid->clusterRank() * box.lines : 0) {
   Origin origin = input.withPlanes(kernel.originOf(op), Batch, shape[Batch]);
   origin[box.stepped()] = origin[box.stepped()] + firstLine;
   for (int64_t plane = 0; plane < shape[Batch]; ++plane)

@@ -8,11 +8,11 @@ using namespace gemcut::ir;
 namespace gemcut::lowering::hopper {
 
 TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
-                     const schedule::Operand &operand, bool roundsToTf32)
+                     const schedule::Operand &operand, bool roundsToTf32, const std::optional<Formula> &lines)
     : e(kernel.e), copy(std::move(planned)) {
   Function &function = kernel.function;
   // The recipe has the numbers at the hints, and each launch its own.
-  SmallVector<std::pair<std::string, Formula>> fields;
+  Function::Fields fields;
   auto describe = [&](const Twine &field, const SizeSum &number) {
     if (!number.isStatic())
       fields.emplace_back(field.str(), number.formula());
@@ -38,19 +38,15 @@ TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
                                           isAtMost(corner.formula(), most)));
   }
   int64_t byteOffset = describe(".byte_offset", copy.view.base * elementBytes);
-  pointer = function.addTensorMap(tile::TensorMapAttr::get(
+  if (lines && *lines != copy.box[1])
+    fields.emplace_back(copy.isIm2col() ? ".im2col.pixels" : ".box[1]", *lines);
+  auto [found, isNew] = function.findTensorMap(tile::TensorMapAttr::get(
       e.getContext(), argumentOf(operand.buffer), byteOffset, elementBytes,
       sizes, byteStrides, copy.steps, copy.box, copy.box[0] * elementBytes,
-      copy.lowerCorner, upperCorner, roundsToTf32));
-  for (const auto &[field, formula] : fields)
-    function.addFormula(pointer, field, formula);
-  kernel.once([&] { Instructions(kernel).prefetchDescriptor(pointer); });
-}
-
-void TensorMap::setLines(Function &function, const Formula &lines) const {
-  if (lines != copy.box[1])
-    function.addFormula(pointer, copy.isIm2col() ? ".im2col.pixels" : ".box[1]",
-                        lines);
+      copy.lowerCorner, upperCorner, roundsToTf32), fields);
+  pointer = found;
+  if (isNew)
+    kernel.once([&] { Instructions(kernel).prefetchDescriptor(pointer); });
 }
 
 TensorMap::Coordinates

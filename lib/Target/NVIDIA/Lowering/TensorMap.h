@@ -17,12 +17,11 @@ public:
     Values offsets;
   };
 
-  /// Adds the descriptor to the kernel's arguments.
+  /// Adds the descriptor to the kernel's arguments. With `lines`, each launch
+  /// works out the number of lines in a box.
   TensorMap(Kernel &kernel, schedule::TensorCopy copy,
-            const schedule::Operand &operand, bool roundsToTf32 = false);
-
-  /// Leaves the number of lines in a box to each launch.
-  void setLines(Function &function, const Formula &lines) const;
+            const schedule::Operand &operand, bool roundsToTf32 = false,
+            const std::optional<Formula> &lines = {});
 
   Value descriptor() const { return pointer; }
   ArrayRef<ir::Size> extents(ir::Group group) const {
