@@ -73,6 +73,23 @@ def FoldViews : Pass<"gemcut-fold-views", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::linalg::LinalgDialect"];
 }
 
+def FindAttention : Pass<"gemcut-find-attention", "::mlir::ModuleOp"> {
+  let summary = "Replaces two GEMMs around a softmax by `gemcut.attend`";
+  let description = [{
+    The softmax may be cut into any elementwise ops, reductions and reshapes. It
+    may subtract the largest score or not, and use `exp` or `exp2`. It may divide,
+    multiply by a reciprocal or subtract a logarithm, and divide behind the second
+    GEMM too. What happens to the scores before it, `linalg.index` included,
+    becomes the score function. Nothing else may use the scores or the weights.
+
+    The roundings of the softmax itself are left out. So are those of the scores,
+    if they are only scaled and masked by their indices.
+
+    Each `gemcut.attend` also takes over the reshapes, transposes and roundings of
+    its results.
+  }];
+}
+
 def Fuse : Pass<"gemcut-fuse", "::mlir::ModuleOp"> {
   let summary = "Moves elementwise ops and reductions into contractions";
   let description = [{

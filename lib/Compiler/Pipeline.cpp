@@ -17,6 +17,7 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
     passes.addPass(createExpandSoftmax());
     passes.addPass(createToContraction({anySize}));
     passes.addPass(createFoldViews());
+    passes.addPass(createFindAttention());
     passes.addPass(createFuse());
     passes.addPass(createPlaceViews());
   }

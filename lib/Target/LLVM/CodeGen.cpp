@@ -2,10 +2,10 @@
 
 #include "CodeObject.h"
 #include "LlvmFaults.h"
+#include "WaitStates.h"
 
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -93,7 +93,7 @@ static Expected<std::string> emit(Module &module, TargetMachine &machine,
 
   SmallString<0> bytes;
   raw_svector_ostream stream(bytes);
-  legacy::PassManager passes;
+  PassesWithWaitStates passes;
   if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
     errors = "this LLVM cannot write the file";
   else

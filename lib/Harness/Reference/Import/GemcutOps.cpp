@@ -22,14 +22,6 @@ double sumRoundoff(Operation *op) {
                   verify::sumRoundoff(right, left));
 }
 
-/// The tensor whose dimensions follow those of `count` loops that are `chosen`.
-Read along(const Read &tensor, ArrayRef<size_t> chosen, size_t count) {
-  std::vector<Coordinate> indices;
-  for (size_t loop : chosen)
-    indices.push_back(Coordinate::of(loop, count));
-  return tensor.at(indices, count);
-}
-
 Read gemm(Importer &known, ir::GemmOp op, const Problem &problem) {
   if (op.getSizes())
     refuse(op, "sizes on the device are verified only in a function of one op");

@@ -36,6 +36,13 @@ Indices shapeOf(Value value) {
   return type ? type.getShape().vec() : Indices();
 }
 
+Read along(const Read &tensor, ArrayRef<size_t> chosen, size_t count) {
+  std::vector<Coordinate> indices;
+  for (size_t loop : chosen)
+    indices.push_back(Coordinate::of(loop, count));
+  return tensor.at(indices, count);
+}
+
 Read Importer::toFloat(const Read &read, Type type, const Indices &loops) {
   uint32_t bits = integerBitsOf(type);
   return bits ? graph.apply({ScalarOp::FromSigned, {bits}}, {read}, loops)
@@ -198,6 +205,8 @@ Operand operandOf(Operation *function, Value tensor, bool isOutput) {
 Reads Importer::import(Operation *op) {
   if (op->getName().getDialectNamespace() == "linalg")
     return importLinalg(op);
+  if (isa<ir::AttentionOp, ir::AttentionBackwardOp>(op))
+    return importAttention(op);
   if (std::optional<Problem> problem = describeOp(op))
     return importGemcut(op, *problem);
   if (op->getNumResults() != 1)
@@ -251,14 +260,18 @@ gemcut::FunctionGraph gemcut::importFunction(std::string_view source,
     importer.values[argument] =
         importer.fromFloat(read, argument.getType(), shape);
   }
+  DenseSet<Operation *> inAttention = findAttentionOps(function.front());
   for (Operation &op : function.front().without_terminator()) {
     if (op.use_empty())
       continue;
     if (!ir::hasStaticShapes(&op))
       refuse(&op, "its sizes are not known");
+    size_t first = graph.nodes.size();
     for (auto [result, read] :
          llvm::zip_equal(op.getResults(), importer.import(&op)))
       importer.values[result] = read;
+    if (inAttention.contains(&op))
+      llvm::for_each(llvm::drop_begin(graph.nodes, first), keepDigits);
   }
   for (Value result : function.front().getTerminator()->getOperands())
     graph.results.push_back(

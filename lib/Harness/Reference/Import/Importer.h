@@ -32,6 +32,14 @@ Scalar scalarOf(mlir::Operation *op);
 /// Rounds to nearest even, and overflows, as arith.truncf does.
 Scalar roundingTo(mlir::Type type);
 
+/// The tensor whose dimensions follow those of `count` loops that are `chosen`.
+Read along(const Read &tensor, llvm::ArrayRef<size_t> chosen, size_t count);
+/// The ops from a product, through an exponential, to another product. Kernels
+/// that fuse them as attention round at other places than they say.
+llvm::DenseSet<mlir::Operation *> findAttentionOps(mlir::Block &block);
+/// Lets `node` keep more digits than its type has.
+void keepDigits(Node &node);
+
 struct Importer {
   /// The value so far of a tensor or a scalar.
   const Read &operator[](mlir::Value value) const { return values.at(value); }
@@ -56,6 +64,8 @@ struct Importer {
   /// Each gives the op's results.
   Reads import(mlir::Operation *op);
   Reads importLinalg(mlir::Operation *op);
+  /// Of gemcut.attention, or of its backward op.
+  Reads importAttention(mlir::Operation *op);
   Reads importGemcut(mlir::Operation *op, const Problem &problem);
 
   Graph graph;

@@ -30,6 +30,7 @@ uint64_t DeferredCopy::startOf(uint64_t workgroup) {
   runner.memory.lazyTraffic.clear();
   mergeRanges(stores);
   llvm::append_range(workspace.written, stores);
+  llvm::append_range(workspace.sources, stores);
   if (!stores.empty())
     start->second = stores[0].begin;
   return start->second;

@@ -25,10 +25,10 @@ public:
 
   void runAll();
   void runSample(const Sampling &sampling);
-  /// Tells the lazy allocations what happened to them.
-  void publishStores();
+  /// Tells the lazy allocations what happened to them. Returns whether a
+  /// workspace is in use anew.
+  bool publishStores();
   void count(SimulatorCounters &counters);
-  bool readsWorkspace() const;
   /// Null unless the launch is a sample of a copy into a workspace.
   Allocation *targetOfCopy() const;
 
@@ -188,11 +188,6 @@ void Launch::runSample(const Sampling &sampling) {
   }
 }
 
-bool Launch::readsWorkspace() const {
-  return std::ranges::any_of(
-      traffic, [](const auto &entry) { return entry.second.loaded; });
-}
-
 Allocation *Launch::targetOfCopy() const {
   const std::vector<Instruction> &code = dispatch.loaded.program.instructions;
   for (auto [index, instruction] : llvm::enumerate(code))
@@ -208,16 +203,23 @@ Allocation *Launch::targetOfCopy() const {
                                                               : nullptr;
 }
 
-void Launch::publishStores() {
-  bool skipped = finished < dispatch.workgroups();
+bool Launch::publishStores() {
+  bool skipped = finished < dispatch.workgroups(), isAnew = false;
   for (auto &[allocation, use] : traffic) {
     bool stored = !use.stores.empty() || use.droppedStores;
-    if (stored && !use.loaded && allocation->consumed) {
-      // The workspace is in use anew, and what it held is stale.
-      allocation->written.clear();
-      allocation->incomplete = false;
+    std::vector<ByteRange> &written = allocation->written, &sources = allocation->sources;
+    if (stored && allocation->consumed) {
+      // The workspace is in use anew, and what it held is stale. A launch that
+      // reads it too may share its sources with others.
+      if (!use.loaded) {
+        sources.clear();
+        allocation->incomplete = false;
+        isAnew = true;
+      }
+      written = sources;
     }
-    std::vector<ByteRange> &written = allocation->written;
+    if (!use.loaded && allocation->use == LazyUse::Workspace)
+      llvm::append_range(sources, use.stores);
     written.insert(written.end(), use.stores.begin(), use.stores.end());
     mergeRanges(written);
     if (allocation->use == LazyUse::Workspace) {
@@ -225,6 +227,7 @@ void Launch::publishStores() {
       allocation->consumed = !stored;
     }
   }
+  return isAnew;
 }
 
 void Launch::count(SimulatorCounters &counters) {
@@ -256,13 +259,12 @@ void runLaunch(const std::shared_ptr<const Dispatch> &dispatch,
     launch.runSample(*sampling);
   else
     launch.runAll();
-  launch.publishStores();
+  if (launch.publishStores())
+    copies.clear();
   launch.count(counters);
   if (Allocation *workspace = launch.targetOfCopy())
     copies.push_back(
         std::make_unique<DeferredCopy>(dispatch, options, *workspace));
-  else if (launch.readsWorkspace())
-    copies.clear();
 }
 
 } // namespace gemcut::sim

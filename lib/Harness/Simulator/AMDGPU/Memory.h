@@ -66,6 +66,8 @@ public:
 
   /// What kernels stored, merged.
   std::vector<ByteRange> written;
+  /// Of a workspace: those of them whose launches did not read it. In no order.
+  std::vector<ByteRange> sources;
   /// Of a workspace: sampling left out some of the stores to it.
   bool incomplete = false;
   /// Of a workspace: it was read after it was last written.

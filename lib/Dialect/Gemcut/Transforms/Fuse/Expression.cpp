@@ -23,9 +23,7 @@ bool LoopNest::classof(Operation *op) {
           isa<RankedTensorType>(op->getResult(0).getType()));
 }
 
-/// The number that a constant scalar, or every element of a constant tensor,
-/// is.
-static TypedAttr uniformValueOf(Value value) {
+TypedAttr uniformValueOf(Value value) {
   TypedAttr constant;
   if (!matchPattern(value, m_Constant(&constant)))
     return {};
@@ -52,11 +50,12 @@ static bool hasWideEnoughAccumulator(Type element) {
   return ir::elementTypeOf(element) != ElementType::I32;
 }
 
-static std::optional<StringRef> findFault(LinalgOp op) {
+std::optional<StringRef> LoopNest::findFault() const {
+  auto op = dyn_cast<LinalgOp>(this->op);
+  if (!op)
+    return std::nullopt;
   if (!op.hasPureTensorSemantics() || op->getNumResults() == 0)
     return "it must compute tensors";
-  if (op.hasIndexSemantics())
-    return "it uses linalg.index";
   for (Value value : capturesOf(op))
     if (!uniformValueOf(value) || isa<ShapedType>(value.getType()))
       return "its body uses a value that is not a scalar constant";
@@ -79,9 +78,11 @@ static std::optional<StringRef> findFault(LinalgOp op) {
 
 LogicalResult LoopNest::check() const {
   auto refuse = [&] { return op->emitOpError("cannot be fused: "); };
-  if (auto structured = dyn_cast<LinalgOp>(op))
-    if (std::optional<StringRef> fault = findFault(structured))
-      return refuse() << *fault;
+  if (auto structured = dyn_cast<LinalgOp>(op);
+      structured && structured.hasIndexSemantics())
+    return refuse() << "it uses linalg.index";
+  if (std::optional<StringRef> fault = findFault())
+    return refuse() << *fault;
   for (Value value : op->getOperands()) {
     auto tensor = dyn_cast<RankedTensorType>(value.getType());
     if (!uniformValueOf(value) && !(tensor && ir::hasKnownSizes(tensor)))

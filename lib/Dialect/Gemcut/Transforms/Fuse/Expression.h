@@ -34,6 +34,9 @@ public:
 
   /// Says why the op cannot be fused, if it cannot. The rest relies on this.
   mlir::LogicalResult check() const;
+  /// The part of that which concerns its loops and its body, but for any
+  /// linalg.index.
+  std::optional<llvm::StringRef> findFault() const;
 
   ir::Sizes loopSizes() const;
   /// Of a reduction.
@@ -101,6 +104,10 @@ private:
   llvm::SmallVector<Step, 0> ordered;
   Placement placement;
 };
+
+/// The number that a constant scalar, or every element of a constant tensor,
+/// is. Null for all else.
+mlir::TypedAttr uniformValueOf(mlir::Value value);
 
 /// Whether `value` is left for an Expression to compute.
 bool isComputedInPlace(mlir::Value value);
