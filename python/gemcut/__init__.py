@@ -1,9 +1,10 @@
-"""GEMMs and convolutions, compiled for exactly the tensors that they are given.
+"""GEMMs, convolutions and attention, compiled for exactly the tensors that they are given.
 
 Tensors pass through DLPack. Those on a GPU run there, and those on the host run in
 a simulator of an AMD GPU. `gemcut.torch` is the backend for `torch.compile`.
 """
 
+from ._attention import attention, attention_backward
 from ._buffers import Buffer
 from ._dlpack import SupportsDLPack
 from ._errors import BadInput, Error, NoDevice
@@ -21,6 +22,8 @@ __all__ = [
     "NoDevice",
     "Plan",
     "SupportsDLPack",
+    "attention",
+    "attention_backward",
     "compile",
     "conv",
     "device_target",

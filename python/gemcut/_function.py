@@ -5,7 +5,7 @@ has that shape, so a broadcast, a transpose or a reshape is only a matter of str
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ._scalars import Argument, Value, in_order
 from ._types import (
@@ -90,7 +90,7 @@ class Gemm:
                 name, type = f"{name} transposed", turned.tidied()
             declared.append(type)
             if not _has_rows(type):
-                packed = replace(type, strides=packed_strides(type.shape))
+                packed = type.packed()
                 copy = [f"linalg.yield {name}.at : {type.element.mlir}"]
                 lines += _generic(f"%packed{number}", [(name, type)], [packed], copy)
                 name, type = f"%packed{number}", packed

@@ -115,6 +115,9 @@ class TensorType:
             step = max(step, self.shape[dimension] * strides[dimension])
         return replace(self, strides=tuple(strides))
 
+    def packed(self) -> "TensorType":
+        return replace(self, strides=packed_strides(self.shape))
+
     def permuted(self, order: Sequence[int]) -> "TensorType":
         shape = tuple(self.shape[i] for i in order)
         return TensorType(shape, tuple(self.strides[i] for i in order), self.element)

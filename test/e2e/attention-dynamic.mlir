@@ -2,7 +2,7 @@
 
 // DEFINE: %{run} = gemcut run %s --device sim --target gfx942,gfx950,gfx90a,gfx1100 --verify-each
 // RUN: %{run} --only forward --sizes 2,70,2,150,2,150 | FileCheck %s
-// RUN: %{run} --only forward --sizes 1,130,1,1,1,1 | FileCheck %s
+// RUN: %{run} --only forward --sizes 1,130,1,97,1,97 | FileCheck %s
 // RUN: %{run} --only both --sizes 2,70,2,45,2,45,2,70 | FileCheck %s
 // RUN: %{run} --only found --sizes 3,33,3,77,3,77 | FileCheck %s
 // CHECK: 4 passed, 0 failed, 0 refused

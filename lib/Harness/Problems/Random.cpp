@@ -25,12 +25,13 @@ enum class Kind {
   Grouped,
   LayerNorm,
   Amax,
-  KhatriRao
+  KhatriRao,
+  Attention
 };
 
 Kind randomKind(Random &random) {
   // In the order of Kind.
-  constexpr int percents[] = {23, 45, 6, 4, 6, 3, 3, 4, 2, 2, 2};
+  constexpr int percents[] = {21, 40, 6, 4, 6, 3, 3, 4, 2, 2, 2, 7};
   int kind = 0;
   for (int64_t left = random.between(0, 99); left >= percents[kind]; ++kind)
     left -= percents[kind];
@@ -109,7 +110,12 @@ void drawPackedTypes(Random &random, Problem &problem) {
 }
 
 void drawTypes(Random &random, Kind kind, Problem &problem) {
-  if (kind >= Kind::LayerNorm) {
+  if (kind == Kind::Attention) {
+    problem.type = random.oneIn(10) ? randomFp8(random)
+                                    : random.pick({F16, F16, BF16, BF16, F32});
+    problem.outType = random.oneIn(6) ? random.pick({F16, BF16, F32})
+                                      : defaultOutType(problem);
+  } else if (kind >= Kind::LayerNorm) {
     problem.type = randomFloat(random, 2);
     problem.outType =
         random.oneIn(2) ? defaultOutType(problem) : randomFloat(random, 2);
@@ -181,6 +187,8 @@ decltype(Problem::operation) randomOperation(Random &random, Kind kind,
   case Kind::Amax:
     return AmaxProblem{randomSize(random, false),
                        randomLength(random, aligned)};
+  case Kind::Attention:
+    return randomAttention(random, aligned, problem);
   case Kind::KhatriRao:
     return randomKhatriRao(random, aligned);
   default:
@@ -287,10 +295,12 @@ Request randomRequest(Random &random) {
     problem.epilogue = randomEpilogue(random, problem);
   validate(problem);
 
-  if (kind < Kind::LayerNorm && random.oneIn(3))
+  if ((kind < Kind::LayerNorm || kind == Kind::Attention) && random.oneIn(3))
     request.splitK = random.pick({1, 2, 2, 3, 4, 7, 16, 64});
-  bool needsWorkspace =
-      problem.epilogue.amax || problem.epilogue.biasGradient == BiasGradient::D;
+  const auto *attention = std::get_if<AttentionProblem>(&problem.operation);
+  bool needsWorkspace = (attention && attention->backward) ||
+                        problem.epilogue.amax ||
+                        problem.epilogue.biasGradient == BiasGradient::D;
   if (!needsWorkspace && random.oneIn(6))
     request.maxWorkspaceBytes = random.pick({0, 4096, 100000, 1 << 20});
   problem.keepSubnormals = kind < Kind::LayerNorm && random.oneIn(8);

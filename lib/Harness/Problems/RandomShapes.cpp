@@ -208,4 +208,51 @@ ConvProblem randomConv(Random &random, bool aligned) {
   return conv;
 }
 
+AttentionProblem randomAttention(Random &random, bool aligned,
+                                 const Problem &problem) {
+  auto headSize = [&] {
+    if (random.oneIn(8))
+      return random.pick<int64_t>({192, 256, 264, 512, 576});
+    return aligned ? random.pick<int64_t>({16, 32, 64, 96, 128})
+                   : random.between(1, 130);
+  };
+  AttentionProblem attention;
+  attention.batch = random.pick({1, 1, 2, 3});
+  attention.kvHeads = random.pick({1, 1, 2, 3});
+  attention.heads = attention.kvHeads * random.pick({1, 1, 2, 5});
+  attention.seqQ =
+      random.oneIn(4) ? random.between(1, 3) : randomSize(random, aligned);
+  attention.seqK = randomSize(random, aligned) * random.pick({1, 1, 1, 5});
+  attention.headDim = headSize();
+  attention.headDimV = random.oneIn(4) ? headSize() : attention.headDim;
+  attention.backward = !isFp8(problem.type) && random.oneIn(2);
+
+  attention.causal = random.oneIn(2);
+  attention.topLeft = attention.causal && random.oneIn(3);
+  if (attention.causal && random.oneIn(3))
+    attention.window = random.between(1, 100);
+  if (random.oneIn(5))
+    attention.scale = random.pick({0.01, 0.125, -0.1, 0.0});
+  if (random.oneIn(6))
+    attention.softcap = random.pick({1.0, 30.0});
+  attention.scoreScale = random.oneIn(8);
+  attention.scoreBias = random.oneIn(6);
+
+  if (!attention.backward && attention.seqK > 0 && random.oneIn(3)) {
+    if (random.oneIn(2)) {
+      attention.pageSize = random.pick({1, 5, 16, 64});
+      attention.seqK +=
+          attention.pageSize - 1 - (attention.seqK - 1) % attention.pageSize;
+    }
+    for (int64_t entry = 0; entry < attention.batch; ++entry)
+      attention.lengths.push_back(
+          random.oneIn(6) ? 0 : random.between(1, attention.seqK));
+  }
+  attention.sequenceFirst = random.oneIn(3);
+  if (!attention.sequenceFirst && random.oneIn(4))
+    for (bool &isTransposed : attention.transposed)
+      isTransposed = random.oneIn(2);
+  return attention;
+}
+
 } // namespace gemcut

@@ -18,6 +18,9 @@ GemmProblem randomGemm(Random &random, bool aligned, const Problem &problem,
 
 ConvProblem randomConv(Random &random, bool aligned);
 
+AttentionProblem randomAttention(Random &random, bool aligned,
+                                 const Problem &problem);
+
 } // namespace gemcut
 
 #endif // GEMCUT_LIB_HARNESS_PROBLEMS_RANDOMSHAPES_H

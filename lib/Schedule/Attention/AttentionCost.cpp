@@ -131,7 +131,10 @@ double estimateMicroseconds(const Attention &attention,
   double rounds = static_cast<double>(perUnit) / static_cast<double>(resident);
   // The last workgroups have their compute units to themselves.
   if (!tiling.specializesWarps())
-    rounds = std::min(rounds, static_cast<double>(work) / static_cast<double>(chip.computeUnits * resident) + 0.25);
+    rounds = std::min(
+        rounds, static_cast<double>(work) /
+                        static_cast<double>(chip.computeUnits * resident) +
+                    0.25);
   // Short tiles fill the gaps that long ones leave.
   if (steps.mean < 0.9 * steps.most)
     rounds = static_cast<double>(work) /
@@ -146,7 +149,8 @@ double estimateMicroseconds(const Attention &attention,
   for (const Operand &operand : attention.outputs)
     bytes += operand.footprintBytes(attention.variant.hints);
   auto bandwidth = static_cast<double>(chip.memoryGigabytesPerSecond * 1000);
-  double merging = partials > 0 ? launchMicroseconds + 2 * partials / bandwidth : 0;
+  double merging =
+      partials > 0 ? launchMicroseconds + 2 * partials / bandwidth : 0;
   return launchMicroseconds + merging +
          smoothMax(
              {cycles / static_cast<double>(chip.megahertz), bytes / bandwidth});

@@ -177,7 +177,8 @@ llvm::Error Planner::cutTiles() {
   // ptxas fits each instruction into the registers that a thread starts with.
   if (usesWarpGroups() && schedule.waves[0] == 3 &&
       std::max(step, *llvm::max_element(tiling.widths)) > 192)
-    return illegal("three warp groups take steps and results of up to 192 columns");
+    return illegal(
+        "three warp groups take steps and results of up to 192 columns");
   tiling.transposes = usesWarpGroups() && isWhole && tiling.columnTiles == 1;
   return llvm::Error::success();
 }

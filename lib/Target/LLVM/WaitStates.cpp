@@ -38,7 +38,8 @@ private:
     return instruction.isMetaInstruction() ? 0 : 1;
   }
   /// No fewer than any chip needs between the two.
-  int64_t countNeeded(const MachineInstr &first, const MachineInstr &second) const;
+  int64_t countNeeded(const MachineInstr &first,
+                      const MachineInstr &second) const;
   void pad(MachineBasicBlock &fork, MachineBasicBlock &join, int64_t between);
 
   const TargetInstrInfo &instructions;
@@ -50,12 +51,13 @@ int64_t Padder::countNeeded(const MachineInstr &first,
                             const MachineInstr &second) const {
   // The scalar unit waits by itself, but for M0.
   bool isScalar = nameOf(first).starts_with("S_");
-  bool continuesSum = isMatrix(first) && isMatrix(second) &&
-                      second.getOperand(3).isReg() &&
-                      second.getOperand(3).getReg() == first.getOperand(0).getReg();
+  bool continuesSum =
+      isMatrix(first) && isMatrix(second) && second.getOperand(3).isReg() &&
+      second.getOperand(3).getReg() == first.getOperand(0).getReg();
   auto meets = [&](const MachineOperand &earlier) {
     return earlier.isReg() && !earlier.isImplicit() &&
-           (!isScalar || StringRef(registers.getName(earlier.getReg())) == "M0") &&
+           (!isScalar ||
+            StringRef(registers.getName(earlier.getReg())) == "M0") &&
            any_of(second.operands(), [&](const MachineOperand &later) {
              return later.isReg() && (earlier.isDef() || later.isDef()) &&
                     registers.regsOverlap(earlier.getReg(), later.getReg());
@@ -71,13 +73,16 @@ int64_t Padder::countNeeded(const MachineInstr &first,
 
 void Padder::pad(MachineBasicBlock &fork, MachineBasicBlock &join,
                  int64_t between) {
-  for (auto second = join.begin(); second != join.end() && between < longestHazard;
+  for (auto second = join.begin();
+       second != join.end() && between < longestHazard;
        between += waitStatesOf(*second++)) {
     int64_t distance = between, missing = 0;
-    for (auto first = fork.rbegin(); first != fork.rend() && distance < longestHazard;
+    for (auto first = fork.rbegin();
+         first != fork.rend() && distance < longestHazard;
          distance += waitStatesOf(*first++))
       missing = std::max(missing, countNeeded(*first, *second) - distance);
-    if (missing > 0 && !second->isMetaInstruction() && !second->isTerminator()) {
+    if (missing > 0 && !second->isMetaInstruction() &&
+        !second->isTerminator()) {
       instructions.insertNoops(join, second, missing);
       between += missing;
     }

@@ -1,7 +1,7 @@
 """The backend behind `torch.compile(model, backend="gemcut")`.
 
 It takes each GEMM and convolution of PyTorch's forward and backward graphs, with the
-elementwise ops behind it, and leaves the rest to PyTorch.
+elementwise ops behind it, and each fused attention. It leaves the rest to PyTorch.
 """
 
 from ._backend import backend

@@ -1,7 +1,7 @@
-"""Turns a region into a function of PyTorch's tensors."""
+"""Turns a region, or a fused op, into a function of PyTorch's tensors."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import torch
@@ -66,34 +66,31 @@ def fuse_concatenations(partition: Partition) -> dict[Node, Piece]:
     return pieces
 
 
-def _slot_of(node: Node) -> Slot:
+def slot_of(node: Node) -> Slot:
     view, base = example_of(node), base_of(node)
     offset = view.storage_offset() - example_of(base).storage_offset()
     return Slot(base, offset * view.element_size())
 
 
+@dataclass(eq=False)
 class Call:
     """The plan's buffers are `slots`, a new tensor for each of `results`, and any
     workspace. Views are folded into the slots, so they cost nothing at run time.
     """
 
-    def __init__(self, region: Region, pieces: Mapping[Node, Piece]) -> None:
-        self.region = region
-        placed = [node for node in region.readers if node in pieces]
-        self.results = [node for node in region.readers if node not in pieces]
-        outputs = [(region.members[x].value, pieces[x].argument.type) for x in placed]
-        for node in self.results:
-            member, type = region.members[node], type_of(node, region.device)
-            outputs.append((member.value, region.along_loops(type, member.positions)))
-        function = Function(region.contraction, outputs)
-        self.slots = [_slot_of(cast(Node, each.source)) for each in function.arguments]
-        self.slots += [pieces[node].slot for node in placed]
-        self.concatenates = bool(placed)
-        self.mlir = function.mlir(alignment_of(x.byte_offset for x in self.slots))
+    ops: list[Node]  # It runs in the place of the last.
+    product: str
+    device: torch.device
+    mlir: str
+    slots: list[Slot]
+    results: list[Node]
+    concatenates: bool = False
+    # Results that nothing reads, such as the state of dropout's random numbers.
+    unwritten: list[Node] = field(default_factory=list)
 
     def bind(self, plan: Plan) -> Callable[..., list[Tensor]]:
         """A function from the slots' bases to the results."""
-        device = self.region.device
+        device = self.device
         place = _devices.place_of(device)
         expected = [(example_of(x.base).stride(), x.byte_offset) for x in self.slots]
         fresh = [
@@ -124,6 +121,28 @@ class Call:
             return results
 
         return gemcut_launch
+
+
+def call_for_region(region: Region, pieces: Mapping[Node, Piece]) -> Call:
+    placed = [node for node in region.readers if node in pieces]
+    results = [node for node in region.readers if node not in pieces]
+    outputs = [(region.members[x].value, pieces[x].argument.type) for x in placed]
+    for node in results:
+        member, type = region.members[node], type_of(node, region.device)
+        outputs.append((member.value, region.along_loops(type, member.positions)))
+
+    function = Function(region.contraction, outputs)
+    slots = [slot_of(cast(Node, each.source)) for each in function.arguments]
+    slots += [pieces[node].slot for node in placed]
+    return Call(
+        ops=region.ops,
+        product=str(region.contraction),
+        device=region.device,
+        mlir=function.mlir(alignment_of(x.byte_offset for x in slots)),
+        slots=slots,
+        results=results,
+        concatenates=bool(placed),
+    )
 
 
 def _laid_out(tensor: Tensor, strides: Sizes) -> Tensor:

@@ -16,7 +16,8 @@ from .._plan import Plan, compile_once
 from .._problem import FilePath, handles_for
 from .._tuning import tune_on
 from . import _devices
-from ._calls import Call, fuse_concatenations
+from ._attention import ATTENTION, call_for_attention, guard_gradient
+from ._calls import Call, call_for_region, fuse_concatenations
 from ._contractions import CONTRACTIONS
 from ._copies import drop_needless_copies
 from ._nodes import example_of, is_view, name_of_op
@@ -61,6 +62,10 @@ def _plan_for(mlir: str, place: Place, options: Options) -> Plan:
     return compile_once(mlir, target, table=table)
 
 
+def _is_product(node: Node) -> bool:
+    return node.target in CONTRACTIONS or node.target in ATTENTION
+
+
 class Lowering:
     """`module` has static shapes."""
 
@@ -75,9 +80,7 @@ class Lowering:
         refusals: dict[Node, str] = {}
         while new := self._compile(refusals):
             refusals |= new
-        for reason in {
-            why for node, why in refusals.items() if node.target in CONTRACTIONS
-        }:
+        for reason in {why for node, why in refusals.items() if _is_product(node)}:
             log.warning("Gemcut leaves a contraction to PyTorch: %s", reason)
 
     def _compile(self, refusals: Mapping[Node, str]) -> dict[Node, str]:
@@ -85,7 +88,17 @@ class Lowering:
         self._partition = Partition(self._graph, refusals)
         pieces = fuse_concatenations(self._partition)
         self._joined = {piece.slot.base for piece in pieces.values()}
-        calls = [Call(each, pieces) for each in self._partition.regions if each.readers]
+        calls = [
+            call_for_region(x, pieces) for x in self._partition.regions if x.readers
+        ]
+        for node in [x for x in self._partition.left if x.target in ATTENTION]:
+            try:
+                if node not in refusals:
+                    calls.append(call_for_attention(node))
+                    del self._partition.left[node]
+            except BadInput as reason:
+                self._partition.left[node] = str(reason)
+        calls.sort(key=lambda call: call.ops[0])
 
         def attempt(job: tuple[str, torch.device]) -> Plan | str:
             try:
@@ -93,27 +106,27 @@ class Lowering:
             except (BadInput, NoDevice) as refusal:
                 return str(refusal)
 
-        outcomes = _in_parallel(attempt, ((x.mlir, x.region.device) for x in calls))
+        outcomes = _in_parallel(attempt, ((x.mlir, x.device) for x in calls))
         self._plans: dict[Call, Plan] = {}
         refused: dict[Node, str] = {}
         for call in calls:
-            outcome = outcomes[call.mlir, call.region.device]
+            outcome = outcomes[call.mlir, call.device]
             if isinstance(outcome, Plan):
                 self._plans[call] = outcome
             else:
                 # The contraction may still do without its epilogue.
-                root, *epilogue = call.region.ops
+                root, *epilogue = call.ops
                 refused |= dict.fromkeys(epilogue or [root], outcome)
         return refused
 
     def report(self, kind: str) -> Report:
         taken = []
         for call, plan in self._plans.items():
-            root, *epilogue = call.region.ops
+            root, *epilogue = call.ops
             names = (*map(name_of_op, epilogue), *["cat"] * call.concatenates)
-            taken.append(Taken(root.name, str(call.region.contraction), names, plan))
+            taken.append(Taken(root.name, call.product, names, plan))
         left = [
-            Left(node.name, name_of_op(node), reason, node.target in CONTRACTIONS)
+            Left(node.name, name_of_op(node), reason, _is_product(node))
             for node, reason in self._partition.left.items()
         ]
         return Report(kind, tuple(taken), tuple(left))
@@ -121,8 +134,7 @@ class Lowering:
     def runner(self) -> Runner:
         forward = GraphModule(self._module, self._write_graph()).forward
         unloaded = [
-            (plan, _devices.place_of(call.region.device))
-            for call, plan in self._plans.items()
+            (plan, _devices.place_of(call.device)) for call, plan in self._plans.items()
         ]
 
         def run(arguments: list[Any]) -> Any:
@@ -151,7 +163,7 @@ class Lowering:
             written[node] = graph.call_function(operator.getitem, (arguments, index))
         graph.call_method("clear", (arguments,))
 
-        calls = {call.region.ops[-1]: call for call in self._plans}
+        calls = {call.ops[-1]: call for call in self._plans}
         for node in self._graph.nodes:
             if call := calls.get(node):
                 bases = tuple(value_of(slot.base) for slot in call.slots)
@@ -160,12 +172,18 @@ class Lowering:
                     written[result] = graph.call_function(
                         operator.getitem, (results, index)
                     )
+                for result in call.unwritten:
+                    written[result] = _allocate(graph, example_of(result))
             elif node not in self._partition.owners and not is_view(node):
                 value_of(node)
+                if node.target in ATTENTION:
+                    guard_gradient(graph, written[node])
         return graph
 
 
-def _allocate(graph: Graph, example: torch.Tensor) -> Node:
+def _allocate(graph: Graph, example: object) -> Any:
+    if not isinstance(example, torch.Tensor):
+        return example
     return graph.call_function(
         torch.empty_strided,
         (tuple(example.shape), example.stride()),

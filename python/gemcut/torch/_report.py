@@ -16,7 +16,7 @@ _recorders: dict[object, list["Report"]] = {}
 
 @dataclass(frozen=True)
 class Taken:
-    """A GEMM or a convolution, and the ops that run in its kernel."""
+    """A GEMM, a convolution or attention, and the ops that run in its kernel."""
 
     node: str
     product: str

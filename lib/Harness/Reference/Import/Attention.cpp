@@ -1,5 +1,5 @@
-// Attention in a function, from its definition. Its loops are the batch, the key
-// head, the head among those that share it, the query, and then a key or a
+// Attention in a function, from its definition. Its loops are the batch, the
+// key head, the head among those that share it, the query, and then a key or a
 // column.
 
 #include "Importer.h"
@@ -30,7 +30,8 @@ public:
         type(getElementTypeOrSelf(op.getQ())) {
     Indices q = shapeOf(op.getQ()), k = shapeOf(op.getK());
     loops = {q[0], k[1], q[1] / k[1], q[2], k[2]};
-    scale = op.getScale() ? op.getScaleAttr().getValueAsDouble() : 1 / std::sqrt(q[3]);
+    scale = op.getScale() ? op.getScaleAttr().getValueAsDouble()
+                          : 1 / std::sqrt(q[3]);
   }
 
   Reads forward();
@@ -38,7 +39,8 @@ public:
 
 private:
   Read step(ScalarOp kind, Reads operands, double slack = 4 * roundoff) {
-    return graph.apply({.op = kind, .relativeSlack = slack}, std::move(operands), loops);
+    return graph.apply({.op = kind, .relativeSlack = slack},
+                       std::move(operands), loops);
   }
   Read number(double value) { return graph.constant({value}); }
   Read compare(const Read &left, uint32_t holdsWhen, const Read &right) {
@@ -49,18 +51,21 @@ private:
     return graph.apply({Select, {1}}, {condition, then, otherwise}, loops);
   }
 
-  /// A tensor of [batch, heads, rows, columns] over `count` loops. Dimensions of
-  /// size one are broadcast.
-  Read at(const Read &read, Value tensor, size_t row, size_t column, size_t count) const;
+  /// A tensor of [batch, heads, rows, columns] over `count` loops. Dimensions
+  /// of size one are broadcast.
+  Read at(const Read &read, Value tensor, size_t row, size_t column,
+          size_t count) const;
   Read operand(Value tensor, size_t row, size_t column) {
-    return at(known.asMultiplied(known[tensor], type, shapeOf(tensor)), tensor, row,
-              column, ScoreLoops + 1);
+    return at(known.asMultiplied(known[tensor], type, shapeOf(tensor)), tensor,
+              row, column, ScoreLoops + 1);
   }
   /// The dot products of the rows of two tensors, by query and by key.
   Read multiply(Value byQuery, Value byKey);
   /// Of each row, and the same for each key.
   Read total(ScalarOp kind, const Read &terms, double initial) {
-    return graph.reduce({kind}, {terms}, number(initial), loops, 1, kind == Add ? roundoff : 0)
+    return graph
+        .reduce({kind}, {terms}, number(initial), loops, 1,
+                kind == Add ? roundoff : 0)
         .at(leadingLoops(Key, ScoreLoops), ScoreLoops);
   }
   /// Counts along a loop: as floats, or as integers.
@@ -81,8 +86,8 @@ private:
 };
 
 template <typename Op>
-Read Definition<Op>::at(const Read &read, Value tensor, size_t row, size_t column,
-                        size_t count) const {
+Read Definition<Op>::at(const Read &read, Value tensor, size_t row,
+                        size_t column, size_t count) const {
   Indices shape = shapeOf(tensor);
   std::vector<Coordinate> indices = {
       Coordinate::of(Entry, count), Coordinate::of(KeyHead, count),
@@ -103,9 +108,10 @@ Read Definition<Op>::multiply(Value byQuery, Value byKey) {
   Indices all = loops;
   all.push_back(shapeOf(byKey)[3]);
   graph.multiplyAdds += static_cast<double>(llvm::product_of(all));
-  return graph.reduce({Add},
-                      {operand(byQuery, Query, ScoreLoops), operand(byKey, Key, ScoreLoops)},
-                      number(0), all, 1, roundoff);
+  return graph.reduce(
+      {Add},
+      {operand(byQuery, Query, ScoreLoops), operand(byKey, Key, ScoreLoops)},
+      number(0), all, 1, roundoff);
 }
 
 template <typename Op>
@@ -119,8 +125,9 @@ Read Definition<Op>::counter(size_t loop, bool isInteger, int64_t step) {
 
 template <typename Op>
 Read Definition<Op>::applyRegion(const Read &score) {
-  Read head = graph.apply({AddInt, {32, 32}, 32},
-                          {counter(KeyHead, true, loops[Sharer]), counter(Sharer, true)}, loops);
+  Read head = graph.apply(
+      {AddInt, {32, 32}, 32},
+      {counter(KeyHead, true, loops[Sharer]), counter(Sharer, true)}, loops);
   Reads arguments = {score, counter(Entry, true), head, counter(Query, true),
                      counter(Key, true)};
   for (Value tensor : op.getScoreOperands())
@@ -134,9 +141,10 @@ Read Definition<Op>::applyRegion(const Read &score) {
     for (Value value : each.getOperands())
       operands.push_back(values.at(value));
     Attribute constant;
-    values[each.getResult(0)] = matchPattern(&each, m_Constant(&constant))
-                                    ? graph.constant(numberOf(constant))
-                                    : graph.apply(scalarOf(&each), operands, loops);
+    values[each.getResult(0)] =
+        matchPattern(&each, m_Constant(&constant))
+            ? graph.constant(numberOf(constant))
+            : graph.apply(scalarOf(&each), operands, loops);
   }
   return values.at(body.back().getOperand(0));
 }
@@ -154,8 +162,9 @@ Read Definition<Op>::scores() {
     score = applyRegion(score);
   if (!op.getCausal())
     return score;
-  auto diagonal = static_cast<double>(
-      op.getCausal() == ir::Causal::BottomRight ? loops[Key] - loops[Query] : 0);
+  auto diagonal = static_cast<double>(op.getCausal() == ir::Causal::BottomRight
+                                          ? loops[Key] - loops[Query]
+                                          : 0);
   Read ahead = step(Subtract, {counter(Key, false), counter(Query, false)}, 0);
   Read hidden = number(-INFINITY);
   score = select(compare(ahead, isGreater, number(diagonal)), hidden, score);
@@ -169,10 +178,13 @@ template <typename Op>
 Read Definition<Op>::weigh(const Read &weights, Value tensor, Value result,
                            double factor) {
   // gfx90a's kernels multiply the gradients of f16 as bf16.
-  bool isCoarser = std::is_same_v<Op, ir::AttentionBackwardOp> && known.flushesHalves && type.isF16();
+  bool isCoarser = std::is_same_v<Op, ir::AttentionBackwardOp> &&
+                   known.flushesHalves && type.isF16();
   Read rounded = graph.apply(
-      {.relativeSlack = isCoarser ? 0x1p-7 : std::max(roundoffOf(type), 4 * roundoff),
-       .absoluteSlack = 0x1p-126}, {weights}, loops);
+      {.relativeSlack =
+           isCoarser ? 0x1p-7 : std::max(roundoffOf(type), 4 * roundoff),
+       .absoluteSlack = 0x1p-126},
+      {weights}, loops);
   if (type.isF16())
     rounded = graph.apply({.absoluteSlack = 0x1p-25}, {rounded}, loops);
   bool byQuery = tensor == op.getK() || tensor == op.getV();
@@ -195,7 +207,8 @@ Read Definition<Op>::weigh(const Read &weights, Value tensor, Value result,
        along(operand(tensor, byQuery ? Key : Query, column), places, count)},
       number(0), sizes, reduced, roundoff);
   sizes.resize(count - reduced);
-  sums = graph.apply({.op = Multiply, .relativeSlack = 4 * roundoff}, {sums, number(factor)}, sizes);
+  sums = graph.apply({.op = Multiply, .relativeSlack = 4 * roundoff},
+                     {sums, number(factor)}, sizes);
   return known.saturated(graph.reshape(sums, sizes, shapeOf(result)),
                          getElementTypeOrSelf(result), shapeOf(result));
 }
@@ -205,10 +218,14 @@ Reads Definition<Op>::forward() {
   if (op.getLengths() || op.getPages())
     refuse(op, "lengths and pages are verified only in a problem");
   Read score = scores();
-  Read largest = step(Copy, {total(Maximum, score, std::numeric_limits<float>::lowest())});
-  Read powers = step(Exp, {step(Subtract, {step(Copy, {score}), largest})}, 32 * roundoff);
+  Read largest =
+      step(Copy, {total(Maximum, score, std::numeric_limits<float>::lowest())});
+  Read powers = step(Exp, {step(Subtract, {step(Copy, {score}), largest})},
+                     32 * roundoff);
   Read sum = total(Add, powers, 0);
-  Read lse = step(Add, {largest, graph.apply({.op = Log, .relativeSlack = 8 * roundoff, .absoluteSlack = 128 * roundoff},
+  Read lse = step(Add, {largest, graph.apply({.op = Log,
+                                              .relativeSlack = 8 * roundoff,
+                                              .absoluteSlack = 128 * roundoff},
                                              {sum}, loops)});
   // The largest power is one, unless the row has no key.
   Read weights = step(Divide, {powers, step(Maximum, {sum, number(0.5)})});
@@ -226,15 +243,19 @@ Reads Definition<Op>::backward() {
   Read lse = at(known[op.getLse()], op.getLse(), Query, Key, ScoreLoops);
   // A row with no key has no weights.
   lse = select(compare(lse, isEqual, number(-INFINITY)), number(INFINITY), lse);
-  Read weights = step(Exp, {step(Subtract, {scores(), step(Copy, {lse})})}, 32 * roundoff);
+  Read weights =
+      step(Exp, {step(Subtract, {scores(), step(Copy, {lse})})}, 32 * roundoff);
 
   Indices rows = loops;
   rows.back() = shapeOf(op.getO())[3];
-  Read delta = graph.reduce({Add},
-                            {at(known[op.getO()], op.getO(), Query, Key, ScoreLoops),
-                             at(known[op.getGradient()], op.getGradient(), Query, Key, ScoreLoops)},
-                            number(0), rows, 1, roundoff)
-                   .at(leadingLoops(Key, ScoreLoops), ScoreLoops);
+  Read delta =
+      graph
+          .reduce({Add},
+                  {at(known[op.getO()], op.getO(), Query, Key, ScoreLoops),
+                   at(known[op.getGradient()], op.getGradient(), Query, Key,
+                      ScoreLoops)},
+                  number(0), rows, 1, roundoff)
+          .at(leadingLoops(Key, ScoreLoops), ScoreLoops);
   Read products = multiply(op.getGradient(), op.getV());
   Read gradients = step(Multiply, {weights, step(Subtract, {products, delta})});
   if (slope)
@@ -246,14 +267,18 @@ Reads Definition<Op>::backward() {
 
 bool isProduct(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
-  return isa<ir::GemmOp>(op) || (structured && linalg::isaContractionOpInterface(structured));
+  return isa<ir::GemmOp>(op) ||
+         (structured && linalg::isaContractionOpInterface(structured));
 }
 
 bool exponentiates(Operation *op) {
-  return op->walk([](Operation *step) {
-             return isa<linalg::SoftmaxOp, math::ExpOp, math::Exp2Op>(step)
-                        ? WalkResult::interrupt() : WalkResult::advance();
-           }).wasInterrupted();
+  return op
+      ->walk([](Operation *step) {
+        return isa<linalg::SoftmaxOp, math::ExpOp, math::Exp2Op>(step)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 } // namespace
@@ -273,7 +298,9 @@ DenseSet<Operation *> findAttentionOps(Block &block) {
     Operation *second = nullptr;
     bool hasPower = false, hasTotal = false;
     for (Operation *op = first.getNextNode(); op; op = op->getNextNode()) {
-      auto follows = [&](Value operand) { return between.contains(operand.getDefiningOp()); };
+      auto follows = [&](Value operand) {
+        return between.contains(operand.getDefiningOp());
+      };
       if (llvm::none_of(op->getOperands(), follows))
         continue;
       if (isProduct(op)) {
@@ -283,7 +310,8 @@ DenseSet<Operation *> findAttentionOps(Block &block) {
       between.insert(op);
       auto structured = dyn_cast<linalg::LinalgOp>(op);
       hasPower |= exponentiates(op);
-      hasTotal |= isa<linalg::SoftmaxOp>(op) || (structured && structured.getNumReductionLoops() > 0);
+      hasTotal |= isa<linalg::SoftmaxOp>(op) ||
+                  (structured && structured.getNumReductionLoops() > 0);
     }
     if (second && hasPower && hasTotal) {
       found.insert_range(between);
@@ -302,7 +330,8 @@ void keepDigits(Node &node) {
   Scalar &scalar = node.scalar;
   if (node.kind != Node::Kind::Apply || !scalar.rounds || scalar.resultBits ||
       scalar.grid.epsilon > 0x1p-7 ||
-      !llvm::is_contained({Copy, Add, Subtract, Multiply, Divide, Exp, Exp2, Log}, scalar.op))
+      !llvm::is_contained(
+          {Copy, Add, Subtract, Multiply, Divide, Exp, Exp2, Log}, scalar.op))
     return;
   scalar.rounds = false;
   scalar.relativeSlack += std::max(scalar.grid.epsilon / 2, 4 * roundoff);

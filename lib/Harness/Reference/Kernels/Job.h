@@ -387,9 +387,7 @@ struct Attention {
   uint64_t lengths, rows, scratch;
 
   GEMCUT_INLINE bool holdsQueries() const { return output <= Dq; }
-  GEMCUT_INLINE int64_t slotsPerItem() const {
-    return Sums + height * columns;
-  }
+  GEMCUT_INLINE int64_t slotsPerItem() const { return Sums + height * columns; }
   GEMCUT_INLINE int64_t itemsPerHead() const {
     return divideUp(heldRows, height);
   }
@@ -398,8 +396,7 @@ struct Attention {
   }
   GEMCUT_INLINE Place placeOf(int64_t item) const {
     int64_t head = item / itemsPerHead();
-    return {head / heldHeads, head % heldHeads,
-            item % itemsPerHead() * height};
+    return {head / heldHeads, head % heldHeads, item % itemsPerHead() * height};
   }
   /// A trial scatters the pages, backwards and among those of the other
   /// entries.

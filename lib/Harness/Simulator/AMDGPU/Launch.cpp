@@ -207,7 +207,8 @@ bool Launch::publishStores() {
   bool skipped = finished < dispatch.workgroups(), isAnew = false;
   for (auto &[allocation, use] : traffic) {
     bool stored = !use.stores.empty() || use.droppedStores;
-    std::vector<ByteRange> &written = allocation->written, &sources = allocation->sources;
+    std::vector<ByteRange> &written = allocation->written,
+                           &sources = allocation->sources;
     if (stored && allocation->consumed) {
       // The workspace is in use anew, and what it held is stale. A launch that
       // reads it too may share its sources with others.

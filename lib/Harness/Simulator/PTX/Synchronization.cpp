@@ -264,7 +264,8 @@ Action decodeSynchronization(Instruction &op) {
     return arriveAfterCopies(op);
   if (op.has("commit_group") || op.has("wait_group"))
     return groupOperation(op);
-  if (op.is("bar.warp.sync") || op.is("elect.sync") || op.is("shfl.sync") || op.is("vote.sync"))
+  if (op.is("bar.warp.sync") || op.is("elect.sync") || op.is("shfl.sync") ||
+      op.is("vote.sync"))
     return warpOperation(op);
   if (op.is("bar.sync") || op.is("bar.arrive") || op.is("barrier.sync"))
     return namedBarrier(op);

@@ -69,12 +69,16 @@ TensorCopy::TensorCopy(Kernel &kernel, tile::CursorOp op)
     : kernel(kernel), e(kernel.e), input(Input::of(kernel, op)),
       sharers(tile::countSharers(op)), shape(tile::shapeOf(op.getTile())),
       box(tile::boxOf(op, operand)),
-      lines(box.isTrimmed ? Formula(Formula::Op::Min, roundUp(operand.sizes[Rows], 8).formula(), box.lines) : Formula(box.lines)),
+      lines(box.isTrimmed
+                ? Formula(Formula::Op::Min,
+                          roundUp(operand.sizes[Rows], 8).formula(), box.lines)
+                : Formula(box.lines)),
       map(kernel,
           schedule::planTensorLoad(operand,
                                    tile::toStored(operand, input.covers), box)
               .value(),
-          operand, op.getRoundTf32(), box.isTrimmed ? std::optional(lines) : std::nullopt),
+          operand, op.getRoundTf32(),
+          box.isTrimmed ? std::optional(lines) : std::nullopt),
       firstLine(sharers > 1 ? kernel.grid->clusterRank() * box.lines : 0) {
   Origin origin = input.withPlanes(kernel.originOf(op), Batch, shape[Batch]);
   origin[box.stepped()] = origin[box.stepped()] + firstLine;

@@ -8,7 +8,8 @@ using namespace gemcut::ir;
 namespace gemcut::lowering::hopper {
 
 TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
-                     const schedule::Operand &operand, bool roundsToTf32, const std::optional<Formula> &lines)
+                     const schedule::Operand &operand, bool roundsToTf32,
+                     const std::optional<Formula> &lines)
     : e(kernel.e), copy(std::move(planned)) {
   Function &function = kernel.function;
   // The recipe has the numbers at the hints, and each launch its own.
@@ -40,10 +41,12 @@ TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
   int64_t byteOffset = describe(".byte_offset", copy.view.base * elementBytes);
   if (lines && *lines != copy.box[1])
     fields.emplace_back(copy.isIm2col() ? ".im2col.pixels" : ".box[1]", *lines);
-  auto [found, isNew] = function.findTensorMap(tile::TensorMapAttr::get(
-      e.getContext(), argumentOf(operand.buffer), byteOffset, elementBytes,
-      sizes, byteStrides, copy.steps, copy.box, copy.box[0] * elementBytes,
-      copy.lowerCorner, upperCorner, roundsToTf32), fields);
+  auto [found, isNew] = function.findTensorMap(
+      tile::TensorMapAttr::get(e.getContext(), argumentOf(operand.buffer),
+                               byteOffset, elementBytes, sizes, byteStrides,
+                               copy.steps, copy.box, copy.box[0] * elementBytes,
+                               copy.lowerCorner, upperCorner, roundsToTf32),
+      fields);
   pointer = found;
   if (isNew)
     kernel.once([&] { Instructions(kernel).prefetchDescriptor(pointer); });

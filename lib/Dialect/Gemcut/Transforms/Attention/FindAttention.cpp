@@ -5,12 +5,12 @@
 #include "Scalarizer.h"
 #include "Softmax.h"
 
-#include "gemcut/Passes.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Scalars.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ScoreFunction.h"
+#include "gemcut/Passes.h"
 #include "gemcut/Support/Constraints.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -57,7 +57,8 @@ std::optional<Input> follow(const Input &input) {
   if (!input.tensor.hasOneUse() || !views::isPlain(input.tensor))
     return std::nullopt;
   Operation *user = *input.tensor.user_begin();
-  if (user->getNumResults() != 1 || !isa<RankedTensorType>(user->getResultTypes()[0]) ||
+  if (user->getNumResults() != 1 ||
+      !isa<RankedTensorType>(user->getResultTypes()[0]) ||
       !hasKnownSizes(cast<ShapedType>(user->getResultTypes()[0])))
     return std::nullopt;
   Value result = user->getResult(0);
@@ -75,18 +76,21 @@ std::optional<Input> follow(const Input &input) {
     return std::nullopt;
   fusion::Dimensions order = fusion::inOrder(to.getRank());
   SmallVector<fusion::Read> reads = nest.reads(nest.loopsFor({result, order}));
-  const auto *read = llvm::find_if(
-      reads, [&](const fusion::Read &each) { return each.value == input.tensor; });
+  const auto *read = llvm::find_if(reads, [&](const fusion::Read &each) {
+    return each.value == input.tensor;
+  });
   if (read == reads.end())
     return std::nullopt;
   SmallVector<Axis, 4> axes;
-  for (auto [dimension, size, stride] : llvm::zip(order, sizesOf(to), stridesOf(to))) {
+  for (auto [dimension, size, stride] :
+       llvm::zip(order, sizesOf(to), stridesOf(to))) {
     size_t count = llvm::count(read->dimensions, dimension);
     if (count > 1 || (count == 0 && size != 1))
       return std::nullopt;
-    axes.push_back(count == 0 ? Axis{Sizes(view->numDigits())}
-                              : view->axes[llvm::find(read->dimensions, dimension) -
-                                           read->dimensions.begin()]);
+    axes.push_back(count == 0
+                       ? Axis{Sizes(view->numDigits())}
+                       : view->axes[llvm::find(read->dimensions, dimension) -
+                                    read->dimensions.begin()]);
     axes.back().stride = stride;
     if (axes.back().size != size)
       return std::nullopt;
@@ -109,14 +113,16 @@ bool onlyMoves(Operation *op) {
     yielded = rounding.getIn();
   auto element = dyn_cast<BlockArgument>(yielded);
   return element && element.getOwner() == structured.getBlock() &&
-         LoopNest(op).reads(fusion::inOrder(structured.getNumLoops())).size() == 1;
+         LoopNest(op).reads(fusion::inOrder(structured.getNumLoops())).size() ==
+             1;
 }
 
 void absorbUsers(AttendOp op) {
   SmallVector<View, 2> views = viewsIn(op.getViews());
   // lse stays in f32.
-  for (auto [result, view] :
-       llvm::zip(op.getResults().take_front(op.isForward() ? 1 : op.getNumResults()), views))
+  for (auto [result, view] : llvm::zip(
+           op.getResults().take_front(op.isForward() ? 1 : op.getNumResults()),
+           views))
     while (std::optional<Input> next = follow({result, view})) {
       Operation *user = next->tensor.getDefiningOp();
       if (!onlyMoves(user) || !holdsFloats(next->tensor))
@@ -185,7 +191,8 @@ bool Candidate::trace(ContractOp start) {
   const View &written = parts.outputs[0].view;
   output = {second.getResult(0), isSwapped ? written.transposed() : written};
   return parts.epilogueOperands.empty() &&
-         softmax::withoutCasts(epilogue.back().getOperand(0)) == epilogue.getArgument(0);
+         softmax::withoutCasts(epilogue.back().getOperand(0)) ==
+             epilogue.getArgument(0);
 }
 
 std::optional<softmax::Scaled> Candidate::findScores(Scalarizer &scalars,
@@ -218,7 +225,8 @@ bool Candidate::fuse() {
   q = parts.operands[*scalars.isSwapped];
   k = parts.operands[!*scalars.isSwapped];
   for (const View &view : {q.view, v.view})
-    if (!view.size(Cols).isStatic() || view.size(Cols).staticValue() > largestHead ||
+    if (!view.size(Cols).isStatic() ||
+        view.size(Cols).staticValue() > largestHead ||
         view.size(Rows).coefficient() > longestSequence)
       return false;
 
@@ -240,24 +248,28 @@ bool Candidate::fuse() {
 void Candidate::replace(Scalarizer &scalars) {
   SmallVector<Input, 0> inputs = {q, k, v};
   Block &body = scalars.region.front();
-  for (auto [leaf, element] : llvm::zip(
-           scalars.leaves, body.getArguments().drop_front(AttendOp::FirstElement)))
+  for (auto [leaf, element] :
+       llvm::zip(scalars.leaves,
+                 body.getArguments().drop_front(AttendOp::FirstElement)))
     if (!element.use_empty())
       inputs.push_back(leaf);
   body.eraseArguments([](BlockArgument element) {
-    return element.getArgNumber() >= AttendOp::FirstElement && element.use_empty();
+    return element.getArgNumber() >= AttendOp::FirstElement &&
+           element.use_empty();
   });
 
   ImplicitLocOpBuilder builder(second.getLoc(), output.tensor.getDefiningOp());
   AttendOp::Properties fields = {};
   fields.setKind(builder.getAttr<AttendedAttr>(Attended::Forward));
-  fields.setInputViews(getViewsAttr(
-      builder.getContext(), llvm::map_to_vector<2>(inputs, std::mem_fn(&Input::view))));
+  fields.setInputViews(
+      getViewsAttr(builder.getContext(),
+                   llvm::map_to_vector<2>(inputs, std::mem_fn(&Input::view))));
   fields.setViews(getViewsAttr(builder.getContext(), output.view));
   fields.setScale(builder.getF64FloatAttr(1));
   fields.setHeads(builder.getI64IntegerAttr(1));
-  auto op = AttendOp::create(builder, output.tensor.getType(),
-                             llvm::map_to_vector(inputs, std::mem_fn(&Input::tensor)), fields);
+  auto op = AttendOp::create(
+      builder, output.tensor.getType(),
+      llvm::map_to_vector(inputs, std::mem_fn(&Input::tensor)), fields);
   op.setPlainSoftmax(true);
   op.getScore().takeBody(scalars.region);
   simplifyScore(op);

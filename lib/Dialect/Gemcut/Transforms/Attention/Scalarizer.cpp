@@ -23,7 +23,8 @@ static ShapedType typeOf(Value tensor) {
 }
 
 static bool isKnown(Value tensor) {
-  return isa<RankedTensorType>(tensor.getType()) && hasKnownSizes(typeOf(tensor));
+  return isa<RankedTensorType>(tensor.getType()) &&
+         hasKnownSizes(typeOf(tensor));
 }
 
 /// A function's `index` has 64 bits.
@@ -79,18 +80,17 @@ Value Scalarizer::compute(const Input &input) {
     return {};
 
   ShapedType type = typeOf(input.tensor);
-  bool isComputed =
-      op && LoopNest::classof(op) && !LoopNest(op).findFault() &&
-      (behind.contains(op) || !LoopNest(op).combiner());
-  bool isReshape = op && views::isReshape(op) &&
-                   isKnown(op->getOperand(0));
+  bool isComputed = op && LoopNest::classof(op) && !LoopNest(op).findFault() &&
+                    (behind.contains(op) || !LoopNest(op).combiner());
+  bool isReshape = op && views::isReshape(op) && isKnown(op->getOperand(0));
   if (isComputed || isReshape) {
     ShapedType source = isReshape ? typeOf(op->getOperand(0)) : type;
     std::optional<View> view = views::reshape(input.view, type, source);
     // What a mask hides is zero, and not what the op makes of zero.
     if (view && std::ssize(view->axes) == source.getRank() &&
-        llvm::none_of(view->axes,
-                      [&](const ir::Axis &axis) { return view->needsCheck(axis); }))
+        llvm::none_of(view->axes, [&](const ir::Axis &axis) {
+          return view->needsCheck(axis);
+        }))
       return isReshape ? read({op->getOperand(0), *view})
                        : readLoops(cast<OpResult>(input.tensor), *view);
   }
@@ -116,7 +116,8 @@ Value Scalarizer::readScores(const View &view) {
 
   SmallVector<Value> arguments = {region.getArgument(AttendOp::ScoreArgument)};
   for (auto [tensor, added] : parts.epilogueOperands)
-    arguments.push_back(addLeaf({tensor, swapped ? added.transposed() : added}));
+    arguments.push_back(
+        addLeaf({tensor, swapped ? added.transposed() : added}));
   if (llvm::is_contained(arguments, Value()))
     return {};
   Block &epilogue = scores.getEpilogue().front();
@@ -142,12 +143,14 @@ Value Scalarizer::coordinateOf(const View &view, const ir::Axis &axis) {
       Size below = std::exchange(inner, inner * view.extent(digit));
       if (axis.coefficients[digit] == 0 || view.extent(digit) == 1)
         continue;
-      Value index = arith::ExtSIOp::create(builder, builder.getI64Type(),
-                                           region.getArgument(arguments[group]));
+      Value index = arith::ExtSIOp::create(
+          builder, builder.getI64Type(), region.getArgument(arguments[group]));
       index = builder.createOrFold<arith::DivUIOp>(index, number(below));
       if (inner != view.size(group))
-        index = arith::RemUIOp::create(builder, index, number(view.extent(digit)));
-      index = builder.createOrFold<arith::MulIOp>(index, number(axis.coefficients[digit]));
+        index =
+            arith::RemUIOp::create(builder, index, number(view.extent(digit)));
+      index = builder.createOrFold<arith::MulIOp>(
+          index, number(axis.coefficients[digit]));
       sum = builder.createOrFold<arith::AddIOp>(index, sum);
     }
   }
@@ -214,7 +217,8 @@ Value Scalarizer::readLoops(OpResult result, const View &view) {
   Block &body = region.front();
   Operation *last = body.empty() ? nullptr : &body.back();
   Value element = nest.evaluate(builder, result.getResultNumber(), elements);
-  for (auto index : llvm::make_early_inc_range(body.getOps<linalg::IndexOp>())) {
+  for (auto index :
+       llvm::make_early_inc_range(body.getOps<linalg::IndexOp>())) {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPoint(index);
     Value coordinate = coordinateOf(space, loops[index.getDim()]);
@@ -223,9 +227,10 @@ Value Scalarizer::readLoops(OpResult result, const View &view) {
     index.erase();
   }
   if (std::optional<Combiner> combiner = nest.combiner())
-    element = resize(builder,
-                     ReduceRowOp::create(builder, element.getType(), *combiner, element),
-                     getElementTypeOrSelf(result));
+    element = resize(
+        builder,
+        ReduceRowOp::create(builder, element.getType(), *combiner, element),
+        getElementTypeOrSelf(result));
   return share(last, element);
 }
 

@@ -1,5 +1,5 @@
-// Writes the ops between two GEMMs as arithmetic on one score, so that a softmax
-// looks the same however it was cut into ops, reshaped and broadcast.
+// Writes the ops between two GEMMs as arithmetic on one score, so that a
+// softmax looks the same however it was cut into ops, reshaped and broadcast.
 
 #ifndef GEMCUT_LIB_DIALECT_GEMCUT_TRANSFORMS_ATTENTION_SCALARIZER_H
 #define GEMCUT_LIB_DIALECT_GEMCUT_TRANSFORMS_ATTENTION_SCALARIZER_H

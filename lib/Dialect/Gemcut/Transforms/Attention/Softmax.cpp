@@ -43,7 +43,8 @@ Scaled withoutFactors(Value value) {
     if (!constant || !std::isnormal(*constant))
       return scaled;
     scaled = {withoutCasts(op->getOperand(1 - side)),
-              multiplies ? scaled.factor * *constant : scaled.factor / *constant};
+              multiplies ? scaled.factor * *constant
+                         : scaled.factor / *constant};
   }
 }
 
@@ -113,14 +114,16 @@ static std::optional<Scaled> scoresOfLogSoftmax(Value weight) {
   auto difference = power ? as<arith::SubFOp>(power.getOperand()) : nullptr;
   if (!difference)
     return std::nullopt;
-  Value x = withoutCasts(difference.getLhs()), rest = difference.getRhs(), shift;
+  Value x = withoutCasts(difference.getLhs()), rest = difference.getRhs(),
+        shift;
   if (auto sum = as<arith::AddFOp>(rest)) {
     bool startsWithLog = as<math::LogOp>(sum.getLhs());
     rest = sum.getOperand(startsWithLog ? 0 : 1);
     shift = withoutCasts(sum.getOperand(startsWithLog ? 1 : 0));
   }
   auto logarithm = as<math::LogOp>(rest);
-  Value term = logarithm ? termOf(logarithm.getOperand(), Combiner::Add) : Value();
+  Value term =
+      logarithm ? termOf(logarithm.getOperand(), Combiner::Add) : Value();
   auto summed = term ? as<math::ExpOp>(term) : nullptr;
   if (!summed)
     return std::nullopt;
