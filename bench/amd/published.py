@@ -48,6 +48,8 @@ class Row:
         if self.problem.startswith("conv"):
             layout = self.flag("--layout", "nhwc").upper()
             return chip, f"{layout} {self.flag('--dir', 'fwd')}"
+        if self.problem.startswith("attention"):
+            return chip, "Attention, causal" if "--causal" in self.problem else "Attention"
         m, n, k = (int(self.flag(size)) for size in ("--m", "--n", "--k"))
         if min(m, n) <= 16:
             return chip, "GEMM, skinny"

@@ -182,6 +182,21 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
             for data, seeds in (("ordinary", 1), ("non-finite", 2), ("extreme", 6))
             for seed in range(seeds)
         ],
+        "attention": [
+            *(
+                gemcut(f"run --data {data}", str(ROOT / "test/e2e/attention.txt"))
+                for data in ("ordinary", "non-finite", "extreme")
+            ),
+            gemcut("run", str(ROOT / "test/e2e/attention-patterns.mlir")),
+            *(
+                gemcut(f"run {sizes}", str(ROOT / "test/e2e/attention-dynamic.mlir"))
+                for sizes in (
+                    "--only forward --sizes 2,70,2,150,2,150",
+                    "--only both --sizes 2,70,2,45,2,45,2,70",
+                    "--only found --sizes 3,33,3,77,3,77",
+                )
+            ),
+        ],
         "hard": [gemcut("run", str(ROOT / "test/e2e/hard-problems.txt"))],
         "functions": [
             gemcut("run", *(str(ROOT / path) for path in FUNCTIONS)),

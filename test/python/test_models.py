@@ -25,7 +25,7 @@ def rows_of(arguments, capsys):
 def test_tiny_models_match_eager_in_the_simulator(capsys):
     mobilenet, bert, _ = rows_of(["check", "--tiny", "mobilenet", "bert-large"], capsys)
     assert (mobilenet["products"], mobilenet["ops_left"]) == (28, ["mean"])
-    assert bert["products"] == 13 and "gelu" not in bert["ops_left"]
+    assert bert["products"] == 15 and "gelu" not in bert["ops_left"]
 
 
 def test_resnet50_compiles_for_hopper_as_a_gpu_would_trace_it(capsys):

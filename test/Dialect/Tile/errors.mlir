@@ -215,7 +215,7 @@ tile.kernel @k(%a: !buffer, %d: !buffer) {
 tile.kernel @k(%a: !buffer, %d: !buffer) {
   tile.grid tiles [1, 4, 4] of [1, 64, 64] (%batch, %row, %col) {
     %first = arith.cmpi eq, %row, %col : index
-    // expected-error @+1 {{can only give fetched tiles}}
+    // expected-error @+1 {{gives fetched tiles, or tiles in registers that each have a value for otherwise}}
     %at = tile.if %first -> index {
       tile.yield %row : index
     }
@@ -529,8 +529,8 @@ tile.kernel @k(%a: !buffer, %d: !buffer) {
 tile.kernel @k(%a: !buffer, %d: !buffer) {
   tile.grid tiles [1, 4, 4] of [1, 64, 64] (%batch, %row, %col) {
     %zeros = tile.splat 0.0 : f32 -> <64x64xf32>
-    // expected-error @+1 {{only with none pending}}
-    %done = tile.mma_wait %zeros pending 1 : <64x64xf32>
+    // expected-error @+1 {{gives its accumulators}}
+    "tile.mma_wait"(%zeros) {pending = 1 : i64} : (!tile.registers<64x64xf32>) -> ()
   }
 }
 
@@ -630,5 +630,58 @@ tile.kernel @k(%partials: memref<65536xi32>) {
     tile.reduce_k %zeros through(%partials : memref<65536xi32>) fan_in 1 : <64x64xf32> {
     ^bb0(%total: !tile.registers<64x64xf32>):
     }
+  }
+}
+
+// -----
+
+tile.kernel @f() {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    %x = tile.splat 0.0 : f32 -> <64x64xf32>
+    // expected-error @+1 {{takes elements of i1}}
+    %any = tile.any %x : <64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @f() {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    %x = tile.splat 0.0 : f32 -> <64x64xf32>
+    // expected-error @+1 {{takes no_nan only for the max of floats}}
+    %sum = tile.reduce add %x no_nan : <64x64xf32> -> <64x1xf32>
+  }
+}
+
+// -----
+
+#one = #gemcut.view<[4] x [] x [], (b) -> (b), bounds [4], strides [1], align 16>
+tile.kernel @f(%lengths: memref<4xf32>) {
+  tile.grid tiles [4, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    // expected-error @+1 {{needs a buffer of i32}}
+    %length = tile.load_index %lengths[%batch] : memref<4xf32> via #one
+  }
+}
+
+// -----
+
+#view = #gemcut.view<[] x [64] x [64], (i, j) -> (i, j), bounds [64, 64], strides [64, 1], align 16>
+tile.kernel @f(%a: memref<4096xf16>, %pages: memref<4096xi32>) {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    // expected-error @+1 {{into a first coordinate that is otherwise zero}}
+    %x = tile.copy %a[%batch, %row, %col] : memref<4096xf16> via #view gather(%pages : memref<4096xi32> via #view) -> <64x64xf16>
+  }
+}
+
+// -----
+
+#view = #gemcut.view<[] x [64] x [64], (i, j) -> (i, j), bounds [64, 64], strides [64, 1], align 16>
+tile.kernel @f(%a: memref<4096xf32>) {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    %x = tile.copy %a[%batch, %row, %col] : memref<4096xf32> via #view -> <64x64xf32>
+    %zeros = tile.splat 0.0 : f32 -> <64x64xf32>
+    // expected-error @+1 {{transposes only 16 bits in shared memory}}
+    %sum = tile.mma %x, %x transposed, %zeros waves [1, 1]
+        : !tile.shared<64x64xf32>, !tile.shared<64x64xf32>, !tile.registers<64x64xf32>
   }
 }

@@ -127,7 +127,9 @@ TEST(Compiler, MlirTextIsOneFunctionWithinTheWorkspacesCap) {
 TEST(Compiler, ProblemsReadBackFromTheirIR) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     Problem problem = randomProblem(seed);
-    if (std::holds_alternative<GroupedGemmProblem>(problem.operation))
+    // These read back as functions.
+    if (std::holds_alternative<GroupedGemmProblem>(problem.operation) ||
+        std::holds_alternative<AttentionProblem>(problem.operation))
       continue;
     // These are further ops.
     problem.epilogue = {};

@@ -322,11 +322,11 @@ TEST(CublasLt, ItsTraceIsRead) {
 
 TEST(MixedLog, NoLoggedProblemGoesMissing) {
   std::string attention = "-t f16 -transQ false -g 1 -seq_len_q 8 -seq_len_k 8 "
-                          "-head_dim_qk 4 -head_dim_v 4";
+                          "-head_dim_qk 4 -head_dim_v 4 -sliding_window_size 4";
   for (const auto &[line, cause] : Pairs{
-           {attention, "rocMLIR's attention"},
-           {"gfx942\t304\t" + attention + "\tattn:v1:1", "rocMLIR's attention"},
-           {"INFO - tuning gfx942 304 " + attention, "rocMLIR's attention"},
+           {attention, "-sliding_window_size"},
+           {"gfx942\t304\t" + attention + "\tattn:v1:1", "-sliding_window_size"},
+           {"INFO - tuning gfx942 304 " + attention, "-sliding_window_size"},
            {"-t f16 -n 1 -c 1 -H 8 -W 8 -k 4 -gemmO 4", "convolution needs -y"},
            {"rocmlir-gen --operation gemm -m 4", "rocmlir-gen's"},
            {"I! cuBLAS (v12.3) function cublasStatus_t cublasGemmEx(int) "

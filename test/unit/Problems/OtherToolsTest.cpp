@@ -377,6 +377,20 @@ TEST(Rocmlir, WhatIsLeftOutIsSwept) {
   expectRefusals("-g 1 -m 3 -n 5 -k 7", {{"-transA T", "true or false"}});
 }
 
+TEST(Rocmlir, AttentionHasNoScaleAndItsMaskAtTheTopLeft) {
+  std::string sizes = " -seq_len_q 5 -seq_len_k 7 -head_dim_qk 8 -head_dim_v 16";
+  std::string ours = " --seq-q 5 --seq-k 7 --head-dim 8 --head-dim-v 16";
+  expectRestated(
+      "", "",
+      {{"-t f16 -transQ false -transK true -transV false -transO false -causal true "
+        "-g 3 -num_heads_q 4 -num_heads_kv 2 -with-attn-bias true" + sizes,
+        "attention --batch 3 --heads 4 --kv-heads 2" + ours +
+            " --causal --top-left --scale 1 --score-bias --type f16"},
+       {"-t bf16 -transQ true -transK false -transV false -transO false -g 1" + sizes,
+        "attention --batch 1 --heads 1" + ours +
+            " --scale 1 --trans-q --trans-k --type bf16"}});
+}
+
 TEST(Rocmlir, ChainedLinesAreFunctionsOfTwoContractions) {
   std::string gemm = "-g 2 -m 3 -n 5 -k 7";
   std::string conv = "-n 2 -c 4 -H 5 -W 5 -k 6 -y 1 -x 1";
