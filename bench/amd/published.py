@@ -49,7 +49,10 @@ class Row:
             layout = self.flag("--layout", "nhwc").upper()
             return chip, f"{layout} {self.flag('--dir', 'fwd')}"
         if self.problem.startswith("attention"):
-            return chip, "Attention, causal" if "--causal" in self.problem else "Attention"
+            return (
+                chip,
+                "Attention, causal" if "--causal" in self.problem else "Attention",
+            )
         m, n, k = (int(self.flag(size)) for size in ("--m", "--n", "--k"))
         if min(m, n) <= 16:
             return chip, "GEMM, skinny"

@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace gemcut::ir;
 
@@ -108,6 +110,52 @@ bool MatrixOperand::isBlockScaled() const {
          llvm::equal(prologue->back().getOperands(), step.getResults()) &&
          isa<Float8E8M0FNUType>(prologueOperands[0].elementType) &&
          prologueOperands[0].flat.repeatsAlong(Cols) == scaleBlock;
+}
+
+int64_t MatrixOperand::scaledRun() const {
+  if (prologueOperands.size() != 1 || bitsOf(storedType) > 8 ||
+      !view.terms.empty())
+    return 0;
+  auto product = prologue->back().getOperand(0).getDefiningOp<arith::MulFOp>();
+  const Operand &scales = prologueOperands[0];
+  if (!product || !product.getType().isF32() || scales.view.span() == 1 ||
+      !isa<Float16Type, BFloat16Type, Float32Type>(scales.elementType))
+    return 0;
+  auto widens = [&](Operation *step) {
+    return isa_and_present<arith::ExtFOp>(step) ||
+           (isUnsigned(storedType)
+                ? isa_and_present<arith::ExtUIOp, arith::UIToFPOp>(step)
+                : isa_and_present<arith::ExtSIOp, arith::SIToFPOp>(step));
+  };
+  SmallVector<Value, 2> factors = product->getOperands();
+  for (Value &factor : factors)
+    while (widens(factor.getDefiningOp()) &&
+           factor.getType().getIntOrFloatBitWidth() > 8)
+      factor = factor.getDefiningOp()->getOperand(0);
+  if (!std::ranges::is_permutation(
+          factors, SmallVector<Value, 2>(ValueRange(prologue->getArguments()))))
+    return 0;
+  constexpr int64_t longest = 1024;
+  return scales.flat.broadcasts(Cols)
+             ? longest
+             : std::gcd(scales.flat.repeatsAlong(Cols), longest);
+}
+
+Value MatrixOperand::codeAsFloat() const {
+  if (!prologue || !prologue->getArgument(0).getType().isInteger(4))
+    return {};
+  bool isFirst = true, hasSign = false;
+  for (Value code = prologue->getArgument(0); code.hasOneUse();) {
+    Operation *user = *code.user_begin();
+    bool isSigned = isa<arith::ExtSIOp, arith::SIToFPOp>(user);
+    if (!isSigned && (hasSign || !isa<arith::ExtUIOp, arith::UIToFPOp>(user)))
+      break;
+    hasSign |= std::exchange(isFirst, false) && isSigned;
+    code = user->getResult(0);
+    if (isa<FloatType>(code.getType()))
+      return code;
+  }
+  return {};
 }
 
 bool MatrixOperand::keepsZero() const {

@@ -2,6 +2,8 @@
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
+#include "gemcut/Schedule/Tiling.h"
+
 using gemcut::target::MatrixInstruction;
 
 namespace gemcut::schedule {
@@ -29,6 +31,19 @@ bool appliesScales(const MatrixOperand &operand,
          takesAsItIs(instruction, operand, operand.storedType);
 }
 
+bool scalesSums(const MatrixOperand &operand,
+                const MatrixInstruction &instruction) {
+  return bitsOf(instruction.type()) <= 16 &&
+         operand.scaledRun() >= smallestWaveTile(instruction)[ir::Cols];
+}
+
+bool scalesSums(const Contraction &contraction,
+                const MatrixInstruction &instruction) {
+  return llvm::any_of(contraction.operands, [&](const MatrixOperand &operand) {
+    return scalesSums(operand, instruction);
+  });
+}
+
 std::optional<ElementType> stagedTypeOf(const MatrixOperand &operand,
                                         const MatrixInstruction &instruction) {
   if (appliesScales(operand, instruction))
@@ -40,17 +55,21 @@ std::optional<ElementType> stagedTypeOf(const MatrixOperand &operand,
     if (operand.type == ElementType::F16)
       return instruction.type();
   }
-  if (takesAsItIs(instruction, operand, operand.type))
-    return operand.type;
-  if (holds(instruction.type(), operand.type))
+  ElementType type =
+      scalesSums(operand, instruction) ? operand.storedType : operand.type;
+  if (takesAsItIs(instruction, operand, type))
+    return type;
+  if (holds(instruction.type(), type))
     return instruction.type();
   return std::nullopt;
 }
 
 bool canMultiply(const Contraction &contraction,
                  const MatrixInstruction &instruction) {
-  return accumulatorTypeOf(instruction.type()) ==
-             ir::elementTypeOf(contraction.accumulatorType) &&
+  ElementType sum = scalesSums(contraction, instruction)
+                        ? ElementType::F32
+                        : accumulatorTypeOf(instruction.type());
+  return sum == ir::elementTypeOf(contraction.accumulatorType) &&
          llvm::all_of(contraction.operands, [&](const MatrixOperand &operand) {
            return stagedTypeOf(operand, instruction).has_value();
          });

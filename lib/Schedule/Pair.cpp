@@ -39,7 +39,8 @@ static llvm::Error checkMember(const Contraction &member) {
         "a pair takes no `into`, reductions, sizes, group, slices or "
         "repacking");
   if (llvm::any_of(member.operands, [](const MatrixOperand &operand) {
-        return operand.isBlockScaled() || !operand.view.terms.empty();
+        return operand.isBlockScaled() || operand.scaledRun() > 0 ||
+               operand.codeAsFloat() || !operand.view.terms.empty();
       }))
     return illegal("a pair takes no block scales, and no views with terms");
   return llvm::Error::success();

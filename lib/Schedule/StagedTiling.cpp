@@ -18,6 +18,11 @@ static llvm::Error planLoop(const Contraction &contraction,
                             Tiling &tiling) {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   tiling.loop = schedule.loop;
+  if (scalesSums(contraction, instruction)) {
+    if (tiling.loop > Loop::Plain)
+      return illegal("scales on partial sums need loop=plain");
+    tiling.loop = Loop::Plain;
+  }
   if (tiling.loop == Loop::Auto) {
     int64_t steps =
         ceilDiv(contraction.shape()[K].evaluate(contraction.variant.hints),
@@ -127,6 +132,8 @@ static void countRegisters(const Contraction &contraction,
         appliesScales(operand, *tiling.instruction)
             ? units * (unitBytes / 4 + 1) +
                   2 * operands[number] * tiling.tile[K] / smallest[2]
+        : scalesSums(operand, *tiling.instruction)
+            ? units * (unitBytes / 4 + 1) + operands[number]
             : registersInFlight(operand, tiling.operandTile(number),
                                 tiling.threads) +
                   (staging.converts ? 8 : 0);

@@ -182,8 +182,19 @@ static llvm::Error planMatrix(const Contraction &contraction,
     bool keepsBits = staging.type == operand.storedType ||
                      (staging.type == ElementType::F32 &&
                       operand.storedType == ElementType::TF32);
-    staging.converts = !appliesScales(operand, *instruction) &&
-                       (operand.prologue || !keepsBits);
+    staging.converts =
+        !appliesScales(operand, *instruction) &&
+        ((operand.prologue && !scalesSums(operand, *instruction)) ||
+         !keepsBits);
+    // A swizzle is 32 bytes at least.
+    if (number == 0 && tiling.specializesWarps && tiling.tile[K] >= 64 &&
+        tiling.tile[K] <= unpackedDepth(operand, *instruction))
+      staging = {.type = operand.storedType, .isUnpacked = true};
+    if (scalesSums(operand, *instruction) &&
+        tiling.tile[K] > operand.scaledRun())
+      return illegal("the tile's k must divide the " +
+                     Twine(operand.scaledRun()) +
+                     " elements that share a scale");
     staging.roundsToTf32 =
         staging.type == ElementType::TF32 && !operand.isRounded;
     if (tiling.operandTile(number)[operand.contiguous] %
@@ -199,10 +210,21 @@ static llvm::Error planMatrix(const Contraction &contraction,
   tiling.registers = tiling.reserve.registers +
                      registersFor(m * n / tiling.threads,
                                   elementBytesOf(contraction.accumulatorType));
+  // A step's sums, and their scales.
+  if (scalesSums(contraction, *instruction))
+    tiling.registers += m * n / tiling.threads + 8;
   if (!tiling.specializesWarps)
     return planStaged(contraction, schedule, chip, tiling);
-  if (schedule.loop != Loop::Auto || schedule.loads != Loads::Registers ||
-      schedule.reads != Reads::Plain)
+  // Warp groups that work between their mmas can take turns at those.
+  bool mayTakeTurns =
+      schedule.waves[0] * schedule.waves[1] == 2 &&
+      (tiling.staging[0].isUnpacked || scalesSums(contraction, *instruction));
+  if (mayTakeTurns && (schedule.loop == Loop::PingPong ||
+                       (schedule.loop == Loop::Auto && n >= 64)))
+    tiling.loop = Loop::PingPong;
+  if ((schedule.loop != Loop::Auto &&
+       (!mayTakeTurns || schedule.loop == Loop::Interleaved)) ||
+      schedule.loads != Loads::Registers || schedule.reads != Reads::Plain)
     return illegal("wgmma takes no loop, loads or reads");
   return planWarpRoles(contraction, schedule, chip, tiling);
 }

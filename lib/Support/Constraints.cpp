@@ -91,6 +91,9 @@ void validateOperandType(ElementType type, bool isOfGemm,
     throwBadInput("i32 is only an output type; integer inputs are i8");
   if (type == ElementType::E8M0)
     throwBadInput("e8m0 is only the type of block scales");
+  if (isCode(type))
+    throwBadInput(toString(type),
+                  " is only for the quantised operand of a plain GEMM");
   if (isPacked(type) && !isOfGemm)
     throwBadInput("the packed type ", toString(type),
                   " is only for a GEMM's operands");
@@ -103,7 +106,7 @@ void validateOutputType(const char *what, ElementType type, ElementType left,
                         ElementType right) {
   if (type == ElementType::TF32)
     throwBadInput("tf32 is only an input type; its output is f32");
-  if (isPacked(type) || type == ElementType::E8M0)
+  if (isPacked(type) || isCode(type) || type == ElementType::E8M0)
     throwBadInput("the ", what, " type cannot be ", toString(type));
   for (ElementType operand : {left, right})
     if (isInteger(type) && !isInteger(operand))

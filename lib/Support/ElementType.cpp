@@ -16,7 +16,7 @@ struct TypeFacts {
 };
 
 // In the order of the enumeration.
-constexpr std::array<TypeFacts, 15> typeFacts = {{
+constexpr std::array<TypeFacts, 18> typeFacts = {{
     {{"f16"}, 16},
     {{"bf16"}, 16},
     {{"f32"}, 32},
@@ -32,6 +32,9 @@ constexpr std::array<TypeFacts, 15> typeFacts = {{
     {{"bf6", "e3m2"}, 6, ElementType::F32, 16},
     {{"fp4", "e2m1", "f4"}, 4, ElementType::F32, 2},
     {{"e8m0"}, 8},
+    {{"i4", "int4"}, 4, ElementType::I32, 2},
+    {{"u4", "uint4"}, 4, ElementType::I32, 2},
+    {{"u8", "uint8"}, 8, ElementType::I32},
 }};
 
 const TypeFacts &factsOf(ElementType type) {

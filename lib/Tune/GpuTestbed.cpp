@@ -187,13 +187,9 @@ GpuTestbed::open(const Request &request,
 
 Trial trialOf(Verifier &verifier, const Request &request, const Plan &plan,
               std::span<const int64_t> sizes, const TrialOptions &options) {
-  const auto &function = request.function;
-  if (!function)
-    return {verifier, request.problem, plan, options};
-  return {
-      verifier,
-      importFunction(function->source, function->fileName, plan.target, sizes),
-      plan, options};
+  if (FunctionGraph function = importRequest(request, plan.target, sizes))
+    return {verifier, function, plan, options};
+  return {verifier, request.problem, plan, options};
 }
 
 bool refusesWork(Gpu &gpu) {

@@ -23,6 +23,41 @@ class Gemcut_ProblemOp<string mnemonic, list<Trait> traits = []>
   let hasVerifier = 1;
 }
 
+def Gemcut_DequantizeOp : Gemcut_ProblemOp<"dequantize", [AttrSizedOperandSegments]> {
+  let summary = "A quantised operand of a GEMM";
+  let description = [{
+    Each element is `(code - zero) * scale`, computed in f32 and rounded to the
+    result's type. The result is never stored, so
+    only `gemcut.gemm` may use it, as a or b.
+
+    The codes are a matrix, or a batch of them, of integers or floats of up to 16
+    bits. A `block` of so many rows and columns shares one scale and one zero
+    point, and the last blocks may be partial. With `transposed`, the codes' rows
+    are the columns of the scales and of the block.
+
+    ```mlir
+    %w = gemcut.dequantize %codes scales(%s : tensor<256x4xf16>) zeros(%z : tensor<256x4xui8>)
+        block [1, 128] : tensor<256x512xui4> -> tensor<256x512xf16>
+    %d = gemcut.gemm %a, %w transposed : tensor<8x512xf16>, tensor<256x512xf16> -> tensor<8x256xf16>
+    ```
+
+    With a result of f32 and no zero points, narrow codes are multiplied as they
+    are, and the scales are applied to partial sums.
+  }];
+  let arguments = (ins
+    Gemcut_AnySizeTensor:$codes, Optional<Gemcut_AnySizeTensor>:$scales,
+    Optional<Gemcut_AnySizeTensor>:$zeros,
+    DefaultValuedAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>,
+        DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>, "{1, 1}">:$block,
+    UnitAttr:$transposed);
+  let results = (outs RankedTensorOf<[F16, BF16, F32]>:$result);
+  let assemblyFormat = [{
+    $codes (`transposed` $transposed^)? (`scales` `(` $scales^ `:` type($scales) `)`)?
+    (`zeros` `(` $zeros^ `:` type($zeros) `)`)? (`block` $block^)?
+    attr-dict `:` type($codes) `->` type($result)
+  }];
+}
+
 def Gemcut_GemmOp : Gemcut_ProblemOp<"gemm", [AttrSizedOperandSegments]> {
   let summary = "Matrix multiplication (GEMM)";
   let description = [{

@@ -150,6 +150,25 @@ def Tile_ShareOp : Tile_Op<"share", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_UnpackOp : Tile_Op<"unpack", [Pure]> {
+  let summary = "Reads integers of four bits from shared memory, as floats";
+  let description = [{
+    Each thread takes what it needs of wgmma's left operand, so that the wide
+    elements exist only in registers. The op says whether the codes are
+    `unsigned`, whatever their type.
+
+    ```mlir
+    %lhs = tile.unpack %codes : <128x128xi4> -> <128x128xbf16>
+    ```
+  }];
+  let arguments = (ins Tile_Shared:$source, UnitAttr:$is_unsigned);
+  let results = (outs Tile_Registers:$result);
+  let assemblyFormat = [{
+    (`unsigned` $is_unsigned^)? $source attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_MmaOp : Tile_Op<"mma", [
     Pure, AttrSizedOperandSegments, AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "Adds a matrix product to an accumulator";

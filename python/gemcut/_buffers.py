@@ -10,7 +10,7 @@ from ._errors import BadInput
 from ._types import ELEMENTS, U8, Sizes, TensorType, reshaped_strides
 
 _BITS = {each.name: 8 * each.bytes for each in ELEMENTS}
-_BITS |= {"tf32": 32, "fp6": 6, "bf6": 6, "fp4": 4}
+_BITS |= {"tf32": 32, "fp6": 6, "bf6": 6, "fp4": 4, "i4": 4, "u4": 4}
 
 
 @dataclass(frozen=True)

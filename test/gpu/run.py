@@ -197,6 +197,12 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
                 )
             ),
         ],
+        "quantized": [
+            gemcut(
+                "run",
+                *(str(ROOT / f"test/e2e/quantized.{kind}") for kind in ("txt", "mlir")),
+            ),
+        ],
         "hard": [gemcut("run", str(ROOT / "test/e2e/hard-problems.txt"))],
         "functions": [
             gemcut("run", *(str(ROOT / path) for path in FUNCTIONS)),

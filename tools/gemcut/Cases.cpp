@@ -165,10 +165,12 @@ std::vector<Case> listCases(const Options &options,
   DataKind data = parseDataKind(options.data).value_or(DataKind::Ordinary);
   if (data != DataKind::Ordinary &&
       std::ranges::any_of(requests, [](const Request &request) {
-        return request.function && !request.hasProblem;
+        return (request.function && !request.hasProblem) ||
+               request.problem.isQuantized();
       }))
     throwBadInput("--data ", options.data,
-                  " does not apply to an MLIR function of several ops");
+                  " does not apply to an MLIR function of several ops, or a "
+                  "quantised GEMM");
 
   std::vector<Case> cases;
   int64_t position = 0;
@@ -195,6 +197,8 @@ Case randomCase(const Options &options, uint64_t index,
   subject.data = parseDataKind(options.data)
                      .value_or(std::array{Ordinary, NonFinite, Ordinary,
                                           Extreme}[index % 4]);
+  if (subject.request.problem.isQuantized())
+    subject.data = Ordinary;
   if (random.oneIn(3))
     return subject;
   subject = random.pick(withSchedules(subject, INT32_MAX));

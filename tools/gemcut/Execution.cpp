@@ -24,10 +24,7 @@ public:
   Expected(const Case &subject, const Plan &plan)
       : problem(subject.request.problem), plan(plan) {
     const Request &request = subject.request;
-    if (!request.hasProblem)
-      function =
-          importFunction(request.function->source, request.function->fileName,
-                         plan.target, request.sizes);
+    function = importRequest(request, plan.target, request.sizes);
   }
 
   Trial trial(Verifier &verifier, const TrialOptions &options) const {
@@ -264,6 +261,8 @@ void GpuBench::enterBaselines(Contest &contest, Result &result) {
 void GpuBench::enterBare(Contest &contest, Result &result) {
   Problem problem = withoutEpilogue(result.subject.request.problem);
   try {
+    if (problem.isQuantized())
+      throwBadInput("a quantised problem is not timed without its epilogue");
     Plan plan;
     withTunedSchedules(
         tunings, {problem}, compileOptionsOf(result.subject),

@@ -87,6 +87,12 @@ struct MatrixOperand : Operand {
   }
   /// Whether the prologue only applies a scale for each block along k.
   bool isBlockScaled() const;
+  /// Where the prologue only widens codes of up to 8 bits to f32 and scales
+  /// them: a power of two of elements along k that share each scale. Else zero.
+  int64_t scaledRun() const;
+  /// Where the prologue has no other use for integers of four bits than to make
+  /// floats of them: those. Else null.
+  mlir::Value codeAsFloat() const;
   /// Whether the prologue gives zero where the views give zeros.
   bool keepsZero() const;
 };

@@ -16,6 +16,13 @@ stagedTypeOf(const MatrixOperand &operand,
              const target::MatrixInstruction &instruction);
 bool appliesScales(const MatrixOperand &operand,
                    const target::MatrixInstruction &instruction);
+/// Whether the instruction takes the operand's codes as they are stored, and
+/// each step's sums are scaled instead.
+bool scalesSums(const MatrixOperand &operand,
+                const target::MatrixInstruction &instruction);
+/// The same for either operand.
+bool scalesSums(const Contraction &contraction,
+                const target::MatrixInstruction &instruction);
 bool canMultiply(const Contraction &contraction,
                  const target::MatrixInstruction &instruction);
 

@@ -27,11 +27,13 @@ struct Staging {
   bool trims = true;
   /// Whether there is no copy, as the tile is in registers.
   bool isHeld = false;
+  /// Whether the tile has codes, which become the operand in registers.
+  bool isUnpacked = false;
 
   bool operator==(const Staging &) const = default;
 
   int64_t bytesFor(int64_t elements) const {
-    return elements * (type == ElementType::FP4 ? 4 : 8 * bytesOf(type)) / 8;
+    return elements * (bitsOf(type) == 4 ? 4 : 8 * bytesOf(type)) / 8;
   }
 };
 
@@ -179,6 +181,10 @@ inline bool canInterleave(const target::MatrixInstruction &instruction) {
 llvm::Error checkDmaCopy(const target::Chip &chip, const Staging &staging,
                          const MatrixOperand &side, const ir::Triple &covered,
                          int64_t slotBytes, int64_t threads);
+/// The longest k of a tile whose codes can be unpacked in registers, were this
+/// the left operand. Zero if they cannot.
+int64_t unpackedDepth(const MatrixOperand &operand,
+                      const target::MatrixInstruction &instruction);
 /// Completes `staging` for a copy by producer warps: with the widest swizzle
 /// with which TMA can load the tile, and failing that the widest of all.
 void planProducerCopy(Staging &staging, const MatrixOperand &side,

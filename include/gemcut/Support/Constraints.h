@@ -63,6 +63,9 @@ struct ConvDimension {
   void validateFit(size_t axis) const;
 };
 
+/// Of the rows or columns that share a scale.
+inline constexpr int64_t largestBlockSide = int64_t{1} << 28;
+
 inline constexpr int64_t largestHead = 576, longestSequence = int64_t{1} << 28;
 
 struct AttentionSizes {

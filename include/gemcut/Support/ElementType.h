@@ -31,6 +31,10 @@ enum class ElementType {
   FP4,
   /// A block scale: 2^(e - 127), or NaN for 255.
   E8M0,
+  /// The codes of quantised operands. Those of four bits lie as FP4's do.
+  I4,
+  U4,
+  U8,
 };
 
 /// The elements along k that share one block scale.
@@ -47,11 +51,14 @@ int bytesOf(ElementType type);
 /// The bytes that hold `elements` from the start of a buffer.
 int64_t bytesFor(ElementType type, int64_t elements);
 /// Rows of a packed type hold, and start at, multiples of this many elements: 2
-/// for FP4, and 16 for FP6 and BF6. It is 1 for the other types.
+/// for four bits, and 16 for FP6 and BF6. It is 1 for the other types.
 int packOf(ElementType type);
 
 bool isInteger(ElementType type);
 bool isFp8(ElementType type);
+/// Whether only dequantising gives its elements a use.
+inline bool isCode(ElementType type) { return type >= ElementType::I4; }
+inline bool isUnsigned(ElementType type) { return type >= ElementType::U4; }
 inline bool isPacked(ElementType type) { return packOf(type) > 1; }
 
 /// The type in which products of `type` are summed.

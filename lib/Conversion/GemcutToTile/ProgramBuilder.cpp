@@ -110,7 +110,8 @@ Values ProgramBuilder::loop(Loop form, Value first, Value count, int64_t step,
   ForOp op = builder.loop(first, count, step, inits, body);
   if (form != Loop::Plain) {
     op.setOrder(form == Loop::PingPong ? Order::PingPong : Order::Interleaved);
-    op.setOperandRegisters(operandBudget(own));
+    if (!own.tiling.specializesWarps)
+      op.setOperandRegisters(operandBudget(own));
   }
   return op.getResults();
 }
@@ -121,7 +122,8 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   const auto &[op, chip, contraction, schedule, tiling, merged] = member;
   const schedule::MatrixOperand &operand = contraction.operands[side];
   const schedule::Staging &staging = tiling.staging[side];
-  bool isScaled = appliesScales(operand, *tiling.instruction);
+  bool isScaled = appliesScales(operand, *tiling.instruction),
+       hasSumScales = scalesSums(operand, *tiling.instruction);
   Value row = at[side == 0 ? Rows : Cols];
   if (side == tiling.window.image && tiling.window.run > 1)
     row = arith::DivUIOp::create(builder, row, constant(tiling.window.run));
@@ -131,8 +133,9 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
       CopyOp::create(builder,
                      SharedType::get(shape, getElementType(builder.getContext(),
                                                            staging.type)),
-                     isScaled ? buffers.lookup(operand.buffer)
-                              : sourceOf(op.getInputs()[side]),
+                     isScaled || hasSumScales || staging.isUnpacked
+                         ? buffers.lookup(operand.buffer)
+                         : sourceOf(op.getInputs()[side]),
                      ValueRange{at[Batch], row, k}, viewOf(member, side),
                      covers, schedule.stages);
   copy.setTrims(tiling.specializesWarps &&
@@ -145,6 +148,8 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   copy.setRoundTf32(staging.roundsToTf32);
   copy.setOverflows(member.mayOverflow(side));
   copy.setOverlaps(staging.overlaps);
+  if (hasSumScales)
+    return {copy, {}, loadForStep(member, side, 0, {at[Batch], row, k})};
   if (!isScaled)
     return {copy};
   const schedule::Operand &scales = operand.prologueOperands[0];
@@ -157,11 +162,23 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
 
 Value ProgramBuilder::multiply(const Member &member, Operand lhs, Operand rhs,
                                Value accumulator) {
-  return MmaOp::create(
-      builder, accumulator.getType(), lhs.tile, rhs.tile, accumulator,
-      lhs.scales, rhs.scales, member.schedule.waves,
-      builder.getStringAttr(member.schedule.mma),
-      getWindowAttr(builder.getContext(), member.tiling.window));
+  Values scales = {lhs.sumScales, rhs.sumScales};
+  llvm::erase(scales, Value());
+  Value start = accumulator;
+  if (!scales.empty()) {
+    Type sum =
+        getElementType(builder.getContext(),
+                       accumulatorTypeOf(member.tiling.instruction->type()));
+    start = SplatOp::create(
+        builder, RegistersType::get(tripleOf(member.tiling.tile), sum),
+        builder.getZeroAttr(sum));
+  }
+  Value sums =
+      MmaOp::create(builder, start.getType(), lhs.tile, rhs.tile, start,
+                    lhs.scales, rhs.scales, member.schedule.waves,
+                    builder.getStringAttr(member.schedule.mma),
+                    getWindowAttr(builder.getContext(), member.tiling.window));
+  return scales.empty() ? sums : addScaled(accumulator, sums, scales);
 }
 
 Value ProgramBuilder::accumulate(const Origin &at) {
@@ -170,6 +187,12 @@ Value ProgramBuilder::accumulate(const Origin &at) {
               [&](Value k, ValueRange partial) -> Values {
                 Operand lhs = copy(own, 0, at, k);
                 Operand rhs = copy(own, 1, at, k);
+                // After both copies, which can then share their barriers.
+                if (own.tiling.staging[0].isUnpacked)
+                  lhs.tile =
+                      lhs.sumScales
+                          ? unpack(own, lhs.tile)
+                          : dequantize(own, lhs.tile, {at[Batch], at[Rows], k});
                 return {multiply(own, lhs, rhs, partial[0])};
               })[0];
 }

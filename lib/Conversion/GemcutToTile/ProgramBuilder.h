@@ -41,12 +41,21 @@ private:
               mlir::ValueRange inits,
               mlir::function_ref<Values(Value, mlir::ValueRange)> body);
 
-  /// A tile of an operand, and its block scales or null.
+  /// A tile of an operand. Its scales, for the instruction or for the sums, may
+  /// be null.
   struct Operand {
-    Value tile, scales;
+    Value tile, scales, sumScales;
   };
   /// For the tile of the member's result at `at`.
   Operand copy(const Member &member, unsigned side, const Origin &at, Value k);
+  /// Of an input of the prologue that stays the same for the step: one element
+  /// for each row of the sums, for each column, or for all.
+  Value loadForStep(const Member &member, unsigned side, unsigned number,
+                    Origin at);
+  /// The left operand from its codes, without its prologue and with it.
+  Value unpack(const Member &member, Value codes);
+  Value dequantize(const Member &member, Value codes, const Origin &at);
+  Value addScaled(Value accumulator, Value sums, mlir::ValueRange scales);
   Value multiply(const Member &member, Operand lhs, Operand rhs,
                  Value accumulator);
   /// A gemcut.prologue, or a buffer.

@@ -1,5 +1,6 @@
 #include "TileBuilder.h"
 
+#include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Scalars.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -81,7 +82,9 @@ Values TileBuilder::map(ValueRange inputs, Body body) {
   {
     InsertionGuard guard(*this);
     Values results = body(startBody(
-        *this, region, llvm::map_to_vector(inputs.getTypes(), elementOf)));
+        *this, region, llvm::map_to_vector(inputs.getTypes(), [](Type tile) {
+          return withoutSign(elementOf(tile));
+        })));
     ir::YieldOp::create(*this, results);
     for (Value result : results)
       types.push_back(RegistersType::get(shape, result.getType()));

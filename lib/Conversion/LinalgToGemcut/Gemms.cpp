@@ -5,6 +5,7 @@
 #include "gemcut/Dialect/Gemcut/Transforms/Compose.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Support/Text.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -93,6 +94,15 @@ Results lower(GemmOp op) {
     if (scales)
       operand.tensor =
           applyScales(op, operand.tensor, scales, scalesViewOf(operand.view));
+  for (auto [operand, isTransposed] :
+       llvm::zip(parts.operands, std::array{op.getTransA(), !op.getTransB()}))
+    if (auto quantized = operand.tensor.getDefiningOp<DequantizeOp>()) {
+      if (op.getSizes())
+        throwBadInput(
+            "cannot have a quantised operand and sizes on the device");
+      operand.tensor =
+          dequantizeOnLoad(op, quantized, operand.view, isTransposed);
+    }
   if (beta != 0)
     parts.epilogueOperands = {{op.getC(), addendViewOf(op)}};
   parts.sizes = op.getSizes();

@@ -27,12 +27,14 @@ namespace {
 
 using Loops = SmallVector<unsigned>;
 
-/// A value of the body that follows from one element of one tensor.
+/// A value of the body that follows from one element of one tensor, and perhaps
+/// from others that are broadcast over it, such as its scales.
 struct Term {
   Value scalar;
   OpOperand *input = nullptr;
   /// The ops of the body that compute it.
   SetVector<Operation *> steps;
+  SetVector<OpOperand *> others;
 };
 
 /// What an op joins to its total in each iteration.
@@ -58,11 +60,27 @@ std::optional<Term> termOf(LinalgOp op, Value scalar) {
     OpOperand *operand = op.getMatchingOpOperand(cast<BlockArgument>(value));
     if (op.isScalar(operand))
       continue;
-    if (op.isDpsInit(operand) || (term.input && term.input != operand))
+    if (op.isDpsInit(operand))
       return std::nullopt;
-    term.input = operand;
+    term.others.insert(operand);
   }
-  return term.input ? std::optional(term) : std::nullopt;
+  auto spans = [&](OpOperand *input) {
+    AffineMap own = op.getMatchingIndexingMap(input);
+    return llvm::all_of(term.others, [&](OpOperand *other) {
+      return other == input ||
+             (own.isProjectedPermutation() &&
+              llvm::all_of(op.getMatchingIndexingMap(other).getResults(),
+                           [&](AffineExpr index) {
+                             return own.getResultPosition(index);
+                           }));
+    });
+  };
+  const auto *widest = llvm::find_if(term.others, spans);
+  if (widest == term.others.end())
+    return std::nullopt;
+  term.input = *widest;
+  term.others.remove(term.input);
+  return term;
 }
 
 std::optional<Summand> summandOf(LinalgOp op) {
@@ -77,7 +95,8 @@ std::optional<Summand> summandOf(LinalgOp op) {
     return std::nullopt;
 
   Value joined = joiner->getOperand(joiner->getOperand(0) == total ? 1 : 0);
-  if (std::optional<Term> only = termOf(op, joined))
+  if (std::optional<Term> only = termOf(op, joined);
+      only && only->others.empty())
     return Summand{*combiner, {*only}};
   // Products are exact, whether or not the op rounds them before it widens.
   if (auto widened = joined.getDefiningOp<arith::ExtFOp>())
@@ -177,17 +196,18 @@ LoopGroups groupLoops(LinalgOp op, const Summand &summand) {
 }
 
 /// Adds an elementwise op before `op`, whose result is laid out as its first
-/// input is.
+/// input is. `maps` index the last inputs, and the others are read in order.
 Value createMap(Operation *op, ValueRange inputs, Type element,
-                function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> body) {
+                function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> body,
+                ArrayRef<AffineMap> maps = {}) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   auto like = cast<RankedTensorType>(inputs[0].getType());
   Value init = createEmpty(builder, like.clone(element));
+  SmallVector<AffineMap> all(inputs.size() + 1,
+                             builder.getMultiDimIdentityMap(like.getRank()));
+  llvm::copy(maps, all.end() - 1 - maps.size());
   return linalg::GenericOp::create(
-             builder, init.getType(), inputs, init,
-             SmallVector<AffineMap>(
-                 inputs.size() + 1,
-                 builder.getMultiDimIdentityMap(like.getRank())),
+             builder, init.getType(), inputs, init, all,
              SmallVector<utils::IteratorType>(like.getRank(),
                                               utils::IteratorType::parallel),
              [&](OpBuilder &inner, Location at, ValueRange elements) {
@@ -202,27 +222,38 @@ Value createMap(Operation *op, ValueRange inputs, Type element,
 Value operandFor(LinalgOp op, const Term &term, Type accumulatorType) {
   Value tensor = term.input->get();
   auto suits = [&](Type element) {
-    return isElementType(element) &&
+    return isElementType(element) && !isCode(elementTypeOf(element)) &&
            accumulatorTypeOf(element, element) == accumulatorType;
   };
-  if (suits(getElementTypeOrSelf(tensor)) &&
+  if (suits(getElementTypeOrSelf(tensor)) && term.others.empty() &&
       llvm::all_of(term.steps, llvm::IsaPred<arith::ExtFOp, arith::ExtSIOp>))
     return tensor;
 
   Type element =
       suits(term.scalar.getType()) ? term.scalar.getType() : accumulatorType;
+  SmallVector<Value> inputs = {tensor};
+  SmallVector<AffineMap> maps;
+  for (OpOperand *other : term.others) {
+    inputs.push_back(other->get());
+    maps.push_back(op.getMatchingIndexingMap(other).compose(
+        inverseAndBroadcastProjectedPermutation(
+            op.getMatchingIndexingMap(term.input))));
+  }
   return createMap(
-      op, tensor, element,
+      op, inputs, element,
       [&](ImplicitLocOpBuilder &scalars, ValueRange elements) {
         IRMapping mapping;
         for (OpOperand *operand : op.getDpsInputOperands())
           mapping.map(op.getMatchingBlockArgument(operand),
                       operand == term.input ? elements[0] : operand->get());
+        for (auto [other, own] : llvm::zip(term.others, elements.drop_front()))
+          mapping.map(op.getMatchingBlockArgument(other), own);
         for (Operation &step : *op.getBlock())
           if (term.steps.contains(&step))
             scalars.clone(step, mapping);
         return resize(scalars, mapping.lookup(term.scalar), element);
-      });
+      },
+      maps);
 }
 
 /// The constant that every element of `init` is, or null.

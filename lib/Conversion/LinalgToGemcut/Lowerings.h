@@ -19,6 +19,10 @@ Results lower(KhatriRaoOp op);
 /// These two add gemcut.attend ops.
 Results lower(AttentionOp op);
 Results lower(AttentionBackwardOp op);
+/// A gemcut.prologue for `user`, which sees the codes through `view`. That has
+/// k along their rows if it `isTransposed`.
+mlir::Value dequantizeOnLoad(GemmOp user, DequantizeOp op, const View &view,
+                             bool isTransposed);
 /// Gives null for any op but a linalg contraction, convolution or pooling.
 mlir::Value lowerIfContraction(mlir::Operation *candidate);
 

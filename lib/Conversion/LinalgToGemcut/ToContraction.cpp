@@ -96,6 +96,13 @@ struct ToContractionPass : impl::ToContractionBase<ToContractionPass> {
           })))
         signalPassFailure();
     });
+    getOperation().walk([&](DequantizeOp op) {
+      if (op->use_empty())
+        return op.erase();
+      if (llvm::none_of(op->getUsers(), llvm::IsaPred<GemmOp>))
+        op.emitOpError("can only give the a or b of a gemcut.gemm");
+      signalPassFailure();
+    });
   }
 };
 

@@ -16,6 +16,14 @@ namespace gemcut::lowering {
 
 static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
 
+/// Integers of four bits arrive in bytes.
+static Value asStored(Emitter &e, Value value, Type type) {
+  if (!type.isInteger(4) || getElementTypeOrSelf(value).isInteger(4))
+    return value;
+  return arith::TruncIOp::create(e, withElement(value.getType(), e.getI4Type()),
+                                 value);
+}
+
 Value Arithmetic::toVector(Value value) {
   return isVector(value)
              ? value
@@ -65,9 +73,13 @@ Value Arithmetic::widen(Value value, Type from, Type to) {
   if (length == 1 && isVector(value))
     return toVector(widen(e.elementsOf(value)[0], from, to));
   Type type = withElement(value.getType(), to);
+  value = asStored(e, value, from);
   if (to.isInteger())
     return arith::ExtSIOp::create(e, type, value);
-  if (from.isInteger())
+  if (from.isUnsignedInteger())
+    value =
+        arith::UIToFPOp::create(e, withElement(type, e.getF32Type()), value);
+  else if (from.isInteger())
     value =
         arith::SIToFPOp::create(e, withElement(type, e.getF32Type()), value);
   return resize(ir::isNarrowFloat(from) ? decode(value, from) : value, to);
@@ -172,7 +184,9 @@ Values Arithmetic::evaluate(Block &body, ValueRange arguments) {
   IRMapping values;
   for (auto [argument, value] : llvm::zip(body.getArguments(), arguments))
     // LLVM 22 miscompiles some arithmetic on vectors of one element for AMDGPU.
-    values.map(argument, length == 1 ? e.elementsOf(value)[0] : value);
+    values.map(argument,
+               asStored(e, length == 1 ? e.elementsOf(value)[0] : value,
+                        argument.getType()));
   for (Operation &step : body.without_terminator())
     values.map(step.getResult(0), apply(step, values));
   return llvm::map_to_vector(body.getTerminator()->getOperands(),

@@ -49,6 +49,7 @@ private:
   }
   LogicalResult checkLayouts(Operation *op);
   LogicalResult checkFill(FillOp op);
+  LogicalResult checkUnpack(UnpackOp op);
   LogicalResult checkReduceK(ReduceKOp op);
   LogicalResult checkWaveUser(Operation *op);
   static LogicalResult checkWaveBranch(IfOp op);
@@ -93,6 +94,21 @@ LogicalResult Checker::checkFill(FillOp op) {
       cursor && cursor.getTile() == slot &&
           (cursor.getEngine() == Engine::Tma) == bool(op.getBarriers()),
       "needs a slot of its cursor's type, and a signal exactly for TMA");
+}
+
+LogicalResult Checker::checkUnpack(UnpackOp op) {
+  LayoutAttr layout = op.getType().getLayout();
+  auto alongK =
+      llvm::filter_to_vector(layout.getThreads(), [](const Mode &mode) {
+        return mode.isAlong(ir::Cols);
+      });
+  bool takesBytes = layout.getRun() == Run{ir::Cols, 2} && alongK.size() == 1 &&
+                    alongK[0].size == 4 && alongK[0].stride == 2;
+  return require(op,
+                 takesBytes && op->getParentOfType<RolesOp>() &&
+                     op.getSource().getType().isKMajor(),
+                 "needs roles, a k_major tile, and the layout of wgmma's left "
+                 "operand");
 }
 
 LogicalResult Checker::checkReduceK(ReduceKOp op) {
@@ -223,6 +239,7 @@ LogicalResult Checker::check(Operation *op) {
                            kernel.getThreads() > chip.simds * chip.waveSize,
                        "needs roles, one team, and several warp groups");
       })
+      .Case([&](UnpackOp unpack) { return checkUnpack(unpack); })
       .Case([&](IfOp branch) { return checkWaveBranch(branch); })
       .Case([&](ReduceKOp reduce) { return checkReduceK(reduce); })
       .Case([&](ReduceOp reduce) {

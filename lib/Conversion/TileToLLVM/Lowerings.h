@@ -90,6 +90,7 @@ void lower(Kernel &kernel, tile::HandOverOp op);
 void lower(Kernel &kernel, tile::TakeTurnOp op);
 void lower(Kernel &kernel, tile::PassTurnOp op);
 void lower(Kernel &kernel, tile::MmaWaitOp op);
+void lower(Kernel &kernel, tile::UnpackOp op);
 void addInWarpGroups(Kernel &kernel, tile::ReduceKOp op, ValueRange own,
                      TakeTotal finish);
 void multiplyInWarpGroups(Kernel &kernel, tile::MmaOp op,

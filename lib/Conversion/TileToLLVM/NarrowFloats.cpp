@@ -67,7 +67,7 @@ constexpr int64_t singleInfinity = 0x7f800000, singleNaN = 0x7fc00000;
 
 Type carrierOf(Type element) {
   return ir::isNarrowFloat(element) ? IntegerType::get(element.getContext(), 8)
-                                    : element;
+                                    : ir::withoutSign(element);
 }
 
 Value decodeNarrow(Emitter &e, Value codes, FloatType type) {

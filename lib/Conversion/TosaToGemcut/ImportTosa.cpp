@@ -71,6 +71,16 @@ LogicalResult toBackwardData(tosa::TransposeConv2DOp op) {
   return success();
 }
 
+/// Upstream has no lowering for this.
+void toScaledGemm(tosa::MatmulTBlockScaledOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  op->replaceAllUsesWith(gemcut::ir::GemmOp::create(
+      builder, op.getType(), op.getAData(), op.getBData(), /*c=*/Value(),
+      op.getAScale(), op.getBScale(), /*sizes=*/Value(), /*trans_a=*/false,
+      /*trans_b=*/true, APFloat(1.0), APFloat(1.0)));
+  op.erase();
+}
+
 /// Upstream computes 1 / (1 + e^-x) in the op's own type, and in f16 the power
 /// overflows long before the result vanishes.
 void computeInF32(tosa::SigmoidOp op) {
@@ -154,6 +164,7 @@ struct ImportTosaPass : gemcut::impl::ImportTosaBase<ImportTosaPass> {
          llvm::make_early_inc_range(function.getOps<tosa::TransposeConv2DOp>()))
       if (failed(toBackwardData(op)))
         return failure();
+    function.walk(toScaledGemm);
     function.walk(computeInF32);
     function.walk(toTensorConcat);
     OpPassManager upstream = upstreamPasses();

@@ -40,7 +40,7 @@ enum MatmulAttribute {
 };
 /// A bias combines with either activation.
 enum EpilogueBits : uint32_t { ReluBit = 2, BiasBit = 4, GeluBit = 32 };
-constexpr int32_t outerVectorScale = 3;
+constexpr int32_t outerVectorScale = 3, rowBlockScale = 4, squareBlockScale = 5;
 enum LayoutAttribute { BatchCount = 5, BatchStride = 6 };
 /// The alignments of the other three matrices follow the first's.
 enum PreferenceAttribute { MaxWorkspace = 1, FirstAlignment = 5 };
@@ -195,6 +195,7 @@ private:
     uint64_t alpha = 0, beta = 0;
     bool hasNullC = false;
     DeviceBuffer bias;
+    std::vector<DeviceBuffer> blockScales;
     std::vector<std::pair<MatmulAttribute, OperandSlot>> scales;
   };
 
@@ -283,9 +284,40 @@ private:
     };
     scale("scale_b", epilogue.scaleB, FirstScalePointer, FirstScaleMode);
     scale("scale_a", epilogue.scaleA, SecondScalePointer, SecondScaleMode);
+    if (wanted.problem.isQuantized()) {
+      describeBlocks(wanted.problem, 1, FirstScalePointer, FirstScaleMode,
+                     call);
+      describeBlocks(wanted.problem, 0, SecondScalePointer, SecondScaleMode,
+                     call);
+    }
     if (epilogue.scaleD)
       call.scales.emplace_back(OutputScalePointer,
                                wanted.slot(sets, "scale_d"));
+  }
+
+  /// cuBLASLt wants its scales transposed or padded. So it gets a buffer of
+  /// ones, and is only timed.
+  void describeBlocks(const Problem &problem, size_t side,
+                      MatmulAttribute pointer, MatmulAttribute mode,
+                      Call &call) const {
+    constexpr int64_t block = 128;
+    auto [rows, depth] =
+        problem.prologues[side].block.value_or(std::array<int64_t, 2>{});
+    if (!isFp8(problem.storedType(side)) || depth != block ||
+        (rows != 1 && rows != block))
+      throw BaselineUnavailable(
+          "cuBLASLt scales blocks of 1x128 or 128x128 of two fp8 operands");
+    const auto &gemm = std::get<GemmProblem>(problem.operation);
+    std::vector<float> ones(gemm.batch *
+                                ((side == 0 ? gemm.m : gemm.n) / rows + 4) *
+                                (gemm.k / depth + 4),
+                            1);
+    DeviceBuffer &buffer =
+        call.blockScales.emplace_back(gpu, ones.size() * sizeof(float));
+    gpu.upload(buffer.address(), std::as_bytes(std::span(ones)));
+    set(setMatmul, call.operation, pointer, buffer.address());
+    set(setMatmul, call.operation, mode,
+        rows == 1 ? rowBlockScale : squareBlockScale);
   }
 
   void pointAtScales(const Call &call,

@@ -59,7 +59,9 @@ public:
     bool isSecond = rank == BaselineRank::Second;
     if (isSecond && !hasSecondBaseline(problem))
       throw BaselineUnavailable("the problem has no second baseline");
-    requireNoPrologue(problem);
+    // cuBLASLt has some blocks of scales, and refuses the others itself.
+    if (!problem.isQuantized())
+      requireNoPrologue(problem);
     gpu.synchronize();
     if (hasBandwidthBaseline(problem))
       return pickFastest(gpu, kernels().streams(sets), sets);

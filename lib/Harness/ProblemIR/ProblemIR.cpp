@@ -69,6 +69,30 @@ Value castOperand(FunctionWriter &writer, const Problem &problem, size_t side,
   return generic.finish()[0];
 }
 
+/// The same for a GEMM's quantised operand.
+Value dequantize(FunctionWriter &writer, const Problem &problem, size_t side,
+                 Value codes, bool isTransposed) {
+  auto type = cast<RankedTensorType>(codes.getType());
+  std::vector<Operand> operands = operandsOf(problem);
+  auto add = [&](const std::string &name) {
+    const Operand &operand = *llvm::find_if(
+        operands, [&](const Operand &each) { return each.name == name; });
+    ir::Integers shape =
+        llvm::map_to_vector<8>(operand.axes, std::mem_fn(&Axis::size));
+    return writer.addInput(
+        name, RankedTensorType::get(ArrayRef(shape).take_back(type.getRank()),
+                                    writer.typeOf(operand.type)));
+  };
+  const Prologue &prologue = problem.prologues[side];
+  Value scales =
+      prologue.block ? add(side == 0 ? "scale_a" : "scale_b") : Value();
+  Value zeros = prologue.zeros ? add(side == 0 ? "zero_a" : "zero_b") : Value();
+  return ir::DequantizeOp::create(
+      writer.builder, type.clone(writer.typeOf(problem.dequantizedType(side))),
+      codes, scales, zeros,
+      prologue.block.value_or(std::array<int64_t, 2>{1, 1}), isTransposed);
+}
+
 void write(FunctionWriter &writer, const Problem &problem,
            const GemmProblem &gemm, bool grouped = false) {
   ImplicitLocOpBuilder &builder = writer.builder;
@@ -99,7 +123,10 @@ void write(FunctionWriter &writer, const Problem &problem,
 
   std::array<Value, 2> operands, scales;
   for (size_t side : {0, 1}) {
-    operands[side] = castOperand(writer, problem, side, stored[side]);
+    operands[side] = problem.isQuantized(side)
+                         ? dequantize(writer, problem, side, stored[side],
+                                      side == 0 ? gemm.transA : !gemm.transB)
+                         : castOperand(writer, problem, side, stored[side]);
     int64_t rows = side == 0 ? gemm.m : gemm.n, blocks = gemm.k / scaleBlock;
     if (problem.prologues[side].blockScales)
       scales[side] = writer.addInput(

@@ -119,6 +119,20 @@ std::vector<Operand> withFused(const Problem &problem, const FusedShape &shape,
         dense("block_scale_" + letter, ElementType::E8M0,
               shape.batched({side == 0 ? shape.rows : shape.features,
                              shape.depth / scaleBlock})));
+    if (!prologue.block)
+      continue;
+    auto count = [](int64_t size, int64_t side) {
+      return size / side + (size % side != 0);
+    };
+    std::vector<int64_t> blocks = shape.batched(
+        {count(side == 0 ? shape.rows : shape.features, (*prologue.block)[0]),
+         count(shape.depth, (*prologue.block)[1])});
+    add(true, dense("scale_" + letter, ElementType::F32, blocks));
+    add(prologue.zeros,
+        dense("zero_" + letter,
+              isUnsigned(problem.storedType(side)) ? ElementType::U8
+                                                   : ElementType::I8,
+              blocks));
   }
 
   const Epilogue &epilogue = problem.epilogue;

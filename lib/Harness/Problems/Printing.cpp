@@ -152,7 +152,12 @@ std::string describe(const KhatriRaoProblem &product) {
 std::string describe(const Prologue &prologue, char operand) {
   return concat(ifSet(concat("cast-", operand), prologue.cast),
                 ifOn(concat("prescale-", operand), prologue.prescale),
-                ifOn(concat("block-scale-", operand), prologue.blockScales));
+                ifOn(concat("block-scale-", operand), prologue.blockScales),
+                prologue.block
+                    ? concat(" --scale-", operand, " ", (*prologue.block)[0],
+                             "x", (*prologue.block)[1])
+                    : "",
+                ifOn(concat("zero-", operand), prologue.zeros));
 }
 
 std::string describe(const Epilogue &epilogue) {

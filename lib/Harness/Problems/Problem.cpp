@@ -63,7 +63,22 @@ ElementType defaultOutType(const Problem &problem) {
   for (size_t operand : {0, 1})
     if (!isInteger(problem.storedType(operand)))
       return defaultOutType(problem.storedType(operand));
-  return ElementType::F16;
+  return problem.isQuantized() ? ElementType::F32 : ElementType::F16;
+}
+
+ElementType Problem::dequantizedType(size_t operand) const {
+  using enum ElementType;
+  ElementType own = storedType(operand),
+              other =
+                  prologues[1 - operand].cast.value_or(storedType(1 - operand));
+  if (bitsOf(own) == 16)
+    return own;
+  // Only plain scales can wait for the partial sums.
+  const Prologue &prologue = prologues[operand];
+  bool scalesSums = prologue.block && !prologue.zeros;
+  if (bitsOf(other) == 16)
+    return scalesSums && (*prologue.block)[1] % 64 == 0 ? F32 : other;
+  return bitsOf(other) > 16 || scalesSums ? F32 : BF16;
 }
 
 bool multipliesIntegers(const Problem &problem) {

@@ -20,6 +20,7 @@ enum class Kind {
   NarrowGemm,
   NarrowConv,
   PackedGemm,
+  QuantizedGemm,
   DeviceSizes,
   Ragged,
   Grouped,
@@ -31,7 +32,7 @@ enum class Kind {
 
 Kind randomKind(Random &random) {
   // In the order of Kind.
-  constexpr int percents[] = {21, 40, 6, 4, 6, 3, 3, 4, 2, 2, 2, 7};
+  constexpr int percents[] = {19, 36, 6, 4, 6, 6, 3, 3, 4, 2, 2, 2, 7};
   int kind = 0;
   for (int64_t left = random.between(0, 99); left >= percents[kind]; ++kind)
     left -= percents[kind];
@@ -109,6 +110,29 @@ void drawPackedTypes(Random &random, Problem &problem) {
   problem.outType = randomFloat(random, 1);
 }
 
+void drawQuantizedTypes(Random &random, Problem &problem) {
+  auto code = [&] {
+    return random.pick({I4, I4, U4, U8, I8, E4M3, E4M3, E4M3FNUZ, FP4});
+  };
+  ElementType weights = code();
+  setOperandTypes(problem,
+                  random.oneIn(2)   ? random.pick({F16, BF16})
+                  : random.oneIn(2) ? weights
+                                    : code(),
+                  weights);
+  for (size_t i : {0, 1}) {
+    if (i == 0 ? bitsOf(problem.type) == 16 || random.oneIn(4)
+               : isCode(weights) && random.oneIn(6))
+      continue;
+    problem.prologues[i].block = {random.pick({1, 1, 1, 3, 16, 128}),
+                                  random.pick({1, 24, 32, 64, 128, 128, 4096})};
+    problem.prologues[i].zeros =
+        isInteger(problem.storedType(i)) && random.oneIn(3);
+  }
+  // Codes with no scale would overflow f16.
+  problem.outType = random.pick({BF16, F32});
+}
+
 void drawTypes(Random &random, Kind kind, Problem &problem) {
   if (kind == Kind::Attention) {
     problem.type = random.oneIn(10) ? randomFp8(random)
@@ -119,6 +143,8 @@ void drawTypes(Random &random, Kind kind, Problem &problem) {
     problem.type = randomFloat(random, 2);
     problem.outType =
         random.oneIn(2) ? defaultOutType(problem) : randomFloat(random, 2);
+  } else if (kind == Kind::QuantizedGemm) {
+    drawQuantizedTypes(random, problem);
   } else if (kind == Kind::PackedGemm ||
              (kind == Kind::Grouped && random.oneIn(8))) {
     drawPackedTypes(random, problem);
@@ -247,6 +273,8 @@ Epilogue randomEpilogue(Random &random, const Problem &problem) {
   if (!admitted)
     return {};
   const Terms &terms = *admitted;
+  if (problem.isQuantized())
+    return {.bias = true, .activation = random.pick({None, Relu})};
   auto scale = [&](bool mayBeVector) {
     if (!random.oneIn(4))
       return ScaleShape::None;

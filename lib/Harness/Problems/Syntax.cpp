@@ -204,10 +204,29 @@ decltype(Problem::operation) readOperation(std::string_view operation,
   return KhatriRaoProblem{flags.integers("rows"), flags.integer("cols")};
 }
 
+/// Nothing for the scales that the epilogue applies.
+std::optional<std::array<int64_t, 2>> readBlock(const Flags &flags,
+                                                char operand) {
+  std::string name = concat("scale-", operand),
+              text = toLower(flags.text(name, ""));
+  if (text.find_first_of("0123456789") == std::string::npos)
+    return std::nullopt;
+  std::vector<std::string_view> sides = splitAt(text, "x");
+  std::optional<int64_t> rows = parseInteger(sides[0]),
+                         depth = parseInteger(sides.back());
+  if (sides.size() != 2 || !rows || !depth)
+    throwBadInput("--", name,
+                  " takes scalar, vector, or a block such as 1x128, not ",
+                  quote(text));
+  return std::array{*rows, *depth};
+}
+
 Prologue readPrologue(const Flags &flags, char operand) {
   return {.cast = readType(flags, concat("cast-", operand)),
           .prescale = flags.isOn(concat("prescale-", operand)),
-          .blockScales = flags.isOn(concat("block-scale-", operand))};
+          .blockScales = flags.isOn(concat("block-scale-", operand)),
+          .block = readBlock(flags, operand),
+          .zeros = flags.isOn(concat("zero-", operand))};
 }
 
 /// One of an enumeration's values up to `last`, by name; by default the first.
@@ -223,11 +242,17 @@ Enum readChoice(const Flags &flags, std::string_view name, Enum last) {
 }
 
 Epilogue readEpilogue(const Flags &flags) {
+  auto scale = [&](char operand) {
+    return readBlock(flags, operand)
+               ? ScaleShape::None
+               : readChoice(flags, concat("scale-", operand),
+                            ScaleShape::Vector);
+  };
   Epilogue epilogue = {
       .bias = flags.isOn("bias"),
       .alphaVector = flags.isOn("alpha-vec"),
-      .scaleA = readChoice(flags, "scale-a", ScaleShape::Vector),
-      .scaleB = readChoice(flags, "scale-b", ScaleShape::Vector),
+      .scaleA = scale('a'),
+      .scaleB = scale('b'),
       .scaleC = flags.isOn("scale-c"),
       .scaleD = flags.isOn("scale-d"),
       .residual = flags.isOn("residual"),

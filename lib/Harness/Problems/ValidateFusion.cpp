@@ -10,12 +10,40 @@
 namespace gemcut {
 namespace {
 
+void validateQuantized(const Problem &problem, size_t operand) {
+  ElementType type = problem.storedType(operand);
+  const Prologue &prologue = problem.prologues[operand];
+  char letter = "ab"[operand];
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  if (!gemm || hasSizesOnDevice(*gemm))
+    throwBadInput(
+        "a quantised operand needs a plain GEMM, with no groups, ragged "
+        "rows or sizes on the device");
+  if (bitsOf(type) > 16 || type == ElementType::E8M0 || prologue.cast ||
+      prologue.prescale || prologue.blockScales)
+    throwBadInput("a quantised ", letter,
+                  " has a type of up to 16 bits, and no cast or E8M0 scales");
+  if (problem.epilogue.biasGradient ==
+      (operand == 0 ? BiasGradient::A : BiasGradient::B))
+    throwBadInput("a bias gradient cannot come from the quantised ", letter);
+  if (prologue.zeros && !(prologue.block && isInteger(type)))
+    throwBadInput("--zero-", letter, " needs an integer type, and --scale-",
+                  letter, " RxK");
+  if (!prologue.block)
+    return;
+  auto [rows, depth] = *prologue.block;
+  requireInRange("the rows of a block", rows, 1, largestBlockSide);
+  requireInRange("the k of a block", depth, 1, largestBlockSide);
+}
+
 void validateOperand(const Problem &problem, size_t operand,
                      const GemmProblem *gemm) {
   using enum ElementType;
   ElementType type = problem.storedType(operand);
   char letter = "ab"[operand];
   bool isLimited = gemm && hasSizesOnDevice(*gemm);
+  if (problem.isQuantized(operand) || problem.prologues[operand].zeros)
+    return validateQuantized(problem, operand);
   validateOperandType(type, gemm != nullptr, isLimited);
 
   const Prologue &prologue = problem.prologues[operand];

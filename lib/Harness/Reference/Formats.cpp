@@ -21,10 +21,13 @@ Storage storageOf(ElementType type) {
     break;
   case F64:
     return {Ieee, 64, 52, 1023};
+  case I4:
   case I8:
-    return {Integer, 8};
   case I32:
-    return {Integer, 32};
+    return {Integer, static_cast<decltype(Storage::bits)>(bitsOf(type))};
+  case U4:
+  case U8:
+    return {Unsigned, static_cast<decltype(Storage::bits)>(bitsOf(type))};
   case E4M3:
     return {HighestIsNan, 8, 3, 7};
   case E5M2:
@@ -50,6 +53,8 @@ Format formatOf(ElementType type) {
   int bits = storage.bits, fraction = storage.fraction;
   if (storage.coding == Coding::Integer)
     return {bits - 1, 1, bits - 1, std::ldexp(1, bits - 1) - 1};
+  if (storage.coding == Coding::Unsigned)
+    return {bits, 1, bits, std::ldexp(1, bits) - 1};
   if (storage.coding == Coding::Exponent)
     return {1, 1 - storage.bias, 1 + storage.bias, std::ldexp(1, storage.bias)};
   int digits = fraction + 1;
@@ -63,8 +68,8 @@ Format formatOf(ElementType type) {
 Grid gridOf(ElementType type) {
   Format format = formatOf(type);
   double highest = format.highest;
-  if (isInteger(type))
-    return {0, 1, -highest - 1, highest, -highest - 1, highest};
+  if (double lowest = isUnsigned(type) ? 0 : -highest - 1; isInteger(type))
+    return {0, 1, lowest, highest, lowest, highest};
   double beyond =
       bitsOf(type) < 16 ? highest : std::numeric_limits<double>::infinity();
   Grid grid = {0, 0, -highest, highest, -beyond, beyond};

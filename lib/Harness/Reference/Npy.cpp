@@ -44,10 +44,11 @@ int64_t itemBytes(std::string_view type) {
 } // namespace
 
 std::string npyTypeFor(ElementType type) {
-  return type == ElementType::I8    ? "|i1"
-         : type == ElementType::I32 ? "<i4"
-         : type == ElementType::F64 ? "<f8"
-                                    : "<f4";
+  return isUnsigned(type)                                     ? "|u1"
+         : type == ElementType::I8 || type == ElementType::I4 ? "|i1"
+         : type == ElementType::I32                           ? "<i4"
+         : type == ElementType::F64                           ? "<f8"
+                                                              : "<f4";
 }
 
 NpyArray parseNpy(std::string_view bytes) {

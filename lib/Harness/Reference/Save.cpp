@@ -22,6 +22,8 @@ void gather(std::span<const Axis> axes, ElementType type, const char *memory,
     auto wide =
         static_cast<float>(decodeOnHost(storageOf(type), memory, offset));
     data.append(reinterpret_cast<const char *>(&wide), sizeof wide);
+  } else if (isPacked(type)) {
+    data += static_cast<char>(decodeOnHost(storageOf(type), memory, offset));
   } else {
     data.append(memory + offset * bytesOf(type), bytesOf(type));
   }

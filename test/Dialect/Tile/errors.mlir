@@ -685,3 +685,14 @@ tile.kernel @f(%a: memref<4096xf32>) {
         : !tile.shared<64x64xf32>, !tile.shared<64x64xf32>, !tile.registers<64x64xf32>
   }
 }
+
+// -----
+
+#view = #gemcut.view<[] x [64] x [64], (i, j) -> (i, j), bounds [64, 64], strides [64, 1], align 16>
+tile.kernel @f(%a: memref<4096xi8>) {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    %x = tile.copy %a[%batch, %row, %col] : memref<4096xi8> via #view -> <64x64xi8>
+    // expected-error @+1 {{turns integers of four bits into f16 or bf16}}
+    %y = tile.unpack %x : <64x64xi8> -> <64x64xf16>
+  }
+}

@@ -129,7 +129,8 @@ TEST(Compiler, ProblemsReadBackFromTheirIR) {
     Problem problem = randomProblem(seed);
     // These read back as functions.
     if (std::holds_alternative<GroupedGemmProblem>(problem.operation) ||
-        std::holds_alternative<AttentionProblem>(problem.operation))
+        std::holds_alternative<AttentionProblem>(problem.operation) ||
+        problem.isQuantized())
       continue;
     // These are further ops.
     problem.epilogue = {};

@@ -18,7 +18,10 @@ namespace {
 const std::string target = "gfx942";
 
 Problem problemOf(const std::string &flags) {
-  return readCommand(splitWords("attention --heads 2 --seq-q 40 --seq-k 300 --head-dim 16 " + flags))
+  return readCommand(
+             splitWords(
+                 "attention --heads 2 --seq-q 40 --seq-k 300 --head-dim 16 " +
+                 flags))
       .front()
       .problem;
 }

@@ -195,12 +195,15 @@ TEST(Suites, TheSamplesUseEveryFusedTermAndOperation) {
     all += concat(" ", toString(request), " ");
   using enum ProblemFlag::Scope;
   for (const ProblemFlag &flag : problemFlags())
-    if (flag.scope == Prologue || flag.scope == Fused) {
+    // hipBLASLt has no zero points.
+    if ((flag.scope == Prologue || flag.scope == Fused) &&
+        !flag.name.starts_with("zero-")) {
       EXPECT_NE(all.find(concat(" --", flag.name, " ")), std::string::npos)
           << flag.name;
     }
   for (std::string_view operation : operationNames)
-    EXPECT_EQ(all.find(concat(" ", operation, " ")) == std::string::npos, operation == "attention");
+    EXPECT_EQ(all.find(concat(" ", operation, " ")) == std::string::npos,
+              operation == "attention");
 }
 
 TEST(Suites, EveryRowIsValidInEveryDirection) {

@@ -325,7 +325,8 @@ TEST(MixedLog, NoLoggedProblemGoesMissing) {
                           "-head_dim_qk 4 -head_dim_v 4 -sliding_window_size 4";
   for (const auto &[line, cause] : Pairs{
            {attention, "-sliding_window_size"},
-           {"gfx942\t304\t" + attention + "\tattn:v1:1", "-sliding_window_size"},
+           {"gfx942\t304\t" + attention + "\tattn:v1:1",
+            "-sliding_window_size"},
            {"INFO - tuning gfx942 304 " + attention, "-sliding_window_size"},
            {"-t f16 -n 1 -c 1 -H 8 -W 8 -k 4 -gemmO 4", "convolution needs -y"},
            {"rocmlir-gen --operation gemm -m 4", "rocmlir-gen's"},

@@ -378,15 +378,19 @@ TEST(Rocmlir, WhatIsLeftOutIsSwept) {
 }
 
 TEST(Rocmlir, AttentionHasNoScaleAndItsMaskAtTheTopLeft) {
-  std::string sizes = " -seq_len_q 5 -seq_len_k 7 -head_dim_qk 8 -head_dim_v 16";
+  std::string sizes =
+      " -seq_len_q 5 -seq_len_k 7 -head_dim_qk 8 -head_dim_v 16";
   std::string ours = " --seq-q 5 --seq-k 7 --head-dim 8 --head-dim-v 16";
   expectRestated(
       "", "",
-      {{"-t f16 -transQ false -transK true -transV false -transO false -causal true "
-        "-g 3 -num_heads_q 4 -num_heads_kv 2 -with-attn-bias true" + sizes,
+      {{"-t f16 -transQ false -transK true -transV false -transO false -causal "
+        "true "
+        "-g 3 -num_heads_q 4 -num_heads_kv 2 -with-attn-bias true" +
+            sizes,
         "attention --batch 3 --heads 4 --kv-heads 2" + ours +
             " --causal --top-left --scale 1 --score-bias --type f16"},
-       {"-t bf16 -transQ true -transK false -transV false -transO false -g 1" + sizes,
+       {"-t bf16 -transQ true -transK false -transV false -transO false -g 1" +
+            sizes,
         "attention --batch 1 --heads 1" + ours +
             " --scale 1 --trans-q --trans-k --type bf16"}});
 }

@@ -54,8 +54,9 @@ struct Bench {
       int64_t elements = 0;
       for (const Operand &operand : operandsOf(problem))
         elements += operand.isOutput ? operand.elements() : 0;
-      // The model kernel has no attention.
-      if (multiplyAddsOf(problem) > mostMultiplyAdds || elements > mostElements ||
+      // The model kernel has no attention, and no quantised operands.
+      if (problem.isQuantized() || multiplyAddsOf(problem) > mostMultiplyAdds ||
+          elements > mostElements ||
           std::holds_alternative<AttentionProblem>(problem.operation))
         continue;
       --count;

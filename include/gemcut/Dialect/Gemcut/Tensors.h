@@ -19,6 +19,8 @@ ElementType elementTypeOf(mlir::Type type, bool tf32 = false);
 mlir::Type accumulatorTypeOf(mlir::Type left, mlir::Type right);
 /// The size of an element of a scalar or shaped type; 1 where it is packed.
 int64_t elementBytesOf(mlir::Type type);
+/// The type in which `arith` takes an element.
+mlir::Type withoutSign(mlir::Type type);
 /// Whether `type` is a float of at most eight bits.
 bool isNarrowFloat(mlir::Type type);
 

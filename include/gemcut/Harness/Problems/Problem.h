@@ -166,6 +166,11 @@ struct Prologue {
   /// multiple of scaleBlock: multiplies by the packed E8M0 block_scale_a
   /// [batch,m,k/32] or block_scale_b [batch,n,k/32].
   bool blockScales = false;
+  /// For a plain GEMM: so many rows of a, or features of b, and elements along
+  /// k share an f32 of scale_a [batch, m / rows, k / depth], rounded up. With
+  /// `zeros`, they first lose an element of zero_a, of that shape.
+  std::optional<std::array<int64_t, 2>> block;
+  bool zeros = false;
 
   bool operator==(const Prologue &) const = default;
 };
@@ -240,8 +245,16 @@ struct Problem {
     return operand == 0 ? type : secondType.value_or(type);
   }
   ElementType multipliedType(size_t operand) const {
-    return prologues[operand].cast.value_or(storedType(operand));
+    return isQuantized(operand)
+               ? dequantizedType(operand)
+               : prologues[operand].cast.value_or(storedType(operand));
   }
+  /// Whether the operand passes through gemcut.dequantize, and what that gives.
+  bool isQuantized(size_t operand) const {
+    return prologues[operand].block || isCode(storedType(operand));
+  }
+  bool isQuantized() const { return isQuantized(0) || isQuantized(1); }
+  ElementType dequantizedType(size_t operand) const;
 
   bool operator==(const Problem &) const = default;
 };

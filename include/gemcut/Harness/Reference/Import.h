@@ -5,6 +5,7 @@
 #ifndef GEMCUT_HARNESS_REFERENCE_IMPORT_H
 #define GEMCUT_HARNESS_REFERENCE_IMPORT_H
 
+#include "gemcut/Harness/Problems/Reading.h"
 #include "gemcut/Harness/Reference/Verifier.h"
 
 namespace gemcut {
@@ -15,6 +16,11 @@ namespace gemcut {
 FunctionGraph importFunction(std::string_view source, std::string_view fileName,
                              std::string_view target,
                              std::span<const int64_t> sizes = {});
+
+/// What `request` is held against, if that is a function and not its problem.
+/// Else null.
+FunctionGraph importRequest(const Request &request, std::string_view target,
+                            std::span<const int64_t> sizes);
 
 } // namespace gemcut
 

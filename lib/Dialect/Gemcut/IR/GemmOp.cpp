@@ -114,6 +114,46 @@ static void checkGemm(GemmOp op) {
   checkStorage(op.getResult(), 'd');
 }
 
+static void checkDequantize(DequantizeOp op) {
+  RankedTensorType type = op.getCodes().getType();
+  int64_t rank = type.getRank();
+  require(rank == 2 || rank == 3,
+          "the codes must have rank 2, or rank 3 for a batch");
+  Matrix codes =
+      readMatrix(op.getCodes(), op.getTransposed(), rank, "the codes");
+  require(bitsOf(elementOf(op.getCodes())) <= 16 &&
+              elementOf(op.getCodes()) != ElementType::E8M0,
+          "the codes must be integers or floats of up to 16 bits");
+  require(op.getType() == type.clone(op.getType().getElementType()),
+          "the result must have the shape and the strides of the codes");
+  checkStorage(op.getCodes(), 'q');
+
+  for (int64_t side : op.getBlock())
+    requireInRange("a side of the block", side, 1, largestBlockSide);
+  std::array blocks = {codes.batch,
+                       llvm::divideCeilSigned(codes.rows, op.getBlock()[0]),
+                       llvm::divideCeilSigned(codes.cols, op.getBlock()[1])};
+  for (auto [tensor, name] :
+       {std::pair<Value, StringRef>{op.getScales(), "the scales"},
+        {op.getZeros(), "the zero points"}}) {
+    if (!tensor)
+      continue;
+    ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+    requireEqual(std::ssize(shape), rank, "the rank of " + name);
+    for (auto [size, wanted, word] :
+         llvm::zip(llvm::reverse(shape), llvm::reverse(blocks),
+                   std::array{"number of columns", "number of rows", "batch"}))
+      requireEqual(size, wanted, Twine("the ") + word + " of " + name);
+    ElementType element = elementOf(tensor);
+    require(!isPacked(element) && element != ElementType::F64,
+            name + " must have elements of 8 to 32 bits");
+  }
+}
+
+LogicalResult DequantizeOp::verify() {
+  return verifyStatic(*this, checkDequantize);
+}
+
 LogicalResult GemmOp::verify() { return verifyStatic(*this, checkGemm); }
 
 } // namespace gemcut::ir

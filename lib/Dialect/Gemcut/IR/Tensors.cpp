@@ -24,7 +24,11 @@ Type getElementType(MLIRContext *context, ElementType type) {
     return builder.getF64Type();
   case ElementType::I8:
   case ElementType::I32:
+  case ElementType::I4:
     return builder.getIntegerType(bitsOf(type));
+  case ElementType::U4:
+  case ElementType::U8:
+    return builder.getIntegerType(bitsOf(type), /*isSigned=*/false);
   case ElementType::E4M3:
     return builder.getType<Float8E4M3FNType>();
   case ElementType::E5M2:
@@ -67,6 +71,12 @@ Type accumulatorTypeOf(Type left, Type right) {
 
 int64_t elementBytesOf(Type type) {
   return (getElementTypeOrSelf(type).getIntOrFloatBitWidth() + 7) / 8;
+}
+
+Type withoutSign(Type type) {
+  return type.isUnsignedInteger()
+             ? IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth())
+             : type;
 }
 
 bool isNarrowFloat(Type type) {

@@ -43,6 +43,19 @@ static bool haveOneShape(const View &left, const View &right) {
   });
 }
 
+/// The last block of scales may overhang its operand.
+static bool covers(const View &outer, const View &inner) {
+  return llvm::all_of(allGroups, [&](Group group) {
+    Size own = outer.size(group), wanted = inner.size(group);
+    return own == wanted ||
+           (group != Batch && !outer.extents[group].empty() &&
+            outer.extents[group].back().isStatic() &&
+            own == roundUp(wanted,
+                           std::max<int64_t>(
+                               1, outer.extents[group].back().staticValue())));
+  });
+}
+
 LogicalResult verifyMatrixOperands(Operation *op, ValueRange operands,
                                    ArrayRef<View> views) {
   if (operands.size() > 2)
@@ -59,7 +72,7 @@ LogicalResult verifyMatrixOperands(Operation *op, ValueRange operands,
     if (auto prologue = operand.getDefiningOp<PrologueOp>()) {
       stored = prologue.getSource().getType();
       for (const View &own : viewsIn(prologue.getExtraViewsAttr()))
-        if (!haveOneShape(own, view))
+        if (!covers(own, view))
           return prologue.emitOpError(
               "has an operand whose shape is not its source's");
     }
@@ -152,7 +165,13 @@ static LogicalResult verifyStep(Operation &step, StringRef place) {
   if (step.getAttr("roundingmode"))
     return step.emitOpError("cannot be part of ")
            << place << " with a rounding mode; kernels round to nearest even";
-  if (convertsNarrowFloat(step))
+  bool widensCode =
+      llvm::is_contained<StringRef>(
+          {"arith.extsi", "arith.extui", "arith.sitofp", "arith.uitofp"},
+          step.getName().getStringRef()) &&
+      step.getOperand(0).getType().isInteger(4) &&
+      isMachineScalar(step.getResult(0).getType());
+  if (convertsNarrowFloat(step) || widensCode)
     return success();
   if (llvm::any_of(step.getOperandTypes(), isNarrowFloat) ||
       llvm::any_of(step.getResultTypes(), isNarrowFloat) ||
@@ -183,11 +202,12 @@ LogicalResult verifyArithmetic(Operation *op, Region &region, Type first,
                                TypeRange others, TypeRange outputs) {
   StringRef place = isa<PrologueOp>(op) ? "a prologue" : "an epilogue";
   auto elementsOf = [](TypeRange types) {
-    return llvm::map_to_vector(
-        types, [](Type type) { return getElementTypeOrSelf(type); });
+    return llvm::map_to_vector(types, [](Type type) {
+      return withoutSign(getElementTypeOrSelf(type));
+    });
   };
   SmallVector<Type> arguments = elementsOf(others);
-  arguments.insert(arguments.begin(), getElementTypeOrSelf(first));
+  arguments.insert(arguments.begin(), withoutSign(getElementTypeOrSelf(first)));
   if (!llvm::equal(region.getArgumentTypes(), arguments))
     return op->emitOpError("needs ")
            << place << " that takes (" << arguments << ")";

@@ -142,6 +142,16 @@ LogicalResult ShareOp::verify() {
   return success();
 }
 
+LogicalResult UnpackOp::verify() {
+  SharedType codes = getSource().getType();
+  if (codes.getShape() != getType().getShape() || codes.getBatch() != 1)
+    return emitOpError("must keep the shape, of one matrix");
+  if (!codes.getElementType().isInteger(4) ||
+      !isa<Float16Type, BFloat16Type>(getType().getElementType()))
+    return emitOpError("turns integers of four bits into f16 or bf16");
+  return success();
+}
+
 static LogicalResult verifyMma(Operation *op, Type lhs, Type rhs,
                                RegistersType accumulator, WindowAttr window) {
   Triple left = shapeOf(lhs), right = shapeOf(rhs);

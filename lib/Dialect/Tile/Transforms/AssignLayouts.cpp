@@ -173,7 +173,8 @@ LogicalResult assignLayouts(KernelOp kernel, const target::Chip &chip) {
   kernel.walk(shareRightOperand);
   SmallVector<CopyOp> copies = collect<CopyOp>(kernel);
   for (CopyOp copy : copies)
-    if (!llvm::all_of(copy->getUsers(), llvm::IsaPred<MmaOp>))
+    if (!llvm::all_of(copy->getUsers(), llvm::IsaPred<MmaOp>) &&
+        !llvm::all_of(copy->getUsers(), llvm::IsaPred<UnpackOp>))
       return copy.emitOpError("must be an operand of tile.mma");
 
   FailureOr<bool> specializes = planThreads(kernel, chip);
@@ -210,7 +211,8 @@ LogicalResult assignLayouts(KernelOp kernel, const target::Chip &chip) {
   }
   // An instruction that reads shared memory knows only the plain swizzle.
   for (Value tile : shared)
-    if (auto mma = cast<MmaOp>(*tile.user_begin());
+    if (auto mma = dyn_cast<MmaOp>(*tile.user_begin());
+        mma &&
         !chip.findInstruction(*mma.getInstruction())->readsSharedMemory() &&
         failed(assignSkew(tile, chip)))
       return failure();

@@ -1,6 +1,7 @@
 #include "AsyncMmas.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -183,12 +184,16 @@ void takeTurns(ForOp loop) {
 
 void makeMmasAsync(Block &consumers, const target::Chip &chip) {
   llvm::SetVector<Block *> blocks;
-  // One that keeps few digits must widen each step's result at once.
+  // One that keeps few digits must widen its result at once, to add it to
+  // others.
   for (MmaOp mma : collect<MmaOp>(consumers)) {
     const target::MatrixInstruction *instruction =
         chip.findInstruction(mma.getInstruction().value_or(""));
+    auto start = mma.getAccumulator().getDefiningOp<SplatOp>();
+    bool standsAlone =
+        start && matchPattern(start.getValue(), m_AnyZeroFloat());
     mma.setAsync(instruction && instruction->readsSharedMemory() &&
-                 instruction->mostTerms == 0);
+                 (instruction->mostTerms == 0 || standsAlone));
     blocks.insert(mma->getBlock());
   }
   for (Block *block : blocks) {

@@ -17,10 +17,9 @@ namespace gemcut::tile {
 static int64_t rowsPerWave(CopyOp op) {
   int64_t rows = op.getType().getHeight();
   for (OpOperand &use : op->getUses())
-    rows = std::gcd(
-        rows,
-        op.getType().getHeight() /
-            cast<MmaOp>(use.getOwner()).getWaves()[use.getOperandNumber()]);
+    if (auto mma = dyn_cast<MmaOp>(use.getOwner()))
+      rows = std::gcd(rows, op.getType().getHeight() /
+                                mma.getWaves()[use.getOperandNumber()]);
   return rows;
 }
 
@@ -99,6 +98,8 @@ LogicalResult planCopy(CopyOp op, const target::Chip &chip,
     return failure();
   if (staging.swizzleBytes < 32)
     return op.emitOpError("needs lines that are multiples of 32 bytes");
+  if (isa<UnpackOp>(*op->user_begin()) && *engine != Engine::Tma)
+    return op.emitOpError("needs TMA to feed a tile.unpack");
   op.setEngine(engine);
   op.getResult().setType(tile.with(
       SwizzleAttr::get(op.getContext(), staging.kMajor ? Major::K : Major::Mn,

@@ -62,6 +62,17 @@ SmallVector<Handoff> handoffsIn(Block &program) {
   return handoffs;
 }
 
+/// An arrival does not wait for a thread's loads, which TMA could then
+/// overtake. So a slot that is unpacked stays full until the mma has its
+/// operand.
+SmallVector<Operation *> readersOf(Value slot) {
+  SmallVector<Operation *> readers(slot.getUsers());
+  for (size_t i = 0; i < readers.size(); ++i)
+    if (isa<UnpackOp, MapOp>(readers[i]))
+      llvm::append_range(readers, readers[i]->getUsers());
+  return readers;
+}
+
 /// Adds both sides' waits and arrivals to the one program.
 void synchronize(Handoff &handoff, KernelOp kernel, const target::Chip &chip) {
   auto &[barriers, stage, fills] = handoff;
@@ -99,7 +110,7 @@ void synchronize(Handoff &handoff, KernelOp kernel, const target::Chip &chip) {
   Operation *lastReader = WaitOp::create(builder, SlotState::Full, barriers,
                                          stage, handoff.gathers());
   for (FillOp fill : fills)
-    for (Operation *user : fill.getSlot().getUsers())
+    for (Operation *user : readersOf(fill.getSlot()))
       if (Operation *here = builder.getBlock()->findAncestorOpInBlock(*user);
           lastReader->isBeforeInBlock(here))
         lastReader = here;

@@ -18,6 +18,8 @@ struct Range {
   /// The most terms in a sum of which it is the second operand.
   double terms = 1;
   bool isPositive = false;
+  /// For zero points: the type of their codes.
+  std::optional<ElementType> codes;
 };
 
 /// The number of terms in each of `op`'s sums, if it has any.
@@ -62,6 +64,16 @@ DenseMap<Value, Range> findRanges(Block &block) {
         Range &range = ranges[op.getOperand(1)];
         range.terms = std::max(range.terms, *terms);
       }
+      continue;
+    }
+    if (auto quantized = dyn_cast<ir::DequantizeOp>(op)) {
+      ElementType codes = ir::elementTypeOf(quantized.getCodes().getType());
+      double largest = isInteger(codes) ? formatOf(codes).highest : 1;
+      if (Value scales = quantized.getScales())
+        ranges[scales].terms =
+            ranges.lookup(quantized).terms * largest * largest;
+      if (quantized.getZeros() && isInteger(codes))
+        ranges[quantized.getZeros()].codes = codes;
       continue;
     }
     Range needed =
@@ -109,7 +121,11 @@ std::vector<Source> sourcesOf(func::FuncOp function, bool flushesHalves) {
                                      : 2;
     double low = range.isPositive || type == E8M0 ? size / 4 : -size;
     Spread spread = {low, size - low, gridOf(type)};
-    if (type == F32 && roundings.ofSingles) {
+    if (isCode(type) || range.codes) {
+      Grid codes = gridOf(range.codes.value_or(type));
+      spread.low = codes.lowest;
+      spread.width = codes.highest - codes.lowest;
+    } else if (type == F32 && roundings.ofSingles) {
       // The neighbour towards zero of a TF32 value. Rounding to nearest hardly
       // moves it, and truncation costs it a whole digit.
       spread.coarseEpsilon = 0x1p-10;

@@ -18,8 +18,9 @@ Type typeOf(Value tensor) { return getElementTypeOrSelf(tensor); }
 /// Of the op that multiplies its first two operands.
 double sumRoundoff(Operation *op) {
   Type left = typeOf(op->getOperand(0)), right = typeOf(op->getOperand(1));
-  return std::max(verify::sumRoundoff(left, right),
-                  verify::sumRoundoff(right, left));
+  return std::max({verify::sumRoundoff(left, right),
+                   verify::sumRoundoff(right, left),
+                   scaledSumRoundoff(op->getOperands().take_front(2))});
 }
 
 Read gemm(Importer &known, ir::GemmOp op, const Problem &problem) {

@@ -7,6 +7,7 @@
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Gemcut/Transforms/DynamicSizes.h"
 #include "gemcut/Harness/ProblemIR/Modules.h"
+#include "gemcut/Harness/ProblemIR/ProblemIR.h"
 #include "gemcut/Harness/Reference/Import.h"
 #include "gemcut/Support/TargetName.h"
 #include "gemcut/Support/Text.h"
@@ -45,8 +46,10 @@ Read along(const Read &tensor, ArrayRef<size_t> chosen, size_t count) {
 
 Read Importer::toFloat(const Read &read, Type type, const Indices &loops) {
   uint32_t bits = integerBitsOf(type);
-  return bits ? graph.apply({ScalarOp::FromSigned, {bits}}, {read}, loops)
-              : read;
+  ScalarOp op = getElementTypeOrSelf(type).isUnsignedInteger()
+                    ? ScalarOp::FromUnsigned
+                    : ScalarOp::FromSigned;
+  return bits ? graph.apply({op, {bits}}, {read}, loops) : read;
 }
 
 Read Importer::fromFloat(const Read &read, Type type, const Indices &loops) {
@@ -162,6 +165,46 @@ Read constant(Graph &graph, arith::ConstantOp op) {
   return graph.add(std::move(node));
 }
 
+Read dequantize(Importer &known, ir::DequantizeOp op) {
+  Indices shape = shapeOf(op);
+  size_t rank = shape.size();
+  auto spread = [&](Value tensor) {
+    Indices blocks = shapeOf(tensor), whole = blocks, loops = blocks;
+    whole[rank - 2] *= op.getBlock()[0];
+    whole[rank - 1] *= op.getBlock()[1];
+    loops.insert(loops.end() - 1, op.getBlock()[0]);
+    loops.push_back(op.getBlock()[1]);
+    // A block that is larger than its matrix needs no more elements than that.
+    for (size_t i : {0, 1})
+      if (blocks[rank - 2 + i] == 1)
+        whole[rank - 2 + i] = loops[rank - 1 + 2 * i] =
+            shape[rank - 2 + (op.getTransposed() ? 1 - i : i)];
+    SmallVector<size_t> chosen = llvm::to_vector(llvm::seq(rank));
+    chosen.back() = rank;
+    Read read = known.graph.reshape(
+        along(known.toFloat(known[tensor], tensor.getType(), blocks), chosen,
+              rank + 2),
+        loops, whole);
+    chosen.back() = rank - 1;
+    if (op.getTransposed())
+      std::swap(chosen[rank - 2], chosen[rank - 1]);
+    return along(read, chosen, rank);
+  };
+  Read value =
+      known.toFloat(known[op.getCodes()], op.getCodes().getType(), shape);
+  if (Value zeros = op.getZeros())
+    value =
+        known.graph.apply({.op = ScalarOp::Subtract, .relativeSlack = 0x1p-24},
+                          {value, spread(zeros)}, shape);
+  Scalar product = roundingTo(op.getType().getElementType());
+  product.op = ScalarOp::Multiply;
+  product.relativeSlack = 0x1p-24;
+  return known.graph.apply(product,
+                           {value, op.getScales() ? spread(op.getScales())
+                                                  : known.graph.constant({1})},
+                           shape);
+}
+
 Read elementwise(Importer &known, Operation *op) {
   if (!op->hasTrait<OpTrait::Elementwise>())
     refuse(op);
@@ -214,6 +257,7 @@ Reads Importer::import(Operation *op) {
   return {
       TypeSwitch<Operation *, Read>(op)
           .Case([&](arith::ConstantOp each) { return constant(graph, each); })
+          .Case([&](ir::DequantizeOp each) { return dequantize(*this, each); })
           .Case([&](tensor::EmptyOp) { return graph.constant({}); })
           .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
                 tensor::ReshapeOp, tensor::CastOp>([&](auto) {
@@ -282,4 +326,16 @@ gemcut::FunctionGraph gemcut::importFunction(std::string_view source,
            graph.arguments, sourcesOf(function, importer.flushesHalves)))
     argument.source = values;
   return std::make_shared<Graph>(std::move(graph));
+}
+
+gemcut::FunctionGraph gemcut::importRequest(const Request &request,
+                                            std::string_view target,
+                                            std::span<const int64_t> sizes) {
+  if (request.function)
+    return importFunction(request.function->source, request.function->fileName,
+                          target, sizes);
+  if (request.problem.isQuantized())
+    return importFunction(toMlir(request.problem), toString(request.problem),
+                          target);
+  return nullptr;
 }

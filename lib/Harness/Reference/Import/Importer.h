@@ -27,6 +27,8 @@ double roundoffOf(mlir::Type type);
 /// Of the partial sums of products of `operand`s, where the result has `type`.
 double sumRoundoff(mlir::Type operand, mlir::Type type);
 
+/// The same for a sum of products of `tensors`. Scaled fp8 counts as fp8.
+double scaledSumRoundoff(mlir::ValueRange tensors);
 /// An op of arith or math, on scalars or on tensors.
 Scalar scalarOf(mlir::Operation *op);
 /// Rounds to nearest even, and overflows, as arith.truncf does.

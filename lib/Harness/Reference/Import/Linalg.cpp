@@ -200,6 +200,8 @@ Read LoopNest::reduce(unsigned number, ArrayRef<size_t> order, size_t rank) {
   double roundoff =
       isSum || scalar.op == ScalarOp::Multiply ? sumRoundoff(type, type) : 0;
   Reads terms = isSum ? operandsOf(term, roundoff) : Reads();
+  if (terms.size() == 2 && type.isF32())
+    roundoff = std::max(roundoff, scaledSumRoundoff(op.getDpsInputs()));
   double points = Box::whole(loops).points(),
          count =
              Box::whole(Indices(sizes.begin() + rank, sizes.end())).points();

@@ -131,6 +131,19 @@ double sumRoundoff(Type operand, Type type) {
              : 0x1p-24;
 }
 
+double scaledSumRoundoff(ValueRange tensors) {
+  auto isNarrow = [](Value tensor) {
+    return ir::isNarrowFloat(getElementTypeOrSelf(tensor));
+  };
+  auto comesFromNarrow = [&](Value tensor) {
+    Operation *op = tensor.getDefiningOp();
+    return isNarrow(tensor) || (op && op->getNumOperands() > 1 &&
+                                getElementTypeOrSelf(tensor).isF32() &&
+                                llvm::any_of(op->getOperands(), isNarrow));
+  };
+  return llvm::count_if(tensors, comesFromNarrow) >= 2 ? 0x1p-16 : 0;
+}
+
 Scalar roundingTo(Type type) {
   if (uint32_t bits = integerBitsOf(type))
     return {.resultBits = bits};

@@ -19,7 +19,8 @@ enum class Coding : uint32_t {
   NoNan,
   /// An exponent alone, with no sign and no zero.
   Exponent,
-  Integer
+  Integer,
+  Unsigned
 };
 
 /// How an element lies in its bits.

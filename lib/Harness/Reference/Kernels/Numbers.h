@@ -74,7 +74,7 @@ GEMCUT_INLINE uint64_t encode(Storage storage, double value) {
   auto wide = __builtin_bit_cast(uint64_t, value);
   if (storage.bits == 64)
     return wide;
-  if (storage.coding == Coding::Integer)
+  if (storage.coding >= Coding::Integer)
     return static_cast<uint32_t>(static_cast<int32_t>(value)) &
            ~0U >> (32 - storage.bits);
   if (value == 0)
@@ -98,6 +98,8 @@ GEMCUT_INLINE double decode(Storage storage, uint64_t bits) {
   auto code = static_cast<uint32_t>(bits);
   if (storage.bits == 64)
     return __builtin_bit_cast(double, bits);
+  if (storage.coding == Coding::Unsigned)
+    return code & ~0U >> (32 - storage.bits);
   if (storage.coding == Coding::Integer)
     return static_cast<int32_t>(code << (32 - storage.bits)) >>
            (32 - storage.bits);

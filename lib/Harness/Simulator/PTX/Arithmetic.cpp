@@ -118,6 +118,25 @@ Action insertField(const Instruction &op) {
   };
 }
 
+/// Each result bit is the entry of a truth table that three bits select.
+Action lookUpBits(const Instruction &op) {
+  return [&op](Warp &warp, Mask lanes) {
+    forLanes(lanes, [&](int lane) {
+      U result = 0;
+      for (int entry = 0; entry < 8; ++entry) {
+        U matches = warp[op.reg(4)][lane] >> entry & 1 ? 0xffffffff : 0;
+        for (int input = 1; input <= 3; ++input) {
+          U bits = warp[op.reg(input)][lane];
+          matches &= entry >> (3 - input) & 1 ? bits : ~bits;
+        }
+        result |= matches;
+      }
+      warp[op.reg(0)][lane] = result;
+    });
+    return true;
+  };
+}
+
 /// On both halves of an s16x2 or a u16x2.
 Action pairOperation(const Instruction &op, Type type) {
   bool adds = op.is("add"), takesLess = op.is("min");
@@ -165,6 +184,7 @@ Action integerOperation(const Instruction &op, Type type) {
                    (Type{type.kind, std::min<int>(c & 0xff, 64)})
                        .extend(shiftRight(type, a, count & 0xff)));
   if (op.is("bfi") && type.bits == 32) return insertField(op);
+  if (op.is("lop3.b32")) return lookUpBits(op);
   if (op.is("mapa"))
     return INTEGER((a & ((1 << rankShift) - 1)) | count << rankShift);
   // clang-format on

@@ -135,7 +135,8 @@ void MatrixStep::addCopy(unsigned side) {
     filling += 0.75 * pieces;
   else if (transposes && bytesOf(staging.type) <= 2)
     filling += elements * (bytesOf(staging.type) == 2 ? 0.5 : 2);
-  if (staging.converts && operand.prologue) {
+  if (staging.converts && operand.prologue &&
+      !scalesSums(operand, *tiling.instruction)) {
     filling += 3.5 * elements;
   } else if (staging.converts || staging.roundsToTf32) {
     masking += (staging.converts ? 3.5 : 3) * elements;

@@ -67,7 +67,8 @@ private:
 
 TensorCopy::TensorCopy(Kernel &kernel, tile::CursorOp op)
     : kernel(kernel), e(kernel.e), input(Input::of(kernel, op)),
-      sharers(tile::countSharers(op)), shape(tile::shapeOf(op.getTile())),
+      sharers(tile::countSharers(op)),
+      shape(tile::toStored(operand, tile::shapeOf(op.getTile()))),
       box(tile::boxOf(op, operand)),
       lines(box.isTrimmed
                 ? Formula(Formula::Op::Min,
@@ -87,7 +88,7 @@ TensorCopy::TensorCopy(Kernel &kernel, tile::CursorOp op)
   for (int64_t along = 0; along < shape[box.contiguous]; along += box.width)
     rows.push_back(
         map.split(Rows, origin[Rows] + (box.contiguous == Rows ? along : 0)));
-  k = origin[Cols];
+  k = operand.toStored(Cols, origin[Cols]);
 }
 
 void TensorCopy::load(ValueRange cursor, const Index &slot,

@@ -139,7 +139,8 @@ std::array<Values, 2> WarpGroupMma::accumulateWith(tile::MmaOp next) {
 /// warp group has the matrix units.
 Values WarpGroupMma::accumulateAndWiden() {
   int64_t width = schedule::columnsPerMma(instruction, columns);
-  Values before = kernel.get<Registers>(op.getAccumulator()).elements(kernel);
+  auto given = kernel.get<Registers>(op.getAccumulator());
+  Values before = given.elements(kernel);
   const Value *sum = before.begin();
   Values fragments;
   for (int64_t block : llvm::seq(blocks)) {
@@ -154,7 +155,8 @@ Values WarpGroupMma::accumulateAndWiden() {
       }
       hopper.commitMmas();
       for (Value term : hopper.finishMmas(narrow))
-        after.push_back(arith::AddFOp::create(e, *sum++, term));
+        after.push_back(given.isZero ? term
+                                     : arith::AddFOp::create(e, *sum++, term));
     }
     fragments.push_back(hopper.fragmentOf(after));
   }
@@ -204,10 +206,11 @@ void multiplyInWarpGroups(Kernel &kernel, tile::MmaOp op,
     kernel.set(op, Registers::ofFragments(op.getType(), halves[0]));
     return kernel.set(next, Registers::ofFragments(op.getType(), halves[1]));
   }
-  kernel.set(op, Registers::ofFragments(op.getType(),
-                                        tiling.instruction->mostTerms == 0
-                                            ? mma.accumulate()
-                                            : mma.accumulateAndWiden()));
+  kernel.set(
+      op, Registers::ofFragments(
+              op.getType(), op.getAsync() || tiling.instruction->mostTerms == 0
+                                ? mma.accumulate()
+                                : mma.accumulateAndWiden()));
 }
 
 void lower(Kernel &kernel, tile::MmaWaitOp op) {

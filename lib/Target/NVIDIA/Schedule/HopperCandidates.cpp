@@ -11,10 +11,10 @@ namespace {
 
 class Lister {
 public:
-  Lister(const Contraction &contraction, const Chip &chip,
+  Lister(const Contraction &contraction, const Chip &chip, bool unpacks,
          std::vector<Schedule> &candidates)
       : contraction(contraction), chip(chip), shape(contraction.staticShape()),
-        candidates(candidates) {}
+        unpacks(unpacks), candidates(candidates) {}
 
   /// Adds the ways to run `schedule`'s tile.
   void addVariants(Schedule schedule);
@@ -25,10 +25,13 @@ private:
   const Contraction &contraction;
   const Chip &chip;
   Shape shape;
+  /// A warp group that unpacks waits for much, so others must fill the gaps.
+  bool unpacks;
+  int64_t mostOccupancy = unpacks ? 4 : 2;
   std::vector<Schedule> &candidates;
 };
 
-/// Takes the most stages for one workgroup a unit, and for two.
+/// Takes the most stages for one workgroup a unit, and for more.
 void Lister::addWithStages(Schedule schedule) {
   schedule.stages = 2;
   schedule.group = bandHeight(shape, schedule);
@@ -44,7 +47,7 @@ void Lister::addWithStages(Schedule schedule) {
   int64_t steps =
       ceilDiv(depth, schedule.kCluster) * ceilDiv(tiles, chip.computeUnits);
   for (int64_t occupancy = 1;
-       occupancy <= std::min<int64_t>(tiling->occupancy, 2); ++occupancy) {
+       occupancy <= std::min(tiling->occupancy, mostOccupancy); ++occupancy) {
     int64_t spare =
         chip.sharedBytesPerUnit / occupancy - reserved - tiling->sharedBytes;
     schedule.stages =
@@ -77,7 +80,7 @@ void Lister::addVariants(Schedule schedule) {
     Schedule variant = schedule;
     variant.cluster = cluster;
     addWithStages(variant);
-    if (!contraction.grouped && tiles > chip.computeUnits &&
+    if (!contraction.grouped && !unpacks && tiles > chip.computeUnits &&
         (m <= 128 || n <= 64) && m * n >= 4096) {
       variant.waves = {1, 1};
       variant.teams = 2;
@@ -86,7 +89,8 @@ void Lister::addVariants(Schedule schedule) {
   }
   for (int64_t size : {2, 3, 4, 6, 8}) {
     schedule.kCluster = size;
-    if (tiles * size <= 2 * chip.computeUnits && shape[K] >= 2 * size * k)
+    if (tiles * size <= mostOccupancy * chip.computeUnits &&
+        shape[K] >= 2 * size * k)
       addWithStages(schedule);
   }
 }
@@ -98,21 +102,34 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
                         std::vector<Schedule> &candidates) {
   Shape shape = contraction.staticShape();
   int64_t depth = instruction.k;
-  Lister lister(contraction, chip, candidates);
+  int64_t unpacked = unpackedDepth(contraction.operands[0], instruction);
+  Lister lister(contraction, chip, unpacked > 0, candidates);
+  SmallVector<int64_t> depths(
+      upToCovering({depth, 2 * depth, 4 * depth}, shape[K]));
+  if (unpacked > 0)
+    depths = {unpacked};
+  // A tile within one block needs one scale a step, and others one a column.
+  const MatrixOperand &right = contraction.operands[1];
+  int64_t scaledColumns =
+      scalesSums(right, instruction)
+          ? right.prologueOperands[0].flat.repeatsAlong(Rows)
+          : 0;
   auto window = llvm::expectedToOptional(Window::of(contraction));
   for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M]))
     for (int64_t n :
          upToCovering({16, 32, 48, 64, 96, 128, 160, 192, 224, 256}, shape[N]))
-      for (int64_t k : upToCovering({depth, 2 * depth, 4 * depth}, shape[K])) {
+      for (int64_t k : depths) {
         // Shallow steps only pay where k's innermost digit ends sooner.
         bool suits =
-            k == 4 * depth || shape[K] <= k ||
+            k >= 4 * depth || shape[K] <= k ||
             llvm::any_of(contraction.operands, [&](const MatrixOperand &x) {
               return !x.flat.extents[Cols].back().isMultipleOf(2 * k) ||
                      x.vectorWidth(x.contiguous) * x.elementBytes < 16;
             });
-        int64_t warpGroups = m == 256 ? 2 : m / instruction.m;
-        if (!suits)
+        int64_t warpGroups =
+            m == 256 && !(unpacked > 0 && n <= 32) ? 2 : m / instruction.m;
+        if (!suits || (scaledColumns % 64 == 0 && scaledColumns < shape[N] &&
+                       scaledColumns % n != 0))
           continue;
         Schedule schedule{instruction.name.str(), {m, n, k}, {warpGroups, 1}};
         lister.addVariants(schedule);

@@ -95,6 +95,25 @@ void planProducerCopy(Staging &staging, const MatrixOperand &operand,
        operand.vectorWidth(operand.contiguous) * operand.elementBytes < 4);
 }
 
+int64_t unpackedDepth(const MatrixOperand &operand,
+                      const target::MatrixInstruction &instruction) {
+  constexpr int64_t shortest = 64, longest = 128;
+  if (!instruction.readsSharedMemory() || bitsOf(instruction.type()) != 16 ||
+      !operand.codeAsFloat() || operand.contiguous != Cols ||
+      !operand.view.terms.empty() || !operand.sizes[Cols].isStatic())
+    return 0;
+  // A step has one scale and one zero point for each row, and no padding.
+  int64_t depth = std::gcd(longest, operand.sizes[Cols].staticValue());
+  for (const Operand &input : operand.prologueOperands)
+    if (!input.flat.broadcasts(Cols))
+      depth = std::gcd(depth, input.flat.repeatsAlong(Cols));
+  Staging codes{operand.storedType};
+  if (depth >= shortest)
+    planProducerCopy(codes, operand, {1, instruction.m, depth}, instruction.m,
+                     1);
+  return codes.tma ? depth : 0;
+}
+
 static void planStores(const Contraction &contraction, const Schedule &schedule,
                        const Chip &chip, Tiling &tiling) {
   int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
@@ -215,6 +234,13 @@ llvm::Error planWarpRoles(const Contraction &contraction,
                      tile[Rows] / schedule.waves[number],
                      number == 1 ? schedule.cluster : 1);
   }
+  if (tiling.staging[0].isUnpacked) {
+    if (!tiling.staging[0].tma)
+      return illegal("codes for registers need a tile that TMA can load");
+    // The operand, and some of its codes.
+    tiling.registers +=
+        tiling.tile[M] * tiling.tile[K] / 2 / tiling.threads + 8;
+  }
   if (schedule.taps > 1 && !(tiling.staging[0].tma && tiling.staging[0].kMajor))
     return illegal("with wgmma, taps needs an image that TMA can load");
   if (schedule.joinsPhases && tiling.gathers())
@@ -235,7 +261,7 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   tiling.sharedBytes +=
       (schedule.kCluster > 1 ? 3072 : 2048) + (schedule.taps > 1 ? 1024 : 0);
   tiling.registers += tiling.tmaStore ? 28 : 36;
-  if (instruction.mostTerms != 0)
+  if (instruction.mostTerms != 0 && !scalesSums(contraction, instruction))
     tiling.registers += columnsPerMma(instruction, waveColumns) / 2;
   planRegisters(contraction, schedule, chip, tiling);
   return llvm::Error::success();

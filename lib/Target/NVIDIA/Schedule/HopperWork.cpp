@@ -61,6 +61,7 @@ public:
 private:
   void countLoads(unsigned number);
   void countMmas();
+  void countUnpacking();
   void countEpilogue();
   void countGrid();
 
@@ -120,11 +121,36 @@ void Counter::countMmas() {
   step.sharedBytes = real(tiling.staging[0].bytesFor(
       (rowsRead * schedule.taps + tiling.ringRows(0) + tiling.ringRows(1)) *
       k));
+  if (tiling.staging[0].isUnpacked)
+    countUnpacking();
   step.hasFewProducers = tiling.producers < 8;
   step.widenedDepth = instruction.mostTerms != 0 ? real(k) : 0;
   step.isLone = schedule.waves[0] * schedule.waves[1] * tiling.occupancy == 1;
   step.viaRegisters =
       tiling.staging[0].viaRegisters || tiling.staging[1].viaRegisters;
+}
+
+/// A warp group unpacks, multiplies and scales in turn, and only others can
+/// overlap that. The counts are of instructions, and not fitted.
+void Counter::countUnpacking() {
+  constexpr double lanesPerCycle = 128, waitCycles = 300;
+  WgmmaWork::Step &step = work.step;
+  const MatrixOperand &codes = contraction.operands[0];
+  auto [m, n, k] = schedule.tile;
+  bool scalesCodes = !scalesSums(codes, *tiling.instruction);
+  double unpacking =
+      real(scalesCodes ? 6 * m * k : 5 * m * k / 2 + m * n) / lanesPerCycle;
+  int64_t resident =
+      std::min(tiling.occupancy, ceilDiv(tiling.tileCount().staticValue() *
+                                             schedule.split * schedule.kCluster,
+                                         chip.computeUnits));
+  double groups = real(schedule.waves[0]);
+  step.matrixCycles =
+      std::max({step.matrixCycles, unpacking,
+                ((step.matrixCycles + unpacking) / groups + waitCycles) /
+                    real(resident)});
+  step.sharedBytes =
+      real(2 * (m / tiling.instruction->m + 1) * n * k + 2 * m * k);
 }
 
 void Counter::countEpilogue() {

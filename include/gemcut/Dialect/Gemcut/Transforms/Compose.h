@@ -62,6 +62,8 @@ void readThrough(ir::AttendOp op);
 /// there is one. Returns the op that takes its place, or null.
 ir::ContractOp absorbReshape(ir::ContractOp op);
 
+/// Computes the transposed product into the same elements.
+void transpose(ir::ContractionParts &parts);
 /// Swaps rows and columns where that lets kernels write along n.
 void orient(ir::ContractionParts &parts);
 

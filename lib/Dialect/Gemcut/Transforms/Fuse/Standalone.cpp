@@ -99,7 +99,8 @@ Dimensions byStride(const Read &read) {
 }
 
 bool hasStorableElements(Value tensor) {
-  return isElementType(getElementTypeOrSelf(tensor));
+  Type element = getElementTypeOrSelf(tensor);
+  return isElementType(element) && !isCode(elementTypeOf(element));
 }
 
 void requireStorable(Value tensor) {

@@ -5,6 +5,7 @@
 #include "gemcut/Dialect/Gemcut/Ops.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Gemcut/Transforms/DynamicSizes.h"
+#include "gemcut/Support/Constraints.h"
 #include "gemcut/Support/Error.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -93,6 +94,7 @@ private:
 
   std::optional<SizeSum> inferNumber(Operation *op);
   Shape infer(linalg::LinalgOp op);
+  Shape infer(ir::DequantizeOp op);
   Shape infer(ir::GemmOp op);
   Shape infer(ir::ConvOp op);
   Shape infer(ir::LayerNormOp op);
@@ -231,6 +233,22 @@ Shape Inference::infer(linalg::LinalgOp op) {
   for (auto [init, value] : llvm::zip(op.getDpsInits(), op->getResults()))
     result.shapes[value] = shapeOf(init);
   return shapeOf(op->getResult(0));
+}
+
+Shape Inference::infer(ir::DequantizeOp op) {
+  Shape codes = shapeOf(op.getCodes()), blocks = codes;
+  require(codes.size() >= 2,
+          "the codes must have rank 2, or rank 3 for a batch");
+  MutableArrayRef<SizeSum> matrix = MutableArrayRef(blocks).take_back(2);
+  if (op.getTransposed())
+    std::swap(matrix[0], matrix[1]);
+  for (auto [size, side] : llvm::zip(matrix, op.getBlock())) {
+    require(side <= largestBlockSide, "its block is too large");
+    size = ceilDiv(resolve(size), SizeSum(side));
+  }
+  for (Value tensor : op->getOperands().drop_front())
+    equate(blocks, shapeOf(tensor));
+  return codes;
 }
 
 Shape Inference::infer(ir::GemmOp op) {
@@ -438,7 +456,7 @@ Shape Inference::inferShape(Operation *op) {
   };
   return TypeSwitch<Operation *, Shape>(op)
       .Case<linalg::LinalgOp, ir::GemmOp, ir::ConvOp, ir::LayerNormOp,
-            ir::AmaxOp, ir::KhatriRaoOp, ir::AttentionOp,
+            ir::DequantizeOp, ir::AmaxOp, ir::KhatriRaoOp, ir::AttentionOp,
             ir::AttentionBackwardOp, tensor::PadOp, tensor::ExtractSliceOp,
             tensor::InsertSliceOp>([&](auto known) { return infer(known); })
       .Case([&](tensor::EmptyOp empty) {

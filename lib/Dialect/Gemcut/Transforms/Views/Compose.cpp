@@ -350,8 +350,11 @@ void orient(ContractionParts &parts) {
     View flat = output.view.flattened();
     return flat.innerDistance(Rows) < flat.innerDistance(Cols);
   });
-  if (!parts.operands.empty() && !swaps)
-    return;
+  if (parts.operands.empty() || swaps)
+    transpose(parts);
+}
+
+void transpose(ContractionParts &parts) {
   std::ranges::reverse(parts.operands);
   auto turn = [&](View &view) {
     view = parts.operands.empty() ? view.asBatch() : view.transposed();

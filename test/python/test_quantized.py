@@ -1,0 +1,83 @@
+"""Quantised GEMMs against PyTorch in f64, from buffers packed as the docs say."""
+
+import math
+
+import pytest
+import torch
+
+import gemcut
+
+TARGETS = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
+M, N, K = 20, 136, 320
+GEMM = f"gemm --m {M} --n {N} --k {K} --trans-b --out-type f32"
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def blocks_for(rows, block):
+    return math.ceil(rows / block[0]), math.ceil(K / block[1])
+
+
+def spread(values, rows, block):
+    wide = values.double().repeat_interleave(block[0], 0)
+    return wide.repeat_interleave(block[1], 1)[:rows, :K]
+
+
+def pack(codes):
+    nibbles = (codes & 15).to(torch.uint8)
+    return nibbles[:, 0::2] | nibbles[:, 1::2] << 4
+
+
+def check(found, a, b):
+    """Allows a few roundings of f32, in a sum of terms of any sign."""
+    exact = a @ b.T
+    finite = exact.isfinite()
+    assert torch.equal(found.isfinite(), finite)
+    bound = 2**-20 * (a.abs() @ b.abs().T)
+    assert ((found - exact).abs() <= bound)[finite].all()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_signed_codes_with_scales_for_groups(target):
+    a = torch.randn(M, K).bfloat16()
+    a[3, 7], a[5, 200] = math.inf, math.nan
+    codes = torch.randint(-8, 8, (N, K))
+    scales = torch.randn(blocks_for(N, (1, 128)))
+    d = torch.empty(M, N)
+    line = f"{GEMM} --type bf16 --type-b i4 --scale-b 1x128"
+    gemcut.compile(line, target=target)(a=a, b=pack(codes), scale_b=scales, d=d)
+    check(d, a.double(), codes * spread(scales, N, (1, 128)))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_zero_points_round_the_weights_to_the_type_of_a(target):
+    block = 16, 48
+    a = torch.randn(M, K).half()
+    codes = torch.randint(0, 16, (N, K))
+    scales = torch.randn(blocks_for(N, block))
+    zeros = torch.randint(0, 16, scales.shape, dtype=torch.uint8)
+    d = torch.empty(M, N)
+    line = f"{GEMM} --type f16 --type-b u4 --scale-b 16x48 --zero-b"
+    plan = gemcut.compile(line, target=target)
+    plan(a=a, b=pack(codes), scale_b=scales, zero_b=zeros, d=d)
+    weights = (codes - spread(zeros, N, block)) * spread(scales, N, block)
+    check(d, a.double(), weights.float().half().double())
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_fp8_in_blocks(target):
+    # A fiftieth of these are subnormal.
+    a, b = ((torch.randn(rows, K) / 2).to(torch.float8_e4m3fn) for rows in (M, N))
+    scale_a = torch.randn(blocks_for(M, (1, 128))).exp()
+    scale_b = torch.randn(blocks_for(N, (128, 128))).exp()
+    d = torch.empty(M, N)
+    line = f"{GEMM} --type e4m3 --scale-a 1x128 --scale-b 128x128"
+    gemcut.compile(line, target=target)(a=a, b=b, scale_a=scale_a, scale_b=scale_b, d=d)
+    check(
+        d,
+        a.double() * spread(scale_a, M, (1, 128)),
+        b.double() * spread(scale_b, N, (128, 128)),
+    )
