@@ -174,6 +174,18 @@ def FormDispatches : Pass<"gemcut-form-dispatches", "::mlir::ModuleOp"> {
   }];
 }
 
+def PutCodesLeft : Pass<"gemcut-put-codes-left", "::mlir::ModuleOp"> {
+  let summary = "Transposes a product whose right operand wgmma can unpack";
+  let description = [{
+    Only wgmma's left operand can come from registers, where codes of four bits
+    become floats. So weights that are B trade places with A, and the kernel
+    writes its tiles transposed.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"gfx942"}], "The chip">,
+  ];
+}
+
 def SelectSchedule : Pass<"gemcut-select-schedule", "::mlir::ModuleOp"> {
   let summary = "Gives each contraction the schedule that the cost model likes best";
   let description = [{

@@ -25,6 +25,7 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
     passes.addPass(createFormPairs({options.target, options.schedule,
                                     options.splitK, options.maxWorkspace}));
     passes.addPass(createFormDispatches());
+    passes.addPass(createPutCodesLeft({options.target}));
   }
   if (reaches(Stage::Scheduled)) {
     passes.addPass(createSelectSchedule(options));

@@ -1,10 +1,8 @@
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 
-#include "gemcut/Dialect/Gemcut/Transforms/Compose.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Passes.h"
 #include "gemcut/Schedule/Attention.h"
-#include "gemcut/Schedule/Instructions.h"
 
 #include "mlir/IR/OperationSupport.h"
 
@@ -55,27 +53,6 @@ SmallVector<ptrdiff_t> linksIn(ArrayRef<ContractOp> launch) {
   for (Value result : first->getResults())
     links.push_back(result.getNumUses());
   return links;
-}
-
-/// Only wgmma's left operand can come from registers, where codes are unpacked.
-LogicalResult putCodesLeft(ContractOp op, const target::Chip &chip) {
-  // Limits and reductions name m and n.
-  if (op.getInputs().size() != 2 || op.getScheduleAttr() || op.getSizes() ||
-      op.getFoldsAttr() || op.getPaired() || ir::firstOf(op) ||
-      op.getGrouped() || !op.getInputs()[1].getDefiningOp<ir::PrologueOp>() ||
-      ir::isEmpty(op))
-    return success();
-  const schedule::Contraction contraction(op);
-  const target::MatrixInstruction *unit =
-      schedule::chooseInstruction(contraction, chip);
-  if (unit && contraction.rowReductions == 0 &&
-      schedule::unpackedDepth(contraction.operands[1], *unit) >
-          schedule::unpackedDepth(contraction.operands[0], *unit)) {
-    ir::ContractionParts parts(op);
-    views::transpose(parts);
-    parts.replace(op);
-  }
-  return success();
 }
 
 /// Asks the cost model once for launches that are alike.
@@ -158,7 +135,6 @@ struct SelectSchedulePass : impl::SelectScheduleBase<SelectSchedulePass> {
     module->setAttr(targetAttrName, StringAttr::get(&getContext(), target));
     Chooser chooser;
     if (failed(ScheduleOverrides(schedule).verify(module)) ||
-        failed(forEach<ContractOp>(module, putCodesLeft)) ||
         failed(
             forEach<ContractOp>(module,
                                 [&](ContractOp op, const target::Chip &chip) {

@@ -93,6 +93,10 @@ void addSlack(Operation *op, Type result, Scalar &scalar) {
       scalar.absoluteSlack = 0x1p-126;
   } else if (isFast) {
     scalar.relativeSlack = 4 * roundoffOf(result);
+    // The reciprocal of a divisor past 2^126 is flushed. GELU and swish get
+    // there with a dividend below 2^7.
+    if (scalar.op == Divide && result.isF32())
+      scalar.absoluteSlack = 0x1p-119;
   } else if (isa<arith::TruncFOp>(op) ||
              llvm::is_contained({Divide, Sqrt, Fma}, scalar.op)) {
     // One instruction may do a product and its truncation, and a narrow

@@ -184,8 +184,10 @@ void Instructions::waitForStores(int64_t pending) {
                                  /*read=*/e.getUnitAttr());
 }
 
-void Instructions::storeMatrices(const Index &row, ValueRange words) {
-  StMatrixOp::create(e, kernel.sharedPointer(row), words, MMALayout::row,
+void Instructions::storeMatrices(const Index &row, ValueRange words,
+                                 bool transposes) {
+  StMatrixOp::create(e, kernel.sharedPointer(row), words,
+                     transposes ? MMALayout::col : MMALayout::row,
                      e.getAttr<LdStMatrixShapeAttr>(8, 8),
                      LdStMatrixEltType::B16);
 }

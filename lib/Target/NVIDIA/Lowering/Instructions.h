@@ -62,7 +62,8 @@ public:
   /// Waits until all but the last `pending` stores have read their source.
   void waitForStores(int64_t pending);
   /// Each lane names one row of four 8x8 matrices.
-  void storeMatrices(const Index &row, ValueRange words);
+  void storeMatrices(const Index &row, ValueRange words,
+                     bool transposes = false);
 
   /// Where wgmma finds the part of `tile` at `offset`.
   Value matrixDescriptor(tile::SharedType tile, const Index &offset);

@@ -39,6 +39,8 @@ private:
     /// A lane's pieces of the first box. Neighbouring lanes share a row.
     Runs rows;
     int64_t pieceBytes = 0, lanesPerRow = 0;
+    /// Whether the box's lines are columns. Only TMA takes those.
+    bool isTransposed = false;
     /// It has one of these two.
     std::optional<TensorMap> map;
     std::unique_ptr<RunAddresser> addresser;
@@ -109,25 +111,37 @@ WarpStore::WarpStore(Kernel &kernel, tile::StoreOp op)
           output, epilogue.covers, schedule::storeBox(output, columns).value());
     if (copy)
       outputs.back()->map.emplace(kernel, *copy, output);
+    else if (outputs.back()->isTransposed)
+      outputs.back().reset();
     else
       address(*outputs.back(), output, /*isTarget=*/true);
   }
-  for (const schedule::Operand &operand : epilogue.operands)
-    if (operands.emplace_back(operand.isFullSize() ? planBoxes(operand)
-                                                   : nullptr))
-      address(*operands.back(), operand, /*isTarget=*/false);
+  for (const schedule::Operand &operand : epilogue.operands) {
+    std::unique_ptr<Boxed> &boxed = operands.emplace_back(
+        operand.isFullSize() ? planBoxes(operand) : nullptr);
+    if (boxed && boxed->isTransposed)
+      boxed.reset();
+    if (boxed)
+      address(*boxed, operand, /*isTarget=*/false);
+  }
 }
 
 std::unique_ptr<WarpStore::Boxed>
 WarpStore::planBoxes(const schedule::Operand &operand) const {
   int64_t lineBytes = roundColumns * operand.elementBytes;
-  if (!schedule::storeBox(operand, columns) || lineBytes * warpRows > boxBytes)
+  std::optional<schedule::Box> box = schedule::storeBox(operand, columns);
+  if (!box || lineBytes * warpRows > boxBytes)
     return nullptr;
   auto boxed = std::make_unique<Boxed>();
+  boxed->elementBytes = operand.elementBytes;
+  boxed->isTransposed = box->contiguous == Rows;
+  if (boxed->isTransposed) {
+    boxed->layout = {roundColumns, warpRows * operand.elementBytes};
+    return boxed;
+  }
   int64_t length = operand.vectorWidth(Cols);
   int64_t lanes = std::min(roundColumns / length, warpSize);
   boxed->layout = {warpRows, lineBytes};
-  boxed->elementBytes = operand.elementBytes;
   boxed->pieceBytes = length * operand.elementBytes;
   boxed->lanesPerRow = lanes;
   boxed->rows.length = length;
@@ -203,11 +217,15 @@ void WarpStore::fillBox(const Boxed &output, const Index &buffer,
       kernel.storeShared(buffer + offsetOfPair(output, pair), value);
     return;
   }
-  for (int64_t unit = 0; unit < roundColumns / 8; unit += 2)
-    hopper.storeMatrices(
-        buffer + output.layout.offsetOf(lane % warpRows, 0,
-                                        (lane / warpRows + unit) * 16),
-        ArrayRef(bits).slice(2 * unit, 4));
+  for (int64_t unit = 0; unit < roundColumns / 8; unit += 2) {
+    Index line = output.isTransposed
+                     ? output.layout.offsetOf(lane % 8 + lane / 16 * 8,
+                                              unit * 8, lane / 8 % 2 * 16)
+                     : output.layout.offsetOf(lane % warpRows, 0,
+                                              (lane / warpRows + unit) * 16);
+    hopper.storeMatrices(buffer + line, ArrayRef(bits).slice(2 * unit, 4),
+                         output.isTransposed);
+  }
 }
 
 void WarpStore::writeBox(Boxed &output, ArrayRef<Triple> round,

@@ -104,10 +104,15 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
   int64_t depth = instruction.k;
   int64_t unpacked = unpackedDepth(contraction.operands[0], instruction);
   Lister lister(contraction, chip, unpacked > 0, candidates);
-  SmallVector<int64_t> depths(
-      upToCovering({depth, 2 * depth, 4 * depth}, shape[K]));
+  Integers depths(upToCovering({depth, 2 * depth, 4 * depth}, shape[K]));
   if (unpacked > 0)
-    depths = {unpacked};
+    depths = unpacked > 128 ? Integers{128, unpacked} : Integers{unpacked};
+  int64_t deepest = std::max(4 * depth, unpacked);
+  for (const MatrixOperand &operand : contraction.operands)
+    if (scalesSums(operand, instruction))
+      deepest = std::min(deepest, operand.scaledRun());
+  for (int64_t &k : depths)
+    k = std::min(k, deepest);
   // A tile within one block needs one scale a step, and others one a column.
   const MatrixOperand &right = contraction.operands[1];
   int64_t scaledColumns =
@@ -121,13 +126,12 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
       for (int64_t k : depths) {
         // Shallow steps only pay where k's innermost digit ends sooner.
         bool suits =
-            k >= 4 * depth || shape[K] <= k ||
+            k >= std::min(4 * depth, deepest) || shape[K] <= k ||
             llvm::any_of(contraction.operands, [&](const MatrixOperand &x) {
               return !x.flat.extents[Cols].back().isMultipleOf(2 * k) ||
                      x.vectorWidth(x.contiguous) * x.elementBytes < 16;
             });
-        int64_t warpGroups =
-            m == 256 && !(unpacked > 0 && n <= 32) ? 2 : m / instruction.m;
+        int64_t warpGroups = m == 256 ? 2 : m / instruction.m;
         if (!suits || (scaledColumns % 64 == 0 && scaledColumns < shape[N] &&
                        scaledColumns % n != 0))
           continue;

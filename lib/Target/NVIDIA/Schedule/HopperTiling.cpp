@@ -52,6 +52,11 @@ int64_t columnsPerMma(const target::MatrixInstruction &instruction,
 
 std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns) {
   int64_t width = columnsPerRound(waveColumns);
+  // A warp's rows fill a sector, which pays where there are many columns.
+  if (!operand.isOnChip && operand.elementBytes == 2 &&
+      operand.vectorWidth(Rows) == 8 &&
+      operand.flat.size(Cols).estimate() >= 64)
+    return Box{Rows, 16, width};
   // Four lanes' pairs of wider elements already fill a sector.
   if (operand.isOnChip || operand.elementBytes > 2 ||
       width * operand.elementBytes < 32 ||
@@ -97,7 +102,7 @@ void planProducerCopy(Staging &staging, const MatrixOperand &operand,
 
 int64_t unpackedDepth(const MatrixOperand &operand,
                       const target::MatrixInstruction &instruction) {
-  constexpr int64_t shortest = 64, longest = 128;
+  constexpr int64_t shortest = 64, longest = 256;
   if (!instruction.readsSharedMemory() || bitsOf(instruction.type()) != 16 ||
       !operand.codeAsFloat() || operand.contiguous != Cols ||
       !operand.view.terms.empty() || !operand.sizes[Cols].isStatic())
