@@ -5,7 +5,7 @@ has that shape, so a broadcast, a transpose or a reshape is only a matter of str
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ._scalars import Argument, Value, in_order
 from ._types import (
@@ -61,6 +61,14 @@ def _has_rows(type: TensorType) -> bool:
 
 
 @dataclass(frozen=True)
+class BlockScales:
+    """[blocks of rows or features, blocks along k], of an operand that lies along k."""
+
+    argument: Argument
+    block: tuple[int, int]
+
+
+@dataclass(frozen=True)
 class Gemm:
     """[m, k] times [k, n], or a batch of those, with any strides."""
 
@@ -68,10 +76,15 @@ class Gemm:
     second: Argument
     tf32: bool = False
     is_backward: bool = False
+    scales: tuple[BlockScales, ...] = ()  # For both operands, or for neither.
 
     @property
     def name(self) -> str:
         return "gemm"
+
+    @property
+    def arguments(self) -> list[Argument]:
+        return [self.first, self.second, *(each.argument for each in self.scales)]
 
     @property
     def accumulators(self) -> TensorType:
@@ -80,7 +93,7 @@ class Gemm:
         return TensorType(shape, packed_strides(shape), element)
 
     def write(self) -> tuple[list[TensorType], list[str]]:
-        """The types of `%arg0` and `%arg1`, and the lines that give `%accumulators`."""
+        """The types of `arguments`, and the lines that give `%accumulators`."""
         declared, operands, types, lines = [], [], [], []
         for number, operand in enumerate((self.first, self.second)):
             name, type = f"%arg{number}", operand.type.tidied()
@@ -94,13 +107,26 @@ class Gemm:
                 copy = [f"linalg.yield {name}.at : {type.element.mlir}"]
                 lines += _generic(f"%packed{number}", [(name, type)], [packed], copy)
                 name, type = f"%packed{number}", packed
+            if self.scales:
+                lines.append(self._dequantize(number, type))
+                name = name.replace("%arg", "%scaled")
+                type = replace(type, element=F32)
             operands.append(name)
             types.append(str(type))
+        declared += [each.argument.type.tidied() for each in self.scales]
         lines.append(
             f"%accumulators = gemcut.gemm {', '.join(operands)}{_precision_of(self)}"
             f" : {', '.join(types)} -> {self.accumulators}"
         )
         return declared, lines
+
+    def _dequantize(self, number: int, codes: TensorType) -> str:
+        scales = self.scales[number]
+        return (
+            f"%scaled{number} = gemcut.dequantize %arg{number}"
+            f" scales(%arg{2 + number} : {scales.argument.type.tidied()})"
+            f" block {list(scales.block)} : {codes} -> {replace(codes, element=F32)}"
+        )
 
     def __str__(self) -> str:
         *batch, m, n = self.accumulators.shape
@@ -128,6 +154,10 @@ class Conv:
     def name(self) -> str:
         return f"conv_{self.direction}"
 
+    @property
+    def arguments(self) -> list[Argument]:
+        return [self.first, self.second]
+
     def _tidied(self, type: TensorType) -> TensorType:
         return type.tidied(channels_last(len(type.shape)))
 
@@ -139,7 +169,7 @@ class Conv:
         return self._tidied(TensorType(shape, strides, element))
 
     def write(self) -> tuple[list[TensorType], list[str]]:
-        """The types of `%arg0` and `%arg1`, and the lines that give `%accumulators`."""
+        """The types of `arguments`, and the lines that give `%accumulators`."""
         first, second = self._tidied(self.first.type), self._tidied(self.second.type)
         space = "dhw"[-len(self.stride) :]
         return [first, second], [
@@ -190,7 +220,7 @@ class Function:
 
     @property
     def arguments(self) -> list[Argument]:
-        return [self.contraction.first, self.contraction.second, *self._reads()]
+        return [*self.contraction.arguments, *self._reads()]
 
     def mlir(self, alignment: int) -> str:
         """`alignment` holds for the address of every buffer, in bytes."""

@@ -48,6 +48,8 @@ class Value:
             return self.operands[0]
         if self.is_truth:
             op = "extui" if type.startswith("i") else "uitofp"
+        elif self.type == "i32" and type in ("f32", "f64"):
+            op = "sitofp"
         elif self.type.startswith("i") or type.startswith("i"):
             raise BadInput(f"an epilogue cannot convert {self.type} to {type}")
         else:

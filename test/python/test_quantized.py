@@ -6,6 +6,8 @@ import pytest
 import torch
 
 import gemcut
+from gemcut.torch import record_reports
+from helpers import compile_afresh, epilogues, reasons
 
 TARGETS = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
 M, N, K = 20, 136, 320
@@ -81,3 +83,69 @@ def test_fp8_in_blocks(target):
         a.double() * spread(scale_a, M, (1, 128)),
         b.double() * spread(scale_b, N, (128, 128)),
     )
+
+
+def test_compile_takes_int_mm_and_what_follows():
+    a, b = (torch.randint(-128, 128, (x, K), dtype=torch.int8) for x in (M, N))
+    scales = torch.rand(N)
+
+    def layer(a, b, scales):
+        sums = torch._int_mm(a, b.T)
+        return sums, sums + 1, (sums * scales).relu().half()
+
+    with record_reports() as reports:
+        found = compile_afresh(layer)(a, b, scales / 1000)
+    for ours, eager in zip(found, layer(a, b, scales / 1000), strict=True):
+        assert torch.equal(ours, eager)
+    assert len(reports[0].taken) == 1
+
+    with record_reports() as reports:
+        found = compile_afresh(lambda *x: layer(*x)[2])(a, b, scales / 1000)
+    assert torch.equal(found, layer(a, b, scales / 1000)[2])
+    assert epilogues(reports[0])[0][:2] == ["mul", "relu"]
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [(M, K), (N, K)],
+        [(1, K), (1, K)],
+        [(1, 128), (128, 128)],
+        [(1, 128), (1, 128)],
+        [(128, 128), (1, 128)],
+    ],
+)
+def test_compile_takes_scaled_mm(blocks):
+    a, b = (torch.randn(rows, K).to(torch.float8_e4m3fn) for rows in (M, N))
+    scale_a, scale_b = (
+        torch.rand(blocks_for(rows, block)[::-1]).T
+        for rows, block in zip((M, N), blocks, strict=True)
+    )
+
+    def layer(a, b, scale_a, scale_b):
+        return -torch._scaled_mm(a, b.T, scale_a, scale_b.T, out_dtype=torch.float32)
+
+    with record_reports() as reports:
+        found = compile_afresh(layer)(a, b, scale_a, scale_b)
+    assert epilogues(reports[0]) == [["neg"]]
+    check(
+        -found,
+        a.double() * spread(scale_a, M, blocks[0]),
+        b.double() * spread(scale_b, N, blocks[1]),
+    )
+
+
+def test_scaled_mm_adds_its_bias_and_leaves_results_in_fp8():
+    a, b = (torch.randn(rows, K).to(torch.float8_e4m3fn) for rows in (M, N))
+    scale, bias = torch.tensor(0.25), torch.randn(N).bfloat16()
+
+    def layer(a, b, dtype):
+        return torch._scaled_mm(a, b.T, scale, scale, bias, out_dtype=dtype)
+
+    with record_reports() as reports:
+        found = compile_afresh(layer)(a, b, torch.bfloat16)
+        compile_afresh(layer)(a, b, torch.float8_e4m3fn)
+    exact = a.double() @ b.double().T / 16 + bias
+    torch.testing.assert_close(found.double(), exact, rtol=2**-8, atol=1e-5)
+    assert len(reports[0].taken) == 1
+    assert "float8" in reasons(reports[1])["_scaled_mm"]

@@ -5,6 +5,7 @@ elementwise ops behind it, and each fused attention. It leaves the rest to PyTor
 """
 
 from ._backend import backend
+from ._quantized import QuantizedLinear
 from ._report import Left, Report, Taken, record_reports
 
-__all__ = ["Left", "Report", "Taken", "backend", "record_reports"]
+__all__ = ["Left", "QuantizedLinear", "Report", "Taken", "backend", "record_reports"]

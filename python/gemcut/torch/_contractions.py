@@ -8,13 +8,15 @@ import torch
 from torch.fx import Graph, Node
 
 from .._errors import BadInput
-from .._function import Contraction, Conv, Gemm, accumulator_of
+from .._function import BlockScales, Contraction, Conv, Gemm, accumulator_of
 from .._scalars import Argument, Value, read, scaled_sum
-from .._types import Sizes, per_channel
+from .._types import Sizes, TensorType, per_channel
 from ._nodes import aten, example_of, type_of
 from ._single_results import convolution_input_gradient, convolution_weight_gradient
 
 _IS_BACKWARD = "gemcut_is_backward"
+# The side of the blocks that `_scaled_mm` scales.
+_BLOCK = 128
 
 
 def _uses_tf32(result: Node, op: str) -> bool:
@@ -71,6 +73,55 @@ def _multiply_and_add(
     if beta != 0:
         terms.append((_read(_argument(addend, node), contraction), beta))
     return contraction, scaled_sum(terms, value.type)
+
+
+def _multiply_codes(node: Node, a: Node, b: Node) -> tuple[Gemm, Value]:
+    device = example_of(node).device
+    first, second = (Argument(x, type_of(x, device, has_codes=True)) for x in (a, b))
+    contraction = Gemm(first, second)
+    return contraction, accumulator_of(contraction)
+
+
+def _block_scales(codes: TensorType, scales: Argument) -> BlockScales:
+    """Both have k as their second dimension."""
+    rows, k = codes.shape
+    if codes.strides[1] == 1 and codes.strides[0] >= k:
+        for height in 1, _BLOCK:
+            if scales.type.shape == (-(-rows // height), -(-k // _BLOCK)):
+                return BlockScales(scales, (height, _BLOCK))
+    raise BadInput("its scales are not for tensors, rows, or blocks of 128 along k")
+
+
+def _multiply_and_scale(
+    node: Node,
+    a: Node,
+    b: Node,
+    scale_a: Node,
+    scale_b: Node,
+    bias: Node | None = None,
+    scale_result: Node | None = None,
+    out_dtype: object = None,
+    use_fast_accum: bool = False,
+) -> tuple[Contraction, Value]:
+    if scale_result is not None:
+        raise BadInput("it scales its result")
+    contraction, value = _multiply_codes(node, a, b)
+    left, right = _argument(scale_a, node), _argument(scale_b, node)
+    m, n = contraction.accumulators.shape
+    if left.type.broadcast((m, 1)) and right.type.broadcast((1, n)):
+        value = value * _read(left, contraction) * _read(right, contraction)
+    elif len(right.type.shape) == 2:
+        turned = replace(right, type=right.type.permuted((1, 0)))
+        scales = (
+            _block_scales(contraction.first.type, left),
+            _block_scales(contraction.second.type.permuted((1, 0)), turned),
+        )
+        contraction = replace(contraction, scales=scales)
+    else:
+        raise BadInput("its scales are not matrices")
+    if bias is not None:
+        value += _read(_argument(bias, node), contraction)
+    return contraction, value
 
 
 def _conv(
@@ -153,6 +204,8 @@ CONTRACTIONS: dict[object, Callable[..., tuple[Contraction, Value]]] = {
     aten.bmm.default: _multiply,
     aten.addmm.default: _multiply_and_add,
     aten.baddbmm.default: _multiply_and_add,
+    aten._int_mm.default: _multiply_codes,
+    aten._scaled_mm.default: _multiply_and_scale,
     aten.convolution.default: _convolve,
     convolution_input_gradient: _input_gradient,
     convolution_weight_gradient: _weight_gradient,

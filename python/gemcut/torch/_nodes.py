@@ -7,12 +7,18 @@ import torch
 from torch.fx import Node
 
 from .._errors import BadInput
-from .._types import BF16, BOOL, F16, F32, F64, Element, TensorType
+from .._types import BF16, BOOL, ELEMENTS, F16, F32, F64, I32, Element, TensorType
 
 aten = torch.ops.aten
 
 _ELEMENTS = {
     getattr(torch, each.framework_name): each for each in (F16, BF16, F32, F64, BOOL)
+}
+# Only the operands of quantised products have these.
+_CODES = {
+    getattr(torch, each.framework_name): each
+    for each in ELEMENTS
+    if each.name == "i8" or each.name.startswith(("e4m3", "e5m2"))
 }
 
 # Views that keep each element, once and in the same order.
@@ -68,7 +74,7 @@ def element_of(dtype: torch.dtype) -> Element:
     return _ELEMENTS[dtype]
 
 
-def type_of(node: Node, device: torch.device) -> TensorType:
+def type_of(node: Node, device: torch.device, has_codes: bool = False) -> TensorType:
     """Refuses a value that a kernel on `device` cannot read or write."""
     example = example_of(node)
     if not isinstance(example, torch.Tensor) or example.layout != torch.strided:
@@ -77,7 +83,12 @@ def type_of(node: Node, device: torch.device) -> TensorType:
         raise BadInput("a size depends on the data")
     if example.device != device:
         raise BadInput(f"it involves both {device} and {example.device}")
-    element = element_of(example.dtype)
+    if base_of(node).target is aten._int_mm.default:
+        element = I32
+    elif has_codes and example.dtype in _CODES:
+        element = _CODES[example.dtype]
+    else:
+        element = element_of(example.dtype)
     if example.numel() == 0:
         raise BadInput("a tensor is empty")
     return TensorType(tuple(example.shape), example.stride(), element)
