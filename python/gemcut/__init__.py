@@ -1,4 +1,4 @@
-"""GEMMs, convolutions and attention, compiled for exactly the tensors that they are given.
+"""GEMMs, convolutions and attention, compiled for exactly the given tensors.
 
 Tensors pass through DLPack. Those on a GPU run there, and those on the host run in
 a simulator of an AMD GPU. `gemcut.torch` is the backend for `torch.compile`.

@@ -84,7 +84,7 @@ def attention_function(
     types = dict(inputs)
     q, k = types["q"].shape, types["k"].shape
     keys = k[2] * (types["pages"].shape[-1] if "pages" in types else 1)
-    terms = {
+    terms: dict[str, TensorType] = {
         name: _as_term(name, types[name], (*q[:3], keys))
         for name in ("bias", "mask")
         if name in types
@@ -104,7 +104,9 @@ def attention_function(
     def typed(chosen: Sequence[str]) -> str:
         return ", ".join(str(types[name]) for name in chosen)
 
-    groups = {name: [name] for name in ("lengths", "pages") if name in types}
+    groups: dict[str, list[str]] = {
+        name: [name] for name in ("lengths", "pages") if name in types
+    }
     groups |= {"with": list(terms)} if terms else {}
     clauses = "".join(f" {word}({names(x)} : {typed(x)})" for word, x in groups.items())
     op, signature = "attention", f"{typed(operands)} -> {typed(results)}"

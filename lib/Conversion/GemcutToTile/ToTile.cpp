@@ -87,7 +87,7 @@ FailureOr<PlannedLaunch> KernelSet::add(Operation *first) {
   PlannedLaunch launch = {first};
   std::string wanted = nameFor(launch.op);
   OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
-  auto build = [&](auto work) {
+  auto build = [&](const auto &work) {
     return tile::buildKernel(builder, work, chip, wanted, launch.tensors);
   };
   if (failed(isa<ir::AttendOp>(first)

@@ -106,8 +106,8 @@ def call_for_attention(node: Node) -> Call:
     alignment = alignment_of(slot.byte_offset for slot in slots)
     return Call(
         ops=[node],
-        product=f"attention {'bwd' if is_backward else 'fwd'} batch={batch} heads={heads} "
-        f"seq={queries}x{inputs['k'].shape[2]} dim={size}",
+        product=f"attention {'bwd' if is_backward else 'fwd'} batch={batch} "
+        f"heads={heads} seq={queries}x{inputs['k'].shape[2]} dim={size}",
         device=device,
         mlir=attention_function(inputs, outputs, scores, alignment),
         slots=slots,

@@ -115,7 +115,7 @@ Value Scalarizer::readScores(const View &view) {
   isSwapped = swapped;
 
   SmallVector<Value> arguments = {region.getArgument(AttendOp::ScoreArgument)};
-  for (auto [tensor, added] : parts.epilogueOperands)
+  for (const auto &[tensor, added] : parts.epilogueOperands)
     arguments.push_back(
         addLeaf({tensor, swapped ? added.transposed() : added}));
   if (llvm::is_contained(arguments, Value()))
