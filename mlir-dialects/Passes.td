@@ -132,6 +132,33 @@ def PlaceViews : Pass<"gemcut-place-views", "::mlir::ModuleOp"> {
                            "::mlir::arith::ArithDialect"];
 }
 
+def ExpandZeroPoints : Pass<"gemcut-expand-zero-points", "::mlir::ModuleOp"> {
+  let summary = "Moves zero points and scales of integer operands to the epilogue";
+  let description = [{
+    Where they stay the same along k, the sum of `(a - za) * (b - zb)` becomes the
+    sum of `a * b`, which integer matrix instructions take, less each zero point
+    times a sum of the other operand. Reductions before the contraction give
+    those sums. In a padded convolution they differ from pixel to pixel.
+  }];
+  let options = [
+    Option<"maxWorkspace", "max-workspace", "int64_t", "-1",
+           "The most bytes of those sums; negative for no limit">,
+  ];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def FoldConstants : Pass<"gemcut-fold-constants", "::mlir::ModuleOp"> {
+  let summary = "Takes the work on constant arguments out of each GEMM";
+  let description = [{
+    A prologue that does not widen its constant operand becomes a contraction of
+    its own, and so does an epilogue's arithmetic on constant vectors. A run of
+    f32 additions and multiplications by such vectors, as in a batch norm, first
+    becomes one scale and one shift. `gemcut-to-tile` puts these contractions
+    into the plan's preparation.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def FormPairs : Pass<"gemcut-form-pairs", "::mlir::ModuleOp"> {
   let summary = "Keeps the tensor between two contractions on chip";
   let description = [{

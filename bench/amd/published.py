@@ -53,10 +53,18 @@ class Row:
                 chip,
                 "Attention, causal" if "--causal" in self.problem else "Attention",
             )
+        if self.flag("--scale-b") == "128x128":
+            return chip, "Block-scaled fp8"
         m, n, k = (int(self.flag(size)) for size in ("--m", "--n", "--k"))
         if min(m, n) <= 16:
             return chip, "GEMM, skinny"
         return chip, "GEMM, large" if min(m, n, k) >= 2048 else "GEMM, medium"
+
+    def kinds(self) -> list[tuple[str, str]]:
+        """MXFP4 also counts by itself."""
+        chip, name = self.kind()
+        is_mx = self.flag("--type") == "fp4"
+        return [(chip, name), *[(chip, "MXFP4")] * is_mx]
 
     def ratio(self, result: Record, all_cold: bool) -> float:
         is_warm = (
@@ -77,7 +85,7 @@ def read_rows(only: str, one_in: int) -> list[Row]:
     return [
         row
         for row in rows
-        if only in " ".join(row.kind())
+        if any(only in " ".join(kind) for kind in row.kinds())
         and zlib.crc32(row.problem.encode()) % one_in == 0
     ]
 
@@ -99,7 +107,8 @@ def print_classes(predicted: list[tuple[Row, Record]], all_cold: bool) -> bool:
     """Returns whether every class keeps to the targets."""
     classes = defaultdict(list)
     for row, result in predicted:
-        classes[row.kind()].append((row.measured_us, row.ratio(result, all_cold)))
+        for kind in row.kinds():
+            classes[kind].append((row.measured_us, row.ratio(result, all_cold)))
     print(f"| Chip | Class | Rows | Published / predicted | Of {LONG_US} us or more |")
     print("|---|---|---|---|---|")
     all_met = True

@@ -138,6 +138,9 @@ uint64_t gemcutCacheMisses(void);
  * buffers, at any alignment. A workspace or an empty buffer may be null. */
 GemcutStatus gemcutSimulate(const GemcutPlan *plan, void *const *buffers,
                             size_t count);
+/* The same for gemcutModulePrepare. */
+GemcutStatus gemcutSimulatePreparation(const GemcutPlan *plan,
+                                       void *const *buffers, size_t count);
 
 /* A GPU or the simulator, on which plans are tried with Gemcut's own stream,
  * buffers and random data. Calls on one testbed take turns, and leave the

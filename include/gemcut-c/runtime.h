@@ -83,12 +83,16 @@ typedef enum GemcutRole {
   GEMCUT_ROLE_OUTPUT = 2,
   GEMCUT_ROLE_IN_OUT = 3,
   /* Needs no contents, but each launch in flight needs its own. */
-  GEMCUT_ROLE_WORKSPACE = 4
+  GEMCUT_ROLE_WORKSPACE = 4,
+  /* An input that stays as it was when gemcutModulePrepare read it. */
+  GEMCUT_ROLE_CONSTANT = 5,
+  /* What that makes of the constants. Launches only read it. */
+  GEMCUT_ROLE_PREPARED = 6
 } GemcutRole;
 
 /* The memory that the caller provides, in the order that launches take it. */
 size_t gemcutPlanBufferCount(const GemcutPlan *plan);
-/* An operand's name, such as "a" or "bias", or "workspace". */
+/* An operand's name, such as "a" or "bias", "prepared" or "workspace". */
 const char *gemcutPlanBufferName(const GemcutPlan *plan, size_t buffer);
 GemcutRole gemcutPlanBufferRole(const GemcutPlan *plan, size_t buffer);
 /* As --type spells it, such as "f16". */
@@ -97,9 +101,12 @@ const char *gemcutPlanBufferType(const GemcutPlan *plan, size_t buffer);
 uint64_t gemcutPlanBufferBytes(const GemcutPlan *plan, size_t buffer);
 /* The address must be a multiple of this. */
 uint32_t gemcutPlanBufferAlignment(const GemcutPlan *plan, size_t buffer);
+/* 0 for a constant that only the preparation reads. After that it may be freed,
+ * and launches take null for it. */
+int gemcutPlanLaunchesNeedBuffer(const GemcutPlan *plan, size_t buffer);
 /* The tensor that a buffer holds: a size and a stride for each dimension.
- * Strides count elements, of a packed type too. Both lists are null for a
- * workspace, and for a stored plan that does not record them. */
+ * Strides count elements, of a packed type too. Both lists are null for what
+ * is no operand, and for a stored plan that does not record them. */
 size_t gemcutPlanBufferRank(const GemcutPlan *plan, size_t buffer);
 const int64_t *gemcutPlanBufferShape(const GemcutPlan *plan, size_t buffer);
 const int64_t *gemcutPlanBufferStrides(const GemcutPlan *plan, size_t buffer);
@@ -152,6 +159,13 @@ GemcutStatus gemcutModuleLoadOn(const GemcutPlan *plan, int ordinal,
                                 GemcutModule **module);
 /* The module's launches must have finished, and no graph may still hold one. */
 void gemcutModuleDestroy(GemcutModule *module);
+
+/* Queues the kernels that fill the prepared buffer from the constants, and
+ * takes null for every other buffer. A plan that has such kernels refuses to
+ * launch before this. Call it again for other constants. */
+GemcutStatus gemcutModulePrepare(const GemcutModule *module,
+                                 void *const *buffers, size_t count,
+                                 void *stream);
 
 /* Queues the plan on `stream`, a hipStream_t or CUstream (cudaStream_t) of the
  * module's device, where null is the default stream. `buffers` has a device

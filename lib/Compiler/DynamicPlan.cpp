@@ -6,6 +6,7 @@
 #include "gemcut/Dialect/Gemcut/Transforms/Workspace.h"
 #include "gemcut/Dialect/Tile/Ops.h"
 #include "gemcut/Runtime/Sizes.h"
+#include "gemcut/Schedule/Contraction.h"
 #include "gemcut/Support/Text.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -19,6 +20,10 @@ bool isWorkspace(const PlanBuffer &buffer) {
   return buffer.role == PlanBuffer::Role::Workspace;
 }
 
+bool isPrepared(const PlanBuffer &buffer) {
+  return buffer.role == PlanBuffer::Role::Prepared;
+}
+
 /// One compiled function.
 class Variant {
 public:
@@ -29,6 +34,8 @@ public:
 
   ir::GuardedVariant sizes;
   Formula workspaceBytes;
+  /// The variants lie one behind the other in the prepared buffer.
+  uint64_t preparedStart = 0, preparedBytes = 0;
 
 private:
   ir::Sizes shapeOf(size_t buffer) const {
@@ -36,6 +43,7 @@ private:
         .getValue();
   }
   Formula bytesOf(size_t buffer) const;
+  Launch relocated(Launch launch, const Plan &plan) const;
 
   mutable func::FuncOp function;
   Plan own;
@@ -50,6 +58,9 @@ Variant::Variant(ModuleOp module, const target::Chip &chip)
       workspace(llvm::find_if(own.buffers, isWorkspace) - own.buffers.begin()) {
   if (workspace < own.buffers.size())
     workspaceBytes = bytesOf(workspace);
+  for (const PlanBuffer &buffer : own.buffers)
+    if (isPrepared(buffer))
+      preparedBytes = buffer.bytes;
 }
 
 Formula Variant::bytesOf(size_t buffer) const {
@@ -65,6 +76,11 @@ void Variant::describeBuffers(Plan &plan) const {
   plan.buffers.assign(own.buffers.begin(), own.buffers.begin() + workspace);
   for (uint32_t number = 0; number < workspace; ++number) {
     DynamicBuffer &buffer = plan.dynamic.value().buffers.emplace_back();
+    if (isPrepared(own.buffers[number])) {
+      buffer.bytes = static_cast<int64_t>(preparedStart + preparedBytes);
+      buffer.shape = {buffer.bytes};
+      continue;
+    }
     buffer.bytes = bytesOf(number);
     for (const ir::Size &size : shapeOf(number))
       buffer.shape.push_back(size.formula());
@@ -84,7 +100,8 @@ DynamicLaunch exportFormulas(const Launch &launch, tile::LaunchOp op) {
     Formula start =
         starts ? Formula::parse(cast<StringAttr>(starts[operand]).getValue())
                : 0;
-    auto fixedStart = static_cast<int64_t>(op.getOffsets()[operand]);
+    auto fixedStart = static_cast<int64_t>(
+        std::get<PointerArgument>(launch.arguments[operand]).byteOffset);
     std::string path = concat("arguments[", number, "].byte_offset");
     if (auto given = fields.find(path); given != fields.end())
       given->second = given->second + start + fixedStart;
@@ -109,14 +126,26 @@ DynamicLaunch exportFormulas(const Launch &launch, tile::LaunchOp op) {
   return dynamic;
 }
 
+Launch Variant::relocated(Launch launch, const Plan &plan) const {
+  launch.binary += plan.binaries.size();
+  for (Argument &argument : launch.arguments)
+    if (PointerArgument *pointer = pointerOf(argument);
+        pointer && isPrepared(own.buffers[pointer->buffer]))
+      pointer->byteOffset += preparedStart;
+  return launch;
+}
+
 void Variant::addLaunches(Plan &plan) const {
   DynamicSizes &dynamic = plan.dynamic.value();
   std::vector<Formula> assumptions = sizes.assumptions;
-  for (auto [original, op] :
-       llvm::zip(own.launches, function.getOps<tile::LaunchOp>())) {
-    Launch &launch = plan.launches.emplace_back(original);
-    launch.binary += plan.binaries.size();
-    dynamic.launches.push_back(exportFormulas(launch, op));
+  for (const Launch &launch : own.preparation)
+    plan.preparation.push_back(relocated(launch, plan));
+  auto ops = llvm::make_filter_range(
+      function.getOps<tile::LaunchOp>(),
+      [](tile::LaunchOp op) { return !op->hasAttr(ir::preparesAttrName); });
+  for (auto [original, op] : llvm::zip(own.launches, ops)) {
+    plan.launches.push_back(relocated(original, plan));
+    dynamic.launches.push_back(exportFormulas(plan.launches.back(), op));
     dynamic.launches.back().variant = dynamic.variants.size();
     for (StringRef text : op.getAssumptionsAttr().getAsValueRange<StringAttr>())
       if (Formula assumption = Formula::parse(text);
@@ -141,8 +170,12 @@ Plan exportDynamicPlan(ArrayRef<ModuleOp> variants, const target::Chip &chip,
   Plan plan{.target = chip.name.str()};
   DynamicSizes &dynamic = plan.dynamic.emplace();
   Formula workspaceBytes;
+  uint64_t preparedBytes = 0;
   for (ModuleOp module : variants) {
     Variant variant(module, chip);
+    variant.preparedStart =
+        llvm::alignTo(preparedBytes, schedule::workspaceAlignment);
+    preparedBytes = variant.preparedStart + variant.preparedBytes;
     // Only the last one's formulas hold at every size that the plan takes.
     if (module == variants.back()) {
       dynamic.hints = ArrayRef(variant.sizes.hints).vec();

@@ -20,6 +20,8 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
     passes.addPass(createFindAttention());
     passes.addPass(createFuse());
     passes.addPass(createPlaceViews());
+    passes.addPass(createExpandZeroPoints({options.maxWorkspace}));
+    passes.addPass(createFoldConstants());
   }
   if (reaches(Stage::Dispatch)) {
     passes.addPass(createFormPairs({options.target, options.schedule,

@@ -46,10 +46,12 @@ static PlanBuffer exportBuffer(func::FuncOp function, unsigned number) {
                   .Case("output", Role::Output)
                   .Case("inout", Role::InOut)
                   .Case("workspace", Role::Workspace)
+                  .Case("constant", Role::Constant)
+                  .Case("prepared", Role::Prepared)
                   .Default(Role::Input);
   int64_t elementBytes = ir::elementBytesOf(type);
   int64_t alignment =
-      role == Role::Workspace
+      role == Role::Workspace || role == Role::Prepared
           ? 16
           : std::clamp<int64_t>(ir::alignmentOf(function), elementBytes, 16);
   ElementType element = ir::elementTypeOf(type);
@@ -131,7 +133,9 @@ Plan exportPlan(ModuleOp module, const target::Chip &chip) {
           {concat("kernels", entry->second ? concat("-", binaries.size()) : "",
                   chip.vendor == target::Vendor::Amd ? ".hsaco" : ".ptx"),
            codeOf(symbols.lookup<gpu::BinaryOp>(binary)).str()});
-    Launch &launch = plan.launches.emplace_back(exportLaunch(op));
+    Launch &launch =
+        (op->hasAttr(ir::preparesAttrName) ? plan.preparation : plan.launches)
+            .emplace_back(exportLaunch(op));
     launch.binary = entry->second;
     launch.isDependentLaunch = chip.hasDependentLaunch;
   }

@@ -35,11 +35,16 @@ LoadedPlan::LoadedPlan(Device &device, Plan plan)
 }
 
 BoundArguments LoadedPlan::bind(std::span<const DeviceAddress> buffers) const {
+  return bind(launchPlan.launches, buffers);
+}
+
+BoundArguments LoadedPlan::bind(const std::vector<Launch> &launches,
+                                std::span<const DeviceAddress> buffers) const {
   requireBufferCount(launchPlan, buffers.size());
   for (size_t i = 0; i < buffers.size(); ++i)
     requireAddress(launchPlan.buffers[i], buffers[i]);
   BoundArguments bound;
-  for (const Launch &launch : launchPlan.launches) {
+  for (const Launch &launch : launches) {
     std::vector<ArgumentBytes> &arguments = bound.launches.emplace_back();
     for (const Argument &argument : launch.arguments)
       arguments.push_back(encode(*device, argument, buffers));
@@ -51,8 +56,17 @@ void LoadedPlan::launch(const BoundArguments &arguments) const {
   if (arguments.launches.size() != launchPlan.launches.size())
     throw Error(ErrorKind::BadInput,
                 "the arguments were bound for another plan");
-  for (size_t i = 0; i < launchPlan.launches.size(); ++i) {
-    const Launch &step = launchPlan.launches[i];
+  queue(launchPlan.launches, arguments);
+}
+
+void LoadedPlan::prepare(std::span<const DeviceAddress> buffers) const {
+  queue(launchPlan.preparation, bind(launchPlan.preparation, buffers));
+}
+
+void LoadedPlan::queue(const std::vector<Launch> &launches,
+                       const BoundArguments &arguments) const {
+  for (size_t i = 0; i < launches.size(); ++i) {
+    const Launch &step = launches[i];
     modules[step.binary]->launch(step.kernel, shapeOf(step),
                                  arguments.launches[i]);
   }

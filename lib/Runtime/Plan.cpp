@@ -21,6 +21,29 @@ TensorLayout TensorLayout::packed(std::vector<int64_t> shape) {
   return {std::move(shape), std::move(strides)};
 }
 
+PointerArgument *pointerOf(Argument &argument) {
+  auto *map = std::get_if<TensorMapArgument>(&argument);
+  return map ? &map->base : std::get_if<PointerArgument>(&argument);
+}
+
+std::vector<bool> buffersUsedBy(const Plan &plan,
+                                const std::vector<Launch> &launches) {
+  std::vector<bool> used(plan.buffers.size());
+  for (const Launch &launch : launches)
+    for (Argument argument : launch.arguments)
+      if (const PointerArgument *pointer = pointerOf(argument))
+        used.at(pointer->buffer) = true;
+  return used;
+}
+
+std::vector<bool> buffersForLaunches(const Plan &plan) {
+  std::vector<bool> needed = buffersUsedBy(plan, plan.launches);
+  for (size_t i = 0; i < needed.size(); ++i)
+    if (plan.buffers[i].role != PlanBuffer::Role::Constant)
+      needed[i] = true;
+  return needed;
+}
+
 namespace {
 
 /// A place in the plan. It is spelled, as in plan.json, only for an error.
@@ -161,6 +184,8 @@ void validate(const Plan &plan) {
   }
   for (size_t i = 0; i < plan.launches.size(); ++i)
     validate(plan, plan.launches[i], root.element("launches", i));
+  for (size_t i = 0; i < plan.preparation.size(); ++i)
+    validate(plan, plan.preparation[i], root.element("preparation", i));
   if (plan.dynamic)
     validate(plan, *plan.dynamic, {.name = "dynamic"});
 }

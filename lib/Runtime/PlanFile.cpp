@@ -24,8 +24,8 @@ constexpr int formatVersion = 2;
 constexpr const char *planFileName = "plan.json";
 constexpr std::string_view bundleKind = "gemcut plan 1";
 /// In the order of PlanBuffer::Role.
-constexpr std::array<std::string_view, 4> roleNames = {"input", "output",
-                                                       "in-out", "workspace"};
+constexpr std::array<std::string_view, 6> roleNames = {
+    "input", "output", "in-out", "workspace", "constant", "prepared"};
 
 /// In the order of Argument.
 constexpr std::array<std::string_view, 3> kindNames = {"pointer", "tensor-map",
@@ -112,7 +112,7 @@ void fields(DynamicSizes &dynamic, auto visit) {
   visit("launches", dynamic.launches);
 }
 
-/// A static plan leaves out the one other member.
+/// A plan has the other two members only where it needs them.
 void fields(Plan &plan, auto visit) {
   visit("problem", plan.problem);
   visit("target", plan.target);
@@ -206,7 +206,7 @@ void read(const Node &node, T &value) {
     value = *type;
   } else if constexpr (std::is_same_v<T, PlanBuffer::Role>) {
     const auto *name = std::ranges::find(roleNames, node.text());
-    node.require(name != roleNames.end(), "input, output, in-out or workspace");
+    node.require(name != roleNames.end(), "input, output, in-out, workspace, constant or prepared");
     value = static_cast<T>(name - roleNames.begin());
   } else if constexpr (Optional<T>) {
     if (!node.json.is_null())
@@ -273,6 +273,8 @@ ParsedPlan parsePlan(std::string_view text) {
   read(root, parsed.plan);
   if (json.contains("dynamic"))
     read(root["dynamic"], parsed.plan.dynamic);
+  if (json.contains("preparation"))
+    read(root["preparation"], parsed.plan.preparation);
   read(root["binaries"], parsed.fingerprints);
   validate(parsed.plan);
   return parsed;
@@ -289,6 +291,8 @@ std::string planJson(const Plan &plan) {
     Fingerprint fingerprint = {checksumText(plan.binaries[i])};
     json["binaries"][i].update(toJson(fingerprint));
   }
+  if (!plan.preparation.empty())
+    json["preparation"] = toJson(fieldsOfPlan.preparation);
   if (plan.dynamic)
     json["dynamic"] = toJson(fieldsOfPlan.dynamic);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";

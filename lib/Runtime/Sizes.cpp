@@ -95,7 +95,7 @@ void resize(std::vector<PlanBuffer> &buffers, const DynamicSizes &dynamic,
       throwBadInput("at these sizes, a buffer would have ", bytes, " bytes");
     buffers[i].bytes = bytes;
     const std::vector<Formula> &formulas = dynamic.buffers[i].shape;
-    if (buffers[i].role == PlanBuffer::Role::Workspace ||
+    if (!buffers[i].isOperand() ||
         std::ranges::all_of(formulas, [](const Formula &size) {
           return size.constant().has_value();
         }))
@@ -157,6 +157,7 @@ SizedPlan resolveSizes(const Plan &plan, std::span<const int64_t> sizes) {
 Plan withSizes(const Plan &plan, std::span<const int64_t> sizes) {
   Plan sized = resolveSizes(plan, sizes).plan;
   sized.binaries = plan.binaries;
+  sized.preparation = plan.preparation;
   return sized;
 }
 

@@ -7,6 +7,7 @@
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <map>
 
@@ -71,14 +72,21 @@ struct StreamPlan::Loaded {
   mutable SizedPlans sizedPlans{plan};
   std::unique_ptr<GpuDriver> driver;
   std::vector<std::unique_ptr<void, Unloader>> modules;
-  /// One for each launch.
+  /// One for each launch, and then for each of the preparation.
   std::vector<Handle> functions;
+  /// For each buffer, whether it must have an address.
+  std::vector<bool> launchesNeed, preparationNeeds;
+  mutable std::atomic<bool> isPrepared = plan.preparation.empty();
 };
 
 StreamPlan::Loaded::Loaded(Plan source, std::optional<int> ordinal)
     : plan(std::move(source)) {
   validate(plan);
-  std::ranges::for_each(plan.launches, requireFewArguments);
+  launchesNeed = buffersForLaunches(plan);
+  preparationNeeds = buffersUsedBy(plan, plan.preparation);
+  std::vector<Launch> all = plan.launches;
+  all.insert(all.end(), plan.preparation.begin(), plan.preparation.end());
+  std::ranges::for_each(all, requireFewArguments);
   driver = openDriver(computeCapability(plan.target) > 0 ? Device::Kind::Cuda
                                                          : Device::Kind::Hip);
   if (ordinal)
@@ -95,7 +103,7 @@ StreamPlan::Loaded::Loaded(Plan source, std::optional<int> ordinal)
                          Unloader{driver.get()});
   // A kernel has one limit on its shared memory, for all of its launches.
   std::map<Handle, uint32_t> sharedBytes;
-  for (const Launch &launch : plan.launches) {
+  for (const Launch &launch : all) {
     Handle function =
         driver->findKernel(modules[launch.binary].get(), launch.kernel);
     LaunchShape shape = shapeOf(launch);
@@ -106,11 +114,19 @@ StreamPlan::Loaded::Loaded(Plan source, std::optional<int> ordinal)
   }
 }
 
-static void checkAddresses(const Plan &plan, std::span<void *const> buffers) {
+static void checkAddresses(const Plan &plan, std::span<void *const> buffers,
+                           const std::vector<bool> &needed) {
   requireBufferCount(plan, buffers.size());
   for (size_t i = 0; i < buffers.size(); ++i)
-    requireAddress(plan.buffers[i],
-                   reinterpret_cast<DeviceAddress>(buffers[i]));
+    if (needed[i])
+      requireAddress(plan.buffers[i],
+                     reinterpret_cast<DeviceAddress>(buffers[i]));
+}
+
+static void requirePrepared(bool isPrepared) {
+  if (!isPrepared)
+    throwBadInput("the plan has constants, which must be prepared before its "
+                  "first launch");
 }
 
 template <typename Visit>
@@ -121,7 +137,7 @@ void StreamPlan::Loaded::forEachLaunch(std::span<const int64_t> sizes,
   if (plan.dynamic || !sizes.empty())
     sized = sizedPlans.at(sizes);
   const Plan &fixed = sized ? sized->plan : plan;
-  checkAddresses(fixed, buffers);
+  checkAddresses(fixed, buffers, launchesNeed);
   ContextScope scope(*driver);
   for (size_t i = 0; i < fixed.launches.size(); ++i)
     visit(fixed.launches[i], functions[sized ? sized->origins[i] : i]);
@@ -169,8 +185,24 @@ StreamPlan::StreamPlan(Plan plan, std::optional<int> ordinal)
 
 StreamPlan::~StreamPlan() = default;
 
+void StreamPlan::prepare(std::span<void *const> buffers, void *stream) const {
+  const Plan &plan = loaded->plan;
+  checkAddresses(plan, buffers, loaded->preparationNeeds);
+  ContextScope scope(*loaded->driver);
+  EncodedArguments arguments;
+  size_t number = plan.launches.size();
+  for (const Launch &step : plan.preparation) {
+    loaded->encode(step, buffers, arguments);
+    loaded->driver->launchKernel(loaded->functions[number++], step.kernel,
+                                 shapeOf(step), stream,
+                                 arguments.pointers.data());
+  }
+  loaded->isPrepared = true;
+}
+
 void StreamPlan::launch(std::span<void *const> buffers, void *stream,
                         std::span<const int64_t> sizes) const {
+  requirePrepared(loaded->isPrepared);
   EncodedArguments arguments;
   loaded->forEachLaunch(
       sizes, buffers, [&](const Launch &step, Handle function) {
@@ -195,6 +227,7 @@ StreamPlan::bind(std::span<void *const> buffers,
 void StreamPlan::launch(const Binding &binding, void *stream) const {
   if (binding.owner != loaded.get())
     throwBadInput("the arguments were bound for another plan");
+  requirePrepared(loaded->isPrepared);
   ContextScope scope(*loaded->driver);
   for (const Binding::Step &step : binding.steps)
     loaded->driver->launchKernel(step.function, step.kernel, step.shape, stream,

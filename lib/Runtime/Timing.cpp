@@ -102,7 +102,8 @@ BufferSets::BufferSets(Gpu &gpu, std::span<const PlanBuffer> buffers,
     placements.emplace_back(i, offset);
     slabBytes = ceilDiv(offset + buffers[i].bytes, allocationAlignment) *
                 allocationAlignment;
-    setBytes += buffers[i].bytes;
+    // A run reads either the prepared buffer or the constants behind it.
+    setBytes += buffers[i].isOperand() ? buffers[i].bytes : 0;
   }
   uint64_t count = std::clamp<uint64_t>(
       ceilDiv(gpu.evictionBytes(), std::max<uint64_t>(setBytes, 1)), 1,

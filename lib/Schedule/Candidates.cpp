@@ -199,11 +199,10 @@ std::vector<Schedule> listCandidates(const Contraction &contraction,
       addWarpSpecialized(contraction, chip, *instruction, candidates);
     else
       addStaged(contraction, chip, *instruction, candidates);
-    // A step lies within one block of each operand's scales.
     for (const MatrixOperand &operand : contraction.operands)
       if (scalesSums(operand, *instruction))
         for (Schedule &schedule : candidates) {
-          schedule.tile[2] = std::min(schedule.tile[2], operand.scaledRun());
+          schedule.tile[2] = std::min(schedule.tile[2], operand.scaledRun() * mostScaledRunsPerStep(*instruction));
           schedule.loop = Loop::Auto;
         }
   }

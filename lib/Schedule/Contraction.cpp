@@ -22,6 +22,7 @@ Operand::Operand(const View &view, Type type)
 Operand::Operand(const View &view, Value buffer)
     : Operand(view, buffer.getType()) {
   this->buffer = buffer;
+  isConstant = ir::isConstant(buffer);
 }
 
 void Operand::setView(View given) {

@@ -31,18 +31,18 @@ static const Output *outputBehind(const Contraction &first,
   return found == first.outputs.end() ? nullptr : found;
 }
 
-static llvm::Error checkMember(const Contraction &member) {
+static llvm::Error checkMember(const Contraction &member, bool mayHaveScales) {
   auto op = member.output().buffer.getDefiningOp<ContractOp>();
   if (!op.getInto().empty() || member.outputs.back().reduction ||
       member.sizes || member.grouped || member.slices > 1 || member.repacked)
     return illegal(
         "a pair takes no `into`, reductions, sizes, group, slices or "
         "repacking");
-  if (llvm::any_of(member.operands, [](const MatrixOperand &operand) {
-        return operand.isBlockScaled() || operand.scaledRun() > 0 ||
+  if (llvm::any_of(member.operands, [&](const MatrixOperand &operand) {
+        return (!mayHaveScales && (operand.isBlockScaled() || operand.scaledRun() > 0)) ||
                operand.codeAsFloat() || !operand.view.terms.empty();
       }))
-    return illegal("a pair takes no block scales, and no views with terms");
+    return illegal("a pair takes no 4-bit codes and no views with terms, and two GEMMs no block scales");
   return llvm::Error::success();
 }
 
@@ -104,7 +104,7 @@ llvm::Expected<Pair> Pair::of(const Contraction &given,
   bool isChain =
       !second.operands.empty() && outputBehind(given, second.operands[0]);
   for (const Contraction *member : {&given, &second})
-    if (llvm::Error error = checkMember(*member))
+    if (llvm::Error error = checkMember(*member, second.operands.empty()))
       return error;
   if (llvm::Error error = checkUses(given, second, isChain))
     return error;

@@ -19,7 +19,16 @@ bool needsWholeUnits(const target::Chip &chip) {
   return chip.vendor == target::Vendor::Amd;
 }
 
+/// AMD's matrix instructions take runs along k, so threads transpose any other
+/// operand. A constant spares them that for nothing.
+bool isTransposedOnce(const MatrixOperand &operand, const target::Chip &chip) {
+  return operand.isConstant && operand.contiguous == Rows &&
+         chip.vendor == target::Vendor::Amd;
+}
+
 bool liesWell(const MatrixOperand &operand, const target::Chip &chip) {
+  if (isTransposedOnce(operand, chip))
+    return false;
   if (needsWholeUnits(chip) &&
       operand.vectorWidth(operand.contiguous) * operand.elementBytes <
           unitBytes)
@@ -70,7 +79,7 @@ void moveLast(View &view, unsigned position, const Size &extent) {
 bool staysAlongRows(const MatrixOperand &operand, ArrayRef<int64_t> hints,
                     const target::Chip &chip) {
   const View &flat = operand.flat;
-  return operand.elementBytes == 2 && flat.size(Rows).evaluate(hints) >= 64 &&
+  return !isTransposedOnce(operand, chip) && operand.elementBytes == 2 && flat.size(Rows).evaluate(hints) >= 64 &&
          flat.innerDistance(Rows) < flat.innerDistance(Cols) &&
          (!needsWholeUnits(chip) ||
           flat.size(Rows).isMultipleOf(unitBytes / 2));
@@ -139,6 +148,7 @@ std::optional<Copy> copyScales(const Operand &scales) {
     axis.coefficients.push_back(0);
   copy.bytes = copy.elements.staticValue();
   copy.scales = view;
+  copy.isPrepared = scales.isConstant;
   return copy;
 }
 
@@ -360,18 +370,26 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
                        .run()
                  : copyMatrix(views[number], operand.elementBytes, hints,
                               staysAlongRows(operand, hints, chip));
-      if (copy)
-        copy->bytes = (copy->elements * operand.elementBytes).evaluate(hints);
+      if (!copy)
+        continue;
+      copy->bytes = (copy->elements * operand.elementBytes).evaluate(hints);
+      copy->isPrepared = operand.isConstant && copy->from.isStatic();
     }
   }
 }
 
+SmallVector<Copy, 0> Repacking::repeatedCopies() const {
+  SmallVector<Copy, 0> repeated;
+  for (const std::optional<Copy> &copy : copies)
+    if (copy && !copy->isPrepared)
+      repeated.push_back(*copy);
+  return repeated;
+}
+
 int64_t Repacking::workspaceBytes() const {
   int64_t bytes = 0;
-  for (const std::optional<Copy> &copy : copies)
-    bytes += copy
-                 ? ceilDiv(copy->bytes, workspaceAlignment) * workspaceAlignment
-                 : 0;
+  for (const Copy &copy : repeatedCopies())
+    bytes += ceilDiv(copy.bytes, workspaceAlignment) * workspaceAlignment;
   return bytes;
 }
 

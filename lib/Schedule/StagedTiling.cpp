@@ -95,7 +95,7 @@ static llvm::Error checkDma(const Contraction &contraction,
     if (llvm::Error error =
             checkDmaCopy(chip, tiling.staging[number], operand,
                          storedTile(contraction, schedule, tiling, number),
-                         tiling.slotBytes(number), tiling.threads))
+                         tiling.slotBytes(number) / tiling.copiesPerStep, tiling.threads))
       return error;
   return llvm::Error::success();
 }
@@ -133,7 +133,7 @@ static void countRegisters(const Contraction &contraction,
             ? units * (unitBytes / 4 + 1) +
                   2 * operands[number] * tiling.tile[K] / smallest[2]
         : scalesSums(operand, *tiling.instruction)
-            ? units * (unitBytes / 4 + 1) + operands[number]
+            ? units * (unitBytes / 4 + 1) + 2 * operands[number] * tiling.copiesPerStep
             : registersInFlight(operand, tiling.operandTile(number),
                                 tiling.threads) +
                   (staging.converts ? 8 : 0);

@@ -191,10 +191,16 @@ static llvm::Error planMatrix(const Contraction &contraction,
         tiling.tile[K] <= unpackedDepth(operand, *instruction))
       staging = {.type = operand.storedType, .isUnpacked = true};
     if (scalesSums(operand, *instruction) &&
-        tiling.tile[K] > operand.scaledRun())
-      return illegal("the tile's k must divide the " +
-                     Twine(operand.scaledRun()) +
-                     " elements that share a scale");
+        tiling.tile[K] > operand.scaledRun()) {
+      tiling.copiesPerStep =
+          std::max(tiling.copiesPerStep, tiling.tile[K] / operand.scaledRun());
+      if (tiling.copiesPerStep > mostScaledRunsPerStep(*instruction) ||
+          schedule.taps > 1)
+        return illegal("the tile's k may be at most " +
+                       Twine(operand.scaledRun() *
+                             mostScaledRunsPerStep(*instruction)) +
+                       " with these blocks of scales");
+    }
     staging.roundsToTf32 =
         staging.type == ElementType::TF32 && !operand.isRounded;
     if (tiling.operandTile(number)[operand.contiguous] %

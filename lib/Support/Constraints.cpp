@@ -93,13 +93,13 @@ void validateOperandType(ElementType type, bool isOfGemm,
     throwBadInput("e8m0 is only the type of block scales");
   if (isCode(type))
     throwBadInput(toString(type),
-                  " is only for the quantised operand of a plain GEMM");
+                  " is only for the quantised operand of a GEMM");
   if (isPacked(type) && !isOfGemm)
     throwBadInput("the packed type ", toString(type),
                   " is only for a GEMM's operands");
   if (isPacked(type) && hasSizesOnDevice)
     throwBadInput("the packed type ", toString(type),
-                  " does not go with ragged rows or sizes on the device");
+                  " does not go with an m, n or k on the device");
 }
 
 void validateOutputType(const char *what, ElementType type, ElementType left,
@@ -124,7 +124,7 @@ void validateBlockScales(char letter, std::optional<ElementType> type,
                   ", not ", k);
   if (hasSizesOnDevice)
     throwBadInput(
-        "block scales do not go with ragged rows or sizes on the device");
+        "block scales do not go with an m, n or k on the device");
 }
 
 void validateStreamedType(std::string_view operation, ElementType type) {

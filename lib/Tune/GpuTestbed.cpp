@@ -132,7 +132,11 @@ public:
         sets(testbed.gpu, buffers, operands.prepareForTiming()) {}
 
   void admit(const Candidate &candidate) override {
-    loaded.emplace(&candidate, testbed.load(candidate));
+    const LoadedPlan &plan =
+        loaded.emplace(&candidate, testbed.load(candidate)).first->second;
+    // Candidates overwrite each other's, which only has to be like real data.
+    for (size_t set = 0; set < sets.size(); ++set)
+      plan.prepare(sets[set].first(plan.plan().buffers.size()));
     workOf(candidate)(sets[0]);
     testbed.gpu.synchronize();
   }
@@ -158,7 +162,7 @@ public:
     const LoadedPlan &plan = loaded.at(&candidate);
     return trialOf(testbed.verifier, request, candidate.plan, candidate.sizes,
                    {.seed = testbed.options.seed})
-        .check([&](auto addresses) { plan.launch(addresses); })
+        .check([&](auto addresses) { plan.run(addresses); })
         .failure;
   }
 

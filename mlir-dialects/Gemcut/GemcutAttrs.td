@@ -18,7 +18,9 @@ def Gemcut_Dialect : Dialect {
     a `#gemcut.strides`. Elements of four and six bits are packed
     too, from the lowest bit of a byte. A function may state the alignment of
     its buffers in bytes with `gemcut.alignment` (default 16), and name its
-    arguments and results for the launch plan with `gemcut.name`.
+    arguments and results for the launch plan with `gemcut.name`. What follows
+    from arguments with `gemcut.constant` is computed once, in the plan's
+    preparation.
   }];
   let useDefaultAttributePrinterParser = 1;
   let discardableAttrs = (ins

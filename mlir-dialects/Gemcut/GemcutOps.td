@@ -42,7 +42,8 @@ def Gemcut_DequantizeOp : Gemcut_ProblemOp<"dequantize", [AttrSizedOperandSegmen
     ```
 
     With a result of f32 and no zero points, narrow codes are multiplied as they
-    are, and the scales are applied to partial sums.
+    are, and the scales are applied to partial sums. A result of i32 is for
+    integer codes and zero points with no scales.
   }];
   let arguments = (ins
     Gemcut_AnySizeTensor:$codes, Optional<Gemcut_AnySizeTensor>:$scales,
@@ -50,7 +51,7 @@ def Gemcut_DequantizeOp : Gemcut_ProblemOp<"dequantize", [AttrSizedOperandSegmen
     DefaultValuedAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>,
         DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>, "{1, 1}">:$block,
     UnitAttr:$transposed);
-  let results = (outs RankedTensorOf<[F16, BF16, F32]>:$result);
+  let results = (outs RankedTensorOf<[F16, BF16, F32, I32]>:$result);
   let assemblyFormat = [{
     $codes (`transposed` $transposed^)? (`scales` `(` $scales^ `:` type($scales) `)`)?
     (`zeros` `(` $zeros^ `:` type($zeros) `)`)? (`block` $block^)?
@@ -67,7 +68,8 @@ def Gemcut_GemmOp : Gemcut_ProblemOp<"gemm", [AttrSizedOperandSegments]> {
     `tf32` lets f32 operands be rounded to the nearest value with a 10-bit
     mantissa. `keep_subnormals` is for gradients: on a chip whose f16 matrix
     instruction reads subnormals as zero, f16 operands are rounded to bf16
-    instead. The operands' types may differ. Integer and fp8 results saturate.
+    instead. The operands' types may differ. Sums of integers wrap, and integer
+    and fp8 results saturate.
 
     ```mlir
     %d = gemcut.gemm %a, %b transposed

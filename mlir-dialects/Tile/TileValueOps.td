@@ -41,7 +41,8 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
 
     `covers` promises that the tile stays within the view's sizes rounded up to
     multiples of these numbers, so that other bounds need no check. Where it is
-    missing, `tile-assign-layouts` works it out from the indices.
+    missing, `tile-assign-layouts` works it out from the indices. With `ahead`,
+    `tile-pipeline` starts it a step early, as it does the copies beside it.
 
     ```mlir
     %bias = tile.load %b[%batch, %row, %col] : memref<256xf16> via #view
@@ -50,12 +51,13 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
   }];
   let arguments = (ins
     Tile_Buffer:$source, Index:$batch, Index:$row, Index:$col,
-    Gemcut_ViewAttr:$view, OptionalAttr<Tile_Counts<3>>:$covers);
+    Gemcut_ViewAttr:$view, OptionalAttr<Tile_Counts<3>>:$covers,
+    UnitAttr:$ahead);
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
     $source `[` $batch `,` $row `,` $col `]` `:` type($source)
     `via` qualified($view)
-    (`covers` $covers^)? attr-dict `->` type($result)
+    (`covers` $covers^)? (`ahead` $ahead^)? attr-dict `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -18,7 +18,7 @@ class Buffer:
     """Memory that a plan needs from its caller."""
 
     name: str
-    role: str  # "input", "output", "in-out" or "workspace"
+    role: str  # "input", "constant", "output" or "in-out"
     type: str
     bytes: int
     alignment: int
@@ -27,7 +27,7 @@ class Buffer:
 
 
 def read_buffer(fields: dict[str, Any]) -> Buffer:
-    """From an entry of `buffers` in plan.json. A workspace has no layout."""
+    """From an entry of `buffers` in plan.json. Only an operand has a layout."""
     layout = fields["layout"] or {"shape": (), "strides": ()}
     keys = "name", "role", "type", "bytes", "alignment"
     return Buffer(

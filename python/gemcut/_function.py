@@ -77,6 +77,8 @@ class Gemm:
     tf32: bool = False
     is_backward: bool = False
     scales: tuple[BlockScales, ...] = ()  # For both operands, or for neither.
+    # The rows of `first` for each matrix of `second`, which the kernel reads.
+    ragged_rows: Argument | None = None
 
     @property
     def name(self) -> str:
@@ -84,7 +86,8 @@ class Gemm:
 
     @property
     def arguments(self) -> list[Argument]:
-        return [self.first, self.second, *(each.argument for each in self.scales)]
+        scales = [each.argument for each in self.scales]
+        return [self.first, self.second, *scales, *filter(None, [self.ragged_rows])]
 
     @property
     def accumulators(self) -> TensorType:
@@ -114,8 +117,12 @@ class Gemm:
             operands.append(name)
             types.append(str(type))
         declared += [each.argument.type.tidied() for each in self.scales]
+        clauses = _precision_of(self)
+        if rows := self.ragged_rows:
+            clauses = f" sizes(%arg{len(declared)} : {rows.type}) limits ragged{clauses}"
+            declared.append(rows.type)
         lines.append(
-            f"%accumulators = gemcut.gemm {', '.join(operands)}{_precision_of(self)}"
+            f"%accumulators = gemcut.gemm {', '.join(operands)}{clauses}"
             f" : {', '.join(types)} -> {self.accumulators}"
         )
         return declared, lines
@@ -131,6 +138,8 @@ class Gemm:
     def __str__(self) -> str:
         *batch, m, n = self.accumulators.shape
         sizes = f"m={m} n={n} k={self.first.type.shape[-1]}"
+        if self.ragged_rows:
+            return f"ragged gemm {sizes} groups={self.second.type.shape[0]}"
         return f"gemm {sizes}" + "".join(f" batch={size}" for size in batch)
 
 

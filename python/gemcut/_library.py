@@ -43,9 +43,13 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "gemcutPlanSave": (c_int, c_void_p, c_char_p),
     "gemcutPlanWithSizes": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
     "gemcutSimulate": (c_int, c_void_p, c_char_p, c_size_t),
+    "gemcutSimulatePreparation": (c_int, c_void_p, c_char_p, c_size_t),
+    "gemcutPlanLaunchesNeedBuffer": (c_uint32, c_void_p, c_size_t),
+    "gemcutModulePrepare": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
     "gemcutDeviceTarget": (c_int, c_int, c_int, c_void_p),
     "gemcutModuleLoadOn": (c_int, c_void_p, c_int, c_void_p),
     "gemcutModuleLaunch": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
+    "gemcutModuleLaunchAt": (c_int, c_void_p, *(c_char_p, c_size_t) * 2, c_void_p),
 }
 
 

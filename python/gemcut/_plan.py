@@ -5,9 +5,10 @@ import json
 import re
 import struct
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_void_p
 from dataclasses import dataclass
+from typing import Any
 
 from ._buffers import Buffer, check_fit, read_buffer
 from ._dlpack import HOST, Borrowed, Place, SupportsDLPack, place_of
@@ -17,8 +18,19 @@ from ._problem import FilePath, Schedule, handles_for, path_of
 from ._site import Site
 from ._types import packed_strides
 
+_INPUTS = "input", "constant"
+
 # Takes an address for each of a plan's buffers, and a stream.
 Launcher = Callable[[Sequence[int], int], None]
+
+
+@dataclass(frozen=True)
+class _Module:
+    """A plan at one place. Addresses are not checked."""
+
+    handle: c_void_p
+    prepare: Launcher
+    launch: Launcher
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,10 @@ class Plan:
     def __init__(self, handle: c_void_p) -> None:
         self._handle = handle
         weakref.finalize(self, library().gemcutPlanDestroy, handle).atexit = False
-        self._launchers: dict[Place, Launcher] = {}
+        self._modules: dict[Place, _Module] = {}
+        # With sizes, it shares the modules of the dynamic plan that it came from.
+        self._origin: Plan | None = None
+        self._sizes = b""
 
         fields = json.loads(library().gemcutPlanJson(handle))
         self.target: str = fields["target"]
@@ -45,9 +60,11 @@ class Plan:
         every = [read_buffer(buffer) for buffer in fields["buffers"]]
         self._buffer_count = len(every)
         self.buffers: tuple[Buffer, ...] = tuple(
-            buffer for buffer in every if buffer.role != "workspace"
+            buffer for buffer in every if buffer.role not in ("prepared", "workspace")
         )
+        self.prepared_bytes: int = sum(b.bytes for b in every if b.role == "prepared")
         self.workspace_bytes: int = sum(b.bytes for b in every if b.role == "workspace")
+        self._constants = [b for b in self.buffers if b.role == "constant"]
 
     def __repr__(self) -> str:
         names = ", ".join(buffer.name for buffer in self.buffers)
@@ -60,7 +77,9 @@ class Plan:
         except struct.error:
             raise BadInput(f"sizes must be whole numbers, not {sizes!r}") from None
         resolve = library().gemcutPlanWithSizes
-        return Plan(create(resolve, self._handle, packed, len(sizes)))
+        sized = Plan(create(resolve, self._handle, packed, len(sizes)))
+        sized._origin, sized._sizes = self._origin or self, self._sizes or packed
+        return sized
 
     def save(self, folder: FilePath) -> None:
         """Writes `plan.json` and the binaries, as `gemcut compile -o` does."""
@@ -76,72 +95,189 @@ class Plan:
         """Runs on a tensor for each of `buffers`, given in order or by name.
 
         A tensor has its buffer's shape and strides, is a view of that which only
-        splits or only joins dimensions, or is the flat storage.
+        splits or only joins dimensions, or is the flat storage. Constants are
+        prepared anew at each call, which `prepare` avoids.
         """
+        operands = _by_name(self.buffers, tensors, named)
+        constants = {b.name: operands.pop(b.name) for b in self._constants}
+        if constants:
+            prepared = self.prepare(stream=stream, prepared=None, **constants)
+            return prepared(stream=stream, workspace=workspace, **operands)
+        self._call(operands, stream, workspace)
+
+    def prepare(
+        self,
+        *constants: SupportsDLPack,
+        stream: int | None = None,
+        prepared: SupportsDLPack | None = None,
+        **named: SupportsDLPack,
+    ) -> "PreparedPlan":
+        """Packs the tensors of the constant buffers, given in order or by name.
+
+        `prepared` is memory of `prepared_bytes`, which is otherwise allocated.
+        """
+        tensors = _by_name(self._constants, constants, named)
+        site = Site(tensors | ({} if prepared is None else {"prepared": prepared}), stream)
+        borrowed = {b.name: _borrow(site, tensors[b.name], b) for b in self._constants}
+        kept = {
+            buffer.name: tensors[buffer.name]
+            for number, buffer in enumerate(self.buffers)
+            if buffer.name in tensors
+            and library().gemcutPlanLaunchesNeedBuffer(self._handle, number)
+        }
+        if self.prepared_bytes:
+            if prepared is None:
+                prepared = site.allocate_bytes(self.prepared_bytes, "prepared")
+            memory = site.borrow(prepared, "prepared")
+            _check_room(memory, self.prepared_bytes)
+            _check_writable(memory, list(borrowed.values()))
+            addresses = [
+                borrowed[b.name].address if b.name in borrowed else 0
+                for b in self.buffers
+            ]
+            self._module(site.place).prepare([*addresses, memory.address], site.stream)
+            kept["prepared"] = prepared
+        return PreparedPlan(self, kept)
+
+    def _call(
+        self,
+        tensors: Mapping[str, SupportsDLPack],
+        stream: int | None,
+        workspace: SupportsDLPack | None,
+    ) -> None:
+        """`tensors` lack the constants that only the preparation reads."""
         if self._is_dynamic:
             raise BadInput("the plan has dynamic sizes; give them to with_sizes first")
-        names = [buffer.name for buffer in self.buffers]
-        if len(tensors) > len(names) or sorted(named) != sorted(names[len(tensors) :]):
-            given = ", ".join([f"{len(tensors)} in order", *named])
-            raise BadInput(f"the plan takes {', '.join(names)}, but got {given}")
-        operands = dict(zip(names, tensors, strict=False)) | named
         extra = {} if workspace is None else {"workspace": workspace}
-        site = Site(operands | extra, stream)
-        borrowed = []
-        for buffer in self.buffers:
-            borrow = site.borrow_input if buffer.role == "input" else site.borrow
-            borrowed.append(borrow(operands[buffer.name], buffer.name))
-            check_fit(borrowed[-1].type, buffer)
+        site = Site({**tensors, **extra}, stream)
+        operands = [
+            _borrow(site, tensors[b.name], b) if b.name in tensors else None
+            for b in self.buffers
+        ]
+        if self.prepared_bytes:
+            operands.append(site.borrow(tensors["prepared"], "prepared"))
+        elif self._constants:
+            operands.append(None)
         scratch = None if workspace is None else site.borrow(workspace, "workspace")
-        self._run(site, borrowed, scratch)
+        self._run(site, operands, scratch)
 
     def _run(
-        self, site: Site, operands: Sequence[Borrowed], workspace: Borrowed | None
+        self,
+        site: Site,
+        operands: Sequence[Borrowed | None],
+        workspace: Borrowed | None,
     ) -> None:
         launch = self._launcher(site.place)
-        roles = [buffer.role for buffer in self.buffers]
-        if self.workspace_bytes:
-            workspace = workspace or site.allocate_workspace(self.workspace_bytes)
-            if workspace.type.bytes < self.workspace_bytes:
-                raise BadInput(
-                    f"the workspace has {workspace.type.bytes} bytes, "
-                    f"but the plan needs {self.workspace_bytes}"
-                )
-            if workspace.type.strides != packed_strides(workspace.type.shape):
-                raise BadInput("the workspace must be contiguous")
-            operands, roles = [*operands, workspace], [*roles, "workspace"]
         written = [
-            x for x, role in zip(operands, roles, strict=True) if role != "input"
+            operand
+            for operand, buffer in zip(operands, self.buffers, strict=False)
+            if operand and buffer.role not in _INPUTS
         ]
+        if self.workspace_bytes:
+            workspace = workspace or site.borrow(
+                site.allocate_bytes(self.workspace_bytes, "workspace"), "workspace"
+            )
+            _check_room(workspace, self.workspace_bytes)
+            operands, written = [*operands, workspace], [*written, workspace]
         for operand in written:
-            _check_writable(operand, operands)
-        launch([operand.address for operand in operands], site.stream)
+            _check_writable(operand, [each for each in operands if each])
+        launch([operand.address if operand else 0 for operand in operands], site.stream)
         for operand in written:
             operand.note_write()
 
     def _launcher(self, place: Place) -> Launcher:
-        """Loads the plan at `place`, unless it is there. Addresses are not checked."""
-        if place not in self._launchers:
-            self._launchers.setdefault(place, self._load(place))
-        return self._launchers[place]
+        return self._module(place).launch
 
-    def _load(self, place: Place) -> Launcher:
+    def _module(self, place: Place) -> _Module:
+        """Loads the plan at `place`, unless it is there."""
+        if place not in self._modules:
+            self._modules.setdefault(place, self._load(place))
+        return self._modules[place]
+
+    def _load(self, place: Place) -> _Module:
         platform = CUDA if self.target.startswith("sm_") else HIP
         if (place.platform or HIP) != platform:
             why = ", whose simulator runs AMD targets" if place == HOST else ""
             raise NoDevice(f"a plan for {self.target} cannot run on {place}{why}")
-        count, handle = self._buffer_count, self._handle
-        given = len(self.buffers) + bool(self.workspace_bytes)
-        pack = struct.Struct(f"{given}P{8 * (count - given)}x").pack
+        c, count, handle = library(), self._buffer_count, self._handle
+        operands = len(self.buffers) + bool(self._constants)
+
+        def caller(function: Any, given: int, *first: object) -> Launcher:
+            pack = struct.Struct(f"{given}P{8 * (count - given)}x").pack
+            if place == HOST:
+                return lambda at, _: check(function(*first, pack(*at), count))
+            return lambda at, stream: check(function(*first, pack(*at), count, stream))
+
+        everything = operands + bool(self.workspace_bytes)
         if place == HOST:
-            simulate = library().gemcutSimulate
-            return lambda addresses, _: check(simulate(handle, pack(*addresses), count))
+            prepare = caller(c.gemcutSimulatePreparation, operands, handle)
+            return _Module(handle, prepare, caller(c.gemcutSimulate, everything, handle))
+        if self._origin:
+            shared = self._origin._module(place)
+            sizes = self._sizes, len(self._sizes) // 8
+            launch = caller(c.gemcutModuleLaunchAt, everything, shared.handle, *sizes)
+            return _Module(shared.handle, shared.prepare, launch)
         # It is never unloaded, because a captured graph may still hold it.
-        module = create(library().gemcutModuleLoadOn, handle, place.ordinal)
-        launch = library().gemcutModuleLaunch
-        return lambda addresses, stream: check(
-            launch(module, pack(*addresses), count, stream)
+        module = create(c.gemcutModuleLoadOn, handle, place.ordinal)
+        return _Module(
+            module,
+            caller(c.gemcutModulePrepare, operands, module),
+            caller(c.gemcutModuleLaunch, everything, module),
         )
+
+
+class PreparedPlan:
+    """A plan with its constants, as `Plan.prepare` gives it."""
+
+    def __init__(self, plan: Plan, kept: Mapping[str, SupportsDLPack]) -> None:
+        self._plan, self._kept = plan, kept
+        self.buffers: tuple[Buffer, ...] = tuple(
+            buffer for buffer in plan.buffers if buffer.role != "constant"
+        )
+
+    def with_sizes(self, *sizes: int) -> "PreparedPlan":
+        """As `Plan.with_sizes`. Nothing is prepared again."""
+        return PreparedPlan(self._plan.with_sizes(*sizes), self._kept)
+
+    def __call__(
+        self,
+        *tensors: SupportsDLPack,
+        stream: int | None = None,
+        workspace: SupportsDLPack | None = None,
+        **named: SupportsDLPack,
+    ) -> None:
+        """As a `Plan` is called, with the tensors that are not constant."""
+        operands = _by_name(self.buffers, tensors, named)
+        self._plan._call({**operands, **self._kept}, stream, workspace)
+
+
+def _by_name(
+    buffers: Sequence[Buffer],
+    tensors: Sequence[SupportsDLPack],
+    named: dict[str, SupportsDLPack],
+) -> dict[str, SupportsDLPack]:
+    names = [buffer.name for buffer in buffers]
+    if len(tensors) > len(names) or sorted(named) != sorted(names[len(tensors) :]):
+        given = ", ".join([f"{len(tensors)} in order", *named])
+        raise BadInput(f"the plan takes {', '.join(names) or 'none'}, but got {given}")
+    return dict(zip(names, tensors, strict=False)) | named
+
+
+def _borrow(site: Site, tensor: SupportsDLPack, buffer: Buffer) -> Borrowed:
+    borrow = site.borrow_input if buffer.role in _INPUTS else site.borrow
+    borrowed = borrow(tensor, buffer.name)
+    check_fit(borrowed.type, buffer)
+    return borrowed
+
+
+def _check_room(memory: Borrowed, size: int) -> None:
+    if memory.type.bytes < size:
+        raise BadInput(
+            f"the {memory.name} has {memory.type.bytes} bytes, "
+            f"but the plan needs {size}"
+        )
+    if memory.type.strides != packed_strides(memory.type.shape):
+        raise BadInput(f"the {memory.name} must be contiguous")
 
 
 def _check_writable(output: Borrowed, operands: Sequence[Borrowed]) -> None:

@@ -93,6 +93,5 @@ class Site:
         stored = np.empty([type.shape[i] for i in type.order], dtype)
         return stored.transpose(np.argsort(type.order))
 
-    def allocate_workspace(self, size: int) -> Borrowed:
-        memory = self.allocate(TensorType((size,), (1,), U8), "workspace")
-        return self.borrow(memory, "workspace")
+    def allocate_bytes(self, size: int, name: str) -> Any:
+        return self.allocate(TensorType((size,), (1,), U8), name)

@@ -149,3 +149,91 @@ def test_scaled_mm_adds_its_bias_and_leaves_results_in_fp8():
     torch.testing.assert_close(found.double(), exact, rtol=2**-8, atol=1e-5)
     assert len(reports[0].taken) == 1
     assert "float8" in reasons(reports[1])["_scaled_mm"]
+
+
+def codes(*shape, dtype=torch.int8):
+    limits = torch.iinfo(dtype)
+    return torch.randint(limits.min, limits.max + 1, shape, dtype=dtype)
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
+def test_zero_points_leave_the_sums_exact(target, dtype):
+    a, b = codes(M, K, dtype=dtype), codes(N, K, dtype=dtype)
+    zero_a, zero_b = codes(1, dtype=dtype), codes(1, dtype=dtype)
+    name = "i8" if dtype.is_signed else "u8"
+    line = f"gemm --m {M} --n {N} --k {K} --trans-b --type {name} --zero-a --zero-b"
+    plan, d = gemcut.compile(line, target=target), torch.empty(M, N, dtype=torch.int32)
+    plan(a=a, b=b, zero_a=zero_a, zero_b=zero_b, d=d)
+    assert "mma=none" not in plan.kernels[-1].schedule
+    assert torch.equal(d.long(), (a.long() - zero_a) @ (b.long() - zero_b).T)
+
+
+@pytest.mark.parametrize(("stride", "dilation", "groups"), [(1, 1, 1), (2, 2, 2)])
+def test_padding_has_the_value_of_the_zero_point(stride, dilation, groups):
+    x, w, zero = codes(2, 9, 11, 32), codes(48, 3, 3, 32 // groups), codes(1)
+    expected = torch.nn.functional.conv2d(
+        (x.double() - zero).permute(0, 3, 1, 2),
+        w.double().permute(0, 3, 1, 2),
+        stride=stride,
+        padding=2,
+        dilation=dilation,
+        groups=groups,
+    ).permute(0, 2, 3, 1)
+    plan = gemcut.compile(
+        f"conv --n 2 --c 32 --k 48 --input 9x11 --filter 3x3 --pad 2 --stride {stride}"
+        f" --dilation {dilation} --groups {groups} --type i8 --zero-a --constant-b"
+    )
+    y = torch.empty(expected.shape, dtype=torch.int32)
+    plan.prepare(w)(x=x, zero_a=zero, y=y)
+    (kernel,) = plan.kernels
+    assert "_i8" in kernel.schedule and torch.equal(y.double(), expected)
+
+
+def test_ragged_groups_have_scales_of_their_own():
+    sizes = [3, 0, M - 10, 7]
+    a = torch.randn(M, K).to(torch.float8_e4m3fn)
+    b = torch.randn(len(sizes), N, K).to(torch.float8_e4m3fn)
+    scale_a = torch.randn(blocks_for(M, (1, 128))).exp()
+    scale_b = torch.randn(len(sizes), *blocks_for(N, (128, 128))).exp()
+    line = f"{GEMM} --type e4m3 --scale-a 1x128 --scale-b 128x128 --ragged 1,1,1,1"
+    d = torch.empty(M, N)
+    gemcut.compile(line, target="gfx950")(
+        a, b, scale_a, scale_b, torch.tensor(sizes, dtype=torch.int32), d
+    )
+    rows = (a.double() * spread(scale_a, M, (1, 128))).split(sizes)
+    for found, own, weights, scales in zip(d.split(sizes), rows, b, scale_b, strict=True):
+        if len(own):
+            check(found, own, weights.double() * spread(scales, N, (128, 128)))
+
+
+def test_compile_takes_grouped_mm_and_its_epilogue():
+    a, w = torch.randn(40, 32), torch.randn(4, 24, 32)
+    ends = torch.tensor([5, 5, 32, 40], dtype=torch.int32)
+
+    def experts(a, w, ends, weights):
+        return torch._grouped_mm(a, w.transpose(1, 2), ends).relu() * weights
+
+    a, w, weights = a.bfloat16(), w.bfloat16(), torch.rand(40, 1)
+    with record_reports() as reports:
+        found = compile_afresh(experts)(a, w, ends, weights)
+    parts = zip(a.double().split([5, 0, 27, 8]), w.double(), strict=True)
+    expected = torch.cat([x @ y.T for x, y in parts]).relu() * weights
+    torch.testing.assert_close(found.double(), expected, rtol=2**-8, atol=1e-5)
+    (taken,) = reports[0].taken
+    assert taken.product.startswith("ragged") and taken.epilogue == ("relu", "mul")
+
+
+def test_compile_gives_grouped_mm_its_gradients():
+    a = torch.randn(48, 32, dtype=torch.bfloat16, requires_grad=True)
+    w = torch.randn(3, 32, 16, dtype=torch.bfloat16, requires_grad=True)
+    ends, seed = torch.tensor([8, 32, 48], dtype=torch.int32), torch.randn(48, 16)
+
+    def gradients(function):
+        return torch.autograd.grad(function(a, w, ends), (a, w), seed.bfloat16())
+
+    with record_reports() as reports:
+        found = gradients(compile_afresh(lambda *x: torch._grouped_mm(*x)))
+    torch.testing.assert_close(found, gradients(torch._grouped_mm))
+    assert [len(report.taken) for report in reports] == [1, 1]
+    assert any("share out k" in left.reason for left in reports[1].left)

@@ -238,3 +238,22 @@ def test_the_backend_is_captured_on_pytorchs_current_stream(monkeypatch):
         replay()
         torch.testing.assert_close(y, model(x), rtol=0, atol=2e-3)
     assert [taken.plan.target for taken in reports[0].taken] == ["sm_90"] * 2
+
+
+def test_constants_are_prepared_once_for_every_size(driver):
+    source = """!a = tensor<?x64xf16>
+      !d = tensor<?x16xf16>
+      func.func @f(%a: !a, %b: tensor<64x16xf32> {gemcut.constant}) -> !d {
+        %w = arith.truncf %b : tensor<64x16xf32> to tensor<64x16xf16>
+        %d = gemcut.gemm %a, %w : !a, tensor<64x16xf16> -> !d
+        return %d : !d
+      }"""
+    target, stream = "gfx1100" if driver.is_hip else "sm_90", driver.stream.value
+    plan = gemcut.compile(source, target=target, max_workspace=0)
+    b = integers(64, 16, dtype=np.float32)
+    memory = GpuArray(driver, np.zeros(plan.prepared_bytes, np.uint8))
+    prepared = plan.prepare(GpuArray(driver, b), prepared=memory, stream=stream)
+    for rows in 3, 40:
+        a, d = integers(rows, 64), GpuArray(driver, np.zeros((rows, 16), np.float16))
+        prepared.with_sizes(rows)(GpuArray(driver, a), d, stream=stream)
+        assert_array_equal(d.read(), a @ b)

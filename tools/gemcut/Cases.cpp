@@ -166,7 +166,7 @@ std::vector<Case> listCases(const Options &options,
   if (data != DataKind::Ordinary &&
       std::ranges::any_of(requests, [](const Request &request) {
         return (request.function && !request.hasProblem) ||
-               request.problem.isQuantized();
+               isVerifiedAsFunction(request.problem);
       }))
     throwBadInput("--data ", options.data,
                   " does not apply to an MLIR function of several ops, or a "
@@ -197,7 +197,7 @@ Case randomCase(const Options &options, uint64_t index,
   subject.data = parseDataKind(options.data)
                      .value_or(std::array{Ordinary, NonFinite, Ordinary,
                                           Extreme}[index % 4]);
-  if (subject.request.problem.isQuantized())
+  if (isVerifiedAsFunction(subject.request.problem))
     subject.data = Ordinary;
   if (random.oneIn(3))
     return subject;

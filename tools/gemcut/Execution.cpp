@@ -110,7 +110,7 @@ double touchedBytes(const Plan &plan, const Expected &expected,
 /// Returns whether the result is right.
 bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
   Verdict verdict =
-      trial.check([&](auto addresses) { loaded.launch(addresses); });
+      trial.check([&](auto addresses) { loaded.run(addresses); });
   result.checked = verdict.checked;
   result.sampled = verdict.sampled;
   result.message = verdict.failure;
@@ -147,7 +147,7 @@ Work workOn(Gpu &gpu, const Plan &plan, const BufferSets &sets) {
   for (const PlanBuffer &buffer : plan.buffers) {
     auto match = std::ranges::find(known, buffer.name, &PlanBuffer::name);
     DeviceAddress own = 0;
-    if (buffer.role == PlanBuffer::Role::Workspace || match == known.end())
+    if (!buffer.isOperand() || match == known.end())
       own = state->workspaces.emplace_back(gpu, buffer.bytes).address();
     else
       state->shared.emplace_back(state->addresses.size(),
@@ -261,8 +261,9 @@ void GpuBench::enterBaselines(Contest &contest, Result &result) {
 void GpuBench::enterBare(Contest &contest, Result &result) {
   Problem problem = withoutEpilogue(result.subject.request.problem);
   try {
-    if (problem.isQuantized())
-      throwBadInput("a quantised problem is not timed without its epilogue");
+    if (problem.isQuantized() || problem.constantB)
+      throwBadInput("a quantised or constant operand is not timed without its "
+                    "epilogue");
     Plan plan;
     withTunedSchedules(
         tunings, {problem}, compileOptionsOf(result.subject),
@@ -273,7 +274,7 @@ void GpuBench::enterBare(Contest &contest, Result &result) {
     LoadedPlan loaded(gpu, plan);
     Verdict verdict =
         Trial(verifier, problem, plan, {.seed = result.subject.seed})
-            .check([&](auto addresses) { loaded.launch(addresses); });
+            .check([&](auto addresses) { loaded.run(addresses); });
     if (!verdict.failure.empty())
       throw Error(ErrorKind::Fault, verdict.failure);
     if (plan.launches.empty())
@@ -301,7 +302,9 @@ void GpuBench::execute(const Plan &plan, Result &result) {
     return;
   }
 
-  BufferSets sets(gpu, plan.buffers, trial.prepareForTiming());
+  std::vector<DeviceAddress> operands = trial.prepareForTiming();
+  loaded.prepare(operands);
+  BufferSets sets(gpu, plan.buffers, operands);
   Contest contest(sets);
   contest.enter([&](auto addresses) { loaded.launch(addresses); }, result.time);
   if (options.vsBare && problem.epilogue != Epilogue())

@@ -14,7 +14,7 @@ namespace gemcut::driver {
 static double operandBytesOf(const Plan &plan) {
   double bytes = 0;
   for (const PlanBuffer &buffer : plan.buffers)
-    if (buffer.role != PlanBuffer::Role::Workspace)
+    if (buffer.isOperand())
       bytes += static_cast<double>(buffer.bytes) *
                (buffer.role == PlanBuffer::Role::InOut ? 2 : 1);
   return bytes;

@@ -1,7 +1,7 @@
 // Running a plan on a device:
 //
 //   LoadedPlan loaded(device, plan);
-//   loaded.launch(addresses); // One for each of plan.buffers.
+//   loaded.run(addresses); // One for each of plan.buffers.
 //   device.synchronize();
 
 #ifndef GEMCUT_RUNTIME_LOADEDPLAN_H
@@ -43,8 +43,19 @@ public:
   void launch(std::span<const DeviceAddress> buffers) const {
     launch(bind(buffers));
   }
+  /// Queues the preparation.
+  void prepare(std::span<const DeviceAddress> buffers) const;
+  void run(std::span<const DeviceAddress> buffers) const {
+    prepare(buffers);
+    launch(buffers);
+  }
 
 private:
+  BoundArguments bind(const std::vector<Launch> &launches,
+                      std::span<const DeviceAddress> buffers) const;
+  void queue(const std::vector<Launch> &launches,
+             const BoundArguments &arguments) const;
+
   Device *device;
   Plan launchPlan;
   std::vector<std::unique_ptr<Module>> modules;

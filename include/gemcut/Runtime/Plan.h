@@ -32,9 +32,15 @@ struct TensorLayout {
 
 /// Memory that the caller provides.
 struct PlanBuffer {
-  enum class Role { Input, Output, InOut, Workspace };
+  enum class Role { Input, Output, InOut, Workspace, Constant, Prepared };
 
-  /// An operand's name (a, b, c, d, x, w, y), or "workspace".
+  bool isInput() const { return role == Role::Input || role == Role::Constant; }
+  /// Whether it holds one of the problem's tensors.
+  bool isOperand() const {
+    return role != Role::Workspace && role != Role::Prepared;
+  }
+
+  /// An operand's name (a, b, c, d, x, w, y), "prepared" or "workspace".
   std::string name;
   Role role = Role::Input;
   ElementType type = ElementType::I8;
@@ -42,7 +48,7 @@ struct PlanBuffer {
   uint64_t bytes = 0;
   /// The kernels rely on the address being a multiple of this.
   uint32_t alignment = 16;
-  /// A workspace has none, and a stored plan may not say.
+  /// Only an operand has one, and a stored plan may not say.
   std::optional<TensorLayout> layout;
 
   bool operator==(const PlanBuffer &) const = default;
@@ -169,9 +175,22 @@ struct Plan {
   std::optional<DynamicSizes> dynamic;
   /// Of the GPU that its schedules were chosen for. It is right on any other.
   std::optional<int64_t> computeUnits;
+  /// Run once, before the launches. They fill the Prepared buffer from the
+  /// Constant ones, and depend on no size.
+  std::vector<Launch> preparation;
 
   bool operator==(const Plan &) const = default;
 };
+
+/// For each of the plan's buffers, whether one of `launches` points into it.
+std::vector<bool> buffersUsedBy(const Plan &plan,
+                                const std::vector<Launch> &launches);
+/// For each, whether the launches need its address. They do not for a constant
+/// that only the preparation reads.
+std::vector<bool> buffersForLaunches(const Plan &plan);
+
+/// The buffer and the offset behind `argument`. Null for a scalar.
+PointerArgument *pointerOf(Argument &argument);
 
 /// Throws an Error that names the first field of `plan` which is out of range.
 void validate(const Plan &plan);

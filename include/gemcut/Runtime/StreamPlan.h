@@ -32,6 +32,10 @@ public:
   /// The launches must have finished.
   ~StreamPlan();
 
+  /// Queues the preparation, which must precede the first launch. Only the
+  /// buffers that it uses need addresses.
+  void prepare(std::span<void *const> buffers, void *stream) const;
+
   /// `buffers` has one device address for each of Plan::buffers. `sizes` are a
   /// dynamic plan's, and working new ones in allocates on the host.
   void launch(std::span<void *const> buffers, void *stream,

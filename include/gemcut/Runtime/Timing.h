@@ -38,7 +38,7 @@ public:
   }
   /// What the addresses of each set point to.
   std::span<const PlanBuffer> buffers() const { return descriptions; }
-  /// Of one set, without the workspace.
+  /// Of one set, without the workspace and the prepared buffer.
   uint64_t operandBytes() const { return setBytes; }
 
 private:

@@ -32,6 +32,8 @@ struct Operand {
   std::array<bool, 3> limited = {};
   /// Whether it passes between the members of a Pair, and never through memory.
   bool isOnChip = false;
+  /// Whether a copy of it can be made once, in the plan's preparation.
+  bool isConstant = false;
   /// Set for a view with symbols, whose size cannot tell.
   std::optional<bool> isKnownWide;
 

@@ -31,6 +31,15 @@ bool canMultiply(const Contraction &contraction,
 const target::MatrixInstruction *
 chooseInstruction(const Contraction &contraction, const target::Chip &chip);
 
+/// How many runs with scales of their own a step along k may have.
+inline int64_t
+mostScaledRunsPerStep(const target::MatrixInstruction &instruction) {
+  return instruction.kind == target::MatrixUnit::Mfma ||
+                 instruction.kind == target::MatrixUnit::Wmma
+             ? 4
+             : 1;
+}
+
 } // namespace gemcut::schedule
 
 #endif // GEMCUT_SCHEDULE_INSTRUCTIONS_H

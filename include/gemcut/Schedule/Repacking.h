@@ -11,6 +11,8 @@
 //
 // Of an operand whose block scales go to the matrix instruction, only those are
 // copied. Transposed, a step's scales fill a few cache lines, not one a row.
+//
+// A constant operand is copied once, so any gain is enough.
 
 #ifndef GEMCUT_SCHEDULE_REPACKING_H
 #define GEMCUT_SCHEDULE_REPACKING_H
@@ -29,6 +31,8 @@ struct Repacking {
     int64_t bytes = 0;
     /// Set where it is of the operand's scales: their view of the copy.
     std::optional<ir::View> scales;
+    /// Whether it is made once, and so costs no time and no workspace.
+    bool isPrepared = false;
   };
 
   /// Leaves out the `wanted` operands that need no copy, or cannot have one.
@@ -44,6 +48,8 @@ struct Repacking {
     return llvm::any_of(copies,
                         [](const auto &copy) { return copy && !copy->scales; });
   }
+  /// Those that are made at each launch.
+  llvm::SmallVector<Copy, 0> repeatedCopies() const;
   int64_t workspaceBytes() const;
   Contraction applyTo(Contraction contraction) const;
 

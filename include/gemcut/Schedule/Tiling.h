@@ -88,6 +88,9 @@ struct Tiling {
   /// Null for a direct schedule.
   const target::MatrixInstruction *instruction = nullptr;
   ir::Shape tile = {};
+  /// The copies of each operand in a step, which each lie within one block of
+  /// the scales of partial sums.
+  int64_t copiesPerStep = 1;
   Window window;
   /// Tiles along batch, m and n, and steps along all of k.
   ir::SizeShape counts = {};

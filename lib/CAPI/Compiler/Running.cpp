@@ -37,13 +37,15 @@ std::unique_ptr<SimulatorDevice> simulatorFor(const Plan &plan) {
   return createSimulator(plan.target);
 }
 
-void simulate(const Plan &plan, std::span<void *const> buffers) {
+/// Only the `needed` buffers are touched.
+void simulate(const Plan &plan, std::span<void *const> buffers,
+              const std::vector<bool> &needed) {
   requireSizes(plan, {});
   requireBufferCount(plan, buffers.size());
   std::unique_ptr<SimulatorDevice> simulator = simulatorFor(plan);
   auto hostBytes = [&](size_t i) {
     const PlanBuffer &buffer = plan.buffers[i];
-    uint64_t bytes = buffer.role == Role::Workspace ? 0 : buffer.bytes;
+    uint64_t bytes = buffer.role == Role::Workspace || !needed[i] ? 0 : buffer.bytes;
     if (bytes > 0 && !buffers[i])
       throwBadInput("buffer ", buffer.name, " is null");
     return std::span(static_cast<std::byte *>(buffers[i]), bytes);
@@ -58,7 +60,7 @@ void simulate(const Plan &plan, std::span<void *const> buffers) {
   }
   LoadedPlan(*simulator, plan).launch(addresses);
   for (size_t i = 0; i < buffers.size(); ++i)
-    if (plan.buffers[i].role != Role::Input)
+    if (!plan.buffers[i].isInput())
       simulator->download(hostBytes(i), addresses[i]);
 }
 
@@ -76,7 +78,7 @@ public:
                       sizes)) {}
 
   void verify() {
-    Verdict verdict = trial.check(work());
+    Verdict verdict = trial.check([&](auto addresses) { loaded.run(addresses); });
     if (!verdict.failure.empty())
       throw Error(ErrorKind::Fault, verdict.failure);
   }
@@ -88,15 +90,14 @@ public:
       return totalMicroseconds(
                  inspectPlan(plan, plan.target, trial.sizesOnDevice()))
           .value_or(0);
-    BufferSets sets(*gpu, loaded.plan().buffers, trial.prepareForTiming());
-    return timeInterleaved(*gpu, sets, {work()})[0].medianUs;
+    std::vector<DeviceAddress> operands = trial.prepareForTiming();
+    loaded.prepare(operands);
+    BufferSets sets(*gpu, loaded.plan().buffers, operands);
+    Work work = [&](auto addresses) { loaded.launch(addresses); };
+    return timeInterleaved(*gpu, sets, {work})[0].medianUs;
   }
 
 private:
-  Work work() const {
-    return [this](auto addresses) { loaded.launch(addresses); };
-  }
-
   std::scoped_lock<std::mutex> turn;
   Gpu *gpu;
   std::unique_ptr<SimulatorDevice> simulator;
@@ -129,7 +130,22 @@ GemcutStatus gemcutSimulate(const GemcutPlan *plan, void *const *buffers,
                             size_t count) {
   return guard([&] {
     Plan copy = planOf(plan);
-    onOwnThread([&] { simulate(copy, buffersAt(buffers, count)); });
+    onOwnThread([&] {
+      simulate(copy, buffersAt(buffers, count), buffersForLaunches(copy));
+    });
+  });
+}
+
+GemcutStatus gemcutSimulatePreparation(const GemcutPlan *plan,
+                                       void *const *buffers, size_t count) {
+  return guard([&] {
+    Plan copy = planOf(plan);
+    copy.dynamic.reset();
+    copy.launches = copy.preparation;
+    onOwnThread([&] {
+      simulate(copy, buffersAt(buffers, count),
+               buffersUsedBy(copy, copy.launches));
+    });
   });
 }
 

@@ -49,6 +49,14 @@ GemcutStatus gemcutModuleLoadOn(const GemcutPlan *plan, int ordinal,
 
 void gemcutModuleDestroy(GemcutModule *module) { delete module; }
 
+GemcutStatus gemcutModulePrepare(const GemcutModule *module,
+                                 void *const *buffers, size_t count,
+                                 void *stream) {
+  return guard([&] {
+    nonNull(module, "module")->plan->prepare(buffersAt(buffers, count), stream);
+  });
+}
+
 GemcutStatus gemcutModuleLaunch(const GemcutModule *module,
                                 void *const *buffers, size_t count,
                                 void *stream) {

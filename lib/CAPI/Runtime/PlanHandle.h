@@ -11,6 +11,7 @@ struct GemcutPlan {
 
   const gemcut::Plan plan;
   const std::string json, serialized;
+  const std::vector<bool> launchesNeed;
 };
 
 #endif // GEMCUT_LIB_CAPI_RUNTIME_PLANHANDLE_H

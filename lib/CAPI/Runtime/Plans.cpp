@@ -10,7 +10,7 @@ using namespace gemcut::capi;
 
 GemcutPlan::GemcutPlan(Plan source)
     : plan(std::move(source)), json(planJson(plan)),
-      serialized(serializePlan(plan)) {}
+      serialized(serializePlan(plan)), launchesNeed(buffersForLaunches(plan)) {}
 
 /// `read` of an element of one of the plan's lists, or zero if there is none.
 template <typename Element, typename Read>
@@ -83,6 +83,10 @@ GemcutRole gemcutPlanBufferRole(const GemcutPlan *plan, size_t buffer) {
       return GEMCUT_ROLE_IN_OUT;
     case PlanBuffer::Role::Workspace:
       return GEMCUT_ROLE_WORKSPACE;
+    case PlanBuffer::Role::Constant:
+      return GEMCUT_ROLE_CONSTANT;
+    case PlanBuffer::Role::Prepared:
+      return GEMCUT_ROLE_PREPARED;
     }
     return GEMCUT_ROLE_NONE;
   });
@@ -103,6 +107,10 @@ uint64_t gemcutPlanBufferBytes(const GemcutPlan *plan, size_t buffer) {
 uint32_t gemcutPlanBufferAlignment(const GemcutPlan *plan, size_t buffer) {
   return get(plan, &Plan::buffers, buffer,
              [](const PlanBuffer &it) { return it.alignment; });
+}
+
+int gemcutPlanLaunchesNeedBuffer(const GemcutPlan *plan, size_t buffer) {
+  return buffer < gemcutPlanBufferCount(plan) && plan->launchesNeed[buffer];
 }
 
 size_t gemcutPlanBufferRank(const GemcutPlan *plan, size_t buffer) {

@@ -128,6 +128,7 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   if (side == tiling.window.image && tiling.window.run > 1)
     row = arith::DivUIOp::create(builder, row, constant(tiling.window.run));
   Triple shape = tiling.operandTile(side), covers = member.covers(side);
+  shape[Cols] /= tiling.copiesPerStep;
 
   auto copy =
       CopyOp::create(builder,
@@ -182,19 +183,29 @@ Value ProgramBuilder::multiply(const Member &member, Operand lhs, Operand rhs,
 }
 
 Value ProgramBuilder::accumulate(const Origin &at) {
-  return loop(own.tiling.loop, argument(GridOp::FirstK),
-              argument(GridOp::StepCount), own.tiling.tile[K], zeros(own),
-              [&](Value k, ValueRange partial) -> Values {
-                Operand lhs = copy(own, 0, at, k);
-                Operand rhs = copy(own, 1, at, k);
-                // After both copies, which can then share their barriers.
-                if (own.tiling.staging[0].isUnpacked)
-                  lhs.tile =
-                      lhs.sumScales
-                          ? unpack(own, lhs.tile)
-                          : dequantize(own, lhs.tile, {at[Batch], at[Rows], k});
-                return {multiply(own, lhs, rhs, partial[0])};
-              })[0];
+  const schedule::Tiling &tiling = own.tiling;
+  auto step = [&](Value k, ValueRange partial) -> Values {
+    // All copies come first, and can then share their barriers.
+    SmallVector<std::pair<Operand, Operand>> pairs;
+    for (int64_t done = 0; done < tiling.tile[K];
+         done += tiling.tile[K] / tiling.copiesPerStep) {
+      Value start =
+          done == 0 ? k : arith::AddIOp::create(builder, k, constant(done));
+      Operand lhs = copy(own, 0, at, start);
+      pairs.emplace_back(lhs, copy(own, 1, at, start));
+    }
+    Value accumulator = partial[0];
+    for (auto [lhs, rhs] : pairs) {
+      if (tiling.staging[0].isUnpacked)
+        lhs.tile = lhs.sumScales
+                       ? unpack(own, lhs.tile)
+                       : dequantize(own, lhs.tile, {at[Batch], at[Rows], k});
+      accumulator = multiply(own, lhs, rhs, accumulator);
+    }
+    return {accumulator};
+  };
+  return loop(tiling.loop, argument(GridOp::FirstK),
+              argument(GridOp::StepCount), tiling.tile[K], zeros(own), step)[0];
 }
 
 LayoutAttr directLayout(const Member &member) {

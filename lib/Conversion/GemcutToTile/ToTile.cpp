@@ -2,6 +2,7 @@
 // kernel a launch.
 
 #include "Kernel.h"
+#include "Preparation.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 
 #include "gemcut/Dialect/Gemcut/SizeVariant.h"
@@ -26,6 +27,8 @@ namespace gemcut {
 using namespace mlir;
 using namespace gemcut;
 using ir::ContractOp;
+using tile::PlannedLaunch;
+using tile::rootOf;
 
 namespace {
 
@@ -41,14 +44,6 @@ struct Buffer {
 struct Place {
   unsigned buffer = 0;
   ir::SizeSum byteOffset;
-};
-
-struct PlannedLaunch {
-  /// The first op that it runs.
-  Operation *op;
-  StringAttr kernel;
-  /// One for each of the kernel's arguments.
-  SmallVector<Value> tensors;
 };
 
 /// The module's kernels, of which no two are equal.
@@ -123,7 +118,12 @@ public:
 private:
   LogicalResult check();
   void placeArgumentsAndResults();
-  void placeInWorkspace();
+  bool hasConstants() const {
+    return llvm::is_contained(
+        llvm::map_range(buffers, std::mem_fn(&Buffer::role)), "constant");
+  }
+  /// Gives a buffer of that role to the unplaced tensors of those launches.
+  void placeTensorsOf(bool preparation, StringRef role);
   void createLaunch(OpBuilder &builder, const PlannedLaunch &launch,
                     StringAttr kernelModule);
   void replaceSignature();
@@ -135,15 +135,6 @@ private:
   /// Of the tensors that rootOf gives.
   DenseMap<Value, Place> places;
 };
-
-/// The tensor that first occupied the storage of `tensor`.
-Value rootOf(Value tensor) {
-  auto op = tensor.getDefiningOp<ContractOp>();
-  if (!op)
-    return tensor;
-  unsigned number = cast<OpResult>(tensor).getResultNumber();
-  return number < op.getInto().size() ? rootOf(op.getInto()[number]) : tensor;
-}
 
 /// The last op that reads `tensor`, or null. A prologue reads when its user
 /// runs.
@@ -191,6 +182,10 @@ LogicalResult FunctionLowering::check() {
       return function.emitOpError("takes ")
              << type << ", which is not a tensor of known sizes and type";
   }
+  for (BlockArgument argument : function.getArguments())
+    if (function.getArgAttr(argument.getArgNumber(), ir::constantAttrName) &&
+        !ir::isConstant(argument))
+      return function.emitOpError("has a constant argument of dynamic shape");
 
   for (Operation &op : function.front().without_terminator()) {
     if (isa<ir::PrologueOp>(op)) {
@@ -224,6 +219,9 @@ LogicalResult FunctionLowering::check() {
          llvm::zip(contraction.getInto(), ir::viewsIn(contraction.getViews())))
       if (overwritesNeededTensor(contraction, into, view))
         return op.emitOpError("would overwrite a tensor that is still needed");
+    for (Value into : contraction.getInto())
+      if (isa<BlockArgument>(into) && ir::isConstant(into))
+        return op.emitOpError("would overwrite a constant argument");
   }
 
   DenseSet<Value> returned;
@@ -244,7 +242,9 @@ void FunctionLowering::placeArgumentsAndResults() {
   for (auto [i, argument] : llvm::enumerate(function.getArguments()))
     addBuffer(argument,
               function.getArgAttrOfType<StringAttr>(i, ir::nameAttrName),
-              "in" + Twine(i), "input");
+              "in" + Twine(i),
+              function.getArgAttr(i, ir::constantAttrName) ? "constant"
+                                                           : "input");
   for (auto [i, result] :
        llvm::enumerate(function.front().getTerminator()->getOperands()))
     if (!places.contains(rootOf(result)))
@@ -257,7 +257,7 @@ void FunctionLowering::placeArgumentsAndResults() {
         buffers[places[rootOf(result)].buffer].role = "inout";
 }
 
-void FunctionLowering::placeInWorkspace() {
+void FunctionLowering::placeTensorsOf(bool preparation, StringRef role) {
   llvm::MapVector<Value, Lifetime> lifetimes;
   for (auto [number, launch] : llvm::enumerate(launches))
     for (Value root : llvm::map_range(launch.tensors, rootOf)) {
@@ -265,9 +265,14 @@ void FunctionLowering::placeInWorkspace() {
         continue;
       ir::Size bytes =
           ir::spanOf(root.getType()) * ir::elementBytesOf(root.getType());
-      lifetimes.insert({root, {bytes, number}}).first->second.last = number;
+      if (launch.prepares == preparation)
+        lifetimes.insert({root, {bytes, number}}).first->second.last = number;
+      else if (auto *prepared = lifetimes.find(root);
+               prepared != lifetimes.end())
+        prepared->second.last = launches.size();
     }
-  if (lifetimes.empty())
+  // A plan with constants has the same buffers under every schedule.
+  if (lifetimes.empty() && !preparation)
     return;
 
   WorkspaceLayout layout = planWorkspace(
@@ -281,7 +286,7 @@ void FunctionLowering::placeInWorkspace() {
                               : layout.bytes.asExtent()};
   RankedTensorType bytes =
       ir::getTensorType(shape, IntegerType::get(function.getContext(), 8));
-  buffers.push_back({tile::bufferTypeOf(bytes), "workspace", "workspace",
+  buffers.push_back({tile::bufferTypeOf(bytes), role.str(), role,
                      isStatic ? nullptr : bytes});
 }
 
@@ -309,6 +314,8 @@ void FunctionLowering::createLaunch(OpBuilder &builder,
                    [](const Formula &offset) { return offset != 0; }))
     created->setAttr(offsetsAttrName,
                      ir::getFormulasAttr(op->getContext(), dynamicOffsets));
+  if (launch.prepares)
+    created->setAttr(ir::preparesAttrName, builder.getUnitAttr());
   if (std::optional<DispatchMark> mark = DispatchMark::of(op)) {
     mark->structure.clear();
     mark->attachTo(created);
@@ -359,7 +366,16 @@ LogicalResult FunctionLowering::run(KernelSet &kernels) {
     launches.push_back(std::move(*launch));
   }
   placeArgumentsAndResults();
-  placeInWorkspace();
+  if (hasConstants()) {
+    tile::markPreparation(launches, [&](Value root) {
+      auto place = places.find(root);
+      return place != places.end() &&
+             buffers[place->second.buffer].role != "constant";
+    });
+    std::ranges::stable_partition(launches, &PlannedLaunch::prepares);
+    placeTensorsOf(/*preparation=*/true, "prepared");
+  }
+  placeTensorsOf(/*preparation=*/false, "workspace");
 
   OpBuilder builder(function);
   Block *body =

@@ -17,7 +17,7 @@ static View viewOfBlocks(Value blocks, ArrayRef<int64_t> block,
   Sizes shape = sizesOf(blocks.getType()),
         strides = stridesOf(blocks.getType());
   if (shape.size() == 2) {
-    shape.insert(shape.begin(), 1);
+    shape.insert(shape.begin(), operand.size(Batch));
     strides.insert(strides.begin(), 0);
   }
   View view;
@@ -54,6 +54,18 @@ Value dequantizeOnLoad(GemmOp user, DequantizeOp op, const View &view,
       });
   ValueRange elements = startBody(builder, prologue.getBody(),
                                   llvm::map_to_vector(stored, withoutSign));
+  if (result.isInteger()) {
+    auto widened = [&](size_t number) -> Value {
+      if (stored[number].isUnsignedInteger())
+        return arith::ExtUIOp::create(builder, result, elements[number]);
+      return resize(builder, elements[number], result);
+    };
+    Value value = widened(0);
+    if (op.getZeros())
+      value = arith::SubIOp::create(builder, value, widened(1));
+    YieldOp::create(builder, value);
+    return prologue;
+  }
   auto real = [&](size_t number) -> Real {
     if (stored[number].isUnsignedInteger())
       return {builder,

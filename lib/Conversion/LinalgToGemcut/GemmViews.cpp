@@ -35,10 +35,14 @@ ContractionViews viewsOf(GemmOp op) {
 
 View addendViewOf(GemmOp op) { return viewMatrix(op, op.getC(), false); }
 
-View scalesViewOf(const View &operand) {
+View scalesViewOf(const View &operand, Value scales) {
   View view = View::packed({operand.extents[Batch],
                             operand.extents[Rows],
                             {operand.size(Cols) / scaleBlock}});
+  // Ragged batches share the rows of a.
+  if (cast<ShapedType>(scales.getType()).getRank() == 2 &&
+      operand.size(Batch) != 1)
+    view.axes[Batch].stride = 0;
   view.extents[Cols].push_back(scaleBlock);
   for (Axis &axis : view.axes)
     axis.coefficients.push_back(0);

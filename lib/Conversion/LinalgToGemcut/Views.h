@@ -18,7 +18,7 @@ ContractionViews viewsOf(GemmOp op);
 /// The view of c.
 View addendViewOf(GemmOp op);
 /// The view that finds the block scale of each element of an operand.
-View scalesViewOf(const View &operand);
+View scalesViewOf(const View &operand, mlir::Value scales);
 
 /// Between them, the contractions write each element of the result once. Their
 /// output views have one axis for each dimension of the result, as fusion

@@ -70,8 +70,7 @@ bool Sequence::canJoin(const Step &step) const {
   return gemm && gemm->batch == 1 && step.inputs.size() == 2 &&
          gemm->b.leading == (gemm->transB ? gemm->k : gemm->n) &&
          gemm->d.leading == gemm->n && places[step.inputs[1]].tensor.buffer &&
-         sets.buffers()[*places[step.inputs[1]].tensor.buffer].role ==
-             Role::Input &&
+         sets.buffers()[*places[step.inputs[1]].tensor.buffer].isInput() &&
          !places[step.outputs[0]].tensor.buffer;
 }
 
@@ -167,7 +166,7 @@ std::vector<Baseline> sequencesOf(Gpu &gpu, const LibraryCalls &calls,
                                   const BufferSets &sets,
                                   const StepSearch &search) {
   auto isOperand = [](const PlanBuffer &buffer) {
-    return buffer.role == Role::Input || buffer.role == Role::Output;
+    return buffer.isInput() || buffer.role == Role::Output;
   };
   if (std::cmp_not_equal(std::ranges::count_if(sets.buffers(), isOperand),
                          calls.buffers))

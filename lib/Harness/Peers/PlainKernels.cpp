@@ -56,10 +56,11 @@ struct VectorRun {
 
 /// The longest first.
 std::vector<VectorRun> longestRuns(const BufferSets &sets,
-                                   PlanBuffer::Role role) {
+                                   bool ofInputs) {
   std::vector<VectorRun> runs;
   for (size_t i = 0; i < sets.buffers().size(); ++i)
-    if (sets.buffers()[i].role == role)
+    if (ofInputs ? sets.buffers()[i].isInput()
+                 : sets.buffers()[i].role == PlanBuffer::Role::Output)
       runs.emplace_back(sets, i);
   std::ranges::sort(runs, std::greater(), &VectorRun::vectors);
   while (runs.size() > maxStretches)
@@ -139,8 +140,8 @@ std::vector<Baseline> PlainKernels::epilogues(const Problem &problem,
 }
 
 std::vector<Baseline> PlainKernels::streams(const BufferSets &sets) {
-  std::vector<VectorRun> reads = longestRuns(sets, PlanBuffer::Role::Input);
-  std::vector<VectorRun> writes = longestRuns(sets, PlanBuffer::Role::Output);
+  std::vector<VectorRun> reads = longestRuns(sets, /*ofInputs=*/true);
+  std::vector<VectorRun> writes = longestRuns(sets, /*ofInputs=*/false);
   if (reads.empty() || writes.empty())
     throw BaselineUnavailable("there is no input or no output to stream");
   auto jobOn = [=, this](auto at) {

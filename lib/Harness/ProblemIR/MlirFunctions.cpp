@@ -25,7 +25,20 @@ static std::optional<Problem> problemOf(func::FuncOp function) {
       !llvm::equal(op->getNextNode()->getOperands(), op->getResults()) ||
       !llvm::equal(op->getOperands(), function.getArguments()))
     return std::nullopt;
-  return describeOp(op);
+  std::optional<Problem> problem = describeOp(op);
+  if (!problem || llvm::none_of(op->getOperands(), ir::isConstant))
+    return problem;
+  // Of the ways to mark constants, a problem can state only one.
+  auto gemm = dyn_cast<ir::GemmOp>(op);
+  auto conv = dyn_cast<ir::ConvOp>(op);
+  problem->constantB =
+      gemm || (conv && conv.getDirection() != ir::Direction::BackwardWeight);
+  for (Value operand : op->getOperands())
+    if (!problem->constantB ||
+        ir::isConstant(operand) != (operand == op->getOperand(1) ||
+                                    (gemm && operand == gemm.getBScales())))
+      return std::nullopt;
+  return problem;
 }
 
 /// Keeps the locations, so that errors still point into the whole file.
@@ -95,7 +108,7 @@ void nameBuffers(Plan &plan, const Problem &problem) {
   function.getAllArgAttrs(attributes);
   function.getAllResultAttrs(attributes);
   for (auto [buffer, named] : llvm::zip(plan.buffers, attributes))
-    if (buffer.role != PlanBuffer::Role::Workspace)
+    if (buffer.isOperand())
       buffer.name = named.getAs<StringAttr>(ir::nameAttrName).str();
 }
 

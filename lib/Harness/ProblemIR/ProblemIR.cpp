@@ -74,9 +74,11 @@ Value dequantize(FunctionWriter &writer, const Problem &problem, size_t side,
                  Value codes, bool isTransposed) {
   auto type = cast<RankedTensorType>(codes.getType());
   std::vector<Operand> operands = operandsOf(problem);
+  auto find = [&](const std::string &name) -> const Operand & {
+    return *std::ranges::find(operands, name, &Operand::name);
+  };
   auto add = [&](const std::string &name) {
-    const Operand &operand = *llvm::find_if(
-        operands, [&](const Operand &each) { return each.name == name; });
+    const Operand &operand = find(name);
     ir::Integers shape =
         llvm::map_to_vector<8>(operand.axes, std::mem_fn(&Axis::size));
     return writer.addInput(
@@ -84,13 +86,51 @@ Value dequantize(FunctionWriter &writer, const Problem &problem, size_t side,
                                     writer.typeOf(operand.type)));
   };
   const Prologue &prologue = problem.prologues[side];
-  Value scales =
-      prologue.block ? add(side == 0 ? "scale_a" : "scale_b") : Value();
-  Value zeros = prologue.zeros ? add(side == 0 ? "zero_a" : "zero_b") : Value();
+  Value scales, zeros;
+  std::string letter(1, "ab"[side]);
+  std::array<int64_t, 2> block = {1, 1};
+  if (prologue.block) {
+    block = *prologue.block;
+    scales = add("scale_" + letter);
+    zeros = prologue.zeros ? add("zero_" + letter) : Value();
+  } else if (prologue.zeros) {
+    // All batches share them, as they do the epilogue's scales.
+    const Operand &operand = find("zero_" + letter);
+    block = {problem.hasVectorOfZeros(side) ? 1 : largestBlockSide,
+             largestBlockSide};
+    const auto &gemm = std::get<GemmProblem>(problem.operation);
+    ir::Integers shape = {gemm.batch,
+                          llvm::divideCeilSigned(side == 0 ? gemm.m : gemm.n,
+                                                 block[0]),
+                          llvm::divideCeilSigned(gemm.k, block[1])};
+    zeros = writer.addInput(
+        operand.name,
+        ir::getTensorType(ArrayRef(shape).take_back(type.getRank()),
+                          ArrayRef<int64_t>{0, 1, 1}.take_back(type.getRank()),
+                          writer.typeOf(operand.type)));
+  }
   return ir::DequantizeOp::create(
       writer.builder, type.clone(writer.typeOf(problem.dequantizedType(side))),
-      codes, scales, zeros,
-      prologue.block.value_or(std::array<int64_t, 2>{1, 1}), isTransposed);
+      codes, scales, zeros, block, isTransposed);
+}
+
+/// The same for a convolution's. A vector of zero points runs along the
+/// dimensions `features`.
+Value subtractZeros(FunctionWriter &writer, size_t side, Value codes,
+                    ArrayRef<unsigned> features) {
+  auto type = cast<RankedTensorType>(codes.getType());
+  auto shape = llvm::map_to_vector(
+      features, [&](unsigned dimension) { return type.getDimSize(dimension); });
+  Value zeros =
+      writer.addInput(side == 0 ? "zero_a" : "zero_b",
+                      RankedTensorType::get(shape, type.getElementType()));
+  Type wide = writer.builder.getI32Type();
+  Generic generic(writer.builder, type.getRank());
+  Value code = generic.read(codes, wide).value,
+        zero = generic.read(zeros, wide, features).value;
+  generic.write(arith::SubIOp::create(writer.builder, code, zero),
+                type.clone(wide));
+  return generic.finish()[0];
 }
 
 void write(FunctionWriter &writer, const Problem &problem,
@@ -133,7 +173,7 @@ void write(FunctionWriter &writer, const Problem &problem,
           side == 0 ? "block_scale_a" : "block_scale_b",
           RankedTensorType::get(
               ArrayRef<int64_t>{gemm.batch, rows, blocks}.take_back(
-                  d.getRank()),
+                  cast<ShapedType>(stored[side].getType()).getRank()),
               writer.typeOf(ElementType::E8M0)));
   }
   ir::Limits limits = ragged ? ir::Limits::Ragged : ir::Limits::None;
@@ -365,8 +405,22 @@ void write(FunctionWriter &writer, const Problem &problem,
   std::array<Value, 2> operands;
   for (size_t i : {0, 1})
     operands[i] = writer.addInput(tensors[i].name, tensors[i].type);
+  auto featuresOf = [&](const NamedTensor &tensor) {
+    SmallVector<unsigned, 2> features;
+    for (char letter : {'g', direction == ir::Direction::Forward ? 'k' : 'c'})
+      if (size_t dimension = tensor.layout.find(letter);
+          dimension != std::string::npos)
+        features.push_back(dimension);
+    return features;
+  };
   for (size_t i : {0, 1})
-    operands[i] = castOperand(writer, problem, swaps ? 1 - i : i, operands[i]);
+    operands[i] =
+        problem.prologues[i].zeros
+            ? subtractZeros(writer, i, operands[i],
+                            problem.hasVectorOfZeros(i)
+                                ? featuresOf(tensors[i])
+                                : SmallVector<unsigned, 2>())
+            : castOperand(writer, problem, swaps ? 1 - i : i, operands[i]);
 
   auto unless = [&](const std::vector<int64_t> &values,
                     const std::vector<int64_t> &otherwise) {
@@ -383,10 +437,7 @@ void write(FunctionWriter &writer, const Problem &problem,
   if (!hasEpilogue(problem))
     return writer.addOutput(output.name, accumulators);
   EpilogueSite site{output.name, accumulators, /*c=*/nullptr, output.type};
-  for (char letter : {'g', direction == ir::Direction::Forward ? 'k' : 'c'})
-    if (size_t dimension = output.layout.find(letter);
-        dimension != std::string::npos)
-      site.features.push_back(dimension);
+  site.features = featuresOf(output);
   writeEpilogue(writer, problem, site);
 }
 
@@ -410,6 +461,9 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context,
                         tensor::TensorDialect>();
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
   FunctionWriter writer(*module, nameOf(problem), problem.alignment);
+  if (problem.constantB)
+    writer.constants = {"b",      "w",          "scale_b",
+                        "zero_b", "prescale_b", "block_scale_b"};
   std::visit([&](const auto &operation) { write(writer, problem, operation); },
              problem.operation);
   writer.finish();

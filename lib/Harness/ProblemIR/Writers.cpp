@@ -37,6 +37,8 @@ Value FunctionWriter::addInput(StringRef name, Type tensor) {
   unsigned position = function.getNumArguments();
   (void)function.insertArgument(position, tensor, named(name),
                                 builder.getLoc());
+  if (llvm::is_contained(constants, name))
+    function.setArgAttr(position, ir::constantAttrName, builder.getUnitAttr());
   return function.getArgument(position);
 }
 

@@ -23,6 +23,8 @@ public:
   mlir::ImplicitLocOpBuilder builder;
   /// Ends each name.
   std::string suffix;
+  /// The names of the inputs that are constants.
+  llvm::SmallVector<llvm::StringRef> constants;
 
 private:
   mlir::DictionaryAttr named(llvm::StringRef name);

@@ -95,9 +95,13 @@ struct FusedShape {
   int64_t rows = 0, features = 0, depth = 0;
   /// The entries of `sizes`.
   size_t deviceSizes = 0;
+  bool isRagged = false;
 
-  std::vector<int64_t> batched(std::vector<int64_t> sizes) const {
+  /// Ragged batches share what belongs to the rows of a.
+  std::vector<int64_t> batched(std::vector<int64_t> sizes, bool isOfA = false) const {
     sizes.insert(sizes.begin(), batch.begin(), batch.end());
+    if (isRagged && isOfA)
+      sizes[0] = 1;
     return sizes;
   }
 };
@@ -118,21 +122,23 @@ std::vector<Operand> withFused(const Problem &problem, const FusedShape &shape,
     add(prologue.blockScales,
         dense("block_scale_" + letter, ElementType::E8M0,
               shape.batched({side == 0 ? shape.rows : shape.features,
-                             shape.depth / scaleBlock})));
-    if (!prologue.block)
+                             shape.depth / scaleBlock}, side == 0)));
+    int64_t rows = side == 0 ? shape.rows : shape.features;
+    ElementType zero = isUnsigned(problem.storedType(side)) ? ElementType::U8
+                                                            : ElementType::I8;
+    if (!prologue.block) {
+      add(prologue.zeros, dense("zero_" + letter, zero,
+                                {problem.hasVectorOfZeros(side) ? rows : 1}));
       continue;
+    }
     auto count = [](int64_t size, int64_t side) {
       return size / side + (size % side != 0);
     };
     std::vector<int64_t> blocks = shape.batched(
-        {count(side == 0 ? shape.rows : shape.features, (*prologue.block)[0]),
-         count(shape.depth, (*prologue.block)[1])});
+        {count(rows, (*prologue.block)[0]),
+         count(shape.depth, (*prologue.block)[1])}, side == 0);
     add(true, dense("scale_" + letter, ElementType::F32, blocks));
-    add(prologue.zeros,
-        dense("zero_" + letter,
-              isUnsigned(problem.storedType(side)) ? ElementType::U8
-                                                   : ElementType::I8,
-              blocks));
+    add(prologue.zeros, dense("zero_" + letter, zero, blocks));
   }
 
   const Epilogue &epilogue = problem.epilogue;
@@ -172,6 +178,7 @@ std::vector<Operand> withFused(const Problem &problem, const FusedShape &shape,
 
 std::vector<Operand> list(const Problem &problem, const GemmProblem &gemm) {
   FusedShape shape = {{gemm.batch}, gemm.m, gemm.n, gemm.k};
+  shape.isRagged = !gemm.raggedRows.empty();
   if (hasSizesOnDevice(gemm))
     shape.deviceSizes = gemm.raggedRows.empty() ? gemm.deviceSizes.size()
                                                 : gemm.raggedRows.size();

@@ -186,7 +186,7 @@ std::string toString(const Problem &problem) {
       std::visit([](const auto &operation) { return describe(operation); },
                  problem.operation),
       describe(problem.prologues[0], 'a'), describe(problem.prologues[1], 'b'),
-      describe(problem.epilogue), " --type ", toString(problem.type),
+      ifOn("constant-b", problem.constantB), describe(problem.epilogue), " --type ", toString(problem.type),
       unlessDefault("type-b", toString(problem.storedType(1)),
                     toString(problem.type)),
       unlessDefault("out-type", toString(problem.outType),

@@ -66,6 +66,21 @@ ElementType defaultOutType(const Problem &problem) {
   return problem.isQuantized() ? ElementType::F32 : ElementType::F16;
 }
 
+/// Whether the operand's scales and zero points can wait for the whole sum, and
+/// i32 holds that.
+static bool isScaledByRows(const Problem &problem, size_t operand) {
+  constexpr int64_t mostTerms = 32768;
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  const std::optional<std::array<int64_t, 2>> &block =
+      problem.prologues[operand].block;
+  if (!gemm || gemm->k > mostTerms || hasSizesOnDevice(*gemm))
+    return false;
+  int64_t rows = operand == 0 ? gemm->m : gemm->n;
+  return !block ||
+         ((*block)[1] >= gemm->k &&
+          ((*block)[0] >= rows || rows % std::max<int64_t>((*block)[0], 1) == 0));
+}
+
 ElementType Problem::dequantizedType(size_t operand) const {
   using enum ElementType;
   ElementType own = storedType(operand),
@@ -73,6 +88,13 @@ ElementType Problem::dequantizedType(size_t operand) const {
                   prologues[1 - operand].cast.value_or(storedType(1 - operand));
   if (bitsOf(own) == 16)
     return own;
+  if (isInteger(own) && isInteger(other) && !isPacked(own) && !isPacked(other)) {
+    const auto &[a, b] = prologues;
+    if (!a.block && !b.block && (a.zeros || b.zeros))
+      return I32;
+    if (isScaledByRows(*this, 0) && isScaledByRows(*this, 1))
+      return F32;
+  }
   // Only plain scales can wait for the partial sums.
   const Prologue &prologue = prologues[operand];
   bool scalesSums = prologue.block && !prologue.zeros;
@@ -92,6 +114,16 @@ bool keepsSubnormals(const Problem &problem) {
                    problem.multipliedType(1) == ElementType::F16;
   return hasHalves && (problem.keepSubnormals ||
                        (conv && conv->direction != ConvDirection::Forward));
+}
+
+bool isVerifiedAsFunction(const Problem &problem) {
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  auto isNarrow = [&](size_t operand) {
+    return problem.prologues[operand].blockScales ||
+           isPacked(problem.storedType(operand));
+  };
+  return problem.isQuantized() || (gemm && !gemm->raggedRows.empty() &&
+                                   (isNarrow(0) || isNarrow(1)));
 }
 
 bool hasSizesOnDevice(const GemmProblem &gemm) {

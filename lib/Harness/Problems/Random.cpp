@@ -21,6 +21,7 @@ enum class Kind {
   NarrowConv,
   PackedGemm,
   QuantizedGemm,
+  QuantizedConv,
   DeviceSizes,
   Ragged,
   Grouped,
@@ -32,7 +33,7 @@ enum class Kind {
 
 Kind randomKind(Random &random) {
   // In the order of Kind.
-  constexpr int percents[] = {19, 36, 6, 4, 6, 6, 3, 3, 4, 2, 2, 2, 7};
+  constexpr int percents[] = {18, 35, 6, 4, 6, 6, 2, 3, 3, 4, 2, 2, 2, 7};
   int kind = 0;
   for (int64_t left = random.between(0, 99); left >= percents[kind]; ++kind)
     left -= percents[kind];
@@ -110,7 +111,19 @@ void drawPackedTypes(Random &random, Problem &problem) {
   problem.outType = randomFloat(random, 1);
 }
 
+/// Zero points that stay the same along k.
+void drawZeroPoints(Random &random, bool isOfGemm, Problem &problem) {
+  auto code = [&] { return isOfGemm ? random.pick({I8, U8}) : I8; };
+  ElementType first = code();
+  setOperandTypes(problem, first, code());
+  problem.prologues[random.between(0, 1)].zeros = true;
+  problem.prologues[random.between(0, 1)].zeros = true;
+  problem.outType = random.pick({I32, I32, F32, I8});
+}
+
 void drawQuantizedTypes(Random &random, Problem &problem) {
+  if (random.oneIn(4))
+    return drawZeroPoints(random, /*isOfGemm=*/true, problem);
   auto code = [&] {
     return random.pick({I4, I4, U4, U8, I8, E4M3, E4M3, E4M3FNUZ, FP4});
   };
@@ -145,6 +158,8 @@ void drawTypes(Random &random, Kind kind, Problem &problem) {
         random.oneIn(2) ? defaultOutType(problem) : randomFloat(random, 2);
   } else if (kind == Kind::QuantizedGemm) {
     drawQuantizedTypes(random, problem);
+  } else if (kind == Kind::QuantizedConv) {
+    drawZeroPoints(random, /*isOfGemm=*/false, problem);
   } else if (kind == Kind::PackedGemm ||
              (kind == Kind::Grouped && random.oneIn(8))) {
     drawPackedTypes(random, problem);
@@ -199,6 +214,11 @@ decltype(Problem::operation) randomOperation(Random &random, Kind kind,
   case Kind::Conv:
   case Kind::NarrowConv:
     return randomConv(random, aligned);
+  case Kind::QuantizedConv:
+    for (;;)
+      if (ConvProblem conv = randomConv(random, aligned);
+          conv.direction != ConvDirection::BackwardWeight)
+        return conv;
   case Kind::DeviceSizes:
     return randomGemm(random, aligned, problem, GemmSizes::OnDevice);
   case Kind::Ragged:
@@ -217,6 +237,10 @@ decltype(Problem::operation) randomOperation(Random &random, Kind kind,
     return randomAttention(random, aligned, problem);
   case Kind::KhatriRao:
     return randomKhatriRao(random, aligned);
+  case Kind::PackedGemm:
+  case Kind::QuantizedGemm:
+    return randomGemm(random, aligned, problem,
+                      random.oneIn(5) ? GemmSizes::Ragged : GemmSizes::Static);
   default:
     return randomGemm(random, aligned, problem, GemmSizes::Static);
   }
@@ -273,8 +297,13 @@ Epilogue randomEpilogue(Random &random, const Problem &problem) {
   if (!admitted)
     return {};
   const Terms &terms = *admitted;
-  if (problem.isQuantized())
-    return {.bias = true, .activation = random.pick({None, Relu})};
+  if (isVerifiedAsFunction(problem))
+    return {.bias = true,
+            .scaleB = !problem.prologues[1].block && random.oneIn(2) &&
+                              !std::holds_alternative<ConvProblem>(problem.operation)
+                          ? ScaleShape::Vector
+                          : ScaleShape::None,
+            .activation = random.pick({None, Relu})};
   auto scale = [&](bool mayBeVector) {
     if (!random.oneIn(4))
       return ScaleShape::None;
@@ -326,12 +355,19 @@ Request randomRequest(Random &random) {
   if ((kind < Kind::LayerNorm || kind == Kind::Attention) && random.oneIn(3))
     request.splitK = random.pick({1, 2, 2, 3, 4, 7, 16, 64});
   const auto *attention = std::get_if<AttentionProblem>(&problem.operation);
-  bool needsWorkspace = (attention && attention->backward) ||
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  bool needsSums = gemm && hasSizesOnDevice(*gemm) && problem.isQuantized() &&
+                   multipliesIntegers(problem);
+  bool needsWorkspace = (attention && attention->backward) || needsSums ||
                         problem.epilogue.amax ||
                         problem.epilogue.biasGradient == BiasGradient::D;
   if (!needsWorkspace && random.oneIn(6))
     request.maxWorkspaceBytes = random.pick({0, 4096, 100000, 1 << 20});
   problem.keepSubnormals = kind < Kind::LayerNorm && random.oneIn(8);
+  const auto *conv = std::get_if<ConvProblem>(&problem.operation);
+  problem.constantB =
+      kind < Kind::LayerNorm && random.oneIn(4) &&
+      !(conv && conv->direction == ConvDirection::BackwardWeight);
   return request;
 }
 

@@ -161,13 +161,13 @@ GemmProblem randomGemm(Random &random, bool aligned, const Problem &problem,
   }
   if (problem.prologues[0].blockScales || problem.prologues[1].blockScales)
     gemm.k = roundUp(gemm.k, scaleBlock);
+  if (sizes == GemmSizes::Ragged)
+    randomRaggedRows(random, gemm);
   int64_t &rowOfA = gemm.transA ? gemm.m : gemm.k;
   int64_t &rowOfB = gemm.transB ? gemm.k : gemm.n;
   rowOfA = roundUp(rowOfA, packOf(problem.storedType(0)));
   rowOfB = roundUp(rowOfB, packOf(problem.storedType(1)));
 
-  if (sizes == GemmSizes::Ragged)
-    randomRaggedRows(random, gemm);
   if (sizes == GemmSizes::OnDevice) {
     int64_t chosen = random.between(1, 7);
     const int64_t room[] = {gemm.m, gemm.n, gemm.k};

@@ -321,6 +321,7 @@ std::vector<Request> readProblem(std::string_view operation,
       second != problem.type)
     problem.secondType = second;
   problem.prologues = {readPrologue(flags, 'a'), readPrologue(flags, 'b')};
+  problem.constantB = flags.isOn("constant-b");
   problem.outType =
       readType(flags, "out-type").value_or(defaultOutType(problem));
   problem.alignment = flags.integer("align", problem.alignment);

@@ -100,7 +100,7 @@ void validateUnfused(const Problem &problem) {
     validateStreamedType(operationOf(problem), type);
   if (problem.storedType(1) != problem.type)
     throwBadInput(operationOf(problem), " has one input type");
-  if (problem.epilogue != Epilogue() ||
+  if (problem.epilogue != Epilogue() || problem.constantB ||
       problem.prologues != Problem().prologues)
     throwBadInput(operationOf(problem), " takes no prologue or epilogue");
 }

@@ -10,15 +10,27 @@
 namespace gemcut {
 namespace {
 
+bool limitsDimensions(const GemmProblem &gemm) {
+  return hasSizesOnDevice(gemm) && gemm.raggedRows.empty();
+}
+
 void validateQuantized(const Problem &problem, size_t operand) {
   ElementType type = problem.storedType(operand);
   const Prologue &prologue = problem.prologues[operand];
   char letter = "ab"[operand];
   const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
-  if (!gemm || hasSizesOnDevice(*gemm))
-    throwBadInput(
-        "a quantised operand needs a plain GEMM, with no groups, ragged "
-        "rows or sizes on the device");
+  if (const auto *conv = std::get_if<ConvProblem>(&problem.operation)) {
+    if (conv->direction == ConvDirection::BackwardWeight || prologue.block ||
+        type != ElementType::I8 || !multipliesIntegers(problem))
+      throwBadInput("a quantised convolution is fwd or bwd-data, with i8 "
+                    "operands and no blocks of scales");
+    if (problem.hasVectorOfZeros(1) && operand == 1 && conv->groups > 1 &&
+        conv->direction == ConvDirection::BackwardData)
+      throwBadInput("a grouped bwd-data takes no vector of zero points");
+  } else if (!gemm || limitsDimensions(*gemm)) {
+    throwBadInput("a quantised operand does not go with a grouped GEMM, or "
+                  "with an m, n or k on the device");
+  }
   if (bitsOf(type) > 16 || type == ElementType::E8M0 || prologue.cast ||
       prologue.prescale || prologue.blockScales)
     throwBadInput("a quantised ", letter,
@@ -26,9 +38,9 @@ void validateQuantized(const Problem &problem, size_t operand) {
   if (problem.epilogue.biasGradient ==
       (operand == 0 ? BiasGradient::A : BiasGradient::B))
     throwBadInput("a bias gradient cannot come from the quantised ", letter);
-  if (prologue.zeros && !(prologue.block && isInteger(type)))
-    throwBadInput("--zero-", letter, " needs an integer type, and --scale-",
-                  letter, " RxK");
+  if (prologue.zeros && !isInteger(type))
+    throwBadInput("--zero-", letter, " needs an integer type, not ",
+                  toString(type));
   if (!prologue.block)
     return;
   auto [rows, depth] = *prologue.block;
@@ -41,8 +53,8 @@ void validateOperand(const Problem &problem, size_t operand,
   using enum ElementType;
   ElementType type = problem.storedType(operand);
   char letter = "ab"[operand];
-  bool isLimited = gemm && hasSizesOnDevice(*gemm);
-  if (problem.isQuantized(operand) || problem.prologues[operand].zeros)
+  bool isLimited = gemm && limitsDimensions(*gemm);
+  if (problem.isQuantized(operand))
     return validateQuantized(problem, operand);
   validateOperandType(type, gemm != nullptr, isLimited);
 
@@ -168,8 +180,12 @@ void validateFusion(const Problem &problem, const GemmProblem *gemm) {
   validateFurtherOutputs(problem, gemm);
   if (problem.epilogue.scaleC && (!gemm || gemm->beta == 0))
     throwBadInput("scale_c needs a GEMM whose beta is not 0");
-  if (!gemm)
-    validateVectors(problem.epilogue, std::get<ConvProblem>(problem.operation));
+  if (gemm)
+    return;
+  const auto &conv = std::get<ConvProblem>(problem.operation);
+  validateVectors(problem.epilogue, conv);
+  if (problem.constantB && conv.direction == ConvDirection::BackwardWeight)
+    throwBadInput("--constant-b is for a filter, which bwd-weight computes");
 }
 
 } // namespace gemcut

@@ -78,12 +78,16 @@ struct Graph {
   struct Argument {
     Operand operand;
     Source source;
+    /// What it holds in place of random values, if anything.
+    std::vector<int32_t> list;
   };
   struct Result {
     Operand operand;
     Read value;
     /// The argument whose storage a plan may give it.
     std::optional<size_t> updates;
+    /// The part of `operand` that is written, if not all.
+    std::optional<Operand> written;
   };
 
   /// Each returns the new node as a tensor.

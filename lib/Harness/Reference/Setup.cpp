@@ -209,20 +209,31 @@ Setup::Setup(Runner &runner, const FunctionGraph &unseeded, const Plan &plan,
     operand.name = wanted.name;
     return buffers.emplace_back(bufferOf(operand, operand, wanted.alignment));
   };
-  for (const Graph::Argument &argument : function->arguments)
-    addNext(argument.operand).region.source = argument.source;
+  for (const Graph::Argument &argument : function->arguments) {
+    Buffer &input = addNext(argument.operand);
+    input.region.source = argument.source;
+    if (!argument.list.empty())
+      setList(input, argument.list);
+  }
   for (size_t i = 0; i < function->results.size(); ++i) {
-    const auto &[operand, value, updates] = function->results[i];
+    const auto &[operand, value, updates, written] = function->results[i];
     bool isInPlace = updates && !buffers[*updates].judge &&
                      plan.buffers[*updates].role == PlanBuffer::Role::InOut;
     Buffer &output = isInPlace ? buffers[*updates] : addNext(operand);
-    output.judge = functionJudge(function, i, output.operand, *host);
+    Operand judged = written.value_or(output.operand);
+    judged.name = output.operand.name;
+    if (written) {
+      Source source = output.region.source;
+      output = bufferOf(output.operand, judged, output.alignment);
+      output.region.source = source;
+    }
+    output.judge = functionJudge(function, i, judged, *host);
     output.initialName = output.operand.name + "-initial";
   }
   // An update may also end in an argument that the function does not return.
   for (size_t i = 0; i < function->arguments.size(); ++i)
     buffers[i].region.isWritable =
-        plan.buffers[i].role != PlanBuffer::Role::Input;
+ !plan.buffers[i].isInput();
   operandCount = buffers.size();
   while (buffers.size() < plan.buffers.size())
     addWorkspace(plan.buffers[buffers.size()]);
@@ -269,7 +280,7 @@ size_t Setup::indexFor(const PlanBuffer &wanted) {
                          buffers[i].alignment));
     return i;
   }
-  if (wanted.name != "workspace" && wanted.bytes > 0)
+  if (wanted.name != "workspace" && wanted.role != PlanBuffer::Role::Prepared && wanted.bytes > 0)
     throw Error(ErrorKind::Fault,
                 concat("the plan has a buffer ", quote(wanted.name),
                        ", which the problem lacks"));

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch.fx import Graph, Node
@@ -10,7 +10,8 @@ from torch.fx import Graph, Node
 from .._errors import BadInput
 from .._function import BlockScales, Contraction, Conv, Gemm, accumulator_of
 from .._scalars import Argument, Value, read, scaled_sum
-from .._types import Sizes, TensorType, per_channel
+from .._types import I32, Sizes, TensorType, per_channel
+from ._grouped import batched_mm, ragged_mm
 from ._nodes import aten, example_of, type_of
 from ._single_results import convolution_input_gradient, convolution_weight_gradient
 
@@ -54,7 +55,7 @@ def _read(argument: Argument, contraction: Contraction) -> Value:
     return read(replace(argument, type=type), contraction.accumulators.element.mlir)
 
 
-def _multiply(node: Node, a: Node, b: Node) -> tuple[Contraction, Value]:
+def _multiply(node: Node, a: Node, b: Node) -> tuple[Gemm, Value]:
     second = _argument(b, node)
     if len(second.type.shape) == 1:
         second = replace(second, type=per_channel(second.type, 3))
@@ -73,6 +74,18 @@ def _multiply_and_add(
     if beta != 0:
         terms.append((_read(_argument(addend, node), contraction), beta))
     return contraction, scaled_sum(terms, value.type)
+
+
+def _multiply_ragged(
+    node: Node, a: Node, b: Node, sizes: Node
+) -> tuple[Contraction, Value]:
+    rows = Argument(sizes, TensorType(tuple(example_of(sizes).shape), (1,), I32))
+    contraction = replace(_multiply(node, a, b)[0], ragged_rows=rows)
+    return contraction, accumulator_of(contraction)
+
+
+def _refuse_groups(node: Node, *arguments: Any, **named: Any) -> NoReturn:
+    raise BadInput("it has a bias, or its groups share out k or the columns")
 
 
 def _multiply_codes(node: Node, a: Node, b: Node) -> tuple[Gemm, Value]:
@@ -206,6 +219,9 @@ CONTRACTIONS: dict[object, Callable[..., tuple[Contraction, Value]]] = {
     aten.baddbmm.default: _multiply_and_add,
     aten._int_mm.default: _multiply_codes,
     aten._scaled_mm.default: _multiply_and_scale,
+    aten._grouped_mm.default: _refuse_groups,
+    batched_mm: _multiply,
+    ragged_mm: _multiply_ragged,
     aten.convolution.default: _convolve,
     convolution_input_gradient: _input_gradient,
     convolution_weight_gradient: _weight_gradient,

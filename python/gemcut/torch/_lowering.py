@@ -20,6 +20,7 @@ from ._attention import ATTENTION, call_for_attention, guard_gradient
 from ._calls import Call, call_for_region, fuse_concatenations
 from ._contractions import CONTRACTIONS
 from ._copies import drop_needless_copies
+from ._grouped import restate_grouped_products
 from ._nodes import example_of, is_view, name_of_op
 from ._regions import Partition
 from ._report import Left, Report, Taken, log
@@ -75,6 +76,7 @@ class Lowering:
         self._graph.output(self._graph.graph_copy(module.graph, {}))
         self._graph.eliminate_dead_code()
         split_results(self._graph)
+        restate_grouped_products(self._graph)
         drop_needless_copies(self._graph)
 
         refusals: dict[Node, str] = {}

@@ -57,5 +57,33 @@ TEST_F(LaunchPath, NeitherAllocatesNorDoesWhatACaptureForbids) {
   EXPECT_THAT(statuses, testing::Each(IsOk()));
 }
 
+TEST_F(LaunchPath, NeedsThePreparationAndThenNoConstant) {
+  setenv("GEMCUT_CUDA_LIBRARY", IDLE_DRIVER, 1);
+  gemcutOptionsSetTarget(options, "sm_90");
+  std::string stored = bytesOf(compile(parse(
+      "gemm --m 64 --n 64 --k 64 --type-b f32 --cast-b f16 --constant-b")));
+  auto plan = own(gemcutPlanDestroy, gemcutPlanDeserialize, stored.data(),
+                  stored.size());
+  ASSERT_EQ(gemcutPlanBufferCount(plan.get()), 4U);
+  EXPECT_EQ(gemcutPlanBufferRole(plan.get(), 1), GEMCUT_ROLE_CONSTANT);
+  EXPECT_EQ(gemcutPlanBufferRole(plan.get(), 3), GEMCUT_ROLE_PREPARED);
+  EXPECT_FALSE(gemcutPlanLaunchesNeedBuffer(plan.get(), 1));
+  EXPECT_TRUE(gemcutPlanLaunchesNeedBuffer(plan.get(), 3));
+  EXPECT_EQ(gemcutPlanLaunchCount(plan.get()), 1U);
+
+  void *memory = reinterpret_cast<void *>(4096);
+  void *preparing[] = {nullptr, memory, nullptr, memory};
+  void *launching[] = {memory, nullptr, memory, memory};
+  auto module = loadModule(plan);
+  EXPECT_EQ(gemcutModuleLaunch(module.get(), launching, 4, nullptr),
+            GEMCUT_BAD_INPUT);
+  EXPECT_THAT(gemcutLastError(), testing::HasSubstr("must be prepared"));
+  EXPECT_EQ(gemcutModulePrepare(module.get(), launching, 4, nullptr),
+            GEMCUT_BAD_INPUT);
+  EXPECT_THAT(gemcutLastError(), testing::HasSubstr("buffer b is null"));
+  EXPECT_THAT(gemcutModulePrepare(module.get(), preparing, 4, nullptr), IsOk());
+  EXPECT_THAT(gemcutModuleLaunch(module.get(), launching, 4, nullptr), IsOk());
+}
+
 } // namespace
 } // namespace gemcut

@@ -24,13 +24,21 @@ namespace gemcut::ir {
 
 /// On a function's argument or result: its name in the launch plan.
 inline constexpr llvm::StringLiteral nameAttrName = "gemcut.name";
-/// On a buffer argument: input, output, inout or workspace.
+/// On a function's argument: it does not change from one launch to the next.
+inline constexpr llvm::StringLiteral constantAttrName = "gemcut.constant";
+/// On a tile.launch: it belongs to the plan's preparation.
+inline constexpr llvm::StringLiteral preparesAttrName = "gemcut.prepares";
+/// On a buffer argument: input, output, inout, workspace, constant or prepared.
 inline constexpr llvm::StringLiteral roleAttrName = "gemcut.role";
 /// On a buffer argument: its tensor's shape, as a SizesAttr.
 inline constexpr llvm::StringLiteral shapeAttrName = "gemcut.shape";
 
 /// The alignment in bytes of the buffers of `function`.
 int64_t alignmentOf(mlir::Operation *function);
+
+/// Whether `tensor` is static, and follows from constant arguments alone. It
+/// may miss one that is the end of a long computation.
+bool isConstant(mlir::Value tensor);
 
 /// The views in an array of ViewAttr, which may be null.
 llvm::SmallVector<View, 2> viewsIn(mlir::ArrayAttr views);

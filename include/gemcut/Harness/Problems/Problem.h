@@ -166,10 +166,11 @@ struct Prologue {
   /// multiple of scaleBlock: multiplies by the packed E8M0 block_scale_a
   /// [batch,m,k/32] or block_scale_b [batch,n,k/32].
   bool blockScales = false;
-  /// For a plain GEMM: so many rows of a, or features of b, and elements along
-  /// k share an f32 of scale_a [batch, m / rows, k / depth], rounded up. With
-  /// `zeros`, they first lose an element of zero_a, of that shape.
+  /// For a GEMM: so many rows of a, or features of b, and elements along k
+  /// share an f32 of scale_a [batch, m / rows, k / depth], rounded up.
   std::optional<std::array<int64_t, 2>> block;
+  /// Integers first lose an element of zero_a, which is shaped like scale_a:
+  /// by blocks, or as the epilogue has it. With no scale it is a scalar.
   bool zeros = false;
 
   bool operator==(const Prologue &) const = default;
@@ -239,6 +240,8 @@ struct Problem {
   /// These two are for GEMMs and convolutions.
   std::array<Prologue, 2> prologues;
   Epilogue epilogue;
+  /// The second operand, its prologue's operands and scale_b are constants.
+  bool constantB = false;
 
   /// How operand 0 or 1 is stored, and how it is multiplied.
   ElementType storedType(size_t operand) const {
@@ -249,12 +252,17 @@ struct Problem {
                ? dequantizedType(operand)
                : prologues[operand].cast.value_or(storedType(operand));
   }
-  /// Whether the operand passes through gemcut.dequantize, and what that gives.
+  /// Whether the operand holds codes, and the type of what they stand for.
   bool isQuantized(size_t operand) const {
-    return prologues[operand].block || isCode(storedType(operand));
+    return prologues[operand].block || prologues[operand].zeros || isCode(storedType(operand));
   }
   bool isQuantized() const { return isQuantized(0) || isQuantized(1); }
   ElementType dequantizedType(size_t operand) const;
+  /// Whether zero points without blocks differ from row to row, or by feature.
+  bool hasVectorOfZeros(size_t operand) const {
+    return (operand == 0 ? epilogue.scaleA : epilogue.scaleB) ==
+           ScaleShape::Vector;
+  }
 
   bool operator==(const Problem &) const = default;
 };
@@ -286,6 +294,10 @@ bool multipliesIntegers(const Problem &problem);
 /// whose f16 matrix instruction reads those as zero rounds such operands to
 /// bf16. This always holds for a convolution's gradients.
 bool keepsSubnormals(const Problem &problem);
+
+/// Whether only the reference for functions knows its operands. That one has
+/// only ordinary data.
+bool isVerifiedAsFunction(const Problem &problem);
 
 /// Whether the kernel reads the buffer `sizes`.
 bool hasSizesOnDevice(const GemmProblem &gemm);

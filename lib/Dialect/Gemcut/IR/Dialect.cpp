@@ -8,6 +8,8 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -63,6 +65,8 @@ LogicalResult GemcutDialect::verifyOperationAttribute(Operation *op,
   // gemcut-upgrade checks it.
   if (named.getName() == version1SizesAttrName)
     return success();
+  if (named.getName() == preparesAttrName)
+    return success();
   if (named.getName() == variantAttrName) {
     try {
       GuardedVariant::read(named.getValue());
@@ -96,6 +100,34 @@ int64_t alignmentOf(Operation *function) {
   auto bytes = function->getAttrOfType<IntegerAttr>(
       GemcutDialect::AlignmentAttrHelper::getNameStr());
   return bytes ? bytes.getInt() : 16;
+}
+
+bool isConstant(Value tensor) {
+  // Keeps the time linear in the length of a function.
+  constexpr size_t mostVisited = 64;
+  llvm::SmallSetVector<Value, 8> sources;
+  sources.insert(tensor);
+  bool hasArgument = false;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Value value = sources[i];
+    auto type = dyn_cast<RankedTensorType>(value.getType());
+    if (i == mostVisited || !type || !type.hasStaticShape())
+      return false;
+    if (Operation *op = value.getDefiningOp()) {
+      if (!isa<ContractOp, PrologueOp>(op))
+        return false;
+      sources.insert_range(op->getOperands());
+      continue;
+    }
+    auto function =
+        dyn_cast<FunctionOpInterface>(value.getParentBlock()->getParentOp());
+    if (!function ||
+        !function.getArgAttr(cast<BlockArgument>(value).getArgNumber(),
+                             constantAttrName))
+      return false;
+    hasArgument = true;
+  }
+  return hasArgument;
 }
 
 bool limitsSize(Limits limits, Dim dim) {

@@ -32,11 +32,15 @@ static void checkStorage(Value matrix, char letter) {
   checkStrides(matrix, {&letter, 1}, /*isOutput=*/letter == 'd');
 }
 
+static bool limitsDimensions(GemmOp op) {
+  return op.getSizes() && op.getLimits() != Limits::Ragged;
+}
+
 /// `expected` has the operand's batch, its m or n, and its k.
 static void checkScales(GemmOp op, Value scales, Value operand, char letter,
                         int64_t rank, const Matrix &expected) {
   validateBlockScales(letter, elementOf(operand), expected.cols,
-                      bool(op.getSizes()));
+                      limitsDimensions(op));
   StringRef name(&letter, 1);
   require(elementOf(scales) == ElementType::E8M0,
           "the scales of " + name + " must be f8E8M0FNU");
@@ -95,11 +99,11 @@ static void checkGemm(GemmOp op) {
   require(!op.getInPlace() || (c && c.getType() == op.getType()),
           "in_place needs a c with the type of the result");
   checkLimits(op, a, b);
-  checkTypes(op, op.getTf32(), bool(op.getSizes()));
+  checkTypes(op, op.getTf32(), limitsDimensions(op));
   if (op.getAScales())
     checkScales(op, op.getAScales(), op.getA(), 'a', rank, a);
   if (op.getBScales())
-    checkScales(op, op.getBScales(), op.getB(), 'b', rank,
+    checkScales(op, op.getBScales(), op.getB(), 'b', ragged ? 3 : rank,
                 {b.batch, b.cols, b.rows});
 
   ElementType accumulator =
@@ -127,6 +131,10 @@ static void checkDequantize(DequantizeOp op) {
   require(op.getType() == type.clone(op.getType().getElementType()),
           "the result must have the shape and the strides of the codes");
   checkStorage(op.getCodes(), 'q');
+  require(elementOf(op) != ElementType::I32 ||
+              (!op.getScales() && bitsOf(elementOf(op.getCodes())) == 8 &&
+               llvm::all_of(op->getOperands(), [](Value tensor) { return isInteger(elementOf(tensor)); })),
+          "a result of i32 needs 8-bit integer codes, integer zero points, and no scales");
 
   for (int64_t side : op.getBlock())
     requireInRange("a side of the block", side, 1, largestBlockSide);

@@ -40,8 +40,10 @@ inline void checkTypes(mlir::Operation *op, bool tf32,
               right = elementOf(op->getOperand(1));
   require(!tf32 || (left == ElementType::F32 && right == left),
           "tf32 needs f32 operands");
+  // i32 is what subtracting a zero point gives.
   for (ElementType type : {left, right})
-    validateOperandType(type, mlir::isa<GemmOp>(op), hasSizesOnDevice);
+    if (type != ElementType::I32 || !isInteger(left) || !isInteger(right))
+      validateOperandType(type, mlir::isa<GemmOp>(op), hasSizesOnDevice);
   validateOutputType("output", elementOf(op->getResult(0)), left, right);
 }
 

@@ -1,5 +1,7 @@
 // Gives two contractions one kernel, where the cost model finds that faster.
 
+#include "BlocksAsBatch.h"
+
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 #include "gemcut/Passes.h"
@@ -83,14 +85,16 @@ struct FormPairsPass : impl::FormPairsBase<FormPairsPass> {
     if (first.getInputs().size() != 2 || !isFree(first) || !isFree(second) ||
         ir::SizeVariant::of(first).takesAnySize)
       return;
-    std::array members = {Contraction(first), Contraction(second)};
-    std::optional<schedule::Pair> pair =
-        llvm::expectedToOptional(schedule::Pair::of(members[0], members[1]));
+    const std::array members = {Contraction(first), Contraction(second)};
+    BlocksAsBatch regrouped(first, second);
+    std::optional<schedule::Pair> pair = llvm::expectedToOptional(
+        schedule::Pair::of(Contraction(first), Contraction(second)));
     auto dependents = pair ? findDependents(first, second) : std::nullopt;
     if (!dependents ||
         !pays(members, *pair, chip,
               constraintsFor(first, {schedule, splitK, maxWorkspace})))
       return;
+    regrouped.keep();
     first->moveBefore(second);
     for (Operation *op : llvm::reverse(*dependents))
       op->moveAfter(second);
@@ -104,6 +108,7 @@ struct FormPairsPass : impl::FormPairsBase<FormPairsPass> {
       emitError(module.getLoc(), llvm::toString(chip.takeError()));
       return signalPassFailure();
     }
+    module->setAttr(targetAttrName, StringAttr::get(&getContext(), target));
     SmallVector<ContractOp> all;
     module.walk([&](ContractOp op) { all.push_back(op); });
     for (ContractOp second : all)

@@ -25,16 +25,16 @@ bool areAlike(Operation *left, Operation *right) {
     all.erase("schedule");
     return all;
   };
-  auto haveLikePrologues = [](Value one, Value other) {
+  auto haveLikeSources = [](Value one, Value other) {
     auto first = one.getDefiningOp<ir::PrologueOp>(),
          second = other.getDefiningOp<ir::PrologueOp>();
-    return first && second ? areAlike(first, second) : !first && !second;
+    return first && second ? areAlike(first, second) : !first && !second && ir::isConstant(one) == ir::isConstant(other);
   };
   return llvm::equal(left->getOperandTypes(), right->getOperandTypes()) &&
          llvm::equal(left->getResultTypes(), right->getResultTypes()) &&
          attributesOf(left) == attributesOf(right) &&
          llvm::equal(left->getOperands(), right->getOperands(),
-                     haveLikePrologues) &&
+                     haveLikeSources) &&
          OperationEquivalence::isRegionEquivalentTo(
              &left->getRegion(0), &right->getRegion(0),
              OperationEquivalence::IgnoreLocations);

@@ -249,6 +249,40 @@ void Prefetcher::rewriteStep() {
   }
 }
 
+/// Makes `loop` carry the tiles of `loads`, and loads the next step's before
+/// `place`. A wave's loads arrive in order, so they must precede the copies'.
+void loadAhead(ForOp &loop, ArrayRef<LoadOp> loads, Operation *place) {
+  if (loads.empty())
+    return;
+  Builder builder(place->getLoc(), loop);
+  auto loadAt = [&](Value index) {
+    IRMapping known;
+    known.map(loop.getIndex(), index);
+    return llvm::map_to_vector(loads, [&](LoadOp load) {
+      for (Value operand : Source{load}.origin())
+        recompute(builder, loop, operand, known);
+      Operation *clone = builder.clone(*load, known);
+      cast<LoadOp>(clone).setAhead(false);
+      return Value(clone->getResult(0));
+    });
+  };
+  loop = cast<ForOp>(carry(loop, loadAt(loop.getFirst())));
+  SmallVector<Value> carried(carriedBy(loop).take_back(loads.size()));
+  builder.setInsertionPoint(place);
+  auto branch = IfOp::create(builder, ValueRange(carried).getTypes(),
+                             HasNextOp::create(builder), carried);
+  builder.createBlock(&branch.getRegion());
+  YieldOp::create(builder,
+                  loadAt(arith::AddIOp::create(
+                      builder, loop.getIndex(),
+                      arith::ConstantIndexOp::create(builder, loop.getStep()))));
+  for (auto [load, now, next] : llvm::zip(loads, carried, branch.getResults())) {
+    setNext(now, next);
+    load->replaceAllUsesWith(ValueRange(now));
+    load->erase();
+  }
+}
+
 /// Fetches and fills where the copies stand.
 void copyInPlace(const CopyGroup &group, Value stage) {
   auto loop = dyn_cast<ForOp>(group[0]->getParentOp());
@@ -279,14 +313,13 @@ void copyInPlace(const CopyGroup &group, Value stage) {
     copy.erase();
 }
 
-/// The loads of block scales among, or right behind, the copies of `group`.
-SmallVector<LoadOp> scalesOf(const CopyGroup &group) {
+/// Those among, or right behind, the copies of `group`.
+SmallVector<LoadOp> loadsBeside(const CopyGroup &group) {
   SmallVector<LoadOp> loads;
   for (Operation *op = group[0];
        isa<CopyOp, LoadOp>(op) || isa<arith::ArithDialect>(op->getDialect());
        op = op->getNextNode())
-    if (auto load = dyn_cast<LoadOp>(op);
-        load && isa<Float8E8M0FNUType>(load.getType().getElementType()))
+    if (auto load = dyn_cast<LoadOp>(op))
       loads.push_back(load);
   return loads;
 }
@@ -298,10 +331,16 @@ void pipelineWaves(const CopyGroup &group) {
       return followsFromStep(loop, index);
     });
   };
-  if (loop && llvm::all_of(group, isKnownAhead))
-    return Prefetcher(loop, group,
-                      llvm::filter_to_vector(scalesOf(group), isKnownAhead))
-        .run();
+  if (loop && llvm::all_of(group, isKnownAhead)) {
+    SmallVector<LoadOp> scales, early;
+    for (LoadOp load : llvm::filter_to_vector(loadsBeside(group), isKnownAhead))
+      if (isa<Float8E8M0FNUType>(load.getType().getElementType()))
+        scales.push_back(load);
+      else if (load.getAhead())
+        early.push_back(load);
+    loadAhead(loop, early, group.back());
+    return Prefetcher(loop, group, scales).run();
+  }
   CopyOp last = group.back();
   Builder builder(last.getLoc(), last);
   copyInPlace(group, FirstStageOp::create(builder, last.getRing()));

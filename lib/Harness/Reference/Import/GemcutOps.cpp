@@ -23,21 +23,49 @@ double sumRoundoff(Operation *op) {
                    scaledSumRoundoff(op->getOperands().take_front(2))});
 }
 
+/// Fixes the sizes of a ragged GEMM, which are an argument. Unequal batches
+/// show more faults than equal ones.
+std::vector<int64_t> chooseRaggedRows(Importer &known, ir::GemmOp op,
+                                      const GemmProblem &sizes) {
+  auto argument = dyn_cast<BlockArgument>(op.getSizes());
+  if (!argument || op.getLimits() != ir::Limits::Ragged)
+    refuse(op, "an m, n or k on the device is verified only in a function of "
+               "one op, and ragged rows only as an argument");
+  std::vector<int64_t> rows = known.raggedRows;
+  if (rows.empty()) {
+    rows = sizes.raggedRows;
+    for (size_t i = 1; i < rows.size(); i += 2)
+    {
+      int64_t moved = rows[i - 1] * 2 / 3;
+      rows[i - 1] -= moved;
+      rows[i] += moved;
+    }
+  }
+  std::vector<int32_t> words(rows.begin(), rows.end());
+  std::vector<int32_t> &list =
+      known.graph.arguments[argument.getArgNumber()].list;
+  if (!list.empty() && list != words)
+    refuse(op, "it shares its sizes with a GEMM of other rows");
+  list = words;
+  return rows;
+}
+
 Read gemm(Importer &known, ir::GemmOp op, const Problem &problem) {
-  if (op.getSizes())
-    refuse(op, "sizes on the device are verified only in a function of one op");
   Graph &graph = known.graph;
   const auto &sizes = std::get<GemmProblem>(problem.operation);
   Indices shape = shapeOf(op), loops = shape;
   loops.push_back(sizes.k);
-  size_t rank = shape.size(), m = rank - 2, n = rank - 1, k = rank;
-  // Loop 0 is the batch, where there is one.
-  auto matrix = [&](const Read &tensor, size_t rows, size_t columns) {
-    return along(tensor, ArrayRef<size_t>{0, rows, columns}.take_back(rank),
-                 rank + 1);
-  };
+  if (op.getSizes())
+    loops.insert(loops.begin(), sizes.batch);
+  size_t rank = loops.size() - 1, m = rank - 2, n = rank - 1, k = rank;
   auto operand = [&](Value stored, Value scales, size_t line,
                      bool startsWithK) {
+    size_t own = shapeOf(stored).size();
+    // Loop 0 is the batch, where there is one.
+    auto matrix = [&](const Read &tensor, size_t rows, size_t columns) {
+      return along(tensor, ArrayRef<size_t>{0, rows, columns}.take_back(own),
+                   rank + 1);
+    };
     Read read = known.asMultiplied(known[stored], typeOf(stored),
                                    shapeOf(stored), problem);
     read = startsWithK ? matrix(read, k, line) : matrix(read, line, k);
@@ -46,19 +74,31 @@ Read gemm(Importer &known, ir::GemmOp op, const Problem &problem) {
     Indices blocks = shapeOf(scales), spread = blocks;
     blocks.push_back(scaleBlock);
     spread.back() = sizes.k;
-    Read repeated =
-        graph.reshape(known[scales].at(leadingLoops(rank, rank + 1), rank + 1),
-                      blocks, spread);
+    Read repeated = graph.reshape(
+        known[scales].at(leadingLoops(own, own + 1), own + 1), blocks, spread);
     return graph.apply({Multiply}, {read, matrix(repeated, line, k)}, loops);
   };
 
   double roundoff = sumRoundoff(op);
   Read zero = graph.constant({}), sums = zero;
-  if (sizes.alpha != 0)
-    sums = graph.reduce({Add},
-                        {operand(op.getA(), op.getAScales(), m, sizes.transA),
-                         operand(op.getB(), op.getBScales(), n, !sizes.transB)},
-                        zero, loops, 1, roundoff);
+  Reads terms = {operand(op.getA(), op.getAScales(), m, sizes.transA),
+                 operand(op.getB(), op.getBScales(), n, !sizes.transB)};
+  if (op.getSizes()) {
+    int64_t first = 0, batch = 0;
+    for (int64_t rows : chooseRaggedRows(known, op, sizes)) {
+      std::vector<Coordinate> at = leadingLoops(3, 3);
+      at[0].start = first;
+      at.insert(at.begin(), {batch++, Indices(3)});
+      if (rows > 0 && sizes.alpha != 0)
+        sums = graph.place(
+            graph.reduce({Add}, {terms[0].at(at, 3), terms[1].at(at, 3)}, zero,
+                         {rows, sizes.n, sizes.k}, 1, roundoff),
+            {rows, sizes.n}, sums, shape, {first, 0});
+      first += rows;
+    }
+  } else if (sizes.alpha != 0) {
+    sums = graph.reduce({Add}, terms, zero, loops, 1, roundoff);
+  }
   if (sizes.alpha != 1 || sizes.beta != 0) {
     // A sum of two terms.
     Read addend =
@@ -68,9 +108,10 @@ Read gemm(Importer &known, ir::GemmOp op, const Problem &problem) {
                           {known.toFloat(known[op.getC()], typeOf(op), shape),
                            graph.constant({sizes.beta})},
                           shape);
-    loops.back() = 1;
+    loops = shape;
+    loops.push_back(1);
     sums =
-        graph.reduce({Add}, {matrix(sums, m, n), graph.constant({sizes.alpha})},
+        graph.reduce({Add}, {sums.at(leadingLoops(shape.size(), loops.size()), loops.size()), graph.constant({sizes.alpha})},
                      addend, loops, 1, roundoff == 0 ? 0x1p-53 : roundoff);
   }
   return known.saturated(sums, typeOf(op), shape);

@@ -192,10 +192,13 @@ Read dequantize(Importer &known, ir::DequantizeOp op) {
   };
   Read value =
       known.toFloat(known[op.getCodes()], op.getCodes().getType(), shape);
+  bool isExact = op.getType().getElementType().isInteger();
   if (Value zeros = op.getZeros())
-    value =
-        known.graph.apply({.op = ScalarOp::Subtract, .relativeSlack = 0x1p-24},
-                          {value, spread(zeros)}, shape);
+    value = known.graph.apply(
+        {.op = ScalarOp::Subtract, .relativeSlack = isExact ? 0 : 0x1p-24},
+        {value, spread(zeros)}, shape);
+  if (isExact)
+    return known.fromFloat(value, op.getType(), shape);
   Scalar product = roundingTo(op.getType().getElementType());
   product.op = ScalarOp::Multiply;
   product.relativeSlack = 0x1p-24;
@@ -278,10 +281,11 @@ Reads Importer::import(Operation *op) {
 
 } // namespace gemcut::verify
 
-gemcut::FunctionGraph gemcut::importFunction(std::string_view source,
-                                             std::string_view fileName,
-                                             std::string_view target,
-                                             std::span<const int64_t> sizes) {
+namespace gemcut {
+
+static verify::Graph importGraph(std::string_view source, std::string_view fileName,
+                   std::string_view target, std::span<const int64_t> sizes,
+                   std::vector<int64_t> raggedRows = {}) {
   using namespace verify;
   Workbench bench;
   OwningOpRef<ModuleOp> module = bench.parseFunction(source, fileName);
@@ -292,6 +296,7 @@ gemcut::FunctionGraph gemcut::importFunction(std::string_view source,
     bench.check(fixSizes(function, {sizes.data(), sizes.size()}));
 
   Importer importer;
+  importer.raggedRows = std::move(raggedRows);
   importer.flushesHalves = chipOf(target) == "gfx90a";
   Graph &graph = importer.graph;
   for (Value argument : function.getArguments()) {
@@ -325,17 +330,32 @@ gemcut::FunctionGraph gemcut::importFunction(std::string_view source,
   for (auto [argument, values] : llvm::zip_equal(
            graph.arguments, sourcesOf(function, importer.flushesHalves)))
     argument.source = values;
-  return std::make_shared<Graph>(std::move(graph));
+  return std::move(graph);
 }
 
-gemcut::FunctionGraph gemcut::importRequest(const Request &request,
-                                            std::string_view target,
-                                            std::span<const int64_t> sizes) {
+FunctionGraph importFunction(std::string_view source, std::string_view fileName,
+                             std::string_view target,
+                             std::span<const int64_t> sizes) {
+  return std::make_shared<verify::Graph>(
+      importGraph(source, fileName, target, sizes));
+}
+
+FunctionGraph importRequest(const Request &request, std::string_view target,
+                            std::span<const int64_t> sizes) {
   if (request.function)
     return importFunction(request.function->source, request.function->fileName,
                           target, sizes);
-  if (request.problem.isQuantized())
-    return importFunction(toMlir(request.problem), toString(request.problem),
-                          target);
-  return nullptr;
+  const Problem &problem = request.problem;
+  if (!isVerifiedAsFunction(problem))
+    return nullptr;
+  const auto *gemm = std::get_if<GemmProblem>(&problem.operation);
+  std::vector<int64_t> rows = gemm ? gemm->raggedRows : std::vector<int64_t>();
+  verify::Graph graph =
+      importGraph(toMlir(problem), toString(problem), target, {}, rows);
+  if (!rows.empty())
+    for (verify::Graph::Result &result : graph.results)
+      result.written.emplace(result.operand).axes[0].size = llvm::sum_of(rows);
+  return std::make_shared<verify::Graph>(std::move(graph));
 }
+
+} // namespace gemcut

@@ -74,6 +74,8 @@ struct Importer {
   llvm::DenseMap<mlir::Value, Read> values;
   /// Whether the chip's matrix instructions read f16 subnormals as zero.
   bool flushesHalves = false;
+  /// Of each ragged GEMM. If empty, its rows are shared out.
+  std::vector<int64_t> raggedRows;
 };
 
 /// For each argument, with no key yet. Their sizes keep the function's values

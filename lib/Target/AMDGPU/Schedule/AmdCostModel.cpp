@@ -282,10 +282,8 @@ double estimateOnAmd(ArrayRef<Contraction> members, const Schedule &schedule,
 
 double estimateOnAmd(const Repacking &repacking, const Chip &chip) {
   double time = 0;
-  for (const std::optional<Repacking::Copy> &copy : repacking.copies) {
-    if (!copy)
-      continue;
-    double bytes = real(copy->bytes);
+  for (const Repacking::Copy &copy : repacking.repeatedCopies()) {
+    double bytes = real(copy.bytes);
     time += estimateStream({.toL2 = 2 * bytes,
                             .pastL2 = 2 * bytes,
                             .operands = bytes,

@@ -66,6 +66,7 @@ public:
 private:
   void addCopy(unsigned side);
   void addScales(unsigned side);
+  void addSumScales(unsigned side);
   /// Of a wave, to mask padding. Where k's innermost digit is whole steps,
   /// they run once for all of those; elsewhere each lane also counts its k.
   double maskInstructions(const MatrixOperand &operand, double pieces) const;
@@ -104,6 +105,10 @@ MatrixStep::MatrixStep(const Kernel &kernel)
   // With two slots, each address in LDS takes an addition.
   if (schedule.stages > 1)
     masking = real(2 + 2 * (tiling.tile[K] / smallestWaveTile(unit)[2]));
+  // A packed FMA scales two partial sums, and adds them.
+  if (scalesSums(kernel.contraction, unit))
+    masking += real(tiling.copiesPerStep * tiling.tile[M] * tiling.tile[N]) /
+               real(2 * tiling.threads);
   for (unsigned side : {0, 1})
     if (!kernel.contraction.operands[side].isOnChip)
       addCopy(side);
@@ -130,6 +135,8 @@ void MatrixStep::addCopy(unsigned side) {
 
   if (appliesScales(operand, *tiling.instruction))
     addScales(side);
+  if (scalesSums(operand, *tiling.instruction))
+    addSumScales(side);
   masking += maskInstructions(operand, pieces);
   if (width * operand.elementBytes < 4)
     filling += 0.75 * pieces;
@@ -159,6 +166,18 @@ void MatrixStep::addScales(unsigned side) {
   // Each is widened, and moved into the register of the step before.
   masking += 2 * real(llvm::product_of(tile)) /
              real(schedule.waves[side] * unit.m * unit.k);
+}
+
+/// Each wave loads one for each fragment of rows, unless a block has them all.
+void MatrixStep::addSumScales(unsigned side) {
+  const Operand &scales = kernel.contraction.operands[side].prologueOperands[0];
+  int64_t rows = tiling.operandTile(side)[Rows], lanes = tiling.instruction->m;
+  bool isShared = scales.flat.repeatsAlong(Rows) % rows == 0;
+  double each = real(tiling.copiesPerStep *
+                     (isShared ? 1 : rows / schedule.waves[side] / lanes));
+  loads.add(kernel, each * real(kernel.waves()), real(scales.elementBytes),
+            isShared ? 1 : real(lanes));
+  masking += each;
 }
 
 double MatrixStep::maskInstructions(const MatrixOperand &operand,

@@ -237,10 +237,9 @@ int64_t unitsInClusters(const Chip &chip, int64_t size) {
 std::vector<CopyWork> countCopyWork(const Repacking &repacking,
                                     const Chip &chip) {
   std::vector<CopyWork> copies;
-  for (const std::optional<Repacking::Copy> &copy : repacking.copies)
-    if (copy)
-      copies.push_back({isScattered(*copy),
-                        2 * real(copy->bytes) / bytesPerMicrosecond(chip)});
+  for (const Repacking::Copy &copy : repacking.repeatedCopies())
+      copies.push_back({isScattered(copy),
+                        2 * real(copy.bytes) / bytesPerMicrosecond(chip)});
   return copies;
 }
 

@@ -3,6 +3,7 @@
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 
 #include "Describe.h"
+#include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 #include "gemcut/Passes.h"
 
@@ -149,12 +150,30 @@ LogicalResult ScheduleOverrides::verify(ModuleOp module) const {
   return success();
 }
 
+/// What reductions have left in the workspace for the epilogue of `op`.
+static int64_t bytesOfSumsReadBy(Operation *op) {
+  int64_t bytes = 0;
+  if (auto contraction = dyn_cast<ContractOp>(op))
+    for (Value tensor : contraction.getEpilogueOperands()) {
+      auto sums = tensor.getDefiningOp<ContractOp>();
+      auto type = cast<ShapedType>(tensor.getType());
+      if (sums && sums.getInputs().size() == 1 && type.hasStaticShape() &&
+          !ir::isConstant(tensor))
+        bytes += llvm::alignTo(type.getNumElements() * ir::elementBytesOf(type),
+                               schedule::workspaceAlignment);
+    }
+  return bytes;
+}
+
 schedule::Constraints constraintsFor(Operation *op,
                                      schedule::Constraints options) {
   options.fields = ScheduleOverrides(options.fields).fieldsFor(op).str();
   if (std::optional<DispatchMark> mark = DispatchMark::of(op))
     options.registerPercent =
         std::min(options.registerPercent, mark->registerPercent);
+  if (options.maxWorkspaceBytes > 0)
+    options.maxWorkspaceBytes =
+        std::max<int64_t>(options.maxWorkspaceBytes - bytesOfSumsReadBy(op), 0);
   if (auto slices = op->getAttrOfType<IntegerAttr>("slices");
       slices && slices.getInt() > 1)
     options.splitK = slices.getInt();

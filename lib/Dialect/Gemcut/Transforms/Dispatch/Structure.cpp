@@ -9,7 +9,9 @@
 #include "Describe.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 #include "gemcut/Schedule/Attention.h"
+#include "gemcut/Schedule/Repacking.h"
 #include "gemcut/Support/Text.h"
 
 #include <numeric>
@@ -71,6 +73,7 @@ public:
 
 private:
   std::string matrixOperand(const schedule::MatrixOperand &operand) const;
+  bool isRepackedOnce(unsigned side) const;
   Words traits();
 
   ContractOp op;
@@ -136,6 +139,20 @@ StructureWriter::matrixOperand(const schedule::MatrixOperand &operand) const {
   return concat(toString(operand.type), "(", joinWords(inputs, ", "), ")");
 }
 
+/// Where no copy could help, a constant shares the tuning of any other operand.
+bool StructureWriter::isRepackedOnce(unsigned side) const {
+  auto module = op->getParentOfType<ModuleOp>();
+  if (!module->hasAttr(targetAttrName) ||
+      llvm::none_of(op->getOperands(), isConstant))
+    return false;
+  const target::Chip *chip = targetOf(module);
+  if (!chip)
+    return false;
+  std::optional<schedule::Repacking::Copy> copy =
+      schedule::Repacking(contraction, Repack::Both, *chip).copies[side];
+  return copy && copy->isPrepared;
+}
+
 /// The kind of epilogue, and the flags that limit the choice of a schedule.
 Words StructureWriter::traits() {
   Words words;
@@ -168,6 +185,8 @@ Words StructureWriter::traits() {
   addIf(contraction.limits != Limits::None,
         "limits " + stringifyLimits(contraction.limits));
   addIf(contraction.slices > 1, concat(contraction.slices, " slices"));
+  for (auto [side, word] : {std::pair(0, "left"), std::pair(1, "right")})
+    addIf(isRepackedOnce(side), concat("constant ", word));
   addIf(op.getKeepSubnormals(), "keep_subnormals");
   addIf(contraction.grouped, "grouped");
   addIf(contraction.paired, "paired");

@@ -37,6 +37,25 @@ ArrayAttr foldAllViews(MutableOperandRange tensors, ArrayAttr views) {
   return getViewsAttr(views.getContext(), all);
 }
 
+/// Whether `prologue` turns `element`, which may be null, into zero. It does so
+/// with a zero point.
+bool givesZero(PrologueOp prologue, Attribute element) {
+  Block &body = prologue.getBody().front();
+  DenseMap<Value, Attribute> known = {{body.getArgument(0), element}};
+  for (Operation &step : body.without_terminator()) {
+    auto operands = llvm::map_to_vector(
+        step.getOperands(), [&](Value scalar) { return known.lookup(scalar); });
+    SmallVector<OpFoldResult> results;
+    if (llvm::is_contained(operands, nullptr) ||
+        failed(step.fold(operands, results)) || results.empty())
+      return false;
+    auto same = dyn_cast<Value>(results[0]);
+    known[step.getResult(0)] =
+        same ? known.lookup(same) : cast<Attribute>(results[0]);
+  }
+  return isZero(known.lookup(body.back().getOperand(0)));
+}
+
 void foldInputViews(ContractOp op) {
   ContractionParts parts(op);
   for (Input &operand : parts.operands) {
@@ -49,8 +68,11 @@ void foldInputViews(ContractOp op) {
         prologue.getPrologueOperandsMutable(), prologue.getExtraViewsAttr()));
     if (!prologue->hasOneUse())
       continue;
-    // A prologue does not run on what is masked.
-    Input source = readThrough({prologue.getSource(), operand.view}, noNumber);
+    // What is masked is zero behind the prologue, which does not run there.
+    Input source =
+        readThrough({prologue.getSource(), operand.view}, [&](Attribute padding) {
+          return parts.combiner == Combiner::Add && givesZero(prologue, padding);
+        });
     prologue.getSourceMutable().set(source.tensor);
     operand.tensor.setType(cast<ShapedType>(source.tensor.getType())
                                .clone(prologue.getType().getElementType()));
