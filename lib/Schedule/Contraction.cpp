@@ -94,6 +94,11 @@ MatrixOperand::MatrixOperand(const View &elements, Value value, bool tf32)
     for (auto [input, inputView] :
          llvm::zip(op.getPrologueOperands(), viewsIn(op.getExtraViewsAttr())))
       prologueOperands.emplace_back(inputView, input);
+    // That keeps TMA and wide runs from crossing what an index decides.
+    limited[Batch] = isGathered = op.getGathers();
+    if (isGathered && prologueOperands.size() == 1 &&
+        prologue->back().getOperand(0) == prologue->getArgument(0))
+      prologue = nullptr;
   }
   if (int pack = packOf(storedType); pack > 1) {
     contiguous = flat.strideOf(Cols) == 1 ? Cols : Rows;
@@ -103,7 +108,7 @@ MatrixOperand::MatrixOperand(const View &elements, Value value, bool tf32)
 }
 
 bool MatrixOperand::isBlockScaled() const {
-  if (prologueOperands.size() != 1 || prologue->getOperations().size() != 2)
+  if (isGathered || prologueOperands.size() != 1 || prologue->getOperations().size() != 2)
     return false;
   Operation &step = prologue->front();
   return isa<arith::ScalingExtFOp>(step) &&
@@ -114,7 +119,7 @@ bool MatrixOperand::isBlockScaled() const {
 }
 
 int64_t MatrixOperand::scaledRun() const {
-  if (prologueOperands.size() != 1 || bitsOf(storedType) > 8 ||
+  if (isGathered || prologueOperands.size() != 1 || bitsOf(storedType) > 8 ||
       !view.terms.empty())
     return 0;
   auto product = prologue->back().getOperand(0).getDefiningOp<arith::MulFOp>();

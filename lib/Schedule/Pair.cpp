@@ -34,9 +34,9 @@ static const Output *outputBehind(const Contraction &first,
 static llvm::Error checkMember(const Contraction &member, bool mayHaveScales) {
   auto op = member.output().buffer.getDefiningOp<ContractOp>();
   if (!op.getInto().empty() || member.outputs.back().reduction ||
-      member.sizes || member.grouped || member.slices > 1 || member.repacked)
+      member.grouped || member.slices > 1 || member.repacked)
     return illegal(
-        "a pair takes no `into`, reductions, sizes, group, slices or "
+        "a pair takes no `into`, reductions, group, slices or "
         "repacking");
   if (llvm::any_of(member.operands, [&](const MatrixOperand &operand) {
         return (!mayHaveScales && (operand.isBlockScaled() || operand.scaledRun() > 0)) ||
@@ -90,7 +90,12 @@ static std::optional<unsigned> findSharedSide(const Contraction &first,
     const MatrixOperand &own = first.operands[side],
                         &other = second.operands[side];
     if (own.buffer == other.buffer && own.prologue == other.prologue &&
-        own.view == other.view && own.type == other.type)
+        own.view == other.view && own.type == other.type &&
+        llvm::equal(own.prologueOperands, other.prologueOperands,
+                    [](const Operand &left, const Operand &right) {
+                      return left.buffer == right.buffer &&
+                             left.view == right.view;
+                    }))
       return side;
   }
   return std::nullopt;
@@ -106,6 +111,11 @@ llvm::Expected<Pair> Pair::of(const Contraction &given,
   for (const Contraction *member : {&given, &second})
     if (llvm::Error error = checkMember(*member, second.operands.empty()))
       return error;
+  if ((given.sizes || second.sizes) &&
+      (given.sizes != second.sizes || !given.isRagged() || !second.isRagged() ||
+       isChain || second.operands.empty()))
+    return illegal("of sizes on the device, a pair takes only the same ragged "
+                   "rows in gated GEMMs");
   if (llvm::Error error = checkUses(given, second, isChain))
     return error;
 

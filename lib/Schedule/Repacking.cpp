@@ -324,7 +324,7 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
   for (const MatrixOperand &operand : contraction.operands)
     views.push_back(operand.view);
   auto isPlain = [](const MatrixOperand &operand) {
-    return !operand.prologue && !isPacked(operand.storedType);
+    return !operand.prologue && !operand.isGathered && !isPacked(operand.storedType);
   };
   if (wanted == Repack::None || views.size() != 2 || contraction.repacked ||
       contraction.variant.takesAnySize || contraction.sizes ||

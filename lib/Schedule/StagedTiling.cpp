@@ -72,6 +72,8 @@ llvm::Error checkDmaCopy(const Chip &chip, const Staging &staging,
   if (staging.converts || staging.roundsToTf32 || bitsOf(staging.type) == 6)
     return illegal("loads=dma can neither convert an operand nor spread out "
                    "elements of 6 bits");
+  if (operand.isGathered)
+    return illegal("loads=dma cannot gather");
   if (staging.kMajor && operand.contiguous == Rows)
     return illegal("loads=dma needs reads=transposed for an operand that is "
                    "not contiguous along k");

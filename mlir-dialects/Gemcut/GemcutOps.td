@@ -59,6 +59,34 @@ def Gemcut_DequantizeOp : Gemcut_ProblemOp<"dequantize", [AttrSizedOperandSegmen
   }];
 }
 
+def Gemcut_GatherOp : Gemcut_ProblemOp<"gather"> {
+  let summary = "Rows of a matrix by their indices, or weighted sums of such rows";
+  let description = [{
+    Computes `result[i, c] = sum over j of weights[i, j] * source[indices[i, j], c]`,
+    with the accumulators and the rounding of `gemcut.gemm`. A vector of indices has
+    one j, and the weights default to ones. An index that is no row of the source
+    adds nothing.
+
+    ```mlir
+    %rows = gemcut.gather %x[%tokens]
+        : tensor<100x64xf16>, tensor<200xi32> -> tensor<200x64xf16>
+    %sums = gemcut.gather %y[%slots] weights(%w : tensor<100x2xf32>)
+        : tensor<200x64xf32>, tensor<100x2xi32> -> tensor<100x64xf16>
+    ```
+
+    The first form is not stored where it is the a of a `gemcut.gemm` that neither
+    transposes nor scales it.
+  }];
+  let arguments = (ins
+    Gemcut_AnySizeTensor:$source, Gemcut_AnySizeTensor:$indices,
+    Optional<Gemcut_AnySizeTensor>:$weights);
+  let results = (outs Gemcut_AnySizeTensor:$result);
+  let assemblyFormat = [{
+    $source `[` $indices `]` (`weights` `(` $weights^ `:` type($weights) `)`)?
+    attr-dict `:` type($source) `,` type($indices) `->` type($result)
+  }];
+}
+
 def Gemcut_GemmOp : Gemcut_ProblemOp<"gemm", [AttrSizedOperandSegments]> {
   let summary = "Matrix multiplication (GEMM)";
   let description = [{
@@ -325,6 +353,9 @@ def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
     A body of one `arith.scaling_extf`, whose scale holds for 32 elements along
     k, is left to the matrix instruction where that takes block scales.
 
+    Where it `gathers`, its last operand has i32 indices. Each adds to the first
+    coordinate of the operand's view, and one that is out of its bounds masks.
+
     ```mlir
     %narrow = gemcut.prologue %a with(%scale : tensor<f32>) via [#broadcast]
         : tensor<512x64xf32> -> tensor<512x64xf8E4M3FN> {
@@ -337,13 +368,13 @@ def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
   }];
   let arguments = (ins
     Gemcut_Storage:$source, Variadic<Gemcut_Storage>:$prologue_operands,
-    OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views
+    OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views, UnitAttr:$gathers
   );
   let results = (outs Gemcut_Storage:$result);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     $source (`with` `(` $prologue_operands^ `:` type($prologue_operands) `)`
-    `via` $extra_views)?
+    `via` $extra_views)? (`gathers` $gathers^)?
     attr-dict `:` type($source) `->` type($result) $body
   }];
   let hasRegionVerifier = 1;

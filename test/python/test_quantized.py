@@ -221,7 +221,7 @@ def test_compile_takes_grouped_mm_and_its_epilogue():
     expected = torch.cat([x @ y.T for x, y in parts]).relu() * weights
     torch.testing.assert_close(found.double(), expected, rtol=2**-8, atol=1e-5)
     (taken,) = reports[0].taken
-    assert taken.product.startswith("ragged") and taken.epilogue == ("relu", "mul")
+    assert taken.product.startswith("ragged") and taken.tail == ("relu", "mul")
 
 
 def test_compile_gives_grouped_mm_its_gradients():

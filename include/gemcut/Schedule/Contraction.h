@@ -80,6 +80,9 @@ struct MatrixOperand : Operand {
   /// May be null.
   mlir::Block *prologue = nullptr;
   llvm::SmallVector<Operand, 0> prologueOperands;
+  /// Whether the last of those has indices for the view's first axis. If the
+  /// prologue does nothing else, it is null.
+  bool isGathered = false;
 
   /// Turns a number of elements along `group` into the Operand's.
   template <typename Number>

@@ -1,5 +1,7 @@
 #include "EpilogueSplitter.h"
 
+#include "gemcut/Dialect/Gemcut/Tensors.h"
+
 using namespace mlir;
 using namespace gemcut::ir;
 
@@ -49,7 +51,7 @@ void EpilogueSplitter::cloneStage(const Stage &stage, Region &region,
   Block *block = builder.createBlock(&region);
   for (Type type : region.getParentOp()->getOperandTypes())
     if (isa<RegistersType>(type))
-      block->addArgument(elementOf(type), builder.getLoc());
+      block->addArgument(ir::withoutSign(elementOf(type)), builder.getLoc());
   IRMapping scalars;
   unsigned held = 0;
   for (Value scalar : stage.inputs)

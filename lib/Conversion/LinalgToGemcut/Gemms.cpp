@@ -102,6 +102,8 @@ Results lower(GemmOp op) {
       operand.tensor =
           dequantizeOnLoad(op, quantized, operand.view, isTransposed);
     }
+  if (!parts.operands.empty())
+    gatherOnLoad(op, parts.operands[0]);
   if (beta != 0)
     parts.epilogueOperands = {{op.getC(), addendViewOf(op)}};
   parts.sizes = op.getSizes();

@@ -23,6 +23,10 @@ Results lower(AttentionBackwardOp op);
 /// k along their rows if it `isTransposed`.
 mlir::Value dequantizeOnLoad(GemmOp user, DequantizeOp op, const View &view,
                              bool isTransposed);
+Results lower(GatherOp op);
+/// Makes `left` read the source of its gemcut.gather, if it has one that `user`
+/// need not store.
+void gatherOnLoad(GemmOp user, ContractionParts::Input &left);
 /// Gives null for any op but a linalg contraction, convolution or pooling.
 mlir::Value lowerIfContraction(mlir::Operation *candidate);
 

@@ -96,6 +96,17 @@ struct ToContractionPass : impl::ToContractionBase<ToContractionPass> {
           })))
         signalPassFailure();
     });
+    // After the GEMMs, which may have taken all uses.
+    getOperation().walk([&](GatherOp op) {
+      if (failed(reportErrors(op, [&] {
+            noteOrigin(op);
+            if (!op->use_empty())
+              op->replaceAllUsesWith(lower(op));
+            op.erase();
+            return success();
+          })))
+        signalPassFailure();
+    });
     getOperation().walk([&](DequantizeOp op) {
       if (op->use_empty())
         return op.erase();

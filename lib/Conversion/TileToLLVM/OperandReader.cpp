@@ -126,6 +126,9 @@ OperandReader::OperandReader(Kernel &kernel, Input given, OperandRuns runs,
       direction(runs.direction), length(runs.length),
       carriesMasks(type &&
                    (!operand().keepsZero() || combiner != Combiner::Add)) {
+  ArrayRef<schedule::Operand> others = operand().prologueOperands;
+  if (operand().isGathered)
+    input.indices = others.consume_back();
   OperandRuns stored = runs;
   stored.length = operand().toStored(direction, length);
   stored.origin[direction] =
@@ -139,13 +142,16 @@ OperandReader::OperandReader(Kernel &kernel, Input given, OperandRuns runs,
   streams.emplace_back(kernel, operand(), tensor, stored,
                        operand().toStored(Cols, step), /*isPadded=*/true);
   if (type)
-    for (const schedule::Operand &source : operand().prologueOperands)
+    for (const schedule::Operand &source : others)
       streams.emplace_back(kernel, source, kernel.tensor(source, input.covers),
                            runs, step, /*isPadded=*/false);
   if (const std::optional<schedule::Operand> &indices = input.indices)
     streams.emplace_back(kernel, *indices,
                          kernel.tensor(*indices, input.covers), runs, step,
                          /*isPadded=*/false);
+  if (const Stream &table = streams.back();
+      operand().isGathered && operand().prologueOperands.back().flat.broadcasts(Cols))
+    fixedIndices = table.load(table.accesses(table.walk().start(0)));
 }
 
 Values OperandReader::start(const Index &k) const {
@@ -177,7 +183,10 @@ SmallVector<Access> OperandReader::accesses(ValueRange cursor) const {
     return all;
   Emitter &e = kernel.e;
   const Stream &table = streams.back();
-  Values loaded = table.load(table.accesses(cursor));
+  Values loaded =
+      fixedIndices.empty()
+          ? table.load(table.accesses(cursor.take_back(table.walk().stateSize())))
+          : fixedIndices;
   const Axis &axis = operand().view.axes[0];
   bool wide = source().walk().buffer().wide;
   for (size_t run : llvm::seq(source().runCount())) {
@@ -196,17 +205,16 @@ SmallVector<Access> OperandReader::accesses(ValueRange cursor) const {
 }
 
 Values OperandReader::load(ValueRange cursor) const {
-  if (gathers())
-    return source().load(accesses(cursor));
-  Values loaded, masks;
-  for (const Stream &stream : streams) {
-    SmallVector<Access> accesses =
-        stream.accesses(take(cursor, stream.walk().stateSize()));
-    loaded.append(stream.load(accesses));
-    if (carriesMasks && &stream == &source())
-      for (const Access &access : accesses)
-        masks.push_back(access.valid ? access.valid : kernel.e.integer(1, 1));
-  }
+  SmallVector<Access> own = accesses(cursor);
+  Values loaded = source().load(own), masks;
+  if (carriesMasks)
+    for (const Access &access : own)
+      masks.push_back(access.valid ? access.valid : kernel.e.integer(1, 1));
+  take(cursor, source().walk().stateSize());
+  for (const Stream &stream :
+       ArrayRef(streams).drop_front().drop_back(gathers() ? 1 : 0))
+    loaded.append(
+        stream.load(stream.accesses(take(cursor, stream.walk().stateSize()))));
   loaded.append(masks);
   return loaded;
 }

@@ -129,6 +129,8 @@ private:
   bool carriesMasks;
   /// The source, and then the prologue's operands or a gather's indices.
   std::vector<Stream> streams;
+  /// What a prologue's indices hold, where they are the same for all of k.
+  Values fixedIndices;
 };
 
 } // namespace gemcut::lowering

@@ -236,6 +236,13 @@ LogicalResult PrologueOp::verifyRegions() {
     return emitOpError("cannot give a packed type");
   if (!getBody().getOps<ReduceRowOp>().empty())
     return emitOpError("cannot reduce rows");
+  if (getGathers() &&
+      (getPrologueOperands().empty() || isPacked(elementTypeOf(source)) ||
+       elementTypeOf(getOperands().back().getType()) != ElementType::I32 ||
+       getBody().getNumArguments() == 0 ||
+       !getBody().getArguments().back().use_empty()))
+    return emitOpError("gathers, so it needs a source that is not packed, and a "
+                       "last operand of i32 that its body does not use");
   for (Value operand : getOperands())
     if (operand.getDefiningOp<PrologueOp>())
       return emitOpError("cannot read another prologue");

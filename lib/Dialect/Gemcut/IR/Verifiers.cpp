@@ -71,6 +71,12 @@ LogicalResult verifyMatrixOperands(Operation *op, ValueRange operands,
     Type stored = operand.getType();
     if (auto prologue = operand.getDefiningOp<PrologueOp>()) {
       stored = prologue.getSource().getType();
+      if (prologue.getGathers() &&
+          (view.axes.empty() || view.axes[0].offset != 0 ||
+           !view.terms.empty() ||
+           llvm::count(view.axes[0].coefficients, 0) != view.numDigits()))
+        return op->emitOpError("must leave the first coordinate of a gathered "
+                               "operand at zero, and give it no terms");
       for (const View &own : viewsIn(prologue.getExtraViewsAttr()))
         if (!covers(own, view))
           return prologue.emitOpError(

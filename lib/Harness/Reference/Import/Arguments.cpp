@@ -20,6 +20,8 @@ struct Range {
   bool isPositive = false;
   /// For zero points: the type of their codes.
   std::optional<ElementType> codes;
+  /// For indices: how many rows they choose from.
+  std::optional<int64_t> rows;
 };
 
 /// The number of terms in each of `op`'s sums, if it has any.
@@ -76,6 +78,10 @@ DenseMap<Value, Range> findRanges(Block &block) {
         ranges[quantized.getZeros()].codes = codes;
       continue;
     }
+    if (auto gather = dyn_cast<ir::GatherOp>(op)) {
+      ranges[gather.getIndices()].rows = shapeOf(gather.getSource())[0];
+      continue;
+    }
     Range needed =
         op.getNumResults() ? ranges.lookup(op.getResult(0)) : Range();
     needed.isPositive |= needsPositiveOperands(&op);
@@ -121,7 +127,11 @@ std::vector<Source> sourcesOf(func::FuncOp function, bool flushesHalves) {
                                      : 2;
     double low = range.isPositive || type == E8M0 ? size / 4 : -size;
     Spread spread = {low, size - low, gridOf(type)};
-    if (isCode(type) || range.codes) {
+    if (range.rows) {
+      // Some name no row.
+      spread.low = -1;
+      spread.width = static_cast<double>(*range.rows + 1);
+    } else if (isCode(type) || range.codes) {
       Grid codes = gridOf(range.codes.value_or(type));
       spread.low = codes.lowest;
       spread.width = codes.highest - codes.lowest;

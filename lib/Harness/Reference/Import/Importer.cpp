@@ -208,6 +208,45 @@ Read dequantize(Importer &known, ir::DequantizeOp op) {
                            shape);
 }
 
+/// As a product with a matrix that has a one where an index names a row.
+Read gather(Importer &known, ir::GatherOp op) {
+  using enum ScalarOp;
+  Graph &graph = known.graph;
+  Indices shape = shapeOf(op), picks = shapeOf(op.getIndices());
+  int64_t rows = shapeOf(op.getSource())[0];
+  // The result's row and column, its term, and the source's row.
+  Indices loops = {shape[0], shape[1], picks.size() == 2 ? picks[1] : 1, rows};
+  auto real = [&](Value tensor, ArrayRef<size_t> chosen, size_t count) {
+    Indices own = shapeOf(tensor);
+    return along(known.toFloat(known[tensor], tensor.getType(), own),
+                 chosen.take_front(own.size()), count);
+  };
+  Node numbers = {Node::Kind::Constant, {rows}};
+  for (int64_t row : llvm::seq(rows))
+    numbers.values.push_back({static_cast<double>(row)});
+  Read distance = graph.apply(
+      {Subtract},
+      {real(op.getIndices(), {0, 2}, 4), along(graph.add(numbers), {3}, 4)},
+      loops);
+  Read one = graph.constant({1}), zero = graph.constant({});
+  Read isNamed = graph.apply(
+      {Maximum},
+      {graph.apply({Subtract}, {one, graph.apply({Abs}, {distance}, loops)},
+                   loops),
+       zero},
+      loops);
+  Read picked = graph.reduce({Add}, {isNamed, real(op.getSource(), {3, 1}, 4)},
+                             zero, loops, 1, 0);
+  loops.pop_back();
+  Value weights = op.getWeights();
+  Type sum = ir::accumulatorTypeOf(
+      op.getSource().getType(), (weights ? weights : op.getSource()).getType());
+  return known.saturated(
+      graph.reduce({Add}, {picked, weights ? real(weights, {0, 2}, 3) : one},
+                   zero, loops, 1, sum.isInteger() ? 0 : roundoffOf(sum)),
+      op.getType().getElementType(), shape);
+}
+
 Read elementwise(Importer &known, Operation *op) {
   if (!op->hasTrait<OpTrait::Elementwise>())
     refuse(op);
@@ -261,6 +300,7 @@ Reads Importer::import(Operation *op) {
       TypeSwitch<Operation *, Read>(op)
           .Case([&](arith::ConstantOp each) { return constant(graph, each); })
           .Case([&](ir::DequantizeOp each) { return dequantize(*this, each); })
+          .Case([&](ir::GatherOp each) { return gather(*this, each); })
           .Case([&](tensor::EmptyOp) { return graph.constant({}); })
           .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
                 tensor::ReshapeOp, tensor::CastOp>([&](auto) {

@@ -131,6 +131,8 @@ std::string TensorWriter::layout(const schedule::Operand &operand) const {
 std::string
 StructureWriter::matrixOperand(const schedule::MatrixOperand &operand) const {
   std::string text = concat(toString(operand.storedType), layout(operand));
+  if (operand.isGathered)
+    text += " gathered";
   if (!operand.prologue)
     return text;
   Words inputs = {text};

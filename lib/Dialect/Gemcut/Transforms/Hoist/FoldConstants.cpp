@@ -61,7 +61,7 @@ bool findsEachElementOnce(const View &view) {
 /// source. The copy has the source's layout.
 void foldPrologue(ContractOp op, OpOperand &operand, View view) {
   auto prologue = operand.get().getDefiningOp<PrologueOp>();
-  if (!prologue || !isConstant(prologue) || !view.isStatic() ||
+  if (!prologue || prologue.getGathers() || !isConstant(prologue) || !view.isStatic() ||
       !findsEachElementOnce(view) || !prologue.getOps<SizeOp>().empty())
     return;
   ElementType from = elementTypeOf(prologue.getSource().getType());

@@ -112,7 +112,7 @@ std::optional<IntegerCodes> IntegerCodes::of(const Input &operand) {
     return element.isSignlessInteger(8)
                ? std::optional(IntegerCodes{.codes = operand, .largest = 128})
                : std::nullopt;
-  if (!element.isF32() && !element.isSignlessInteger(32))
+  if (prologue.getGathers() || (!element.isF32() && !element.isSignlessInteger(32)))
     return std::nullopt;
 
   IntegerCodes found = {.codes = {prologue.getSource(), operand.view},

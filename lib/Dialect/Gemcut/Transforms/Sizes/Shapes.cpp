@@ -95,6 +95,7 @@ private:
   std::optional<SizeSum> inferNumber(Operation *op);
   Shape infer(linalg::LinalgOp op);
   Shape infer(ir::DequantizeOp op);
+  Shape infer(ir::GatherOp op);
   Shape infer(ir::GemmOp op);
   Shape infer(ir::ConvOp op);
   Shape infer(ir::LayerNormOp op);
@@ -249,6 +250,13 @@ Shape Inference::infer(ir::DequantizeOp op) {
   for (Value tensor : op->getOperands().drop_front())
     equate(blocks, shapeOf(tensor));
   return codes;
+}
+
+Shape Inference::infer(ir::GatherOp op) {
+  Shape indices = shapeOf(op.getIndices());
+  if (Value weights = op.getWeights())
+    equate(indices, shapeOf(weights));
+  return {indices[0], shapeOf(op.getSource())[1]};
 }
 
 Shape Inference::infer(ir::GemmOp op) {
@@ -456,7 +464,7 @@ Shape Inference::inferShape(Operation *op) {
   };
   return TypeSwitch<Operation *, Shape>(op)
       .Case<linalg::LinalgOp, ir::GemmOp, ir::ConvOp, ir::LayerNormOp,
-            ir::DequantizeOp, ir::AmaxOp, ir::KhatriRaoOp, ir::AttentionOp,
+            ir::DequantizeOp, ir::GatherOp, ir::AmaxOp, ir::KhatriRaoOp, ir::AttentionOp,
             ir::AttentionBackwardOp, tensor::PadOp, tensor::ExtractSliceOp,
             tensor::InsertSliceOp>([&](auto known) { return infer(known); })
       .Case([&](tensor::EmptyOp empty) {

@@ -56,6 +56,21 @@ bool givesZero(PrologueOp prologue, Attribute element) {
   return isZero(known.lookup(body.back().getOperand(0)));
 }
 
+void setSource(PrologueOp prologue, Value source) {
+  prologue.getSourceMutable().set(source);
+  prologue.getResult().setType(cast<ShapedType>(source.getType())
+                                   .clone(prologue.getType().getElementType()));
+}
+
+/// The view of a gather must keep its axes, and these leave them right.
+void skipReshapes(PrologueOp prologue) {
+  for (Operation *op = prologue.getSource().getDefiningOp();
+       op && isReshape(op) && isPlain(op->getResult(0)) &&
+       isPlain(op->getOperand(0));
+       op = prologue.getSource().getDefiningOp())
+    setSource(prologue, op->getOperand(0));
+}
+
 void foldInputViews(ContractOp op) {
   ContractionParts parts(op);
   for (Input &operand : parts.operands) {
@@ -68,14 +83,16 @@ void foldInputViews(ContractOp op) {
         prologue.getPrologueOperandsMutable(), prologue.getExtraViewsAttr()));
     if (!prologue->hasOneUse())
       continue;
+    if (prologue.getGathers()) {
+      skipReshapes(prologue);
+      continue;
+    }
     // What is masked is zero behind the prologue, which does not run there.
     Input source =
         readThrough({prologue.getSource(), operand.view}, [&](Attribute padding) {
           return parts.combiner == Combiner::Add && givesZero(prologue, padding);
         });
-    prologue.getSourceMutable().set(source.tensor);
-    operand.tensor.setType(cast<ShapedType>(source.tensor.getType())
-                               .clone(prologue.getType().getElementType()));
+    setSource(prologue, source.tensor);
     operand.view = source.view;
   }
   for (Input &operand : parts.epilogueOperands)
