@@ -206,7 +206,8 @@ void read(const Node &node, T &value) {
     value = *type;
   } else if constexpr (std::is_same_v<T, PlanBuffer::Role>) {
     const auto *name = std::ranges::find(roleNames, node.text());
-    node.require(name != roleNames.end(), "input, output, in-out, workspace, constant or prepared");
+    node.require(name != roleNames.end(),
+                 "input, output, in-out, workspace, constant or prepared");
     value = static_cast<T>(name - roleNames.begin());
   } else if constexpr (Optional<T>) {
     if (!node.json.is_null())

@@ -202,7 +202,9 @@ std::vector<Schedule> listCandidates(const Contraction &contraction,
     for (const MatrixOperand &operand : contraction.operands)
       if (scalesSums(operand, *instruction))
         for (Schedule &schedule : candidates) {
-          schedule.tile[2] = std::min(schedule.tile[2], operand.scaledRun() * mostScaledRunsPerStep(*instruction));
+          schedule.tile[2] = std::min(schedule.tile[2],
+                                      operand.scaledRun() *
+                                          mostScaledRunsPerStep(*instruction));
           schedule.loop = Loop::Auto;
         }
   }

@@ -108,7 +108,8 @@ MatrixOperand::MatrixOperand(const View &elements, Value value, bool tf32)
 }
 
 bool MatrixOperand::isBlockScaled() const {
-  if (isGathered || prologueOperands.size() != 1 || prologue->getOperations().size() != 2)
+  if (isGathered || prologueOperands.size() != 1 ||
+      prologue->getOperations().size() != 2)
     return false;
   Operation &step = prologue->front();
   return isa<arith::ScalingExtFOp>(step) &&

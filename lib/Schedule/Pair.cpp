@@ -35,14 +35,15 @@ static llvm::Error checkMember(const Contraction &member, bool mayHaveScales) {
   auto op = member.output().buffer.getDefiningOp<ContractOp>();
   if (!op.getInto().empty() || member.outputs.back().reduction ||
       member.grouped || member.slices > 1 || member.repacked)
-    return illegal(
-        "a pair takes no `into`, reductions, group, slices or "
-        "repacking");
+    return illegal("a pair takes no `into`, reductions, group, slices or "
+                   "repacking");
   if (llvm::any_of(member.operands, [&](const MatrixOperand &operand) {
-        return (!mayHaveScales && (operand.isBlockScaled() || operand.scaledRun() > 0)) ||
+        return (!mayHaveScales &&
+                (operand.isBlockScaled() || operand.scaledRun() > 0)) ||
                operand.codeAsFloat() || !operand.view.terms.empty();
       }))
-    return illegal("a pair takes no 4-bit codes and no views with terms, and two GEMMs no block scales");
+    return illegal("a pair takes no 4-bit codes and no views with terms, and "
+                   "two GEMMs no block scales");
   return llvm::Error::success();
 }
 

@@ -79,7 +79,8 @@ void moveLast(View &view, unsigned position, const Size &extent) {
 bool staysAlongRows(const MatrixOperand &operand, ArrayRef<int64_t> hints,
                     const target::Chip &chip) {
   const View &flat = operand.flat;
-  return !isTransposedOnce(operand, chip) && operand.elementBytes == 2 && flat.size(Rows).evaluate(hints) >= 64 &&
+  return !isTransposedOnce(operand, chip) && operand.elementBytes == 2 &&
+         flat.size(Rows).evaluate(hints) >= 64 &&
          flat.innerDistance(Rows) < flat.innerDistance(Cols) &&
          (!needsWholeUnits(chip) ||
           flat.size(Rows).isMultipleOf(unitBytes / 2));
@@ -324,7 +325,8 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
   for (const MatrixOperand &operand : contraction.operands)
     views.push_back(operand.view);
   auto isPlain = [](const MatrixOperand &operand) {
-    return !operand.prologue && !operand.isGathered && !isPacked(operand.storedType);
+    return !operand.prologue && !operand.isGathered &&
+           !isPacked(operand.storedType);
   };
   if (wanted == Repack::None || views.size() != 2 || contraction.repacked ||
       contraction.variant.takesAnySize || contraction.sizes ||

@@ -94,10 +94,10 @@ static llvm::Error checkDma(const Contraction &contraction,
   if (chip.loadsToShared && schedule.stages != 2)
     return illegal("loads=dma needs 2 stages");
   for (auto [number, operand] : llvm::enumerate(contraction.operands))
-    if (llvm::Error error =
-            checkDmaCopy(chip, tiling.staging[number], operand,
-                         storedTile(contraction, schedule, tiling, number),
-                         tiling.slotBytes(number) / tiling.copiesPerStep, tiling.threads))
+    if (llvm::Error error = checkDmaCopy(
+            chip, tiling.staging[number], operand,
+            storedTile(contraction, schedule, tiling, number),
+            tiling.slotBytes(number) / tiling.copiesPerStep, tiling.threads))
       return error;
   return llvm::Error::success();
 }
@@ -135,7 +135,8 @@ static void countRegisters(const Contraction &contraction,
             ? units * (unitBytes / 4 + 1) +
                   2 * operands[number] * tiling.tile[K] / smallest[2]
         : scalesSums(operand, *tiling.instruction)
-            ? units * (unitBytes / 4 + 1) + 2 * operands[number] * tiling.copiesPerStep
+            ? units * (unitBytes / 4 + 1) +
+                  2 * operands[number] * tiling.copiesPerStep
             : registersInFlight(operand, tiling.operandTile(number),
                                 tiling.threads) +
                   (staging.converts ? 8 : 0);

@@ -196,10 +196,10 @@ static llvm::Error planMatrix(const Contraction &contraction,
           std::max(tiling.copiesPerStep, tiling.tile[K] / operand.scaledRun());
       if (tiling.copiesPerStep > mostScaledRunsPerStep(*instruction) ||
           schedule.taps > 1)
-        return illegal("the tile's k may be at most " +
-                       Twine(operand.scaledRun() *
-                             mostScaledRunsPerStep(*instruction)) +
-                       " with these blocks of scales");
+        return illegal(
+            "the tile's k may be at most " +
+            Twine(operand.scaledRun() * mostScaledRunsPerStep(*instruction)) +
+            " with these blocks of scales");
     }
     staging.roundsToTf32 =
         staging.type == ElementType::TF32 && !operand.isRounded;

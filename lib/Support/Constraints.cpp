@@ -123,8 +123,7 @@ void validateBlockScales(char letter, std::optional<ElementType> type,
     throwBadInput("block scales need a k that is a multiple of ", scaleBlock,
                   ", not ", k);
   if (hasSizesOnDevice)
-    throwBadInput(
-        "block scales do not go with an m, n or k on the device");
+    throwBadInput("block scales do not go with an m, n or k on the device");
 }
 
 void validateStreamedType(std::string_view operation, ElementType type) {

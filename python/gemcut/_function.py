@@ -119,7 +119,9 @@ class Gemm:
         declared += [each.argument.type.tidied() for each in self.scales]
         clauses = _precision_of(self)
         if rows := self.ragged_rows:
-            clauses = f" sizes(%arg{len(declared)} : {rows.type}) limits ragged{clauses}"
+            clauses = (
+                f" sizes(%arg{len(declared)} : {rows.type}) limits ragged{clauses}"
+            )
             declared.append(rows.type)
         lines.append(
             f"%accumulators = gemcut.gemm {', '.join(operands)}{clauses}"

@@ -117,7 +117,9 @@ class Plan:
         `prepared` is memory of `prepared_bytes`, which is otherwise allocated.
         """
         tensors = _by_name(self._constants, constants, named)
-        site = Site(tensors | ({} if prepared is None else {"prepared": prepared}), stream)
+        site = Site(
+            tensors | ({} if prepared is None else {"prepared": prepared}), stream
+        )
         borrowed = {b.name: _borrow(site, tensors[b.name], b) for b in self._constants}
         kept = {
             buffer.name: tensors[buffer.name]
@@ -211,7 +213,9 @@ class Plan:
         everything = operands + bool(self.workspace_bytes)
         if place == HOST:
             prepare = caller(c.gemcutSimulatePreparation, operands, handle)
-            return _Module(handle, prepare, caller(c.gemcutSimulate, everything, handle))
+            return _Module(
+                handle, prepare, caller(c.gemcutSimulate, everything, handle)
+            )
         if self._origin:
             shared = self._origin._module(place)
             sizes = self._sizes, len(self._sizes) // 8

@@ -155,3 +155,11 @@ func.func @norm(%x: !rows, %bias: tensor<1000xf16>) -> !rows {
   %0:3 = gemcut.layer_norm %x beta(%bias : tensor<1000xf16>) : !rows -> !rows, tensor<64xf32>, tensor<64xf32>
   return %0#0 : !rows
 }
+
+// -----
+
+func.func @f(%a: tensor<64x64xf16>, %c: tensor<64x64xf16> {gemcut.constant}) -> tensor<64x64xf16> {
+  // expected-error @+1 {{would overwrite a constant argument}}
+  %d = gemcut.gemm %a, %a plus %c in_place : tensor<64x64xf16>, tensor<64x64xf16>, tensor<64x64xf16> -> tensor<64x64xf16>
+  return %d : tensor<64x64xf16>
+}

@@ -1,9 +1,11 @@
 // The ways to write a quantised GEMM.
 
 // RUN: gemcut run %s --device sim --target gfx942,gfx950,gfx1201 --verify-each | FileCheck %s
-// CHECK: 12 passed, 0 failed, 0 refused
+// CHECK: 15 passed, 0 failed, 0 refused
 // RUN: env GEMCUT_CUDA_LIBRARY=%build/test/cuda/libcuda.so gemcut run %s --target sm_90 --device cuda
 // RUN: gemcut run %s --device sim --target gfx942 --only any_rows --sizes 3
+
+// RUN: gemcut compile %s --target gfx942 --only scaling_extf --emit asm | grep 'v_mfma.*bf16'
 
 // RUN: gemcut compile %s --target sm_90 --only groups --emit tile | FileCheck %s --check-prefix=GROUPS
 // GROUPS: %[[CODES:.*]] = tile.copy {{.*}}x128xi4>
@@ -74,4 +76,23 @@ func.func @tosa(%a: !ta, %a_scales: tensor<1x24x3xf8E8M0FNU>, %b: !tb, %b_scales
   %d = tosa.matmul_t_block_scaled %a, %a_scales, %b, %b_scales {block_size = #tosa.block_size<BLOCK_SIZE_32>}
       : (!ta, tensor<1x24x3xf8E8M0FNU>, !tb, tensor<1x40x3xf8E8M0FNU>) -> tensor<1x24x40xf32>
   return %d : tensor<1x24x40xf32>
+}
+
+#left = affine_map<(m, n, b, i) -> (m, b, i)>
+#right = affine_map<(m, n, b, i) -> (n, b, i)>
+#left_scale = affine_map<(m, n, b, i) -> (m, b)>
+#right_scale = affine_map<(m, n, b, i) -> (n, b)>
+#sum = affine_map<(m, n, b, i) -> (m, n)>
+func.func @scaling_extf(%a: tensor<48x8x32xf4E2M1FN>, %b: tensor<32x8x32xf4E2M1FN>, %sa: tensor<48x8xf8E8M0FNU>, %sb: tensor<32x8xf8E8M0FNU>) -> tensor<48x32xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<48x32xf32>
+  %d = linalg.generic {indexing_maps = [#left, #right, #left_scale, #right_scale, #sum], iterator_types = ["parallel", "parallel", "reduction", "reduction"]}
+      ins(%a, %b, %sa, %sb : tensor<48x8x32xf4E2M1FN>, tensor<32x8x32xf4E2M1FN>, tensor<48x8xf8E8M0FNU>, tensor<32x8xf8E8M0FNU>) outs(%zeros : tensor<48x32xf32>) {
+  ^bb0(%x: f4E2M1FN, %y: f4E2M1FN, %s: f8E8M0FNU, %t: f8E8M0FNU, %sum: f32):
+    %left = arith.scaling_extf %x, %s : f4E2M1FN, f8E8M0FNU to f32
+    %right = arith.scaling_extf %y, %t : f4E2M1FN, f8E8M0FNU to f32
+    %product = arith.mulf %left, %right : f32
+    %next = arith.addf %sum, %product : f32
+    linalg.yield %next : f32
+  } -> tensor<48x32xf32>
+  return %d : tensor<48x32xf32>
 }

@@ -201,6 +201,14 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
             gemcut(
                 "run",
                 *(str(ROOT / f"test/e2e/quantized.{kind}") for kind in ("txt", "mlir")),
+                *(
+                    str(ROOT / f"test/e2e/{name}.mlir")
+                    for name in ("zero-points", "constants", "experts")
+                ),
+            ),
+            gemcut(
+                "run --schedule pairs=fused",
+                str(ROOT / "test/e2e/quantized-output.mlir"),
             ),
         ],
         "hard": [gemcut("run", str(ROOT / "test/e2e/hard-problems.txt"))],

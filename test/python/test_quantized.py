@@ -202,7 +202,9 @@ def test_ragged_groups_have_scales_of_their_own():
         a, b, scale_a, scale_b, torch.tensor(sizes, dtype=torch.int32), d
     )
     rows = (a.double() * spread(scale_a, M, (1, 128))).split(sizes)
-    for found, own, weights, scales in zip(d.split(sizes), rows, b, scale_b, strict=True):
+    for found, own, weights, scales in zip(
+        d.split(sizes), rows, b, scale_b, strict=True
+    ):
         if len(own):
             check(found, own, weights.double() * spread(scales, N, (128, 128)))
 

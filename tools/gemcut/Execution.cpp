@@ -109,8 +109,7 @@ double touchedBytes(const Plan &plan, const Expected &expected,
 
 /// Returns whether the result is right.
 bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
-  Verdict verdict =
-      trial.check([&](auto addresses) { loaded.run(addresses); });
+  Verdict verdict = trial.check([&](auto addresses) { loaded.run(addresses); });
   result.checked = verdict.checked;
   result.sampled = verdict.sampled;
   result.message = verdict.failure;

@@ -45,7 +45,8 @@ void simulate(const Plan &plan, std::span<void *const> buffers,
   std::unique_ptr<SimulatorDevice> simulator = simulatorFor(plan);
   auto hostBytes = [&](size_t i) {
     const PlanBuffer &buffer = plan.buffers[i];
-    uint64_t bytes = buffer.role == Role::Workspace || !needed[i] ? 0 : buffer.bytes;
+    uint64_t bytes =
+        buffer.role == Role::Workspace || !needed[i] ? 0 : buffer.bytes;
     if (bytes > 0 && !buffers[i])
       throwBadInput("buffer ", buffer.name, " is null");
     return std::span(static_cast<std::byte *>(buffers[i]), bytes);
@@ -78,7 +79,8 @@ public:
                       sizes)) {}
 
   void verify() {
-    Verdict verdict = trial.check([&](auto addresses) { loaded.run(addresses); });
+    Verdict verdict =
+        trial.check([&](auto addresses) { loaded.run(addresses); });
     if (!verdict.failure.empty())
       throw Error(ErrorKind::Fault, verdict.failure);
   }

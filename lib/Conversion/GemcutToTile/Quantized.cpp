@@ -35,7 +35,7 @@ Value ProgramBuilder::loadForStep(const Member &member, unsigned side,
                         builder.getAttr<ViewAttr>(
                             side == 1 ? input.view.transposed() : input.view),
                         builder.getDenseI64ArrayAttr(covers),
- /*ahead=*/member.chip->vendor == target::Vendor::Amd);
+                        /*ahead=*/member.chip->vendor == target::Vendor::Amd);
 }
 
 Value ProgramBuilder::unpack(const Member &member, Value codes) {

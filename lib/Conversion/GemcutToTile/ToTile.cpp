@@ -240,11 +240,10 @@ void FunctionLowering::placeArgumentsAndResults() {
                        cast<RankedTensorType>(tensor.getType())});
   };
   for (auto [i, argument] : llvm::enumerate(function.getArguments()))
-    addBuffer(argument,
-              function.getArgAttrOfType<StringAttr>(i, ir::nameAttrName),
-              "in" + Twine(i),
-              function.getArgAttr(i, ir::constantAttrName) ? "constant"
-                                                           : "input");
+    addBuffer(
+        argument, function.getArgAttrOfType<StringAttr>(i, ir::nameAttrName),
+        "in" + Twine(i),
+        function.getArgAttr(i, ir::constantAttrName) ? "constant" : "input");
   for (auto [i, result] :
        llvm::enumerate(function.front().getTerminator()->getOperands()))
     if (!places.contains(rootOf(result)))

@@ -17,8 +17,8 @@ namespace gemcut::ir {
 static View viewOf(Value tensor, const SizeTriple &sizes,
                    ArrayRef<std::optional<Group>> digits) {
   View view{{Sizes{sizes[Batch]}, {sizes[Rows]}, {sizes[Cols]}}};
-  for (auto [digit, size, stride] : llvm::zip(
-           digits, sizesOf(tensor.getType()), stridesOf(tensor.getType()))) {
+  for (auto [digit, size, stride] : llvm::zip(digits, sizesOf(tensor.getType()),
+                                              stridesOf(tensor.getType()))) {
     view.axes.push_back({Sizes(3), 0, size, stride});
     if (digit)
       view.axes.back().coefficients[*digit] = 1;
@@ -52,8 +52,9 @@ static ContractionParts::Input gatherOnLoad(Operation *user, GatherOp op,
   YieldOp::create(builder, value);
 
   View view = alignedFor(user, viewOf(source, sizes, {std::nullopt, column}));
-  view.alignment = std::gcd(view.alignment, view.axes[0].stride.coefficient() *
-                                                elementBytesOf(source.getType()));
+  view.alignment =
+      std::gcd(view.alignment, view.axes[0].stride.coefficient() *
+                                   elementBytesOf(source.getType()));
   return {prologue, view};
 }
 
@@ -68,12 +69,14 @@ void gatherOnLoad(GemmOp user, ContractionParts::Input &left) {
 }
 
 Results lower(GatherOp op) {
-  Sizes shape = sizesOf(op.getType()), picks = sizesOf(op.getIndices().getType());
+  Sizes shape = sizesOf(op.getType()),
+        picks = sizesOf(op.getIndices().getType());
   SizeTriple sizes = {shape[0], shape[1], picks.size() == 2 ? picks[1] : 1};
   ContractionParts parts;
   if (productOf(sizes) != 0 && spanOf(op.getSource().getType()) != 0)
     parts.operands = {gatherOnLoad(op, op, sizes, Batch, Rows, Cols)};
-  parts.outputs = {{op.getType(), viewOf(op, {shape[0], shape[1], 1}, {Batch, Rows})}};
+  parts.outputs = {
+      {op.getType(), viewOf(op, {shape[0], shape[1], 1}, {Batch, Rows})}};
   Type source = op.getSource().getType();
   Type sum = accumulatorTypeOf(
       source, op.getWeights() ? Type(op.getWeights().getType()) : source);

@@ -92,13 +92,14 @@ Results lower(GemmOp op) {
   for (auto [operand, scales] :
        llvm::zip(parts.operands, std::array{op.getAScales(), op.getBScales()}))
     if (scales)
-      operand.tensor =
-          applyScales(op, operand.tensor, scales, scalesViewOf(operand.view, scales));
+      operand.tensor = applyScales(op, operand.tensor, scales,
+                                   scalesViewOf(operand.view, scales));
   for (auto [operand, isTransposed] :
        llvm::zip(parts.operands, std::array{op.getTransA(), !op.getTransB()}))
     if (auto quantized = operand.tensor.getDefiningOp<DequantizeOp>()) {
       if (op.getSizes() && op.getLimits() != Limits::Ragged)
-        throwBadInput("cannot have a quantised operand and m, n or k on the device");
+        throwBadInput(
+            "cannot have a quantised operand and m, n or k on the device");
       operand.tensor =
           dequantizeOnLoad(op, quantized, operand.view, isTransposed);
     }

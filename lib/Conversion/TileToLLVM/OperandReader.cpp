@@ -150,7 +150,8 @@ OperandReader::OperandReader(Kernel &kernel, Input given, OperandRuns runs,
                          kernel.tensor(*indices, input.covers), runs, step,
                          /*isPadded=*/false);
   if (const Stream &table = streams.back();
-      operand().isGathered && operand().prologueOperands.back().flat.broadcasts(Cols))
+      operand().isGathered &&
+      operand().prologueOperands.back().flat.broadcasts(Cols))
     fixedIndices = table.load(table.accesses(table.walk().start(0)));
 }
 
@@ -183,10 +184,10 @@ SmallVector<Access> OperandReader::accesses(ValueRange cursor) const {
     return all;
   Emitter &e = kernel.e;
   const Stream &table = streams.back();
-  Values loaded =
-      fixedIndices.empty()
-          ? table.load(table.accesses(cursor.take_back(table.walk().stateSize())))
-          : fixedIndices;
+  Values loaded = fixedIndices.empty()
+                      ? table.load(table.accesses(
+                            cursor.take_back(table.walk().stateSize())))
+                      : fixedIndices;
   const Axis &axis = operand().view.axes[0];
   bool wide = source().walk().buffer().wide;
   for (size_t run : llvm::seq(source().runCount())) {

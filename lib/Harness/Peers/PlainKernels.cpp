@@ -55,8 +55,7 @@ struct VectorRun {
 };
 
 /// The longest first.
-std::vector<VectorRun> longestRuns(const BufferSets &sets,
-                                   bool ofInputs) {
+std::vector<VectorRun> longestRuns(const BufferSets &sets, bool ofInputs) {
   std::vector<VectorRun> runs;
   for (size_t i = 0; i < sets.buffers().size(); ++i)
     if (ofInputs ? sets.buffers()[i].isInput()

@@ -99,10 +99,10 @@ Value dequantize(FunctionWriter &writer, const Problem &problem, size_t side,
     block = {problem.hasVectorOfZeros(side) ? 1 : largestBlockSide,
              largestBlockSide};
     const auto &gemm = std::get<GemmProblem>(problem.operation);
-    ir::Integers shape = {gemm.batch,
-                          llvm::divideCeilSigned(side == 0 ? gemm.m : gemm.n,
-                                                 block[0]),
-                          llvm::divideCeilSigned(gemm.k, block[1])};
+    ir::Integers shape = {
+        gemm.batch,
+        llvm::divideCeilSigned(side == 0 ? gemm.m : gemm.n, block[0]),
+        llvm::divideCeilSigned(gemm.k, block[1])};
     zeros = writer.addInput(
         operand.name,
         ir::getTensorType(ArrayRef(shape).take_back(type.getRank()),

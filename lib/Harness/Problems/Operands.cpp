@@ -98,7 +98,8 @@ struct FusedShape {
   bool isRagged = false;
 
   /// Ragged batches share what belongs to the rows of a.
-  std::vector<int64_t> batched(std::vector<int64_t> sizes, bool isOfA = false) const {
+  std::vector<int64_t> batched(std::vector<int64_t> sizes,
+                               bool isOfA = false) const {
     sizes.insert(sizes.begin(), batch.begin(), batch.end());
     if (isRagged && isOfA)
       sizes[0] = 1;
@@ -122,7 +123,8 @@ std::vector<Operand> withFused(const Problem &problem, const FusedShape &shape,
     add(prologue.blockScales,
         dense("block_scale_" + letter, ElementType::E8M0,
               shape.batched({side == 0 ? shape.rows : shape.features,
-                             shape.depth / scaleBlock}, side == 0)));
+                             shape.depth / scaleBlock},
+                            side == 0)));
     int64_t rows = side == 0 ? shape.rows : shape.features;
     ElementType zero = isUnsigned(problem.storedType(side)) ? ElementType::U8
                                                             : ElementType::I8;
@@ -134,9 +136,10 @@ std::vector<Operand> withFused(const Problem &problem, const FusedShape &shape,
     auto count = [](int64_t size, int64_t side) {
       return size / side + (size % side != 0);
     };
-    std::vector<int64_t> blocks = shape.batched(
-        {count(rows, (*prologue.block)[0]),
-         count(shape.depth, (*prologue.block)[1])}, side == 0);
+    std::vector<int64_t> blocks =
+        shape.batched({count(rows, (*prologue.block)[0]),
+                       count(shape.depth, (*prologue.block)[1])},
+                      side == 0);
     add(true, dense("scale_" + letter, ElementType::F32, blocks));
     add(prologue.zeros, dense("zero_" + letter, zero, blocks));
   }

@@ -76,9 +76,9 @@ static bool isScaledByRows(const Problem &problem, size_t operand) {
   if (!gemm || gemm->k > mostTerms || hasSizesOnDevice(*gemm))
     return false;
   int64_t rows = operand == 0 ? gemm->m : gemm->n;
-  return !block ||
-         ((*block)[1] >= gemm->k &&
-          ((*block)[0] >= rows || rows % std::max<int64_t>((*block)[0], 1) == 0));
+  return !block || ((*block)[1] >= gemm->k &&
+                    ((*block)[0] >= rows ||
+                     rows % std::max<int64_t>((*block)[0], 1) == 0));
 }
 
 ElementType Problem::dequantizedType(size_t operand) const {
@@ -88,7 +88,8 @@ ElementType Problem::dequantizedType(size_t operand) const {
                   prologues[1 - operand].cast.value_or(storedType(1 - operand));
   if (bitsOf(own) == 16)
     return own;
-  if (isInteger(own) && isInteger(other) && !isPacked(own) && !isPacked(other)) {
+  if (isInteger(own) && isInteger(other) && !isPacked(own) &&
+      !isPacked(other)) {
     const auto &[a, b] = prologues;
     if (!a.block && !b.block && (a.zeros || b.zeros))
       return I32;
@@ -122,8 +123,8 @@ bool isVerifiedAsFunction(const Problem &problem) {
     return problem.prologues[operand].blockScales ||
            isPacked(problem.storedType(operand));
   };
-  return problem.isQuantized() || (gemm && !gemm->raggedRows.empty() &&
-                                   (isNarrow(0) || isNarrow(1)));
+  return problem.isQuantized() ||
+         (gemm && !gemm->raggedRows.empty() && (isNarrow(0) || isNarrow(1)));
 }
 
 bool hasSizesOnDevice(const GemmProblem &gemm) {

@@ -299,10 +299,11 @@ Epilogue randomEpilogue(Random &random, const Problem &problem) {
   const Terms &terms = *admitted;
   if (isVerifiedAsFunction(problem))
     return {.bias = true,
-            .scaleB = !problem.prologues[1].block && random.oneIn(2) &&
-                              !std::holds_alternative<ConvProblem>(problem.operation)
-                          ? ScaleShape::Vector
-                          : ScaleShape::None,
+            .scaleB =
+                !problem.prologues[1].block && random.oneIn(2) &&
+                        !std::holds_alternative<ConvProblem>(problem.operation)
+                    ? ScaleShape::Vector
+                    : ScaleShape::None,
             .activation = random.pick({None, Relu})};
   auto scale = [&](bool mayBeVector) {
     if (!random.oneIn(4))

@@ -232,8 +232,7 @@ Setup::Setup(Runner &runner, const FunctionGraph &unseeded, const Plan &plan,
   }
   // An update may also end in an argument that the function does not return.
   for (size_t i = 0; i < function->arguments.size(); ++i)
-    buffers[i].region.isWritable =
- !plan.buffers[i].isInput();
+    buffers[i].region.isWritable = !plan.buffers[i].isInput();
   operandCount = buffers.size();
   while (buffers.size() < plan.buffers.size())
     addWorkspace(plan.buffers[buffers.size()]);
@@ -280,7 +279,8 @@ size_t Setup::indexFor(const PlanBuffer &wanted) {
                          buffers[i].alignment));
     return i;
   }
-  if (wanted.name != "workspace" && wanted.role != PlanBuffer::Role::Prepared && wanted.bytes > 0)
+  if (wanted.name != "workspace" && wanted.role != PlanBuffer::Role::Prepared &&
+      wanted.bytes > 0)
     throw Error(ErrorKind::Fault,
                 concat("the plan has a buffer ", quote(wanted.name),
                        ", which the problem lacks"));

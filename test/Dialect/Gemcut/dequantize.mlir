@@ -54,3 +54,11 @@ func.func @f(%q: tensor<24x80xi4>) -> tensor<24x80xf16> {
   %w = gemcut.dequantize %q : tensor<24x80xi4> -> tensor<24x80xf16>
   return %w : tensor<24x80xf16>
 }
+
+// -----
+
+func.func @f(%q: tensor<24x80xi8>, %s: tensor<24x1xf32>) {
+  // expected-error @+1 {{a result of i32 needs 8-bit integer codes, integer zero points, and no scales}}
+  %w = gemcut.dequantize %q scales(%s : tensor<24x1xf32>) block [1, 80] : tensor<24x80xi8> -> tensor<24x80xi32>
+  return
+}

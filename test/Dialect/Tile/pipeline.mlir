@@ -151,3 +151,36 @@ module attributes {gemcut.target = "sm_90"} {
     }
   }
 }
+
+// -----
+
+#view = #gemcut.view<[] x [256] x [256], (i, j) -> (i, j), bounds [256, 256], strides [256, 1], align 16>
+!buffer = memref<65536xf16>
+// CHECK-LABEL: tile.kernel @loads_ahead
+// CHECK: %[[FIRST:.+]] = tile.load %arg0[%batch, %row, %k]
+// CHECK: tile.for {{.*}} %[[SCALES:[a-z0-9_]+]] = %[[FIRST]]
+// CHECK:   tile.if %{{.+}} otherwise(%[[SCALES]])
+// CHECK:     tile.load
+// CHECK:   tile.fetch
+// CHECK:   tile.map {{.*}}%[[SCALES]]
+module attributes {gemcut.target = "gfx942"} {
+  tile.kernel @loads_ahead(%a: !buffer, %d: memref<65536xf32>) {
+    tile.grid tiles [1, 4, 4] of [1, 64, 64] steps [4] depth 64 (%batch, %row, %col, %slice, %k, %steps) {
+      %zeros = tile.splat 0.0 : f32 -> <64x64xf32>
+      %p = tile.for %k step 64 count %steps (%at) iter_args(%partial = %zeros : !tile.registers<64x64xf32>) {
+        %lhs = tile.copy %a[%batch, %row, %at] : !buffer via #view -> <64x64xf16>
+        %rhs = tile.copy %a[%batch, %col, %at] : !buffer via #view -> <64x64xf16>
+        %scales = tile.load %a[%batch, %row, %at] : !buffer via #view ahead -> <64x1xf16>
+        %sums = tile.mma %lhs, %rhs, %partial waves [1, 1] : !tile.shared<64x64xf16>, !tile.shared<64x64xf16>, <64x64xf32>
+        %next = tile.map %sums, %scales : <64x64xf32>, <64x1xf16> -> <64x64xf32> {
+        ^bb0(%sum: f32, %scale: f16):
+          %wide = arith.extf %scale : f16 to f32
+          %scaled = arith.mulf %sum, %wide : f32
+          gemcut.yield %scaled : f32
+        }
+        tile.yield %next : !tile.registers<64x64xf32>
+      }
+      tile.store %p to %d[%batch, %row, %col] via [#view] : <64x64xf32> -> memref<65536xf32>
+    }
+  }
+}

@@ -254,7 +254,8 @@ struct Problem {
   }
   /// Whether the operand holds codes, and the type of what they stand for.
   bool isQuantized(size_t operand) const {
-    return prologues[operand].block || prologues[operand].zeros || isCode(storedType(operand));
+    return prologues[operand].block || prologues[operand].zeros ||
+           isCode(storedType(operand));
   }
   bool isQuantized() const { return isQuantized(0) || isQuantized(1); }
   ElementType dequantizedType(size_t operand) const;

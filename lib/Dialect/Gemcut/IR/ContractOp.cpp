@@ -241,8 +241,9 @@ LogicalResult PrologueOp::verifyRegions() {
        elementTypeOf(getOperands().back().getType()) != ElementType::I32 ||
        getBody().getNumArguments() == 0 ||
        !getBody().getArguments().back().use_empty()))
-    return emitOpError("gathers, so it needs a source that is not packed, and a "
-                       "last operand of i32 that its body does not use");
+    return emitOpError(
+        "gathers, so it needs a source that is not packed, and a "
+        "last operand of i32 that its body does not use");
   for (Value operand : getOperands())
     if (operand.getDefiningOp<PrologueOp>())
       return emitOpError("cannot read another prologue");

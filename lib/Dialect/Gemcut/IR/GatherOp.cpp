@@ -37,7 +37,10 @@ static void checkRanksAndTypes(GatherOp op) {
 }
 
 LogicalResult GatherOp::verify() {
-  if (failed(reportErrors(*this, [&] { checkRanksAndTypes(*this); return success(); })))
+  if (failed(reportErrors(*this, [&] {
+        checkRanksAndTypes(*this);
+        return success();
+      })))
     return failure();
   return verifyStatic(*this, checkShapes);
 }

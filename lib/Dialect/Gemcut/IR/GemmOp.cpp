@@ -133,8 +133,11 @@ static void checkDequantize(DequantizeOp op) {
   checkStorage(op.getCodes(), 'q');
   require(elementOf(op) != ElementType::I32 ||
               (!op.getScales() && bitsOf(elementOf(op.getCodes())) == 8 &&
-               llvm::all_of(op->getOperands(), [](Value tensor) { return isInteger(elementOf(tensor)); })),
-          "a result of i32 needs 8-bit integer codes, integer zero points, and no scales");
+               llvm::all_of(
+                   op->getOperands(),
+                   [](Value tensor) { return isInteger(elementOf(tensor)); })),
+          "a result of i32 needs 8-bit integer codes, integer zero points, and "
+          "no scales");
 
   for (int64_t side : op.getBlock())
     requireInRange("a side of the block", side, 1, largestBlockSide);

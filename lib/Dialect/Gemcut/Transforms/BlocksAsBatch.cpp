@@ -69,12 +69,12 @@ bool BlocksAsBatch::changeGemm(ContractOp op, int64_t blocks) {
   };
   for (OpOperand &operand : op.getInputsMutable())
     if (auto prologue = operand.get().getDefiningOp<PrologueOp>();
-        prologue &&
-        !(prologue->hasOneUse() &&
-          change(prologue, prologue.getExtraViewsAttrName(),
-                 [&](View &view, size_t) {
-                   return changeOperand(view, operand.getOperandNumber());
-                 })))
+        prologue && !(prologue->hasOneUse() &&
+                      change(prologue, prologue.getExtraViewsAttrName(),
+                             [&](View &view, size_t) {
+                               return changeOperand(view,
+                                                    operand.getOperandNumber());
+                             })))
       return false;
   auto takeFromColumns = [&](View &view, size_t) {
     return moveToBatch(view, Cols, End::Outer, blocks);

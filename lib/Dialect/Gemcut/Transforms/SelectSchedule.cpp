@@ -28,7 +28,9 @@ bool areAlike(Operation *left, Operation *right) {
   auto haveLikeSources = [](Value one, Value other) {
     auto first = one.getDefiningOp<ir::PrologueOp>(),
          second = other.getDefiningOp<ir::PrologueOp>();
-    return first && second ? areAlike(first, second) : !first && !second && ir::isConstant(one) == ir::isConstant(other);
+    return first && second ? areAlike(first, second)
+                           : !first && !second &&
+                                 ir::isConstant(one) == ir::isConstant(other);
   };
   return llvm::equal(left->getOperandTypes(), right->getOperandTypes()) &&
          llvm::equal(left->getResultTypes(), right->getResultTypes()) &&

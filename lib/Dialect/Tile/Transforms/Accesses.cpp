@@ -35,7 +35,8 @@ schedule::MatrixOperand sourceOf(Operation *op, Value source,
         std::gcd(view.alignment, view.axes[0].stride.coefficient() *
                                      elementBytesOf(source.getType()));
   schedule::MatrixOperand operand(aligned, source, /*tf32=*/false);
-  operand.limited = {gathers || operand.isGathered, false, limitsSize(limitsAround(op), K)};
+  operand.limited = {gathers || operand.isGathered, false,
+                     limitsSize(limitsAround(op), K)};
   if (ending)
     operand.limited[llvm::to_underlying(ending.getValue())] = true;
   setReach(op, operand);

@@ -272,11 +272,12 @@ void loadAhead(ForOp &loop, ArrayRef<LoadOp> loads, Operation *place) {
   auto branch = IfOp::create(builder, ValueRange(carried).getTypes(),
                              HasNextOp::create(builder), carried);
   builder.createBlock(&branch.getRegion());
-  YieldOp::create(builder,
-                  loadAt(arith::AddIOp::create(
-                      builder, loop.getIndex(),
-                      arith::ConstantIndexOp::create(builder, loop.getStep()))));
-  for (auto [load, now, next] : llvm::zip(loads, carried, branch.getResults())) {
+  YieldOp::create(
+      builder, loadAt(arith::AddIOp::create(
+                   builder, loop.getIndex(),
+                   arith::ConstantIndexOp::create(builder, loop.getStep()))));
+  for (auto [load, now, next] :
+       llvm::zip(loads, carried, branch.getResults())) {
     setNext(now, next);
     load->replaceAllUsesWith(ValueRange(now));
     load->erase();

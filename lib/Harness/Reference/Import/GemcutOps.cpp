@@ -34,8 +34,7 @@ std::vector<int64_t> chooseRaggedRows(Importer &known, ir::GemmOp op,
   std::vector<int64_t> rows = known.raggedRows;
   if (rows.empty()) {
     rows = sizes.raggedRows;
-    for (size_t i = 1; i < rows.size(); i += 2)
-    {
+    for (size_t i = 1; i < rows.size(); i += 2) {
       int64_t moved = rows[i - 1] * 2 / 3;
       rows[i - 1] -= moved;
       rows[i] += moved;
@@ -110,9 +109,11 @@ Read gemm(Importer &known, ir::GemmOp op, const Problem &problem) {
                           shape);
     loops = shape;
     loops.push_back(1);
-    sums =
-        graph.reduce({Add}, {sums.at(leadingLoops(shape.size(), loops.size()), loops.size()), graph.constant({sizes.alpha})},
-                     addend, loops, 1, roundoff == 0 ? 0x1p-53 : roundoff);
+    sums = graph.reduce(
+        {Add},
+        {sums.at(leadingLoops(shape.size(), loops.size()), loops.size()),
+         graph.constant({sizes.alpha})},
+        addend, loops, 1, roundoff == 0 ? 0x1p-53 : roundoff);
   }
   return known.saturated(sums, typeOf(op), shape);
 }

@@ -323,9 +323,11 @@ Reads Importer::import(Operation *op) {
 
 namespace gemcut {
 
-static verify::Graph importGraph(std::string_view source, std::string_view fileName,
-                   std::string_view target, std::span<const int64_t> sizes,
-                   std::vector<int64_t> raggedRows = {}) {
+static verify::Graph importGraph(std::string_view source,
+                                 std::string_view fileName,
+                                 std::string_view target,
+                                 std::span<const int64_t> sizes,
+                                 std::vector<int64_t> raggedRows = {}) {
   using namespace verify;
   Workbench bench;
   OwningOpRef<ModuleOp> module = bench.parseFunction(source, fileName);

@@ -238,8 +238,8 @@ std::vector<CopyWork> countCopyWork(const Repacking &repacking,
                                     const Chip &chip) {
   std::vector<CopyWork> copies;
   for (const Repacking::Copy &copy : repacking.repeatedCopies())
-      copies.push_back({isScattered(copy),
-                        2 * real(copy.bytes) / bytesPerMicrosecond(chip)});
+    copies.push_back(
+        {isScattered(copy), 2 * real(copy.bytes) / bytesPerMicrosecond(chip)});
   return copies;
 }
 

@@ -4,6 +4,7 @@
 #include "Fusion.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Schedule/Contraction.h"
 #include "gemcut/Support/Error.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -35,6 +36,22 @@ static Value buildPrologue(Operation *before, const Expression &expression,
   return op;
 }
 
+/// bf16 has the range of an E8M0 scale and the digits of every narrow float,
+/// and faster matrix instructions than f32.
+static void narrowBlockScaled(Value operand, const View &view) {
+  auto prologue = cast<PrologueOp>(operand.getDefiningOp());
+  int pack = packOf(elementTypeOf(prologue.getSource().getType()));
+  // The verifier will say what is wrong with such a view.
+  if (pack > 1 && !view.flattened().inPacks(pack, 1))
+    return;
+  const schedule::MatrixOperand read(view, operand, /*tf32=*/false);
+  if (read.type != ElementType::F32 || !read.isBlockScaled())
+    return;
+  Type narrow = BFloat16Type::get(operand.getContext());
+  read.prologue->front().getResult(0).setType(narrow);
+  operand.setType(cast<ShapedType>(operand.getType()).clone(narrow));
+}
+
 bool fusePrologue(ContractOp op, unsigned operand) {
   Value value = op.getInputs()[operand];
   auto type = cast<ShapedType>(value.getType());
@@ -62,6 +79,9 @@ bool fusePrologue(ContractOp op, unsigned operand) {
   op.getInputsMutable()[operand].set(
       buildPrologue(op, expression, views, source - expression.inputs().begin(),
                     type.getElementType()));
+  if (op.getInputs().size() == 2 && !op.getTf32() &&
+      isNarrowFloat(getElementTypeOrSelf(source->value)))
+    narrowBlockScaled(op.getInputs()[operand], view);
   return true;
 }
 

@@ -1,10 +1,12 @@
 // Integer matrix instructions multiply signed bytes as they are stored. With x
 // for an operand that has a zero point, and y for the other:
 //
-//     sum of (x - zx) (y - zy)  =  sum of x y  -  zx sum of (y - zy)  -  zy sum of x
+//     sum of (x - zx) (y - zy)  =  sum of x y  -  zx sum of (y - zy)  -  zy sum
+//     of x
 //
-// Each sum leaves out the terms in which either is padding, so in a convolution the second differs between the pixels. It is added up over the channels of each
-// tap first, and then over the taps that a pixel has. All of this is exact
+// Each sum leaves out the terms in which either is padding, so in a convolution
+// the second differs between the pixels. It is added up over the channels of
+// each tap first, and then over the taps that a pixel has. All of this is exact
 // modulo 2^32, as the accumulator is.
 
 #include "IntegerCodes.h"
@@ -105,7 +107,8 @@ class Expansion {
 public:
   Expansion(ContractOp op, IntegerCodes left, IntegerCodes right)
       : op(op), parts(op), builder(builderBefore(op)),
-        isTurned(!parts.sizes && right.hasOffset() && (!left.hasOffset() || !masksOf(right.codes.view).empty())),
+        isTurned(!parts.sizes && right.hasOffset() &&
+                 (!left.hasOffset() || !masksOf(right.codes.view).empty())),
         x(std::move(isTurned ? right : left)),
         y(std::move(isTurned ? left : right)), masks(masksOf(x.codes.view)) {}
 
@@ -258,8 +261,8 @@ void Expansion::apply() {
   }
   if (x.hasOffset()) {
     Value sums = sumYOverChannels();
-    ofY = read(masks.empty() ? sums : sumYOverTaps(sums),
-               layOutSumsOfY().spread);
+    ofY =
+        read(masks.empty() ? sums : sumYOverTaps(sums), layOutSumsOfY().spread);
   }
 
   IRMapping mapping;
@@ -270,8 +273,9 @@ void Expansion::apply() {
                   read(input.tensor,
                        operand == &x ? input.view.repeated(columns)
                                      : input.view.repeated(rows).transposed()));
-    bool isPlain = !operand->isUnsigned &&
-                   getElementTypeOrSelf(operand->codes.tensor).isSignlessInteger(8);
+    bool isPlain =
+        !operand->isUnsigned &&
+        getElementTypeOrSelf(operand->codes.tensor).isSignlessInteger(8);
     parts.operands[(operand == &y) != isTurned].tensor =
         isPlain ? operand->codes.tensor
                 : createCodes(builder, *operand, builder.getI8Type());
@@ -288,7 +292,8 @@ void Expansion::apply() {
                                 others));
   sum = convertScalar(builder, sum, body.getArgument(1).getType());
   for (Value scale : llvm::concat<Value>(x.scales, y.scales))
-    sum = arith::MulFOp::create(builder, sum, recompute(builder, scale, mapping));
+    sum =
+        arith::MulFOp::create(builder, sum, recompute(builder, scale, mapping));
   body.getArgument(1).replaceAllUsesWith(sum);
   body.eraseArgument(1);
   parts.tf32 = false;
@@ -311,14 +316,15 @@ struct ExpandZeroPointsPass
     ContractionParts parts(op);
     auto left = IntegerCodes::of(parts.operands[0]),
          right = IntegerCodes::of(parts.operands[1]);
-    // A thinner product would not use a matrix instruction, unless it is ragged.
+    // A thinner product would not use a matrix instruction, unless it is
+    // ragged.
     auto isThin = [](const Input &operand) {
       Size rows = operand.view.size(Rows);
       return rows.isStatic() && rows.staticValue() < 8;
     };
     if (!left || !right || (!left->prologue && !right->prologue) ||
         (parts.sizes ? parts.limits != Limits::Ragged
- : llvm::any_of(parts.operands, isThin)))
+                     : llvm::any_of(parts.operands, isThin)))
       return;
     Expansion expansion(op, *left, *right);
     if (expansion.isExact() && hasRoom(op, expansion))

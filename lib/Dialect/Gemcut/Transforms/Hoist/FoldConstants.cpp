@@ -61,11 +61,13 @@ bool findsEachElementOnce(const View &view) {
 /// source. The copy has the source's layout.
 void foldPrologue(ContractOp op, OpOperand &operand, View view) {
   auto prologue = operand.get().getDefiningOp<PrologueOp>();
-  if (!prologue || prologue.getGathers() || !isConstant(prologue) || !view.isStatic() ||
-      !findsEachElementOnce(view) || !prologue.getOps<SizeOp>().empty())
+  if (!prologue || prologue.getGathers() || !isConstant(prologue) ||
+      !view.isStatic() || !findsEachElementOnce(view) ||
+      !prologue.getOps<SizeOp>().empty())
     return;
   ElementType from = elementTypeOf(prologue.getSource().getType());
-  if (isPacked(from) || bitsOf(elementTypeOf(prologue.getType())) > bitsOf(from))
+  if (isPacked(from) ||
+      bitsOf(elementTypeOf(prologue.getType())) > bitsOf(from))
     return;
   view.terms.clear();
   ContractionParts parts;

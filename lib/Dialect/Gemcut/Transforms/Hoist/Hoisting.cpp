@@ -22,10 +22,9 @@ ImplicitLocOpBuilder builderBefore(ContractOp op) {
     if (isa<PrologueOp>(at))
       continue;
     auto earlier = dyn_cast<ContractOp>(at);
-    if (!earlier ||
-        !((earlier.getGrouped() && start.getGrouped()) ||
-          (start.getDisjoint() &&
-           llvm::equal(start.getInto(), earlier.getResults()))))
+    if (!earlier || !((earlier.getGrouped() && start.getGrouped()) ||
+                      (start.getDisjoint() &&
+                       llvm::equal(start.getInto(), earlier.getResults()))))
       break;
     start = earlier;
   }

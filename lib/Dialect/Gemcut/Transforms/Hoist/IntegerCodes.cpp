@@ -38,8 +38,9 @@ std::optional<Narrow> narrowBehind(Value scalar) {
     isUnsigned = !hasSign;
     scalar = step->getOperand(0);
   }
-  return scalar.getType().isInteger() ? std::optional<Narrow>({scalar, isUnsigned})
-                                      : std::nullopt;
+  return scalar.getType().isInteger()
+             ? std::optional<Narrow>({scalar, isUnsigned})
+             : std::nullopt;
 }
 
 /// Of a zero point that is known to be a small integer.
@@ -112,7 +113,8 @@ std::optional<IntegerCodes> IntegerCodes::of(const Input &operand) {
     return element.isSignlessInteger(8)
                ? std::optional(IntegerCodes{.codes = operand, .largest = 128})
                : std::nullopt;
-  if (prologue.getGathers() || (!element.isF32() && !element.isSignlessInteger(32)))
+  if (prologue.getGathers() ||
+      (!element.isF32() && !element.isSignlessInteger(32)))
     return std::nullopt;
 
   IntegerCodes found = {.codes = {prologue.getSource(), operand.view},
@@ -127,7 +129,7 @@ std::optional<IntegerCodes> IntegerCodes::of(const Input &operand) {
   Block &body = prologue.getBody().front();
   std::optional<Narrow> code = narrowBehind(peel(body, found));
   if (!code || code->value != body.getArgument(0) ||
- !code->value.getType().isInteger(8))
+      !code->value.getType().isInteger(8))
     return std::nullopt;
   found.isUnsigned = code->isUnsigned;
   Range codes = Range::ofCodes(8, found.isUnsigned);

@@ -464,9 +464,10 @@ Shape Inference::inferShape(Operation *op) {
   };
   return TypeSwitch<Operation *, Shape>(op)
       .Case<linalg::LinalgOp, ir::GemmOp, ir::ConvOp, ir::LayerNormOp,
-            ir::DequantizeOp, ir::GatherOp, ir::AmaxOp, ir::KhatriRaoOp, ir::AttentionOp,
-            ir::AttentionBackwardOp, tensor::PadOp, tensor::ExtractSliceOp,
-            tensor::InsertSliceOp>([&](auto known) { return infer(known); })
+            ir::DequantizeOp, ir::GatherOp, ir::AmaxOp, ir::KhatriRaoOp,
+            ir::AttentionOp, ir::AttentionBackwardOp, tensor::PadOp,
+            tensor::ExtractSliceOp, tensor::InsertSliceOp>(
+          [&](auto known) { return infer(known); })
       .Case([&](tensor::EmptyOp empty) {
         return numbersOf(empty.getMixedSizes());
       })

@@ -88,10 +88,11 @@ void foldInputViews(ContractOp op) {
       continue;
     }
     // What is masked is zero behind the prologue, which does not run there.
-    Input source =
-        readThrough({prologue.getSource(), operand.view}, [&](Attribute padding) {
-          return parts.combiner == Combiner::Add && givesZero(prologue, padding);
-        });
+    Input source = readThrough({prologue.getSource(), operand.view},
+                               [&](Attribute padding) {
+                                 return parts.combiner == Combiner::Add &&
+                                        givesZero(prologue, padding);
+                               });
     setSource(prologue, source.tensor);
     operand.view = source.view;
   }
