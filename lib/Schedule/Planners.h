@@ -55,6 +55,11 @@ llvm::Error planSharedK(const Contraction &contraction,
 llvm::SmallVector<unsigned, 4> axesThatUse(const ir::View &view,
                                            unsigned digit);
 
+/// The block scales that a lane gets with one load. A repacking can interleave
+/// those of four fragments and two rounds.
+int64_t scalesPerLoad(const Operand &scales, const ir::Schedule &schedule,
+                      const Tiling &tiling, unsigned side);
+
 } // namespace gemcut::schedule
 
 #endif // GEMCUT_LIB_SCHEDULE_PLANNERS_H

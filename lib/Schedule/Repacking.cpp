@@ -14,6 +14,9 @@ using Copy = Repacking::Copy;
 /// loading.
 constexpr int64_t unitBytes = 16, leastLineBytes = 32;
 
+/// The rows and the blocks whose scales one load of a wave can bring.
+constexpr std::array<int64_t, 2> scaleGroup = {64, 8};
+
 /// TMA fills up a last unit with zeros. A thread loads only whole ones.
 bool needsWholeUnits(const target::Chip &chip) {
   return chip.vendor == target::Vendor::Amd;
@@ -132,7 +135,39 @@ void padDepth(MutableArrayRef<View> views, const Size &depth) {
   }
 }
 
-std::optional<Copy> copyScales(const Operand &scales) {
+/// For a matrix of scales whose sides are whole groups of 64 rows by 8 blocks.
+/// In a group, the eight bytes of each lane follow each other: those of four
+/// fragments, for two instructions along k. WaveTiling has the rows of each.
+Copy interleaveScales(View &view, unsigned side) {
+  Sizes rows = side == 0 ? Sizes{4, 16} : Sizes{2, 4, 2, 4};
+  const Integers strides =
+      side == 0 ? Integers{1, 32, 4, 8} : Integers{2, 128, 1, 32, 4, 8};
+  constexpr int64_t groupBytes = scaleGroup[0] * scaleGroup[1];
+  int64_t down = view.size(Rows).staticValue() / scaleGroup[0],
+          along = view.size(Cols).staticValue() / scaleGroup[1];
+  Size batches = view.broadcasts(Batch) ? 1 : view.size(Batch);
+
+  rows.insert(rows.begin(), down);
+  View to = View::packed({Sizes{batches}, rows, {along, 2, 4}});
+  Integers all = {along * down * groupBytes, groupBytes};
+  all.append(strides.begin(), strides.end() - 2);
+  all.push_back(down * groupBytes);
+  all.append(strides.end() - 2, strides.end());
+  for (auto [axis, stride] : llvm::zip_equal(to.axes, all))
+    axis.stride = stride;
+
+  View from = view;
+  from.extents[Batch] = {batches};
+  Size given = view.size(Batch);
+  view = to;
+  if (batches != given) {
+    view.extents[Batch] = {given};
+    view.axes.erase(view.axes.begin());
+  }
+  return {from, to, batches * (along * down * groupBytes)};
+}
+
+std::optional<Copy> copyScales(const Operand &scales, unsigned side) {
   View view = scales.flat;
   if (view.extents[Cols].size() != 2 || !view.isStatic() ||
       masksOf(scales) > 0 || scales.flat.innerDistance(Rows) == 1 ||
@@ -143,7 +178,11 @@ std::optional<Copy> copyScales(const Operand &scales) {
   view.axes.pop_back();
   for (Axis &axis : view.axes)
     axis.coefficients.pop_back();
-  Copy copy = copyMatrix(view, 1, {}, /*alongRows=*/true);
+  bool hasWholeGroups = view.size(Rows).isMultipleOf(scaleGroup[0]) &&
+                        view.size(Cols).isMultipleOf(scaleGroup[1]) &&
+                        view.extents[Batch].size() == 1;
+  Copy copy = hasWholeGroups ? interleaveScales(view, side)
+                             : copyMatrix(view, 1, {}, /*alongRows=*/true);
   view.extents[Cols].push_back(block);
   for (Axis &axis : view.axes)
     axis.coefficients.push_back(0);
@@ -340,7 +379,7 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
         chooseInstruction(contraction, chip);
     for (auto [number, operand] : llvm::enumerate(contraction.operands))
       if (isWanted(number) && unit && appliesScales(operand, *unit))
-        copies[number] = copyScales(operand.prologueOperands[0]);
+        copies[number] = copyScales(operand.prologueOperands[0], number);
     return;
   }
 

@@ -102,6 +102,16 @@ static llvm::Error checkDma(const Contraction &contraction,
   return llvm::Error::success();
 }
 
+int64_t scalesPerLoad(const Operand &scales, const Schedule &schedule,
+                      const Tiling &tiling, unsigned side) {
+  if (scales.flat.extents[Rows].size() == 1)
+    return 1;
+  const target::MatrixInstruction &unit = *tiling.instruction;
+  int64_t fragments =
+      std::gcd(tiling.ringRows(side) / schedule.waves[side] / unit.m, 4);
+  return fragments == 4 && tiling.tile[K] > unit.k ? 8 : fragments;
+}
+
 static void countRegisters(const Contraction &contraction,
                            const Schedule &schedule, const Chip &chip,
                            Tiling &tiling) {
@@ -129,11 +139,15 @@ static void countRegisters(const Contraction &contraction,
         4;
     if (staging.isHeld)
       continue;
-    // A step's block scales, and the next one's, take a register each.
+    // A step's block scales, and the next one's, take a register a load.
     tiling.registers +=
         appliesScales(operand, *tiling.instruction)
             ? units * (unitBytes / 4 + 1) +
-                  2 * operands[number] * tiling.tile[K] / smallest[2]
+                  2 * operands[number] * tiling.tile[K] / smallest[2] /
+                      std::min<int64_t>(
+                          scalesPerLoad(operand.prologueOperands[0], schedule,
+                                        tiling, number),
+                          4)
         : scalesSums(operand, *tiling.instruction)
             ? units * (unitBytes / 4 + 1) +
                   2 * operands[number] * tiling.copiesPerStep

@@ -2,7 +2,7 @@
 
 // RUN: gemcut run %s --device sim --target gfx90a,gfx942,gfx950,gfx1100,gfx1201 --verify-each | FileCheck %s
 // CHECK: 30 passed, 0 failed, 0 refused
-// RUN: env GEMCUT_CUDA_LIBRARY=%build/test/cuda/libcuda.so gemcut run %s --target sm_90 --device cuda
+// RUN: env GEMCUT_CUDA_LIBRARY=%build/test/cuda/libcuda.so gemcut run %s --target sm_80,sm_90 --device cuda
 // RUN: gemcut run %s --device sim --target gfx942 --only any_rows --sizes 9,35
 
 // DEFINE: %{launches} = gemcut compile %s --only layer --emit tile

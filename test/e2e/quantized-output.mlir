@@ -2,9 +2,9 @@
 
 // RUN: gemcut run %s --schedule pairs=fused --device sim --target gfx90a,gfx942,gfx950,gfx1100,gfx1201 --verify-each --json > %t
 // RUN: env GEMCUT_CUDA_LIBRARY=%build/test/cuda/libcuda.so \
-// RUN:   gemcut run %s --schedule pairs=fused --target sm_90 --device cuda --verify-each --json >> %t
+// RUN:   gemcut run %s --schedule pairs=fused --target sm_80,sm_90 --device cuda --verify-each --json >> %t
 // RUN: FileCheck %s < %t
-// CHECK-COUNT-12: "kernels":{{ ?}}1,
+// CHECK-COUNT-14: "kernels":{{ ?}}1,
 
 // Where the two stay apart, so do their views.
 // RUN: gemcut compile %s --only quantized_output --schedule pairs=apart --emit dispatch | FileCheck %s --check-prefix=APART

@@ -13,53 +13,9 @@ using namespace gemcut::ir;
 namespace gemcut::lowering {
 namespace {
 
-/// A load whose tile stays in registers.
-class RegisterLoad : public Source {
-public:
-  RegisterLoad(Kernel &kernel, tile::CursorOp op)
-      : k(kernel.index(op.getCol())) {
-    auto type = cast<tile::RegistersType>(op.getTile());
-    tile::LayoutAttr layout = type.getLayout();
-    OperandRuns runs{kernel.originOf(op), layout.getRun().direction,
-                     layout.getRun().length};
-    runs.origin[Cols] = 0;
-    Origin first = kernel.originIn(layout);
-    for (Group group : allGroups)
-      runs.origin[group] = runs.origin[group] + first[group];
-    for (const Triple &start : kernel.runStarts(layout))
-      runs.runs.push_back({start});
-    count = runs.runs.size();
-    schedule::Operand operand =
-        tile::inputOf(op, op.getSource(), op.getView().getValue());
-    stream.emplace(kernel, operand,
-                   kernel.tensor(operand, tile::tripleOf(op.getCovers())), runs,
-                   type.getWidth(), /*isPadded=*/false);
-  }
-
-  Values start() const override { return stream->walk().start(k); }
-  /// It keeps no laps, which would be those of the operand that it scales.
-  Values advance(ValueRange cursor, Advance how) const override {
-    return how == Advance::EndLap ? Values(cursor)
-                                  : stream->walk().advance(cursor);
-  }
-  Values fetch(ValueRange cursor) const override {
-    return stream->load(stream->accesses(cursor));
-  }
-  Values receive(ValueRange fetched) const override {
-    return llvm::map_to_vector(llvm::seq(count), [&](size_t run) {
-      return stream->elementsOf(fetched, run);
-    });
-  }
-
-private:
-  Index k;
-  size_t count;
-  std::optional<Stream> stream;
-};
-
 std::unique_ptr<Source> createSource(Kernel &kernel, tile::CursorOp op) {
   if (isa<tile::RegistersType>(op.getTile()))
-    return std::make_unique<RegisterLoad>(kernel, op);
+    return createScaleLoad(kernel, op);
   switch (op.getEngine()) {
   case tile::Engine::Dma:
     return createDmaCopy(kernel, op);

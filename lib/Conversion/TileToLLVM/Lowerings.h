@@ -76,6 +76,9 @@ void lower(Kernel &kernel, tile::RecomputeOp op);
 void lower(Kernel &kernel, tile::PrefetchOp op);
 void lower(Kernel &kernel, tile::StoreOp op);
 
+// ScaleLoad.cpp
+std::unique_ptr<Source> createScaleLoad(Kernel &kernel, tile::CursorOp op);
+
 // lib/Target/AMDGPU/Lowering
 std::unique_ptr<Source> createDmaCopy(Kernel &kernel, tile::CursorOp op);
 void addOnArrival(Kernel &kernel, tile::ReduceKOp op, ValueRange own,

@@ -155,7 +155,11 @@ void Interleaver::fillAndFetch() {
                loop.accumulations[0].carried.getType());
   auto spread = SpreadOp::create(builder, types);
   builder.createBlock(&spread.getAccesses());
-  for (size_t number : llvm::seq(loop.sources.size())) {
+  // Loads arrive in order, and the step ends by taking over the next scales.
+  SmallVector<size_t> numbers = llvm::to_vector(llvm::seq(loop.sources.size()));
+  std::ranges::stable_partition(
+      numbers, [&](size_t number) { return !loop.sources[number].ring; });
+  for (size_t number : numbers) {
     const PipelinedLoop::Source &source = loop.sources[number];
     if (source.ring)
       loop.fill(source.tile, source.fetched).setRounded(earlyWords[number] > 0);

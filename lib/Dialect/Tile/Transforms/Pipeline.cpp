@@ -167,8 +167,14 @@ void Prefetcher::startPipeline() {
   for (const Source &source : sources)
     cursors.push_back(createCursorAt(builder, loop, source, loop.getFirst()));
   Value first = FirstStageOp::create(builder, last.getRing());
+  // Scales come first, as in the interleaved loop, whose waits must also hold
+  // on entry.
+  for (auto [source, cursor] : llvm::zip(sources, cursors))
+    if (!source.copy())
+      source.fetched = FetchOp::create(builder, cursor);
   for (auto [source, cursor] : llvm::zip(sources, cursors)) {
-    source.fetched = FetchOp::create(builder, cursor);
+    if (source.copy())
+      source.fetched = FetchOp::create(builder, cursor);
     if (isDma(source))
       createFill(builder, createSlot(builder, source.copy(), first),
                  source.fetched);

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -202,6 +203,19 @@ private:
         e.join(fragment.words, VectorType::get({count}, e.getI8Type())));
   }
 
+  /// The word and the number of the byte that `scale` was taken from. A scaled
+  /// MFMA selects that for nothing.
+  static std::pair<Value, int64_t> byteBehind(Value scale) {
+    Value word;
+    APInt bits;
+    bool isByte = matchPattern(
+        scale, m_Op<arith::ExtUIOp>(m_Op<arith::TruncIOp>(m_Op<arith::ShRUIOp>(
+                   matchers::m_Any(&word), m_ConstantInt(&bits)))));
+    if (isByte && word.getType().isInteger(32) && bits.getZExtValue() % 8 == 0)
+      return {word, bits.getZExtValue() / 8};
+    return {scale, 0};
+  }
+
   Value multiplyScaled(const Fragment &a, const Fragment &b,
                        Value accumulator) {
     using enum ElementType;
@@ -212,9 +226,11 @@ private:
     for (const Fragment *side : {&a, &b})
       operands.push_back(
           e.integer(llvm::find(formats, side->type) - formats.begin()));
-    for (const Fragment *side : {&a, &b})
-      operands.append(
-          {e.integer(0), side->scale ? side->scale : e.integer(noScale)});
+    for (const Fragment *side : {&a, &b}) {
+      auto [word, byte] =
+          byteBehind(side->scale ? side->scale : e.integer(noScale));
+      operands.append({e.integer(byte), word});
+    }
     return ROCDL::mfma_scale_f32_16x16x128_f8f6f4::create(
         e, accumulator.getType(), operands);
   }

@@ -83,8 +83,6 @@ private:
   double filling = 0, masking = 0;
   double matrix, writes, reads, missed;
   int64_t slotBytes;
-  /// A step ends with a wait for the next one's, and so for all its loads.
-  bool hasScales = false;
   /// It then starts all its loads at once, and soon needs what they bring.
   bool roundsEarly = false;
 };
@@ -154,18 +152,18 @@ void MatrixStep::addCopy(unsigned side) {
 /// Each wave loads its own, a byte for each lane and MMA operand.
 void MatrixStep::addScales(unsigned side) {
   const target::MatrixInstruction &unit = *tiling.instruction;
-  CacheLines lines(kernel.contraction.operands[side].prologueOperands[0],
-                   static_cast<int64_t>(kernel.model.lineBytes));
+  const Operand &scales = kernel.contraction.operands[side].prologueOperands[0];
+  CacheLines lines(scales, static_cast<int64_t>(kernel.model.lineBytes));
   Triple tile = tiling.operandTile(side);
+  int64_t width = scalesPerLoad(scales, schedule, tiling, side);
   loads.add(kernel,
             real(llvm::product_of(tile) * schedule.waves[1 - side]) /
-                real(unit.m * unit.k),
-            1, lines.linesOf({1, unit.m, unit.k}));
-  hasScales = true;
+                real(unit.m * unit.k * width),
+            real(width), lines.linesOf({1, unit.m, unit.k}));
   missed += lines.bytesOf(tile);
   // Each is widened, and moved into the register of the step before.
   masking += 2 * real(llvm::product_of(tile)) /
-             real(schedule.waves[side] * unit.m * unit.k);
+             real(schedule.waves[side] * unit.m * unit.k * width);
 }
 
 /// Each wave loads one for each fragment of rows, unless a block has them all.
@@ -233,9 +231,7 @@ double MatrixStep::alone(double latency) const {
     computing += (flights - 1) * latency + std::max(0.0, latency - matrix / 2);
   return std::max(
       {computing,
-       (hasScales ? flights
-                  : std::max(1.0, missed / kernel.model.bytesInFlight)) *
-               latency +
+       std::max(1.0, missed / kernel.model.bytesInFlight) * latency +
            loads.cacheCycles / 2,
        latency + storing / 2, loads.cacheCycles});
 }
