@@ -66,6 +66,8 @@ static void launch(const GemcutPlan *plan) {
 
   GemcutModule *module;
   check(gemcutModuleLoad(plan, &module));
+  /* Once for each set of constants. Without any, it queues nothing. */
+  check(gemcutModulePrepare(module, buffers, count, stream));
   check(gemcutModuleLaunch(module, buffers, count, stream));
 
   checkHip(hipMemcpyDtoHAsync(d, buffers[3], sizeof d, stream));

@@ -26,9 +26,10 @@ func.func @widening(%a: !a, %b: tensor<64x24xi8> {gemcut.constant}) -> !d {
   return %d : !d
 }
 
+// The three constants leave one scale, which is gamma itself, and one shift.
 // CHECK-LABEL: @scales_and_shifts
-// CHECK: %[[FOLDED:.*]]:2 = gemcut.contract() via [] with(%arg2, %arg3, %arg4 :
-// CHECK: gemcut.contract(%arg0, %arg1 {{.*}} with(%arg5, %[[FOLDED]]#0, %[[FOLDED]]#1 :
+// CHECK: %[[SHIFT:.*]] = gemcut.contract() via [] with(%arg2, %arg3, %arg4 :
+// CHECK: gemcut.contract(%arg0, %arg1 {{.*}} with(%arg3, %arg5, %[[SHIFT]] :
 // CHECK-NEXT: ^bb0
 // CHECK-NEXT: arith.mulf
 // CHECK-NEXT: arith.addf

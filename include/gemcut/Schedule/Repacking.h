@@ -10,7 +10,7 @@
 //     pixel 1                      [--------------------------]
 //
 // Of an operand whose block scales go to the matrix instruction, only those are
-// copied. Transposed, a step's scales fill a few cache lines, not one a row.
+// copied. Interleaved, the scales that a lane needs for a step are one load.
 //
 // A constant operand is copied once, so any gain is enough.
 

@@ -195,9 +195,9 @@ TEST(Suites, TheSamplesUseEveryFusedTermAndOperation) {
     all += concat(" ", toString(request), " ");
   using enum ProblemFlag::Scope;
   for (const ProblemFlag &flag : problemFlags())
-    // hipBLASLt has no zero points.
+    // hipBLASLt has no zero points, and no constants.
     if ((flag.scope == Prologue || flag.scope == Fused) &&
-        !flag.name.starts_with("zero-")) {
+        !flag.name.starts_with("zero-") && flag.name != "constant-b") {
       EXPECT_NE(all.find(concat(" --", flag.name, " ")), std::string::npos)
           << flag.name;
     }
