@@ -202,9 +202,12 @@ std::vector<Schedule> listCandidates(const Contraction &contraction,
     for (const MatrixOperand &operand : contraction.operands)
       if (scalesSums(operand, *instruction))
         for (Schedule &schedule : candidates) {
-          schedule.tile[2] = std::min(schedule.tile[2],
-                                      operand.scaledRun() *
-                                          mostScaledRunsPerStep(*instruction));
+          // A second workgroup multiplies while the first scales its sums. A
+          // large tile leaves room for one only with short steps.
+          bool isLarge = schedule.tile[0] * schedule.tile[1] >= 128 * 128;
+          int64_t runs = isLarge ? 1 : mostScaledRunsPerStep(*instruction);
+          schedule.tile[2] =
+              std::min(schedule.tile[2], operand.scaledRun() * runs);
           schedule.loop = Loop::Auto;
         }
   }

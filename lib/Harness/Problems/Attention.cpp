@@ -118,7 +118,7 @@ std::vector<Operand> list(const Problem &problem,
   // `order` lists the axes from the innermost outwards.
   auto tensor = [](std::string name, ElementType type,
                    std::vector<int64_t> sizes,
-                   std::vector<size_t> order = {3, 2, 1, 0}) {
+                   const std::vector<size_t> &order = {3, 2, 1, 0}) {
     Operand operand = {std::move(name), type, false,
                        std::vector<Axis>(sizes.size()),
                        /*groupAxis=*/SIZE_MAX};

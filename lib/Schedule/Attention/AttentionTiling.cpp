@@ -9,7 +9,6 @@ using namespace mlir;
 using namespace gemcut::ir;
 using gemcut::target::Chip;
 using gemcut::target::MatrixInstruction;
-using gemcut::target::MatrixUnit;
 
 namespace gemcut::schedule {
 

@@ -29,13 +29,14 @@ def restate_grouped_products(graph: Graph) -> None:
     for node in graph.find_nodes(op="call_function", target=aten._grouped_mm.default):
         given = dict(zip(("a", "b", "offs", "bias"), node.args, strict=False))
         given |= node.kwargs
-        a, b, ends = given["a"], given["b"], given.get("offs")
+        a, b = given["a"], given["b"]
         if given.get("bias") or example_of(b).dim() != 3:
             continue
         node.kwargs = {}
         if example_of(a).dim() == 3:
             node.target, node.args = batched_mm, (a, b)
             continue
+        ends = given["offs"]
         with graph.inserting_before(node):
             sizes = graph.call_function(group_sizes, (ends,))
         sizes.meta["val"] = example_of(ends).new_empty(example_of(ends).shape)
