@@ -260,7 +260,7 @@ void GpuBench::enterBaselines(Contest &contest, Result &result) {
 void GpuBench::enterBare(Contest &contest, Result &result) {
   Problem problem = withoutEpilogue(result.subject.request.problem);
   try {
-    if (problem.isQuantized() || problem.constantB)
+    if (isVerifiedAsFunction(problem) || problem.constantB)
       throwBadInput("a quantised or constant operand is not timed without its "
                     "epilogue");
     Plan plan;

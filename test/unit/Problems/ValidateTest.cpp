@@ -109,7 +109,7 @@ TEST(Validate, TypeRefusalsNameTheCause) {
        {"--type fp8 --cast-a f16 --block-scale-a", "with no cast"},
        {"--type fp8 --block-scale-b --k 48", "a multiple of 32, not 48"},
        {"--type fp8 --block-scale-b --device-m 1", "block scales do not go"},
-       {"--type fp4 --ragged 1,2", "fp4 does not go with ragged rows"},
+       {"--type fp4 --device-m 1", "fp4 does not go with"},
        {"--type fp4 --bias-grad b", "cannot come from the packed type"}});
 }
 

@@ -55,7 +55,8 @@ struct Bench {
       for (const Operand &operand : operandsOf(problem))
         elements += operand.isOutput ? operand.elements() : 0;
       // The model kernel has no attention, and no quantised operands.
-      if (problem.isQuantized() || multiplyAddsOf(problem) > mostMultiplyAdds ||
+      if (isVerifiedAsFunction(problem) ||
+          multiplyAddsOf(problem) > mostMultiplyAdds ||
           elements > mostElements ||
           std::holds_alternative<AttentionProblem>(problem.operation))
         continue;

@@ -211,14 +211,14 @@ private:
     forEachIndex(sizes, [&](const Index &index) {
       int64_t batch = index[0], at = output.offsetOf(index);
       int64_t row = a.offsetOf({batch, index[1]});
-      int64_t matrixOfB = batchOfRow.empty() ? batch : batchOfRow[index[1]];
-      int64_t column = b.offsetOf({matrixOfB, 0, index[2]});
+      int64_t column = b.offsetOf(
+          {batchOfRow.empty() ? batch : batchOfRow[index[1]], 0, index[2]});
       for (int64_t k = 0; k < depth; ++k) {
         scale = 1;
         for (size_t i : {0, 1})
           if (scales[i])
             scale *= scales[i]->values[scales[i]->offsetOf(
-                {i ? matrixOfB : batch, index[1 + i], k / 32})];
+                {batch, index[1 + i], k / 32})];
         product(row + k * a.operand.axes[2].stride,
                 column + k * b.operand.axes[1].stride, at);
       }
