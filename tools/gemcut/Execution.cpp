@@ -24,7 +24,9 @@ public:
   Expected(const Case &subject, const Plan &plan)
       : problem(subject.request.problem), plan(plan) {
     const Request &request = subject.request;
-    function = importRequest(request, plan.target, request.sizes);
+    // A dynamic function of one op has both, and its problem is checked harder.
+    if (!request.hasProblem || isVerifiedAsFunction(problem))
+      function = importRequest(request, plan.target, request.sizes);
   }
 
   Trial trial(Verifier &verifier, const TrialOptions &options) const {

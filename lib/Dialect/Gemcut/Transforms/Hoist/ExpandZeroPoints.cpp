@@ -1,8 +1,8 @@
 // Integer matrix instructions multiply signed bytes as they are stored. With x
 // for an operand that has a zero point, and y for the other:
 //
-//     sum of (x - zx) (y - zy)  =  sum of x y  -  zx sum of (y - zy)  -  zy sum
-//     of x
+//     sum of (x - zx) (y - zy)
+//         =  sum of x y  -  zx sum of (y - zy)  -  zy sum of x
 //
 // Each sum leaves out the terms in which either is padding, so in a convolution
 // the second differs between the pixels. It is added up over the channels of
