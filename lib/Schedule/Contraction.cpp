@@ -40,6 +40,18 @@ void Operand::setVariant(const SizeVariant &variant) {
   isKnownWide = variant.takesAnySize;
 }
 
+std::optional<View> Operand::byBlocks() const {
+  if (flat.extents[Cols].size() != 2 || flat.repeatsAlong(Cols) == 1 ||
+      flat.axes.size() != flat.numDigits())
+    return std::nullopt;
+  View blocks = flat;
+  blocks.extents[Cols].pop_back();
+  blocks.axes.pop_back();
+  for (Axis &axis : blocks.axes)
+    axis.coefficients.pop_back();
+  return blocks;
+}
+
 double Operand::footprintBytes(ArrayRef<int64_t> sizes) const {
   if (isOnChip)
     return 0;
@@ -94,6 +106,7 @@ MatrixOperand::MatrixOperand(const View &elements, Value value, bool tf32)
     for (auto [input, inputView] :
          llvm::zip(op.getPrologueOperands(), viewsIn(op.getExtraViewsAttr())))
       prologueOperands.emplace_back(inputView, input);
+    isInterleaved = op.getInterleaved();
     // That keeps TMA and wide runs from crossing what an index decides.
     limited[Batch] = isGathered = op.getGathers();
     if (isGathered && prologueOperands.size() == 1 &&

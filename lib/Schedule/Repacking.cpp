@@ -1,6 +1,7 @@
 #include "gemcut/Schedule/Repacking.h"
 
 #include "Planners.h"
+#include "RepackQuantized.h"
 
 using namespace mlir;
 using namespace gemcut::ir;
@@ -13,9 +14,6 @@ using Copy = Repacking::Copy;
 /// In bytes: what strides are multiples of, and the shortest line worth
 /// loading.
 constexpr int64_t unitBytes = 16, leastLineBytes = 32;
-
-/// The rows and the blocks whose scales one load of a wave can bring.
-constexpr std::array<int64_t, 2> scaleGroup = {64, 8};
 
 /// TMA fills up a last unit with zeros. A thread loads only whole ones.
 bool needsWholeUnits(const target::Chip &chip) {
@@ -89,39 +87,6 @@ bool staysAlongRows(const MatrixOperand &operand, ArrayRef<int64_t> hints,
           flat.size(Rows).isMultipleOf(unitBytes / 2));
 }
 
-Copy copyMatrix(View &view, int64_t elementBytes, ArrayRef<int64_t> hints,
-                bool alongRows) {
-  View from = (alongRows ? view.transposed() : view).withMergedDigits(Cols);
-  from.terms.clear();
-  bool isShared = from.broadcasts(Batch);
-  if (isShared)
-    llvm::fill(from.extents[Batch], 1);
-  bool isLong =
-      from.size(Cols).evaluate(hints) * elementBytes > 4 * cacheLineBytes;
-  Size pitch = roundUp(from.size(Cols),
-                       (isLong ? cacheLineBytes : unitBytes) / elementBytes);
-  // Whole rows take the widest stores.
-  if (from.extents[Cols].size() == 1)
-    moveLast(from, 0, pitch);
-  View to = View::packed({Sizes{from.size(Batch)}, {from.size(Rows)}, {pitch}});
-  Size elements = to.span().factored();
-  to.extents[Cols] = {from.size(Cols)};
-
-  SizeTriple strides = {isShared ? 0 : to.axes[Batch].stride, pitch, 1};
-  if (alongRows)
-    std::swap(strides[Rows], strides[Cols]);
-  View packed{.extents = view.extents, .terms = view.terms};
-  for (Group group : allGroups) {
-    Axis &axis = packed.axes.emplace_back(
-        Axis{Sizes(view.numDigits()), 0, 1, strides[group]});
-    for (unsigned digit : llvm::reverse(view.digitsOf(group)))
-      axis.coefficients[digit] =
-          std::exchange(axis.size, axis.size * view.extent(digit));
-  }
-  view = packed;
-  return Copy{from, to, elements};
-}
-
 /// Grows a k of one digit to `depth`, with zeros.
 void padDepth(MutableArrayRef<View> views, const Size &depth) {
   SmallVector<View, 2> merged;
@@ -133,63 +98,6 @@ void padDepth(MutableArrayRef<View> views, const Size &depth) {
     moveLast(whole, 0, depth);
     view = whole;
   }
-}
-
-/// For a matrix of scales whose sides are whole groups of 64 rows by 8 blocks.
-/// In a group, the eight bytes of each lane follow each other: those of four
-/// fragments, for two instructions along k. WaveTiling has the rows of each.
-Copy interleaveScales(View &view, unsigned side) {
-  Sizes rows = side == 0 ? Sizes{4, 16} : Sizes{2, 4, 2, 4};
-  const Integers strides =
-      side == 0 ? Integers{1, 32, 4, 8} : Integers{2, 128, 1, 32, 4, 8};
-  constexpr int64_t groupBytes = scaleGroup[0] * scaleGroup[1];
-  int64_t down = view.size(Rows).staticValue() / scaleGroup[0],
-          along = view.size(Cols).staticValue() / scaleGroup[1];
-  Size batches = view.broadcasts(Batch) ? 1 : view.size(Batch);
-
-  rows.insert(rows.begin(), down);
-  View to = View::packed({Sizes{batches}, rows, {along, 2, 4}});
-  Integers all = {along * down * groupBytes, groupBytes};
-  all.append(strides.begin(), strides.end() - 2);
-  all.push_back(down * groupBytes);
-  all.append(strides.end() - 2, strides.end());
-  for (auto [axis, stride] : llvm::zip_equal(to.axes, all))
-    axis.stride = stride;
-
-  View from = view;
-  from.extents[Batch] = {batches};
-  Size given = view.size(Batch);
-  view = to;
-  if (batches != given) {
-    view.extents[Batch] = {given};
-    view.axes.erase(view.axes.begin());
-  }
-  return {from, to, batches * (along * down * groupBytes)};
-}
-
-std::optional<Copy> copyScales(const Operand &scales, unsigned side) {
-  View view = scales.flat;
-  if (view.extents[Cols].size() != 2 || !view.isStatic() ||
-      masksOf(scales) > 0 || scales.flat.innerDistance(Rows) == 1 ||
-      view.broadcasts(Rows))
-    return std::nullopt;
-  // Without the digit that counts through a block.
-  Size block = view.extents[Cols].pop_back_val();
-  view.axes.pop_back();
-  for (Axis &axis : view.axes)
-    axis.coefficients.pop_back();
-  bool hasWholeGroups = view.size(Rows).isMultipleOf(scaleGroup[0]) &&
-                        view.size(Cols).isMultipleOf(scaleGroup[1]) &&
-                        view.extents[Batch].size() == 1;
-  Copy copy = hasWholeGroups ? interleaveScales(view, side)
-                             : copyMatrix(view, 1, {}, /*alongRows=*/true);
-  view.extents[Cols].push_back(block);
-  for (Axis &axis : view.axes)
-    axis.coefficients.push_back(0);
-  copy.bytes = copy.elements.staticValue();
-  copy.scales = view;
-  copy.isPrepared = scales.isConstant;
-  return copy;
 }
 
 /// Rearranges an image, and the digits of its filter's k to match.
@@ -358,6 +266,39 @@ std::optional<Copy> ImageCopier::run() {
 
 } // namespace
 
+Copy copyMatrix(View &view, int64_t elementBytes, ArrayRef<int64_t> hints,
+                bool alongRows) {
+  View from = (alongRows ? view.transposed() : view).withMergedDigits(Cols);
+  from.terms.clear();
+  bool isShared = from.broadcasts(Batch);
+  if (isShared)
+    llvm::fill(from.extents[Batch], 1);
+  bool isLong =
+      from.size(Cols).evaluate(hints) * elementBytes > 4 * cacheLineBytes;
+  Size pitch = roundUp(from.size(Cols),
+                       (isLong ? cacheLineBytes : unitBytes) / elementBytes);
+  // Whole rows take the widest stores.
+  if (from.extents[Cols].size() == 1)
+    moveLast(from, 0, pitch);
+  View to = View::packed({Sizes{from.size(Batch)}, {from.size(Rows)}, {pitch}});
+  Size elements = to.span().factored();
+  to.extents[Cols] = {from.size(Cols)};
+
+  SizeTriple strides = {isShared ? 0 : to.axes[Batch].stride, pitch, 1};
+  if (alongRows)
+    std::swap(strides[Rows], strides[Cols]);
+  View packed{.extents = view.extents, .terms = view.terms};
+  for (Group group : allGroups) {
+    Axis &axis = packed.axes.emplace_back(
+        Axis{Sizes(view.numDigits()), 0, 1, strides[group]});
+    for (unsigned digit : llvm::reverse(view.digitsOf(group)))
+      axis.coefficients[digit] =
+          std::exchange(axis.size, axis.size * view.extent(digit));
+  }
+  view = packed;
+  return Copy{from, to, elements};
+}
+
 Repacking::Repacking(const Contraction &contraction, Repack wanted,
                      const target::Chip &chip) {
   ArrayRef<int64_t> hints = contraction.variant.hints;
@@ -375,11 +316,9 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
     return (llvm::to_underlying(wanted) >> number & 1) != 0;
   };
   if (!llvm::all_of(contraction.operands, isPlain)) {
-    const target::MatrixInstruction *unit =
-        chooseInstruction(contraction, chip);
-    for (auto [number, operand] : llvm::enumerate(contraction.operands))
-      if (isWanted(number) && unit && appliesScales(operand, *unit))
-        copies[number] = copyScales(operand.prologueOperands[0], number);
+    for (unsigned side : {0, 1})
+      if (isWanted(side))
+        copies.append(copyQuantized(contraction, side, chip));
     return;
   }
 
@@ -404,8 +343,7 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
       operand.setView(views[number]);
       if (liesWell(operand, chip))
         continue;
-      std::optional<Copy> &copy = copies[number];
-      copy = takesImages
+      std::optional<Copy> copy = takesImages
                  ? ImageCopier(views[number], views[1 - number],
                                operand.elementBytes, hints)
                        .run()
@@ -415,16 +353,24 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
         continue;
       copy->bytes = (copy->elements * operand.elementBytes).evaluate(hints);
       copy->isPrepared = operand.isConstant && copy->from.isStatic();
+      copy->side = number;
+      copies.push_back(*copy);
     }
   }
+  llvm::sort(copies, [](const Copy &left, const Copy &right) {
+    return left.side < right.side;
+  });
+}
+
+Repack Repacking::copied() const {
+  int sides = 0;
+  for (const Copy &copy : copies)
+    sides |= 1 << copy.side;
+  return static_cast<Repack>(sides);
 }
 
 SmallVector<Copy, 0> Repacking::repeatedCopies() const {
-  SmallVector<Copy, 0> repeated;
-  for (const std::optional<Copy> &copy : copies)
-    if (copy && !copy->isPrepared)
-      repeated.push_back(*copy);
-  return repeated;
+  return llvm::filter_to_vector<0>(copies, std::not_fn(&Copy::isPrepared));
 }
 
 int64_t Repacking::workspaceBytes() const {
@@ -438,15 +384,23 @@ Contraction Repacking::applyTo(Contraction contraction) const {
   contraction.repacked = true;
   if (copied() == Repack::None)
     return contraction;
-  for (auto [operand, view, copy] :
-       llvm::zip(contraction.operands, views, copies)) {
-    if (copy && copy->scales)
-      operand.prologueOperands[0].setView(*copy->scales);
-    if (!changesViews())
-      continue;
-    operand.setView(view);
-    operand.isRounded = copy.has_value();
-    operand.sizes = operand.flat.sizes();
+  if (changesViews()) {
+    for (auto [operand, view] : llvm::zip(contraction.operands, views)) {
+      operand.setView(view);
+      operand.isRounded = false;
+      operand.sizes = operand.flat.sizes();
+    }
+  }
+  for (const Copy &copy : copies) {
+    MatrixOperand &operand = contraction.operands[copy.side];
+    if (copy.input) {
+      operand.prologueOperands[*copy.input].setView(copy.read.value());
+    } else if (copy.interleaves) {
+      operand.setView(copy.read.value().flattened().inPacks(2, 1).value());
+      operand.isInterleaved = true;
+    } else {
+      operand.isRounded = true;
+    }
   }
   contraction.setVariant(contraction.variant);
   return contraction;

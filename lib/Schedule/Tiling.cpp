@@ -208,6 +208,8 @@ static llvm::Error planMatrix(const Contraction &contraction,
         0)
       return illegal("the tile must hold whole packs of " +
                      Twine(toString(operand.storedType)));
+    if (operand.isInterleaved && !staging.isUnpacked)
+      return illegal("interleaved codes need a tile that unpacks them");
     tiling.sharedBytes += schedule.stages * tiling.slotBytes(number);
   }
   if (contraction.isRagged() && m % contraction.raggedAlignment() != 0)
@@ -216,11 +218,12 @@ static llvm::Error planMatrix(const Contraction &contraction,
   tiling.registers = tiling.reserve.registers +
                      registersFor(m * n / tiling.threads,
                                   elementBytesOf(contraction.accumulatorType));
-  // A step's sums, and their scales.
-  if (scalesSums(contraction, *instruction))
-    tiling.registers += m * n / tiling.threads + 8;
-  if (!tiling.specializesWarps)
+  if (!tiling.specializesWarps) {
+    // A step's sums, and their scales.
+    if (scalesSums(contraction, *instruction))
+      tiling.registers += m * n / tiling.threads + 8;
     return planStaged(contraction, schedule, chip, tiling);
+  }
   // Warp groups that work between their mmas can take turns at those.
   bool mayTakeTurns =
       schedule.waves[0] * schedule.waves[1] == 2 &&
@@ -257,7 +260,8 @@ static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
     return std::min(most, share / 8 * 8);
   };
   tiling.registerLimit =
-      tiling.movesRegisters ? consumerRegisters : limitWith(1);
+      tiling.movesRegisters ? registersAfterMove(2, tiling.producerRegisters)
+                            : limitWith(1);
   // Others spill what does not fit, which is slow but right; wgmma cannot.
   int64_t tolerated = tiling.specializesWarps
                           ? tiling.registerLimit
@@ -331,6 +335,10 @@ static void planPrefetch(const Contraction &contraction,
 static llvm::Expected<Tiling> planKernel(const Contraction &contraction,
                                          const Schedule &schedule,
                                          const Chip &chip, Tiling tiling) {
+  if (schedule.isDirect() &&
+      llvm::any_of(contraction.operands,
+                   std::mem_fn(&MatrixOperand::isInterleaved)))
+    return illegal("interleaved codes need wgmma");
   if (llvm::Error error = schedule.isDirect()
                               ? planDirect(contraction, schedule, chip, tiling)
                               : planMatrix(contraction, schedule, chip, tiling))

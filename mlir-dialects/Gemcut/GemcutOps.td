@@ -356,6 +356,9 @@ def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
     Where it `gathers`, its last operand has i32 indices. Each adds to the first
     coordinate of the operand's view, and one that is out of its bounds masks.
 
+    Codes of four bits can be `interleaved` for wgmma: of each 32 along k, code
+    8j + 2w + h is then nibble 4h + j of the 32-bit word w.
+
     ```mlir
     %narrow = gemcut.prologue %a with(%scale : tensor<f32>) via [#broadcast]
         : tensor<512x64xf32> -> tensor<512x64xf8E4M3FN> {
@@ -368,16 +371,33 @@ def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
   }];
   let arguments = (ins
     Gemcut_Storage:$source, Variadic<Gemcut_Storage>:$prologue_operands,
-    OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views, UnitAttr:$gathers
+    OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views, UnitAttr:$gathers,
+    UnitAttr:$interleaved
   );
   let results = (outs Gemcut_Storage:$result);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     $source (`with` `(` $prologue_operands^ `:` type($prologue_operands) `)`
-    `via` $extra_views)? (`gathers` $gathers^)?
+    `via` $extra_views)? (`gathers` $gathers^)? (`interleaved` $interleaved^)?
     attr-dict `:` type($source) `->` type($result) $body
   }];
   let hasRegionVerifier = 1;
+}
+
+def Gemcut_ReinterpretOp : Gemcut_Op<"reinterpret", [Pure]> {
+  let summary = "The bytes of a tensor, as elements of another type";
+  let description = [{
+    It launches nothing. `gemcut-repack` moves codes of four bits as whole bytes
+    with it.
+
+    ```mlir
+    %bytes = gemcut.reinterpret %codes : tensor<64x128xi4> -> tensor<4096xi8>
+    ```
+  }];
+  let arguments = (ins Gemcut_Storage:$source);
+  let results = (outs Gemcut_Storage:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Gemcut_ReduceRowOp : Gemcut_Op<"fold_row", [

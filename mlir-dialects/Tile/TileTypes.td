@@ -163,7 +163,7 @@ def Tile_Shared
     : Tile_TileType<"Shared", "shared", "::gemcut::tile::SwizzleAttr"> {
   let summary = "A tile in shared memory";
   let description = [{
-    An operand of `tile.mma`. Its columns are k, and its batch the planes of a
+    An operand of `tile.mma`, or a column of its scales. Its columns are k, and its batch the planes of a
     `#tile.window`. `tile-assign-layouts` adds the swizzle.
 
     ```mlir

@@ -157,17 +157,38 @@ def Tile_UnpackOp : Tile_Op<"unpack", [Pure]> {
   let description = [{
     Each thread takes what it needs of wgmma's left operand, so that the wide
     elements exist only in registers. The op says whether the codes are
-    `unsigned`, whatever their type.
+    `unsigned`, whatever their type. Codes that are `interleaved`, as in
+    `gemcut.prologue`, take a quarter of the loads and two thirds of the arithmetic.
 
     ```mlir
     %lhs = tile.unpack %codes : <128x128xi4> -> <128x128xbf16>
     ```
   }];
-  let arguments = (ins Tile_Shared:$source, UnitAttr:$is_unsigned);
+  let arguments = (ins
+    Tile_Shared:$source, UnitAttr:$is_unsigned, UnitAttr:$interleaved);
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
-    (`unsigned` $is_unsigned^)? $source attr-dict `:` type($source) `->` type($result)
+    oilist(`unsigned` $is_unsigned | `interleaved` $interleaved) $source attr-dict
+    `:` type($source) `->` type($result)
   }];
+  let hasVerifier = 1;
+}
+
+def Tile_LoadSharedOp : Tile_Op<"load_shared", [Pure]> {
+  let summary = "Reads a column from shared memory into registers";
+  let description = [{
+    For the scales or zero points of a step. TMA then brings them with the step's
+    operands, where a `tile.load` would wait for global memory.
+
+    ```mlir
+    %copied = tile.copy %scales[%batch, %row, %block] : memref<8192xf32> via #view
+        -> <128x1xf32>
+    %column = tile.load_shared %copied : <128x1xf32> -> <128x1xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Shared:$source);
+  let results = (outs Tile_Registers:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
   let hasVerifier = 1;
 }
 
@@ -184,6 +205,8 @@ def Tile_MmaOp : Tile_Op<"mma", [
     operand's shape, whose view repeats each for its block. The result of an
     `async` one may only go to another, or to `tile.mma_wait`. wgmma can read a
     right operand of 16 bits `transposed`, so that one copy serves two products.
+    One that `overwrites` its accumulator starts from zero, in that tile's
+    registers. NVIDIA's assembler then cannot keep both tiles at once, and spill.
 
     ```mlir
     %next = tile.mma %lhs, %rhs, %partial waves [2, 2]
@@ -194,13 +217,14 @@ def Tile_MmaOp : Tile_Op<"mma", [
     Tile_Operand:$lhs, Tile_Operand:$rhs, Tile_Registers:$accumulator,
     Optional<Tile_Registers>:$lhs_scales, Optional<Tile_Registers>:$rhs_scales,
     Tile_Counts<2>:$waves, OptionalAttr<StrAttr>:$instruction,
-    OptionalAttr<Tile_WindowAttr>:$window, UnitAttr:$async, UnitAttr:$transposed);
+    OptionalAttr<Tile_WindowAttr>:$window, UnitAttr:$async, UnitAttr:$transposed,
+    UnitAttr:$overwrites);
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
     $lhs (`scaled` `(` $lhs_scales^ `:` type($lhs_scales) `)`)? `,`
     $rhs (`transposed` $transposed^)? (`scaled` `(` $rhs_scales^ `:` type($rhs_scales) `)`)? `,`
     $accumulator (`window` qualified($window)^)? `waves` $waves
-    oilist(`using` $instruction | `async` $async)
+    oilist(`using` $instruction | `async` $async | `overwrites` $overwrites)
     attr-dict `:` type($lhs) `,` type($rhs) `,` type($accumulator)
   }];
   let hasVerifier = 1;
@@ -321,6 +345,24 @@ def Tile_ConvertLayoutOp : Tile_Op<"convert_layout", [Pure]> {
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
     $source (`scratch` $scratch^)? attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ConcatOp : Tile_Op<"concat", [Pure]> {
+  let summary = "Puts two tiles side by side";
+  let description = [{
+    Each thread keeps its elements, so this costs nothing.
+
+    ```mlir
+    %whole = tile.concat %left, %right
+        : <128x128xf32>, <128x128xf32> -> <128x256xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Registers:$left, Tile_Registers:$right);
+  let results = (outs Tile_Registers:$result);
+  let assemblyFormat = [{
+    $left `,` $right attr-dict `:` type($left) `,` type($right) `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -55,6 +55,9 @@ struct Operand {
                std::min(flat.extents[ir::Cols].back().estimate(),
                         32 / elementBytes);
   }
+  /// For scales or zero points in blocks along k: the view that has a column
+  /// for each block.
+  std::optional<ir::View> byBlocks() const;
   /// An estimate of the distinct bytes that the view reaches, where the
   /// function has these `sizes`.
   double footprintBytes(llvm::ArrayRef<int64_t> sizes = {}) const;
@@ -83,6 +86,8 @@ struct MatrixOperand : Operand {
   /// Whether the last of those has indices for the view's first axis. If the
   /// prologue does nothing else, it is null.
   bool isGathered = false;
+  /// As gemcut.prologue has it.
+  bool isInterleaved = false;
 
   /// Turns a number of elements along `group` into the Operand's.
   template <typename Number>

@@ -12,6 +12,10 @@
 // Of an operand whose block scales go to the matrix instruction, only those are
 // copied. Interleaved, the scales that a lane needs for a step are one load.
 //
+// Scales and zero points that wgmma's consumers read in each step are
+// transposed, so that TMA can bring them. Constant codes of four bits are
+// interleaved, as gemcut.prologue describes it.
+//
 // A constant operand is copied once, so any gain is enough.
 
 #ifndef GEMCUT_SCHEDULE_REPACKING_H
@@ -29,8 +33,14 @@ struct Repacking {
     ir::Size elements;
     /// With dynamic sizes, at their hints.
     int64_t bytes = 0;
-    /// Set where it is of the operand's scales: their view of the copy.
-    std::optional<ir::View> scales;
+    unsigned side = 0;
+    /// Set where it is of an input of the operand's prologue.
+    std::optional<unsigned> input;
+    /// Whether it interleaves codes. It then writes words, and `from` finds the
+    /// first of each word's bytes; the others follow at every fourth.
+    bool interleaves = false;
+    /// For those two kinds: how the contraction then reads the copy.
+    std::optional<ir::View> read;
     /// Whether it is made once, and so costs no time and no workspace.
     bool isPrepared = false;
   };
@@ -39,21 +49,17 @@ struct Repacking {
   Repacking(const Contraction &contraction, ir::Repack wanted,
             const target::Chip &chip);
 
-  ir::Repack copied() const {
-    return static_cast<ir::Repack>(int{copies[0].has_value()} +
-                                   2 * int{copies[1].has_value()});
-  }
+  ir::Repack copied() const;
   /// Whether `views` replace the operands' own.
   bool changesViews() const {
-    return llvm::any_of(copies,
-                        [](const auto &copy) { return copy && !copy->scales; });
+    return llvm::any_of(copies, [](const Copy &copy) { return !copy.read; });
   }
   /// Those that are made at each launch.
   llvm::SmallVector<Copy, 0> repeatedCopies() const;
   int64_t workspaceBytes() const;
   Contraction applyTo(Contraction contraction) const;
 
-  std::array<std::optional<Copy>, 2> copies;
+  llvm::SmallVector<Copy, 0> copies;
   /// What the contraction reads then. An image's copy changes the digits of k
   /// in both.
   llvm::SmallVector<ir::View, 2> views;

@@ -91,6 +91,13 @@ struct Tiling {
   /// The copies of each operand in a step, which each lie within one block of
   /// the scales of partial sums.
   int64_t copiesPerStep = 1;
+  /// Two where the registers only hold a step's sums, which are yet to be
+  /// scaled, for half of the tile's columns at a time.
+  int64_t columnParts = 1;
+  /// The inputs of the left operand's prologue that TMA brings, a column in each
+  /// step, and their bytes in one slot.
+  llvm::SmallVector<unsigned, 2> stagedInputs;
+  int64_t stagedInputBytes = 0;
   Window window;
   /// Tiles along batch, m and n, and steps along all of k.
   ir::SizeShape counts = {};
@@ -103,6 +110,8 @@ struct Tiling {
   bool prefetchesFullSize = false, prefetchesVectors = false;
   /// Whether the producers hand registers to the waves that multiply.
   bool movesRegisters = false;
+  /// What they keep then.
+  int64_t producerRegisters = 40;
   /// The schedule's, and never `Auto`.
   ir::Loop loop = ir::Loop::Plain;
   /// Producer warps, which only load.
@@ -139,7 +148,8 @@ struct Tiling {
   int64_t slotBytes(unsigned side) const {
     return staging[side].isHeld
                ? 0
-               : staging[side].bytesFor(ringRows(side) * tile[ir::K]);
+               : staging[side].bytesFor(ringRows(side) * tile[ir::K]) +
+                     (side == 0 ? stagedInputBytes : 0);
   }
   ir::Size tileCount() const {
     return counts[ir::B] * counts[ir::M] * counts[ir::N];
@@ -188,6 +198,13 @@ llvm::Error checkDmaCopy(const target::Chip &chip, const Staging &staging,
 /// the left operand. Zero if they cannot.
 int64_t unpackedDepth(const MatrixOperand &operand,
                       const target::MatrixInstruction &instruction);
+/// Whether that left operand would gain if its prologue's inputs were staged.
+bool readsInputsEachStep(const MatrixOperand &operand,
+                         const target::MatrixInstruction &instruction);
+/// TMA writes to multiples of 128 bytes.
+inline int64_t tensorSlotBytes(int64_t bytes) {
+  return ceilDiv(bytes, 128) * 128;
+}
 /// Completes `staging` for a copy by producer warps: with the widest swizzle
 /// with which TMA can load the tile, and failing that the widest of all.
 void planProducerCopy(Staging &staging, const MatrixOperand &side,
@@ -221,7 +238,7 @@ constexpr int64_t registersAfterMove(int64_t groups, int64_t kept) {
   int64_t all = 512 / (groups + 1) / 8 * 8 * (groups + 1);
   return (all - kept) / groups / 8 * 8;
 }
-/// With `movesRegisters`.
+/// With `movesRegisters`, unless the producers keep fewer.
 inline constexpr int64_t consumerRegisters = registersAfterMove(2, 40);
 /// The box that a warp passes through shared memory after wgmma, if the output
 /// or the epilogue operand suits that.

@@ -20,11 +20,15 @@ void ProgramBuilder::buildGated(const Member &first, unsigned sharedSide) {
     auto others = llvm::map_to_vector(members, [&](const Member *member) {
       return copy(*member, 1 - sharedSide, origin(), k);
     });
+    if (sharedSide == 0)
+      shared = receive(own, shared);
     Values next;
-    for (auto [other, accumulator] : llvm::zip(others, partial))
-      next.push_back(sharedSide == 0
-                         ? multiply(own, shared, other, accumulator)
-                         : multiply(own, other, shared, accumulator));
+    for (auto [member, other, accumulator] :
+         llvm::zip(members, others, partial))
+      next.push_back(
+          sharedSide == 0
+              ? multiply(own, shared, other, accumulator)
+              : multiply(own, receive(*member, other), shared, accumulator));
     return next;
   };
   Values inits = {zeros(first), zeros(own)};
@@ -76,7 +80,7 @@ void ProgramBuilder::buildChain(const Member &second) {
     if (hasOneStep) {
       Operand rhs = copy(own, 1, at, firstK);
       weights = copy(second, 1, origin(), column);
-      accumulator = multiply(own, lhs, rhs, zeros(own));
+      accumulator = multiply(own, receive(own, lhs), rhs, zeros(own));
     } else {
       accumulator = accumulate(at);
       weights = copy(second, 1, origin(), column);

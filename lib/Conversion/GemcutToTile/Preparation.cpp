@@ -10,6 +10,8 @@ using gemcut::ir::ContractOp;
 namespace gemcut::tile {
 
 Value rootOf(Value tensor) {
+  if (auto cast = tensor.getDefiningOp<ir::ReinterpretOp>())
+    return rootOf(cast.getSource());
   auto op = tensor.getDefiningOp<ContractOp>();
   if (!op)
     return tensor;

@@ -45,6 +45,8 @@ ProgramBuilder::ProgramBuilder(const ImplicitLocOpBuilder &outer,
   grid.setByChiplet(chip->chiplets > 1 && (!schedule.isDirect() || addsSlices));
   grid.setPersistent(tiling.specializesWarps || bool(tiling.streamK));
   grid.setMovesRegisters(tiling.movesRegisters);
+  if (tiling.movesRegisters)
+    grid.setProducerRegisters(tiling.producerRegisters);
   if (member.countWorkgroups() != grid.countWorkgroups())
     grid.setWorkgroups(member.countWorkgroups());
   if (contraction.sizes) {
@@ -87,8 +89,9 @@ ViewAttr ProgramBuilder::viewOf(const Member &member, unsigned operand) {
 
 Value ProgramBuilder::zeros(const Member &member) {
   Type sum = member.contraction.accumulatorType;
-  return SplatOp::create(builder,
-                         RegistersType::get(tripleOf(member.tiling.tile), sum),
+  Triple shape = tripleOf(member.tiling.tile);
+  shape[Cols] /= member.tiling.columnParts;
+  return SplatOp::create(builder, RegistersType::get(shape, sum),
                          builder.getZeroAttr(sum));
 }
 
@@ -129,6 +132,8 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
     row = arith::DivUIOp::create(builder, row, constant(tiling.window.run));
   Triple shape = tiling.operandTile(side), covers = member.covers(side);
   shape[Cols] /= tiling.copiesPerStep;
+  if (side == 1)
+    shape[Rows] /= tiling.columnParts;
 
   auto copy =
       CopyOp::create(builder,
@@ -140,6 +145,7 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
                      ValueRange{at[Batch], row, k}, viewOf(member, side),
                      covers, schedule.stages);
   copy.setTrims(tiling.specializesWarps &&
+                (side == 0 || tiling.columnParts == 1) &&
                 !isKnownAtMost(shape[Rows], roundUp(operand.sizes[Rows], 8)));
   if (schedule.loads == Loads::Dma)
     copy.setEngine(Engine::Dma);
@@ -149,8 +155,15 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   copy.setRoundTf32(staging.roundsToTf32);
   copy.setOverflows(member.mayOverflow(side));
   copy.setOverlaps(staging.overlaps);
-  if (hasSumScales)
-    return {copy, {}, loadForStep(member, side, 0, {at[Batch], row, k})};
+  if (hasSumScales || staging.isUnpacked) {
+    Values inputs;
+    for (unsigned number : llvm::seq(operand.prologueOperands.size()))
+      inputs.push_back(
+          side == 0 && llvm::is_contained(tiling.stagedInputs, number)
+              ? stageForStep(member, number, {at[Batch], row, k})
+              : loadForStep(member, side, number, {at[Batch], row, k}));
+    return {copy, {}, inputs};
+  }
   if (!isScaled)
     return {copy};
   const schedule::Operand &scales = operand.prologueOperands[0];
@@ -161,51 +174,73 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
                          builder.getDenseI64ArrayAttr(covers))};
 }
 
-Value ProgramBuilder::multiply(const Member &member, Operand lhs, Operand rhs,
-                               Value accumulator) {
-  Values scales = {lhs.sumScales, rhs.sumScales};
-  llvm::erase(scales, Value());
-  Value start = accumulator;
-  if (!scales.empty()) {
+Value ProgramBuilder::multiply(const Member &member, const Operand &lhs,
+                               const Operand &rhs, Value accumulator,
+                               Value *spent) {
+  Values scales = lhs.inputs;
+  scales.append(rhs.inputs);
+  bool overwrites = !scales.empty() && spent && *spent;
+  Value start = overwrites ? *spent : accumulator;
+  if (!scales.empty() && !overwrites) {
     Type sum =
         getElementType(builder.getContext(),
                        accumulatorTypeOf(member.tiling.instruction->type()));
     start = SplatOp::create(
-        builder, RegistersType::get(tripleOf(member.tiling.tile), sum),
+        builder, RegistersType::get(shapeOf(accumulator.getType()), sum),
         builder.getZeroAttr(sum));
   }
-  Value sums =
+  auto sums =
       MmaOp::create(builder, start.getType(), lhs.tile, rhs.tile, start,
                     lhs.scales, rhs.scales, member.schedule.waves,
                     builder.getStringAttr(member.schedule.mma),
                     getWindowAttr(builder.getContext(), member.tiling.window));
+  sums.setOverwrites(overwrites);
+  if (spent)
+    *spent = sums;
   return scales.empty() ? sums : addScaled(accumulator, sums, scales);
 }
 
 Value ProgramBuilder::accumulate(const Origin &at) {
   const schedule::Tiling &tiling = own.tiling;
-  auto step = [&](Value k, ValueRange partial) -> Values {
-    // All copies come first, and can then share their barriers.
-    SmallVector<std::pair<Operand, Operand>> pairs;
-    for (int64_t done = 0; done < tiling.tile[K];
-         done += tiling.tile[K] / tiling.copiesPerStep) {
-      Value start =
-          done == 0 ? k : arith::AddIOp::create(builder, k, constant(done));
-      Operand lhs = copy(own, 0, at, start);
-      pairs.emplace_back(lhs, copy(own, 1, at, start));
-    }
-    Value accumulator = partial[0];
-    for (auto [lhs, rhs] : pairs) {
-      if (tiling.staging[0].isUnpacked)
-        lhs.tile = lhs.sumScales
-                       ? unpack(own, lhs.tile)
-                       : dequantize(own, lhs.tile, {at[Batch], at[Rows], k});
-      accumulator = multiply(own, lhs, rhs, accumulator);
-    }
-    return {accumulator};
+  auto advanced = [&](Value index, int64_t distance) -> Value {
+    return distance == 0
+               ? index
+               : arith::AddIOp::create(builder, index, constant(distance));
   };
-  return loop(tiling.loop, argument(GridOp::FirstK),
-              argument(GridOp::StepCount), tiling.tile[K], zeros(own), step)[0];
+  SmallVector<Origin, 2> parts;
+  Values inits;
+  for (int64_t part : llvm::seq(tiling.columnParts)) {
+    parts.push_back(
+        {at[Batch], at[Rows],
+         advanced(at[Cols], part * tiling.tile[N] / tiling.columnParts)});
+    inits.push_back(zeros(own));
+  }
+  auto step = [&](Value k, ValueRange partial) {
+    // All copies come first, and can then share their barriers.
+    SmallVector<SmallVector<Operand, 0>, 0> blocks;
+    for (int64_t number : llvm::seq(tiling.copiesPerStep)) {
+      Value start = advanced(k, number * tiling.tile[K] / tiling.copiesPerStep);
+      blocks.push_back({copy(own, 0, at, start)});
+      for (const Origin &part : parts)
+        blocks.back().push_back(copy(own, 1, part, start));
+    }
+    Values accumulators = partial;
+    for (ArrayRef<Operand> operands : blocks) {
+      Operand lhs = receive(own, operands.front());
+      Value spent;
+      for (auto [rhs, sum] : llvm::zip(operands.drop_front(), accumulators))
+        sum = multiply(own, lhs, rhs, sum, &spent);
+    }
+    return accumulators;
+  };
+  Values sums = loop(tiling.loop, argument(GridOp::FirstK),
+                     argument(GridOp::StepCount), tiling.tile[K], inits, step);
+  if (sums.size() == 1)
+    return sums[0];
+  return ConcatOp::create(builder,
+                          RegistersType::get(tripleOf(tiling.tile),
+                                             own.contraction.accumulatorType),
+                          sums[0], sums[1]);
 }
 
 LayoutAttr directLayout(const Member &member) {

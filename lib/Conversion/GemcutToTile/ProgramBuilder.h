@@ -41,23 +41,29 @@ private:
               mlir::ValueRange inits,
               mlir::function_ref<Values(Value, mlir::ValueRange)> body);
 
-  /// A tile of an operand. Its scales, for the instruction or for the sums, may
-  /// be null.
   struct Operand {
-    Value tile, scales, sumScales;
+    Value tile;
+    /// For the instruction. May be null.
+    Value scales;
+    /// The prologue's, where the step applies them to its sums or to unpacked
+    /// codes.
+    Values inputs;
   };
-  /// For the tile of the member's result at `at`.
+  /// For the tile of the member's result at `at`, or for one of its columnParts.
   Operand copy(const Member &member, unsigned side, const Origin &at, Value k);
   /// Of an input of the prologue that stays the same for the step: one element
   /// for each row of the sums, for each column, or for all.
   Value loadForStep(const Member &member, unsigned side, unsigned number,
                     Origin at);
-  /// The left operand from its codes, without its prologue and with it.
-  Value unpack(const Member &member, Value codes);
-  Value dequantize(const Member &member, Value codes, const Origin &at);
+  Value stageForStep(const Member &member, unsigned number, const Origin &at);
+  /// Brings the left operand's codes and staged inputs into registers.
+  Operand receive(const Member &member, Operand left);
+  Value dequantize(const Member &member, Value codes, mlir::ValueRange inputs);
   Value addScaled(Value accumulator, Value sums, mlir::ValueRange scales);
-  Value multiply(const Member &member, Operand lhs, Operand rhs,
-                 Value accumulator);
+  /// Sums that are scaled take the registers of any `spent` ones, and become
+  /// those.
+  Value multiply(const Member &member, const Operand &lhs, const Operand &rhs,
+                 Value accumulator, Value *spent = nullptr);
   /// A gemcut.prologue, or a buffer.
   Value sourceOf(Value operand);
   ir::ViewAttr viewOf(const Member &member, unsigned operand);

@@ -20,6 +20,8 @@ Value ProgramBuilder::loadForStep(const Member &member, unsigned side,
       member.contraction.operands[side].prologueOperands[number];
   Triple shape = member.tiling.operandTile(side), covers = member.covers(side);
   shape[Cols] = 1;
+  if (side == 1)
+    shape[Rows] /= member.tiling.columnParts;
   // Ragged tiles start anywhere.
   if (input.flat.repeatsAlong(Rows) % shape[Rows] == 0 &&
       !member.contraction.isRagged())
@@ -38,25 +40,52 @@ Value ProgramBuilder::loadForStep(const Member &member, unsigned side,
                         /*ahead=*/member.chip->vendor == target::Vendor::Amd);
 }
 
-Value ProgramBuilder::unpack(const Member &member, Value codes) {
-  Operation *widening =
-      *member.contraction.operands[0].prologue->getArgument(0).user_begin();
-  return UnpackOp::create(
+Value ProgramBuilder::stageForStep(const Member &member, unsigned number,
+                                   const Origin &at) {
+  const schedule::Operand &input =
+      member.contraction.operands[0].prologueOperands[number];
+  int64_t depth = input.flat.repeatsAlong(Cols);
+  Triple covers = member.covers(0);
+  covers[Cols] = schedule::ceilDiv(covers[Cols], depth);
+  Value block = arith::DivUIOp::create(builder, at[Cols], constant(depth));
+  return CopyOp::create(
+      builder, SharedType::get({1, member.tiling.tile[M], 1}, input.elementType),
+      buffers.lookup(input.buffer), ValueRange{at[Batch], at[Rows], block},
+      builder.getAttr<ViewAttr>(input.byBlocks().value()), covers,
+      member.schedule.stages);
+}
+
+ProgramBuilder::Operand ProgramBuilder::receive(const Member &member,
+                                                Operand left) {
+  for (Value &input : left.inputs)
+    if (auto column = dyn_cast<SharedType>(input.getType()))
+      input = LoadSharedOp::create(
+          builder,
+          RegistersType::get(column.getShape(), column.getElementType()),
+          input);
+  if (!member.tiling.staging[0].isUnpacked)
+    return left;
+
+  const schedule::MatrixOperand &operand = member.contraction.operands[0];
+  const target::MatrixInstruction &instruction = *member.tiling.instruction;
+  Operation *widening = *operand.prologue->getArgument(0).user_begin();
+  left.tile = UnpackOp::create(
       builder,
-      RegistersType::get(shapeOf(codes.getType()),
-                         getElementType(builder.getContext(),
-                                        member.tiling.instruction->type())),
-      codes, isa<arith::ExtUIOp, arith::UIToFPOp>(widening));
+      RegistersType::get(
+          shapeOf(left.tile.getType()),
+          getElementType(builder.getContext(), instruction.type())),
+      left.tile, isa<arith::ExtUIOp, arith::UIToFPOp>(widening),
+      operand.isInterleaved);
+  if (scalesSums(operand, instruction))
+    return left;
+  return {dequantize(member, left.tile, left.inputs)};
 }
 
 Value ProgramBuilder::dequantize(const Member &member, Value codes,
-                                 const Origin &at) {
+                                 ValueRange given) {
   const schedule::MatrixOperand &operand = member.contraction.operands[0];
-  Values inputs;
-  for (unsigned number : llvm::seq(operand.prologueOperands.size()))
-    inputs.push_back(loadForStep(member, 0, number, at));
-  inputs.insert(inputs.begin(), unpack(member, codes));
-
+  Values inputs = {codes};
+  llvm::append_range(inputs, given);
   Value real = operand.codeAsFloat();
   return builder.map(inputs, [&](ValueRange elements) -> Values {
     IRMapping scalars;

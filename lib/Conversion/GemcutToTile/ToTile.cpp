@@ -141,7 +141,7 @@ private:
 Operation *lastReaderOf(Value tensor) {
   Operation *last = nullptr;
   for (Operation *user : tensor.getUsers()) {
-    if (isa<ir::PrologueOp>(user))
+    if (isa<ir::PrologueOp, ir::ReinterpretOp>(user))
       user = lastReaderOf(user->getResult(0));
     if (user && (!last || last->isBeforeInBlock(user)))
       last = user;
@@ -194,6 +194,15 @@ LogicalResult FunctionLowering::check() {
         if (!user || use.getOperandNumber() >= user.getInputs().size())
           return op.emitOpError("must be used as a left or right operand");
       }
+      continue;
+    }
+    if (isa<ir::ReinterpretOp>(op)) {
+      // A tensor that is returned or overwritten has one type.
+      for (OpOperand &use : op.getUses())
+        if (auto user = dyn_cast<ContractOp>(use.getOwner());
+            user ? llvm::is_contained(user.getInto(), use.get())
+                 : !isa<ir::PrologueOp>(use.getOwner()))
+          return op.emitOpError("may only be read, by a contraction");
       continue;
     }
     if (isa<ir::AttendOp>(op))

@@ -71,6 +71,10 @@ LogicalResult Checker::checkLayouts(Operation *op) {
         layoutOf(reduce) == layoutOf(reduce.getSource()).withOneColumnEach();
   else if (reduce)
     agree = holdsAll(op->getResults(), layoutOf(op->getOperand(0)));
+  else if (auto concat = dyn_cast<ConcatOp>(op))
+    agree = holdsAll(concat.getRight(), layoutOf(concat.getLeft())) &&
+            holdsAll(op->getResults(),
+                     sideBySide(concat.getLeft().getType(), chip));
   if (!agree)
     return op->emitOpError("has tiles whose layouts disagree");
   auto store = dyn_cast<StoreOp>(op);
@@ -102,10 +106,11 @@ LogicalResult Checker::checkUnpack(UnpackOp op) {
       llvm::filter_to_vector(layout.getThreads(), [](const Mode &mode) {
         return mode.isAlong(ir::Cols);
       });
-  bool takesBytes = layout.getRun() == Run{ir::Cols, 2} && alongK.size() == 1 &&
-                    alongK[0].size == 4 && alongK[0].stride == 2;
+  bool suitsWgmma = layout.getRun() == Run{ir::Cols, 2} && alongK.size() == 1 &&
+                    splitAt(layout.getThreads(), chip.waveSize).first ==
+                        Modes{{4, ir::Cols, 2}, {8, ir::Rows, 1}};
   return require(op,
-                 takesBytes && op->getParentOfType<RolesOp>() &&
+                 suitsWgmma && op->getParentOfType<RolesOp>() &&
                      op.getSource().getType().isKMajor(),
                  "needs roles, a k_major tile, and the layout of wgmma's left "
                  "operand");
@@ -195,7 +200,13 @@ LogicalResult Checker::check(Operation *op) {
         return require(op, bool(barriers.getArrivals()),
                        "has yet to pass tile-specialize-warps");
       })
-      .Case([&](MmaOp mma) { return WaveTiling::of(mma, chip); })
+      .Case([&](MmaOp mma) -> LogicalResult {
+        FailureOr<WaveTiling> tiling = WaveTiling::of(mma, chip);
+        if (failed(tiling))
+          return failure();
+        return require(op, !mma.getOverwrites() || mma.getAsync(),
+                       "must be async to overwrite its accumulator");
+      })
       .Case([&](WaveOp wave) -> LogicalResult {
         FailureOr<WaveTiling> tiling = WaveTiling::of(wave, chip);
         if (failed(tiling))
@@ -240,6 +251,10 @@ LogicalResult Checker::check(Operation *op) {
                        "needs roles, one team, and several warp groups");
       })
       .Case([&](UnpackOp unpack) { return checkUnpack(unpack); })
+      .Case([&](LoadSharedOp load) {
+        return require(op, !load.getSource().getType().isKMajor(),
+                       "needs an mn_major tile");
+      })
       .Case([&](IfOp branch) { return checkWaveBranch(branch); })
       .Case([&](ReduceKOp reduce) { return checkReduceK(reduce); })
       .Case([&](ReduceOp reduce) {

@@ -2,6 +2,7 @@
 
 #include "Arithmetic.h"
 #include "Lowerings.h"
+#include "NarrowFloats.h"
 #include "Runs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -58,6 +59,29 @@ void lower(Kernel &kernel, tile::LoadIndexOp op) {
       kernel.e.within(batch, kernel.e.size(operand.view.size(Batch))));
   kernel.set(op, kernel.e.index(kernel.machine->load(tensor.buffer(), access,
                                                      kernel.e.getI32Type())));
+}
+
+/// A swizzle leaves a tile's first line as it is.
+void lower(Kernel &kernel, tile::LoadSharedOp op) {
+  Type element = carrierOf(op.getType().getElementType());
+  Index slot = kernel.index(op.getSource()),
+        row = kernel.originIn(op.getType().getLayout())[Rows];
+  kernel.set(op,
+             Registers::ofPoints(kernel, op.getType(), [&](const Triple &at) {
+               return kernel.loadShared(
+                   slot + (row + at[Rows]) * bytesOf(element), element);
+             }));
+}
+
+void lower(Kernel &kernel, tile::ConcatOp op) {
+  std::array halves = {kernel.runsOf(op.getLeft()),
+                       kernel.runsOf(op.getRight())};
+  int64_t width = op.getLeft().getType().getWidth();
+  kernel.set(op, Registers::ofPoints(kernel, op.getType(), [&](Triple at) {
+               const Registers &half = halves[at[Cols] / width];
+               at[Cols] %= width;
+               return half.at(kernel.e, at);
+             }));
 }
 
 void lower(Kernel &kernel, tile::MapOp op) {

@@ -30,7 +30,7 @@ void Kernel::lower(Operation &inner) {
             SplatOp, IotaOp, LoadOp, MapOp, ReduceOp, ConvertLayoutOp, DirectOp,
             RecomputeOp, PrefetchOp, StoreOp, RolesOp, WaitOp, ArriveOp, TeamOp,
             HandOverOp, MmaWaitOp, ReduceKOp, AnyOp, LoadIndexOp, TakeTurnOp,
-            PassTurnOp, UnpackOp>(
+            PassTurnOp, UnpackOp, LoadSharedOp, ConcatOp>(
           [&](auto known) { lowering::lower(*this, known); })
       // Their users read these.
       .Case<RingOp, MbarriersOp, PrologueOp, tile::YieldOp>([](Operation *) {})

@@ -56,6 +56,8 @@ void lower(Kernel &kernel, tile::SplatOp op);
 void lower(Kernel &kernel, tile::IotaOp op);
 void lower(Kernel &kernel, tile::LoadOp op);
 void lower(Kernel &kernel, tile::LoadIndexOp op);
+void lower(Kernel &kernel, tile::LoadSharedOp op);
+void lower(Kernel &kernel, tile::ConcatOp op);
 void lower(Kernel &kernel, tile::MapOp op);
 
 // Exchanges.cpp

@@ -244,6 +244,8 @@ LogicalResult PrologueOp::verifyRegions() {
     return emitOpError(
         "gathers, so it needs a source that is not packed, and a "
         "last operand of i32 that its body does not use");
+  if (getInterleaved() && !source.getElementType().isInteger(4))
+    return emitOpError("can only have integers of four bits interleaved");
   for (Value operand : getOperands())
     if (operand.getDefiningOp<PrologueOp>())
       return emitOpError("cannot read another prologue");
@@ -252,6 +254,19 @@ LogicalResult PrologueOp::verifyRegions() {
     return failure();
   return verifyArithmetic(*this, getBody(), source,
                           getPrologueOperands().getTypes(), Type(getType()));
+}
+
+LogicalResult ReinterpretOp::verify() {
+  auto bitsIn = [](ShapedType type) -> std::optional<int64_t> {
+    if (!type.hasStaticShape())
+      return std::nullopt;
+    return spanOf(type).staticValue() * bitsOf(elementTypeOf(type));
+  };
+  if (!bitsIn(getType()) || bitsIn(getType()) != bitsIn(getSource().getType()))
+    return emitOpError("needs static shapes with the same number of bits");
+  if (getSource().getDefiningOp<PrologueOp>())
+    return emitOpError("cannot read a prologue");
+  return success();
 }
 
 } // namespace gemcut::ir

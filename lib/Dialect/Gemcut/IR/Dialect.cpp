@@ -114,7 +114,7 @@ bool isConstant(Value tensor) {
     if (i == mostVisited || !type || !type.hasStaticShape())
       return false;
     if (Operation *op = value.getDefiningOp()) {
-      if (!isa<ContractOp, PrologueOp>(op))
+      if (!isa<ContractOp, PrologueOp, ReinterpretOp>(op))
         return false;
       sources.insert_range(op->getOperands());
       continue;

@@ -7,6 +7,7 @@
 #include "gemcut/Passes.h"
 #include "gemcut/Schedule/Repacking.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace gemcut {
@@ -29,10 +30,66 @@ ContractOp createCopy(Operation *before, Value source,
   parts.outputs = {{ir::getTensorType(copy.elements, element), copy.to}};
   ContractOp op = parts.create(builder, before->getLoc());
   Value value =
-      startBody(builder, op.getEpilogue(), {builder.getF32Type(), element})[1];
+      startBody(builder, op.getEpilogue(), {builder.getF32Type(), ir::withoutSign(element)})[1];
   ir::YieldOp::create(builder,
                       roundsToTf32 ? roundToStoredTf32(builder, value) : value);
   return op;
+}
+
+/// Puts the two codes of each of four bytes into the halves of a word.
+ContractOp createInterleaving(Operation *before, Value codes,
+                              const Repacking::Copy &copy) {
+  ImplicitLocOpBuilder builder(before->getLoc(), before);
+  Type byte = builder.getI8Type(), word = builder.getI32Type();
+  Value bytes = ir::ReinterpretOp::create(
+      builder, ir::getTensorType(ir::spanOf(codes.getType()) / 2, byte), codes);
+  ir::ContractionParts parts;
+  for (int64_t place : llvm::seq(4)) {
+    parts.epilogueOperands.push_back({bytes, copy.from});
+    parts.epilogueOperands.back().view.base += 4 * place;
+  }
+  parts.outputs = {{ir::getTensorType(copy.elements, word), copy.to}};
+  ContractOp op = parts.create(builder, before->getLoc());
+  ValueRange scalars = startBody(builder, op.getEpilogue(),
+                                 {builder.getF32Type(), byte, byte, byte, byte});
+  auto number = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(builder, value, 32);
+  };
+  Value result = number(0);
+  for (Value pair : llvm::reverse(scalars.drop_front())) {
+    Value twice = arith::MulIOp::create(
+        builder, arith::ExtUIOp::create(builder, word, pair), number(0x1001));
+    result = arith::OrIOp::create(
+        builder, arith::ShLIOp::create(builder, result, number(4)),
+        arith::AndIOp::create(builder, twice, number(0xf000f)));
+  }
+  ir::YieldOp::create(builder, result);
+  return op;
+}
+
+/// Each returns the contraction that copies.
+ContractOp replaceInput(ir::PrologueOp prologue, const Repacking::Copy &copy) {
+  OpOperand &input = prologue.getPrologueOperandsMutable()[copy.input.value()];
+  ContractOp copying =
+      createCopy(prologue, input.get(), copy, /*roundsToTf32=*/false);
+  input.set(copying.getResult(0));
+  SmallVector<ir::View, 2> views = ir::viewsIn(prologue.getExtraViewsAttr());
+  views[copy.input.value()] = copy.read.value();
+  prologue.setExtraViewsAttr(ir::getViewsAttr(prologue.getContext(), views));
+  return copying;
+}
+
+ContractOp replaceCodes(ir::PrologueOp prologue, const Repacking::Copy &copy) {
+  ContractOp copying = createInterleaving(prologue, prologue.getSource(), copy);
+  auto typeLike = [&](Value tensor) {
+    return ir::getTensorType(copy.elements * 8, getElementTypeOrSelf(tensor));
+  };
+  ImplicitLocOpBuilder builder(prologue.getLoc(), prologue);
+  prologue.getSourceMutable().set(ir::ReinterpretOp::create(
+      builder, typeLike(prologue.getSource()), copying.getResult(0)));
+  prologue.getResult().setType(typeLike(prologue));
+  prologue.setInterleaved(true);
+  return copying;
 }
 
 LogicalResult repack(ContractOp op, const target::Chip &chip) {
@@ -50,28 +107,25 @@ LogicalResult repack(ContractOp op, const target::Chip &chip) {
   const target::MatrixInstruction *instruction =
       chip.findInstruction(chosen.mma);
   bool roundsToTf32 = instruction && instruction->takes(ElementType::TF32);
-  for (auto [operand, view, copy] :
-       llvm::zip(parts.operands, repacking.views, repacking.copies)) {
-    if (repacking.changesViews())
+  if (repacking.changesViews())
+    for (auto [operand, view] : llvm::zip(parts.operands, repacking.views))
       operand.view = view;
-    if (!copy)
-      continue;
+  for (const Repacking::Copy &copy : repacking.copies) {
+    ir::ContractionParts::Input &operand = parts.operands[copy.side];
     auto prologue = operand.tensor.getDefiningOp<ir::PrologueOp>();
-    ContractOp copying =
-        copy->scales
-            ? createCopy(prologue, prologue.getPrologueOperands()[0], *copy,
-                         /*roundsToTf32=*/false)
-            : createCopy(op, operand.tensor, *copy, roundsToTf32);
+    ContractOp copying;
+    if (copy.input) {
+      copying = replaceInput(prologue, copy);
+    } else if (copy.interleaves) {
+      copying = replaceCodes(prologue, copy);
+      operand.view = copy.read.value();
+    } else {
+      copying = createCopy(op, operand.tensor, copy, roundsToTf32);
+      operand.tensor = copying.getResult(0);
+    }
     joinDispatch(copying, op, "repack");
     if (failed(scheduleUnsplit(copying, chip)))
       return failure();
-    if (!copy->scales) {
-      operand.tensor = copying.getResult(0);
-      continue;
-    }
-    prologue.getPrologueOperandsMutable().assign(copying.getResult(0));
-    prologue.setExtraViewsAttr(ArrayAttr::get(
-        op.getContext(), ir::ViewAttr::get(op.getContext(), *copy->scales)));
   }
   parts.replace(op);
   return success();

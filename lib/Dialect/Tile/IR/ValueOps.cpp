@@ -152,6 +152,16 @@ LogicalResult UnpackOp::verify() {
   return success();
 }
 
+LogicalResult LoadSharedOp::verify() {
+  SharedType column = getSource().getType();
+  if (column.getShape() != getType().getShape() || column.getBatch() != 1 ||
+      column.getWidth() != 1 || column.getElementBits() < 8 ||
+      column.getElementType() != getType().getElementType())
+    return emitOpError("must keep the shape and the elements, of one column of "
+                       "whole bytes");
+  return success();
+}
+
 static LogicalResult verifyMma(Operation *op, Type lhs, Type rhs,
                                RegistersType accumulator, WindowAttr window) {
   Triple left = shapeOf(lhs), right = shapeOf(rhs);
@@ -327,6 +337,17 @@ LogicalResult ReduceOp::verify() {
 LogicalResult ConvertLayoutOp::verify() {
   if (getSource().getType().with({}) != getType().with({}))
     return emitOpError("can only change the layout");
+  return success();
+}
+
+LogicalResult ConcatOp::verify() {
+  RegistersType half = getLeft().getType();
+  Triple shape = half.getShape();
+  shape[Cols] *= 2;
+  if (getRight().getType().with({}) != half.with({}) ||
+      getType().getShape() != shape ||
+      getType().getElementType() != half.getElementType())
+    return emitOpError("takes two like tiles, and gives one twice as wide");
   return success();
 }
 

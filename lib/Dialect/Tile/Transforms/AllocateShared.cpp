@@ -91,6 +91,8 @@ void Allocator::allocateRings(const CopyGroup &group) {
     int64_t together = 0;
     for (CopyOp copy : run)
       together += copy.getType().getBytes();
+    if (hasProducers)
+      together = schedule::tensorSlotBytes(together);
     int64_t offset = take(slots * together);
     for (CopyOp copy : run) {
       rings.push_back(RingOp::create(builder, slots, offset, together));

@@ -57,6 +57,8 @@ FailureOr<bool> planThreads(KernelOp kernel, const target::Chip &chip) {
     if ((mma.getLhsScales() || mma.getRhsScales()) &&
         !tiling->instruction->takesScales)
       return mma.emitOpError("has scales, which its instruction does not take");
+    if (mma.getOverwrites() && !isAsync)
+      return mma.emitOpError("needs wgmma to overwrite its accumulator");
     specializes = isAsync;
   }
   kernel.walk([&](Operation *op) {
@@ -174,7 +176,7 @@ LogicalResult assignLayouts(KernelOp kernel, const target::Chip &chip) {
   SmallVector<CopyOp> copies = collect<CopyOp>(kernel);
   for (CopyOp copy : copies)
     if (!llvm::all_of(copy->getUsers(), llvm::IsaPred<MmaOp>) &&
-        !llvm::all_of(copy->getUsers(), llvm::IsaPred<UnpackOp>))
+        !llvm::all_of(copy->getUsers(), llvm::IsaPred<UnpackOp, LoadSharedOp>))
       return copy.emitOpError("must be an operand of tile.mma");
 
   FailureOr<bool> specializes = planThreads(kernel, chip);

@@ -14,7 +14,7 @@ using Builder = ImplicitLocOpBuilder;
 bool onlyAccumulates(ForOp loop) {
   auto accumulates = [&](MmaOp mma) {
     auto carried = dyn_cast<BlockArgument>(mma.getAccumulator());
-    return mma.getAsync() && carried && carried.getOwner() == loop.getBody() &&
+    return mma.getAsync() && !mma.getOverwrites() && carried && carried.getOwner() == loop.getBody() &&
            carried.hasOneUse() && mma->hasOneUse() &&
            yieldOf(loop.getRegion()).getOperand(carried.getArgNumber() - 1) ==
                mma;
@@ -90,7 +90,7 @@ private:
 bool isContinued(MmaOp mma) {
   auto next = mma->hasOneUse() ? dyn_cast<MmaOp>(*mma->user_begin()) : nullptr;
   return next && next.getAsync() && next->getBlock() == mma->getBlock() &&
-         next.getAccumulator() == mma;
+         next.getAccumulator() == mma && !next.getOverwrites();
 }
 
 /// How many of the running MMAs must be complete before `op`.
@@ -191,7 +191,8 @@ void makeMmasAsync(Block &consumers, const target::Chip &chip) {
         chip.findInstruction(mma.getInstruction().value_or(""));
     auto start = mma.getAccumulator().getDefiningOp<SplatOp>();
     bool standsAlone =
-        start && matchPattern(start.getValue(), m_AnyZeroFloat());
+        mma.getOverwrites() ||
+        (start && matchPattern(start.getValue(), m_AnyZeroFloat()));
     mma.setAsync(instruction && instruction->readsSharedMemory() &&
                  (instruction->mostTerms == 0 || standsAlone));
     blocks.insert(mma->getBlock());

@@ -96,10 +96,11 @@ LogicalResult planCopy(CopyOp op, const target::Chip &chip,
                        : planForWaves(op, chip, source, staging, threads);
   if (failed(engine))
     return failure();
+  if (Operation *user = *op->user_begin();
+      !isa<MmaOp>(user) && *engine != Engine::Tma)
+    return op.emitOpError("needs TMA to feed a ") << user->getName().getStringRef();
   if (staging.swizzleBytes < 32)
     return op.emitOpError("needs lines that are multiples of 32 bytes");
-  if (isa<UnpackOp>(*op->user_begin()) && *engine != Engine::Tma)
-    return op.emitOpError("needs TMA to feed a tile.unpack");
   op.setEngine(engine);
   op.getResult().setType(tile.with(
       SwizzleAttr::get(op.getContext(), staging.kMajor ? Major::K : Major::Mn,

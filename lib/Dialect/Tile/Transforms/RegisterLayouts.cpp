@@ -8,6 +8,7 @@
 #include "Layouts.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Tile/Transforms/Scratch.h"
 
 #include <numeric>
 
@@ -68,9 +69,10 @@ namespace {
 
 class Assignment {
 public:
-  explicit Assignment(KernelOp kernel) : kernel(kernel) {}
+  Assignment(KernelOp kernel, const target::Chip &chip)
+      : kernel(kernel), chip(chip) {}
 
-  LogicalResult run(const target::Chip &chip);
+  LogicalResult run();
 
 private:
   /// Gives `tile` what is left of `layout` at its shape, unless it has one.
@@ -84,6 +86,7 @@ private:
   void reconcile(OpOperand &use);
 
   KernelOp kernel;
+  const target::Chip &chip;
   SmallVector<Value> tiles;
   DenseMap<Operation *, WaveTiling> tilings;
   /// A partial reduction with another width than its source's layout gives.
@@ -120,6 +123,8 @@ LayoutAttr Assignment::wantedBy(OpOperand &use) const {
     return firstOf(store.getInputs(), store.getTileType().getShape());
   if (isa<MapOp, RecomputeOp>(user))
     return layoutOf(user->getResult(0));
+  if (auto concat = dyn_cast<ConcatOp>(user))
+    return layoutOf(concat.getLeft());
   SmallVector<Value, 2> next = successorsOf(use);
   return next.empty() ? LayoutAttr() : layoutOf(next[0]);
 }
@@ -140,6 +145,9 @@ bool Assignment::spreadForwards(Value tile) {
         misfit = reduce;
       continue;
     }
+    if (auto concat = dyn_cast<ConcatOp>(user);
+        concat && concat.getLeft() == tile)
+      hasChanged |= offer(concat, sideBySide(concat.getLeft().getType(), chip));
     SmallVector<Value, 2> next = successorsOf(use);
     if (isa<ReduceOp, RecomputeOp>(user) ||
         (isa<MapOp>(user) &&
@@ -201,7 +209,7 @@ void Assignment::reconcile(OpOperand &use) {
                                     /*scratch=*/IntegerAttr()));
 }
 
-LogicalResult Assignment::run(const target::Chip &chip) {
+LogicalResult Assignment::run() {
   for (MmaOp mma : collect<MmaOp>(kernel)) {
     FailureOr<WaveTiling> tiling = planWaves(mma, chip);
     if (failed(tiling))
@@ -226,7 +234,8 @@ LogicalResult Assignment::run(const target::Chip &chip) {
     Operation *owner = isa<BlockArgument>(tile)
                            ? tile.getParentBlock()->getParentOp()
                            : tile.getDefiningOp();
-    if (isa<ReduceOp, RecomputeOp, ReduceKOp>(owner) || !offer(tile, layout))
+    if (isa<ReduceOp, RecomputeOp, ReduceKOp, ConcatOp>(owner) ||
+        !offer(tile, layout))
       return false;
     if (isa<ForOp, GridOp, JoinOp>(owner))
       for (auto [carried, result] :
@@ -286,7 +295,7 @@ LogicalResult assignRegisterLayouts(KernelOp kernel, const target::Chip &chip) {
     while (!splat->hasOneUse() && !splat->use_empty())
       splat->use_begin()->set(OpBuilder(splat).clone(*splat)->getResult(0));
   }
-  return Assignment(kernel).run(chip);
+  return Assignment(kernel, chip).run();
 }
 
 } // namespace gemcut::tile

@@ -87,6 +87,20 @@ bool isWarpGroupLayout(LayoutAttr layout, const target::Chip &chip) {
   return chip.specializesWarps && layout.getFragment() >= 8;
 }
 
+LayoutAttr sideBySide(RegistersType half, const target::Chip &chip) {
+  LayoutAttr layout = half.getLayout();
+  // Where a warp has whole rows, this is the layout of a wider wgmma.
+  bool widens = isWarpGroupLayout(layout, chip) &&
+                countWarpColumns(layout) == half.getWidth();
+  auto [values, rest] = splitAt(
+      layout.getValues(), widens ? layout.getFragment() : layout.countValues());
+  values.emplace_back(2, Cols, half.getWidth());
+  values.append(rest);
+  return LayoutAttr::get(half.getContext(), layout.getThreads(),
+                         coalesced(values),
+                         widens ? 2 * layout.getFragment() : 0, 0);
+}
+
 bool usesWarpGroups(KernelOp kernel, const target::Chip &chip) {
   return llvm::any_of(collect<MmaOp>(kernel), [&](MmaOp mma) {
     return isWarpGroupLayout(layoutOf(mma), chip);

@@ -192,6 +192,14 @@ void Instructions::storeMatrices(const Index &row, ValueRange words,
                      LdStMatrixEltType::B16);
 }
 
+Values Instructions::loadMatrices(const Index &row) {
+  SmallVector<Type> words(4, e.getI32Type());
+  return e.elementsOf(LdMatrixOp::create(
+      e, structOf(e, words), kernel.sharedPointer(row), words.size(),
+      MMALayout::row, e.getAttr<LdStMatrixShapeAttr>(8, 8),
+      LdStMatrixEltType::B16));
+}
+
 Value Instructions::matrixDescriptor(tile::SharedType tile,
                                      const Index &offset) {
   // All distances count 16 bytes. In a cluster, the upper bits of an address
@@ -254,7 +262,8 @@ void Instructions::beginMmas() { WgmmaFenceAlignedOp::create(e); }
 /// NVVM's op takes no operand in registers.
 static Values multiplyFromRegisters(Emitter &e, const tile::WaveTiling &tiling,
                                     ValueRange left, Value right,
-                                    Value accumulator, int64_t columns) {
+                                    Value accumulator, int64_t columns,
+                                    bool adds) {
   int64_t count = columns / 2, tied = accumulator ? count : 0;
   auto list = [](int64_t first, int64_t size) {
     SmallVector<std::string> names;
@@ -273,7 +282,7 @@ static Values multiplyFromRegisters(Emitter &e, const tile::WaveTiling &tiling,
       llvm::formatv("{{ .reg .pred adds; setp.ne.b32 adds, {0}, 0; "
                     "wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} {3}, "
                     "{4}, ${5}, adds, 1, 1, {6}; }",
-                    accumulator ? 1 : 0, columns,
+                    adds ? 1 : 0, columns,
                     toString(tiling.sides[0].type), list(0, count),
                     list(count + tied, 4), count + tied + 4,
                     tiling.sides[1].isTransposed ? 1 : 0)
@@ -282,17 +291,19 @@ static Values multiplyFromRegisters(Emitter &e, const tile::WaveTiling &tiling,
 }
 
 Value Instructions::multiply(const tile::WaveTiling &tiling, ValueRange left,
-                             Value right, Value accumulator, int64_t columns) {
+                             Value right, Value accumulator, int64_t columns,
+                             bool overwrites) {
+  bool adds = accumulator && !overwrites;
   if (left.size() > 1)
-    return fragmentOf(
-        multiplyFromRegisters(e, tiling, left, right, accumulator, columns));
+    return fragmentOf(multiplyFromRegisters(e, tiling, left, right, accumulator,
+                                            columns, adds));
   const target::MatrixInstruction &instruction = *tiling.instruction;
   auto typeOf = [&](unsigned side) {
     ElementType type = tiling.sides[side].type;
     return symbolizeWGMMATypes(isInteger(type) ? "s8" : toString(type)).value();
   };
   bool isWhole = isInteger(instruction.type());
-  WGMMAScaleOut kept = accumulator ? WGMMAScaleOut::one : WGMMAScaleOut::zero;
+  WGMMAScaleOut kept = adds ? WGMMAScaleOut::one : WGMMAScaleOut::zero;
   if (!accumulator)
     accumulator = e.poison(structOf(
         e, SmallVector<Type>(columns / 2,

@@ -64,6 +64,7 @@ public:
   /// Each lane names one row of four 8x8 matrices.
   void storeMatrices(const Index &row, ValueRange words,
                      bool transposes = false);
+  Values loadMatrices(const Index &row);
 
   /// Where wgmma finds the part of `tile` at `offset`.
   Value matrixDescriptor(tile::SharedType tile, const Index &offset);
@@ -74,9 +75,9 @@ public:
   Values beforeMmas(ValueRange registers);
   void beginMmas();
   /// `left` is a descriptor, or four words. With a null `accumulator`, starts
-  /// from zero.
+  /// from zero, as it does in the registers of one that it `overwrites`.
   Value multiply(const tile::WaveTiling &tiling, ValueRange left, Value right,
-                 Value accumulator, int64_t columns);
+                 Value accumulator, int64_t columns, bool overwrites = false);
   void commitMmas();
   /// Waits until all but the last `pending` groups of MMAs are complete.
   void waitForMmas(int64_t pending);

@@ -41,10 +41,12 @@ TensorMap::TensorMap(Kernel &kernel, schedule::TensorCopy planned,
   int64_t byteOffset = describe(".byte_offset", copy.view.base * elementBytes);
   if (lines && *lines != copy.box[1])
     fields.emplace_back(copy.isIm2col() ? ".im2col.pixels" : ".box[1]", *lines);
+  // The hardware swizzles by address, and would shuffle one long line.
+  int64_t swizzleBytes = copy.box[1] == 1 ? 0 : copy.box[0] * elementBytes;
   auto [found, isNew] = function.findTensorMap(
       tile::TensorMapAttr::get(e.getContext(), argumentOf(operand.buffer),
                                byteOffset, elementBytes, sizes, byteStrides,
-                               copy.steps, copy.box, copy.box[0] * elementBytes,
+                               copy.steps, copy.box, swizzleBytes,
                                copy.lowerCorner, upperCorner, roundsToTf32),
       fields);
   pointer = found;

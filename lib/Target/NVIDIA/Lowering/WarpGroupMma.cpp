@@ -1,5 +1,6 @@
 // The mmas whose instruction reads shared memory, issued by warp groups.
 
+#include "InlinePtx.h"
 #include "Instructions.h"
 
 #include "Conversion/TileToLLVM/Lowerings.h"
@@ -27,7 +28,8 @@ public:
   Values accumulateAndWiden();
 
 private:
-  Value describe(unsigned side, const Index &row, int64_t k);
+  /// `row` counts from the warp group's first.
+  Value describe(unsigned side, int64_t row, int64_t k);
   /// Of the warp group's fragment number `block`.
   Values leftOperand(int64_t block, int64_t tap, int64_t k);
 
@@ -42,6 +44,8 @@ private:
   Index firstRow, firstColumn;
   /// With a left operand in registers: four words for each block and k.
   Values words;
+  /// Of each operand's first row and k.
+  std::array<Value, 2> descriptors;
 };
 
 WarpGroupMma::WarpGroupMma(Kernel &kernel, tile::MmaOp op,
@@ -71,25 +75,34 @@ WarpGroupMma::WarpGroupMma(Kernel &kernel, tile::MmaOp op,
 }
 
 /// The offset is not swizzled: the hardware applies the swizzle itself.
-Value WarpGroupMma::describe(unsigned side, const Index &row, int64_t k) {
+Value WarpGroupMma::describe(unsigned side, int64_t row, int64_t k) {
   auto tile = cast<tile::SharedType>(tiling.sides[side].tile);
   int64_t bytes = bytesOf(tile.getElementType()),
           swizzle = tile.getLayout().getBytes();
-  Index offset = tile.isKMajor()
-                     ? row * swizzle +
-                           k * bytes / swizzle * tile.getRows() * swizzle +
-                           k * bytes % swizzle
-                     : row * (bytes * tile.getDepth()) + k * swizzle;
-  return hopper.matrixDescriptor(tile,
-                                 kernel.index(op.getOperand(side)) + offset);
+  int64_t rowBytes = tile.isKMajor() ? swizzle : bytes * tile.getDepth();
+  int64_t alongK = tile.isKMajor()
+                       ? k * bytes / swizzle * tile.getRows() * swizzle +
+                             k * bytes % swizzle
+                       : k * swizzle;
+  Value &first = descriptors[side];
+  if (!first)
+    first = hopper.matrixDescriptor(
+        tile, kernel.index(op.getOperand(side)) +
+                  (side == 0 ? firstRow : firstColumn) * rowBytes);
+  int64_t units = (row * rowBytes + alongK) / 16;
+  // NVIDIA's assembler makes one instruction of an addition to the whole
+  // descriptor, and three or four of what LLVM would turn it into.
+  return units == 0 ? first
+                    : computePtx(e, e.getI64Type(), first,
+                                 "add.s64 $0, $1, " + std::to_string(units) + ";",
+                                 "=l,l");
 }
 
 Values WarpGroupMma::leftOperand(int64_t block, int64_t tap, int64_t k) {
   if (!words.empty())
     return Values(ArrayRef(words).slice(
         (block * tiling.depth + k) / instruction.k * 4, 4));
-  return {describe(
-      0, firstRow + tiling.window.planeOf(0, tap) + block * instruction.m, k)};
+  return {describe(0, tiling.window.planeOf(0, tap) + block * instruction.m, k)};
 }
 
 Values WarpGroupMma::accumulate(Values fragments, int64_t width) {
@@ -97,10 +110,11 @@ Values WarpGroupMma::accumulate(Values fragments, int64_t width) {
   for (int64_t tap = 0; tap < tiling.window.taps; ++tap) {
     for (int64_t k = 0; k < tiling.depth; k += instruction.k) {
       Value right =
-          describe(1, firstColumn + tap * tiling.sides[1].planeRows, k);
+          describe(1, tap * tiling.sides[1].planeRows, k);
       for (int64_t block : llvm::seq(blocks))
-        fragments[block] = hopper.multiply(tiling, leftOperand(block, tap, k),
-                                           right, fragments[block], width);
+        fragments[block] = hopper.multiply(
+            tiling, leftOperand(block, tap, k), right, fragments[block], width,
+            op.getOverwrites() && tap == 0 && k == 0);
     }
   }
   hopper.commitMmas();
@@ -149,7 +163,7 @@ Values WarpGroupMma::accumulateAndWiden() {
       Value narrow;
       hopper.beginMmas();
       for (int64_t k = 0; k < tiling.depth; k += instruction.k) {
-        Value right = describe(1, firstColumn + column, k);
+        Value right = describe(1, column, k);
         narrow = hopper.multiply(tiling, leftOperand(block, 0, k), right,
                                  narrow, width);
       }
@@ -170,7 +184,7 @@ tile::MmaOp findContinuation(tile::MmaOp op) {
   auto next = dyn_cast<tile::MmaOp>(op->getNextNode());
   if (!next || !op.getAsync() || next.getLhs() != op.getLhs() ||
       next.getProperties() != op.getProperties() || op.getWindow() ||
-      op.getTransposed() || op.getWaves()[1] > 1 ||
+      op.getTransposed() || op.getOverwrites() || op.getWaves()[1] > 1 ||
       next.getAccumulator() == op ||
       next.getRhs().getType() != op.getRhs().getType())
     return {};

@@ -133,10 +133,12 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
             });
         int64_t warpGroups = m == 256 ? 2 : m / instruction.m;
         if (!suits || (scaledColumns % 64 == 0 && scaledColumns < shape[N] &&
-                       scaledColumns % n != 0))
+                       scaledColumns % (n > 128 ? n / 2 : n) != 0))
           continue;
         Schedule schedule{instruction.name.str(), {m, n, k}, {warpGroups, 1}};
         lister.addVariants(schedule);
+        if (unpacked > 0 && m == 256 && n <= 32)
+          lister.addVariants({schedule.mma, schedule.tile, {4, 1}});
         // Wider tiles load little of the image as it is.
         if (window && n <= 128) {
           schedule.taps = window->taps;

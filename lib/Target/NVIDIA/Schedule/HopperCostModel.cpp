@@ -55,14 +55,27 @@ void Model::costStep() {
     matrix *= counts.isLone ? 1 + widening : std::max(1.0, widening);
   }
 
-  step.busy = overlapped({matrix, shared, copying}) + rates.stepCycles +
+  double arithmetic = counts.codes * rates.codeCycles +
+                      counts.plainCodes * rates.plainCodeCycles +
+                      counts.dequantizedCodes * rates.dequantizeCycles +
+                      counts.scaledSums * rates.scaleCycles;
+
+  step.busy = overlapped({matrix, shared, copying, arithmetic}) +
+              counts.loadedInputs * rates.inputCycles + rates.stepCycles +
               (work.multicasts ? rates.multicastStepCycles : 0);
   double latency = counts.viaRegisters
                        ? rates.registerLoadLatency
                        : (rates.slotLatency + rates.holdShare * matrix +
                           rates.gatherHoldShare * gathering) /
                              real(work.stages - 1);
-  step.alone = overlapped({step.busy, latency});
+  // A warp group unpacks, multiplies and scales in turn.
+  double inTurn =
+      counts.mmaWaits == 0
+          ? 0
+          : rates.inTurnFactor * (matrix + arithmetic) / counts.warpGroups +
+                counts.mmaWaits * rates.mmaWaitCycles +
+                (counts.loadedInputs > 0 ? rates.inputLatency : 0);
+  step.alone = overlapped({step.busy, latency, inTurn});
 }
 
 void Model::costEpilogue() {

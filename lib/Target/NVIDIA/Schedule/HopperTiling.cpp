@@ -15,6 +15,8 @@ namespace gemcut::schedule {
 
 Box loadBox(const Staging &staging, const MatrixOperand &operand,
             const Triple &tile, int64_t sharers) {
+  if (tile[Cols] == 1)
+    return {Rows, tile[Rows], 1};
   Box box{staging.kMajor ? Cols : Rows,
           staging.swizzleBytes / operand.elementBytes};
   box.lines = tile[box.stepped()] / sharers;
@@ -77,6 +79,15 @@ int64_t storeBoxBytes(ArrayRef<Output> outputs, int64_t waveColumns) {
 
 void planProducerCopy(Staging &staging, const MatrixOperand &operand,
                       const Triple &tile, int64_t waveRows, int64_t sharers) {
+  if (tile[Cols] == 1) {
+    staging.kMajor = false;
+    staging.swizzleBytes = std::gcd(staging.bytesFor(tile[Rows]), 128);
+    staging.tma = !staging.converts && tile[Batch] == 1 && sharers == 1 &&
+                  tile[Rows] <= 256 && staging.swizzleBytes >= 32 &&
+                  planTensorLoad(operand, tile, loadBox(staging, operand, tile, 1));
+    staging.viaRegisters = !staging.tma;
+    return;
+  }
   // Only for 16-bit types does wgmma transpose.
   staging.kMajor = operand.contiguous == Cols || bytesOf(staging.type) != 2;
   int64_t widest =
@@ -119,6 +130,60 @@ int64_t unpackedDepth(const MatrixOperand &operand,
   return codes.tma ? depth : 0;
 }
 
+bool readsInputsEachStep(const MatrixOperand &operand,
+                         const target::MatrixInstruction &instruction) {
+  return instruction.readsSharedMemory() &&
+         (scalesSums(operand, instruction) ||
+          unpackedDepth(operand, instruction) > 0);
+}
+
+/// A thread that loaded its scales from global memory would wait for them, and
+/// keep wgmma from shared memory while its warp's 16 cache lines are looked up.
+static void planStagedInputs(const Contraction &contraction,
+                             const Schedule &schedule, Tiling &tiling) {
+  const MatrixOperand &left = contraction.operands[0];
+  // Ragged tiles start anywhere, and TMA only at multiples of 16 bytes.
+  if (contraction.isRagged() || schedule.joinsPhases ||
+      !(tiling.staging[0].isUnpacked || scalesSums(left, *tiling.instruction)))
+    return;
+  for (auto [number, input] : llvm::enumerate(left.prologueOperands)) {
+    std::optional<View> blocks = input.byBlocks();
+    if (!blocks || blocks->size(Cols) == 1 || blocks->extents[Rows].size() > 1)
+      continue;
+    Operand column = input;
+    column.setView(*blocks);
+    int64_t rows = tiling.tile[M];
+    if (!planTensorLoad(column, {1, rows * schedule.cluster, 1},
+                        {Rows, rows, 1}))
+      continue;
+    int64_t bytes = tensorSlotBytes(rows * input.elementBytes);
+    tiling.stagedInputs.push_back(number);
+    tiling.stagedInputBytes += bytes;
+    // Each ring starts at a multiple of 1 KiB.
+    tiling.sharedBytes += schedule.stages * bytes + 1024;
+  }
+}
+
+/// The registers that a step takes beside the accumulators.
+static int64_t planStep(const Contraction &contraction,
+                        const Schedule &schedule, Tiling &tiling) {
+  const target::MatrixInstruction &instruction = *tiling.instruction;
+  auto [m, n, k] = schedule.tile;
+  int64_t threads = tiling.threads, registers = 0;
+  // The operand, and some of its codes.
+  if (tiling.staging[0].isUnpacked)
+    registers += m * k / 2 / threads + (contraction.operands[0].isInterleaved ? 4 : 8);
+  if (!scalesSums(contraction, instruction))
+    return registers + (instruction.mostTerms != 0
+                            ? columnsPerMma(instruction, n / schedule.waves[1]) / 2
+                            : 0);
+  // Gated GEMMs have a loop of their own.
+  if (n > 128 && n % 32 == 0 && schedule.waves[1] == 1 && schedule.taps == 1 &&
+      !contraction.paired && tiling.reserve.registers == 0)
+    tiling.columnParts = 2;
+  return registers + m * n / threads / tiling.columnParts + 8;
+}
+
 static void planStores(const Contraction &contraction, const Schedule &schedule,
                        const Chip &chip, Tiling &tiling) {
   int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
@@ -146,7 +211,10 @@ static void planRegisters(const Contraction &contraction,
   // Gathering is bound by latency, so it takes as many warps as fit.
   tiling.producers = !gathers ? 1 : tiling.registers <= limitWith(8) ? 8 : 4;
   bool canMove = !gathers && consumers == 8;
-  int64_t limit = canMove ? consumerRegisters : limitWith(tiling.producers);
+  if (tiling.columnParts > 1 && tiling.registers > consumerRegisters)
+    tiling.producerRegisters = 24;
+  int64_t limit = canMove ? registersAfterMove(2, tiling.producerRegisters)
+                          : limitWith(tiling.producers);
 
   // A lane has two of every 64 rows, and two of every eight columns.
   int64_t rows = tiling.tile[M] / schedule.waves[0] / 32;
@@ -230,22 +298,21 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   if (instruction.mostTerms != 0 && schedule.taps > 1)
     return illegal(schedule.mma + " takes no taps");
 
+  int64_t step = planStep(contraction, schedule, tiling);
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     if (operand.isOnChip)
       continue;
     Triple tile = tiling.operandTile(number);
+    if (number == 1)
+      tile[Rows] /= tiling.columnParts;
     tiling.staging[number].overlaps = number == 0 && schedule.taps > 1;
     planProducerCopy(tiling.staging[number], operand, tile,
                      tile[Rows] / schedule.waves[number],
                      number == 1 ? schedule.cluster : 1);
   }
-  if (tiling.staging[0].isUnpacked) {
-    if (!tiling.staging[0].tma)
-      return illegal("codes for registers need a tile that TMA can load");
-    // The operand, and some of its codes.
-    tiling.registers +=
-        tiling.tile[M] * tiling.tile[K] / 2 / tiling.threads + 8;
-  }
+  if (tiling.staging[0].isUnpacked && !tiling.staging[0].tma)
+    return illegal("codes for registers need a tile that TMA can load");
+  planStagedInputs(contraction, schedule, tiling);
   if (schedule.taps > 1 && !(tiling.staging[0].tma && tiling.staging[0].kMajor))
     return illegal("with wgmma, taps needs an image that TMA can load");
   if (schedule.joinsPhases && tiling.gathers())
@@ -265,9 +332,10 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   // The barriers, and room to align the rings.
   tiling.sharedBytes +=
       (schedule.kCluster > 1 ? 3072 : 2048) + (schedule.taps > 1 ? 1024 : 0);
-  tiling.registers += tiling.tmaStore ? 28 : 36;
-  if (instruction.mostTerms != 0 && !scalesSums(contraction, instruction))
-    tiling.registers += columnsPerMma(instruction, waveColumns) / 2;
+  tiling.registers += step + (tiling.tmaStore ? 28 : 36);
+  // The epilogue can then have all that a step has had.
+  if (tiling.columnParts > 1)
+    tiling.registers -= tiling.tmaStore ? 24 : 32;
   planRegisters(contraction, schedule, chip, tiling);
   return llvm::Error::success();
 }

@@ -61,7 +61,7 @@ public:
 private:
   void countLoads(unsigned number);
   void countMmas();
-  void countUnpacking();
+  void countQuantized();
   void countEpilogue();
   void countGrid();
 
@@ -116,41 +116,43 @@ void Counter::countMmas() {
   step.matrixCycles = real(m * n * k * schedule.taps * instruction.cycles) /
                       real(instruction.m * instruction.n * instruction.k);
   // Each wgmma reads both of its operands.
-  int64_t width = columnsPerMma(instruction, n / schedule.waves[1]);
+  int64_t width =
+      columnsPerMma(instruction, n / schedule.waves[1] / tiling.columnParts);
   int64_t rowsRead = m / instruction.m * (n / width) * (instruction.m + width);
   step.sharedBytes = real(tiling.staging[0].bytesFor(
       (rowsRead * schedule.taps + tiling.ringRows(0) + tiling.ringRows(1)) *
       k));
-  if (tiling.staging[0].isUnpacked)
-    countUnpacking();
   step.hasFewProducers = tiling.producers < 8;
   step.widenedDepth = instruction.mostTerms != 0 ? real(k) : 0;
   step.isLone = schedule.waves[0] * schedule.waves[1] * tiling.occupancy == 1;
   step.viaRegisters =
       tiling.staging[0].viaRegisters || tiling.staging[1].viaRegisters;
+  if (tiling.staging[0].isUnpacked || scalesSums(contraction, instruction))
+    countQuantized();
 }
 
-/// A warp group unpacks, multiplies and scales in turn, and only others can
-/// overlap that. The counts are of instructions, and not fitted.
-void Counter::countUnpacking() {
-  constexpr double lanesPerCycle = 128, waitCycles = 300;
+void Counter::countQuantized() {
   WgmmaWork::Step &step = work.step;
-  const MatrixOperand &codes = contraction.operands[0];
+  const MatrixOperand &left = contraction.operands[0];
   auto [m, n, k] = schedule.tile;
-  bool scalesCodes = !scalesSums(codes, *tiling.instruction);
-  double unpacking =
-      real(scalesCodes ? 6 * m * k : 5 * m * k / 2 + m * n) / lanesPerCycle;
-  int64_t resident =
-      std::min(tiling.occupancy, ceilDiv(tiling.tileCount().staticValue() *
-                                             schedule.split * schedule.kCluster,
-                                         chip.computeUnits));
-  double groups = real(schedule.waves[0]);
-  step.matrixCycles =
-      std::max({step.matrixCycles, unpacking,
-                ((step.matrixCycles + unpacking) / groups + waitCycles) /
-                    real(resident)});
-  step.sharedBytes =
-      real(2 * (m / tiling.instruction->m + 1) * n * k + 2 * m * k);
+  bool isUnpacked = tiling.staging[0].isUnpacked,
+       scalesLeft = scalesSums(left, *tiling.instruction);
+  step.warpGroups = real(schedule.waves[0] * schedule.waves[1]);
+  step.mmaWaits = real(tiling.columnParts);
+  step.widenedDepth = 0;
+  if (scalesSums(contraction, *tiling.instruction))
+    step.scaledSums = real(m * n);
+  if (isUnpacked || scalesLeft)
+    for (auto [number, input] : llvm::enumerate(left.prologueOperands))
+      if (!llvm::is_contained(tiling.stagedInputs, number) &&
+          input.flat.repeatsAlong(Rows) % m != 0)
+        step.loadedInputs += real(std::min(m, shape[M]));
+  if (!isUnpacked)
+    return;
+  step.codes = real(m * k);
+  step.plainCodes = left.isInterleaved ? 0 : step.codes;
+  step.dequantizedCodes = scalesLeft ? 0 : step.codes;
+  step.sharedBytes = real(2 * (m / tiling.instruction->m + 1) * n * k + m * k);
 }
 
 void Counter::countEpilogue() {

@@ -55,6 +55,13 @@ struct WgmmaWork {
     /// Of warps that gather.
     double pieces = 0, conversions = 0;
     bool hasFewProducers = false, viaRegisters = false;
+    /// What the consumers do between their MMAs, in elements. Some of the codes
+    /// are not interleaved, and some take scales or zero points one by one.
+    double codes = 0, plainCodes = 0, dequantizedCodes = 0, scaledSums = 0;
+    /// The scales and zero points that they load from global memory.
+    double loadedInputs = 0;
+    /// The warp groups that share that work, and how often each waits for MMAs.
+    double warpGroups = 1, mmaWaits = 0;
   } step;
   /// Of one tile.
   struct Epilogue {

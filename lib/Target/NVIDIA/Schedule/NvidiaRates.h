@@ -28,6 +28,15 @@ struct NvidiaRates {
   double gatherHoldShare = record["gatherHoldShare"];
   double registerLoadLatency = record["registerLoadLatency"];
 
+  double codeCycles = record["codeCycles"];
+  double plainCodeCycles = record["plainCodeCycles"];
+  double dequantizeCycles = record["dequantizeCycles"];
+  double scaleCycles = record["scaleCycles"];
+  double inputCycles = record["inputCycles"];
+  double inputLatency = record["inputLatency"];
+  double mmaWaitCycles = record["mmaWaitCycles"];
+  double inTurnFactor = record["inTurnFactor"];
+
   double tileCycles = record["tileCycles"];
   double storeBytesPerCycle = record["storeBytesPerCycle"];
   double narrowStoreFactor = record["narrowStoreFactor"];

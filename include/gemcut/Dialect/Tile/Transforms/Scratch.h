@@ -39,6 +39,8 @@ bool isWarpGroupLayout(LayoutAttr layout, const target::Chip &chip);
 inline int64_t countWarpColumns(LayoutAttr layout) {
   return 2 * layout.getFragment();
 }
+/// The layout of a tile.concat of two tiles like `half`.
+LayoutAttr sideBySide(RegistersType half, const target::Chip &chip);
 bool usesWarpGroups(KernelOp kernel, const target::Chip &chip);
 
 /// Reports an error unless tile-assign-layouts has run.

@@ -150,9 +150,9 @@ bool StructureWriter::isRepackedOnce(unsigned side) const {
   const target::Chip *chip = targetOf(module);
   if (!chip)
     return false;
-  std::optional<schedule::Repacking::Copy> copy =
-      schedule::Repacking(contraction, Repack::Both, *chip).copies[side];
-  return copy && copy->isPrepared;
+  return llvm::any_of(
+      schedule::Repacking(contraction, Repack::Both, *chip).copies,
+      [&](const auto &copy) { return copy.side == side && copy.isPrepared; });
 }
 
 /// The kind of epilogue, and the flags that limit the choice of a schedule.
