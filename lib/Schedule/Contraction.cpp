@@ -114,7 +114,7 @@ MatrixOperand::MatrixOperand(const View &elements, Value value, bool tf32)
       prologue = nullptr;
   }
   if (int pack = packOf(storedType); pack > 1) {
-    contiguous = flat.strideOf(Cols) == 1 ? Cols : Rows;
+    contiguous = flat.strideOf(flat.innerDigit(Cols)) == 1 ? Cols : Rows;
     view = flat = flat.inPacks(pack, bytesFor(storedType, pack)).value();
     elementType = IntegerType::get(value.getContext(), 8);
   }
@@ -162,7 +162,13 @@ int64_t MatrixOperand::scaledRun() const {
 }
 
 Value MatrixOperand::codeAsFloat() const {
-  if (!prologue || !prologue->getArgument(0).getType().isInteger(4))
+  if (!prologue || isGathered)
+    return {};
+  if (Value code = prologue->getArgument(0); isFp8(storedType))
+    return code.hasOneUse() && isa<arith::ExtFOp>(*code.user_begin())
+               ? code.user_begin()->getResult(0)
+               : Value();
+  if (!isInteger(storedType) || bitsOf(storedType) > 8)
     return {};
   bool isFirst = true, hasSign = false;
   for (Value code = prologue->getArgument(0); code.hasOneUse();) {
@@ -278,8 +284,14 @@ void Contraction::setLimits(Value buffer, Limits which) {
   for (MatrixOperand &operand : operands)
     operand.limited[Cols] = limitsSize(limits, K);
   for (Output &output : outputs)
-    output.limited = {false, isRagged() || limitsSize(limits, M),
-                      limitsSize(limits, N)};
+    output.limited = limitedGroupsOf(limits);
+}
+
+std::array<bool, 3> limitedGroupsOf(Limits limits) {
+  auto ends = [&](Dim dim) {
+    return limitsSize(limits, dim) || raggedDimOf(limits) == dim;
+  };
+  return {false, ends(M), ends(N)};
 }
 
 int64_t Contraction::raggedAlignment() const {
@@ -288,8 +300,18 @@ int64_t Contraction::raggedAlignment() const {
   auto runsAlongRows = [](const Operand &operand) {
     return operand.flat.innerDistance(Rows) == 1;
   };
-  return runsAlongRows(operands[0]) ||
-                 llvm::any_of(operands[0].prologueOperands, runsAlongRows)
+  if (raggedDim() != N)
+    return runsAlongRows(operands[0]) ||
+                   llvm::any_of(operands[0].prologueOperands, runsAlongRows)
+               ? 16
+               : 1;
+  // A thread's runs along the columns must be aligned too.
+  return runsAlongRows(operands[1]) ||
+                 llvm::any_of(operands[1].prologueOperands, runsAlongRows) ||
+                 llvm::any_of(epilogueOperands,
+                              [](const Operand &operand) {
+                                return operand.vectorWidth(Cols) > 1;
+                              })
              ? 16
              : 1;
 }

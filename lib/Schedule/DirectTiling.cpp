@@ -29,8 +29,10 @@ std::pair<Group, int64_t> outputRun(const Contraction &contraction,
     return widestRun(contraction.output(), block);
   std::array<Dim, 4> order = contraction.contiguityOrder();
   auto direction = static_cast<Group>(order[order[0] == K ? 1 : 0]);
-  if (contraction.isRagged() || contraction.rowReductions > 0)
+  if (contraction.raggedDim() == M || contraction.rowReductions > 0)
     direction = Cols;
+  if (contraction.raggedDim() == N)
+    direction = Rows;
   int64_t width = 1;
   for (const Output &output : contraction.outputs)
     width = std::max(width, output.vectorWidth(direction));

@@ -40,7 +40,7 @@ static llvm::Error checkMember(const Contraction &member, bool mayHaveScales) {
   if (llvm::any_of(member.operands, [&](const MatrixOperand &operand) {
         return (!mayHaveScales &&
                 (operand.isBlockScaled() || operand.scaledRun() > 0)) ||
-               operand.codeAsFloat() || !operand.view.terms.empty();
+               (operand.codeAsFloat() && isPacked(operand.storedType)) || !operand.view.terms.empty();
       }))
     return illegal("a pair takes no 4-bit codes and no views with terms, and "
                    "two GEMMs no block scales");

@@ -72,26 +72,33 @@ std::optional<Copy> copyInput(const Operand &input, unsigned side,
   return copy;
 }
 
-Copy interleaveCodes(const MatrixOperand &codes) {
+/// The rows of each block of `depth` codes follow each other, so that a step
+/// reads one stretch of memory.
+Copy interleaveCodes(const MatrixOperand &codes, int64_t depth) {
   const View &bytes = codes.flat;
   bool isShared = bytes.broadcasts(Batch);
-  Size batches = isShared ? 1 : bytes.size(Batch);
+  Size rows = bytes.size(Rows), blocks = codes.sizes[Cols] / depth;
+  auto withStrides = [](View view, const Sizes &strides) {
+    for (auto [axis, stride] : llvm::zip_equal(view.axes, strides))
+      axis.stride = stride;
+    return view;
+  };
+  View words = View::packed({Sizes{isShared ? 1 : bytes.size(Batch)},
+                             {rows},
+                             {blocks, depth / 32, 4}});
   Copy copy;
-  copy.to = View::packed(
-      {Sizes{batches}, {bytes.size(Rows)}, {bytes.size(Cols) / 16, 4}});
-  copy.from = copy.to;
+  copy.elements = words.span().factored();
+  copy.bytes = 4 * copy.elements.staticValue();
+  copy.from = withStrides(
+      words, {bytes.strideOf(Batch), bytes.strideOf(Rows), depth / 2, 16, 1});
   copy.from.base = bytes.base;
   copy.from.alignment = bytes.alignment;
-  const Sizes strides = {bytes.strideOf(Batch), bytes.strideOf(Rows), 16, 1};
-  for (auto [axis, stride] : llvm::zip_equal(copy.from.axes, strides))
-    axis.stride = stride;
-  copy.elements = copy.to.span().factored();
-  copy.bytes = 4 * copy.elements.staticValue();
+  Size block = rows * (depth / 8);
+  copy.to = withStrides(words, {blocks * block, depth / 8, block, 4, 1});
+  copy.read = withStrides(
+      View::packed({Sizes{bytes.size(Batch)}, {rows}, {blocks, depth}}),
+      {isShared ? 0 : blocks * block * 8, depth, block * 8, 1});
   copy.interleaves = copy.isPrepared = true;
-  copy.read = View::packed(
-      {Sizes{bytes.size(Batch)}, {bytes.size(Rows)}, {codes.sizes[Cols]}});
-  if (isShared)
-    copy.read->axes[Batch].stride = 0;
   return copy;
 }
 
@@ -104,13 +111,17 @@ SmallVector<Copy, 0> copyQuantized(const Contraction &contraction,
   if (!unit)
     return {};
   bool isForInstruction = appliesScales(operand, *unit);
-  if (!isForInstruction && (side != 0 || !readsInputsEachStep(operand, *unit)))
+  // TMA cannot bring the scales of ragged rows, which start anywhere.
+  if (!isForInstruction && (side != 0 || !readsInputsEachStep(operand, *unit) ||
+                            contraction.raggedDim() == M))
     return {};
 
   SmallVector<Copy, 0> copies;
-  if (operand.isConstant && operand.flat.isStatic() && !operand.isInterleaved &&
-      unpackedDepth(operand, *unit) > 0)
-    copies.push_back(interleaveCodes(operand));
+  if (int64_t depth = unpackedDepth(operand, *unit);
+      depth > 0 && operand.isConstant && isPacked(operand.storedType) &&
+      operand.flat.isStatic() && operand.flat.numDigits() == 3 &&
+      !operand.isInterleaved)
+    copies.push_back(interleaveCodes(operand, depth));
   for (auto [number, input] : llvm::enumerate(operand.prologueOperands))
     if (std::optional<Copy> copy = copyInput(input, side, isForInstruction,
                                              contraction.variant.hints)) {

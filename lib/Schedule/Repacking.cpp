@@ -71,7 +71,7 @@ void moveLast(View &view, unsigned position, const Size &extent) {
   }
   depth.erase(depth.begin() + position);
   depth.push_back(extent);
-  for (Axis &axis : view.axesAndTerms())
+  for (Axis &axis : view.allAxes())
     std::rotate(axis.coefficients.begin() + digit,
                 axis.coefficients.begin() + digit + 1, axis.coefficients.end());
 }
@@ -309,8 +309,8 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
            !isPacked(operand.storedType);
   };
   if (wanted == Repack::None || views.size() != 2 || contraction.repacked ||
-      contraction.variant.takesAnySize || contraction.sizes ||
-      contraction.grouped)
+      contraction.variant.takesAnySize || contraction.grouped ||
+      (contraction.sizes && contraction.raggedDim() != N))
     return;
   auto isWanted = [&](unsigned number) {
     return (llvm::to_underlying(wanted) >> number & 1) != 0;
@@ -321,6 +321,8 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
         copies.append(copyQuantized(contraction, side, chip));
     return;
   }
+  if (contraction.sizes)
+    return;
 
   // Each copy then has the zeros that fill k's last unit.
   if (needsWholeUnits(chip) && llvm::none_of(views, isImage)) {

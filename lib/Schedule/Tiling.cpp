@@ -66,8 +66,8 @@ Triple coveredTile(const Contraction &contraction, const Schedule &schedule,
                    const std::array<Dim, 3> &dims) {
   Shape tile = schedule.tileShape();
   tile[M] *= schedule.cluster;
-  if (contraction.isRagged())
-    tile[M] += contraction.shape()[M].staticValue();
+  if (std::optional<Dim> ragged = contraction.raggedDim())
+    tile[*ragged] += contraction.shape()[*ragged].staticValue();
   // At some sizes, a whole slice lies beyond the end of k.
   if (!contraction.shape()[K].isStatic())
     tile[K] *= schedule.split * schedule.kCluster;
@@ -212,7 +212,8 @@ static llvm::Error planMatrix(const Contraction &contraction,
       return illegal("interleaved codes need a tile that unpacks them");
     tiling.sharedBytes += schedule.stages * tiling.slotBytes(number);
   }
-  if (contraction.isRagged() && m % contraction.raggedAlignment() != 0)
+  if (std::optional<Dim> ragged = contraction.raggedDim();
+      ragged && tiling.tile[*ragged] % contraction.raggedAlignment() != 0)
     return illegal("ragged rows need a tile's m that is a multiple of 16");
   tiling.sharedBytes += tiling.reserve.sharedBytes;
   tiling.registers = tiling.reserve.registers +
@@ -228,14 +229,18 @@ static llvm::Error planMatrix(const Contraction &contraction,
   bool mayTakeTurns =
       schedule.waves[0] * schedule.waves[1] == 2 &&
       (tiling.staging[0].isUnpacked || scalesSums(contraction, *instruction));
-  if (mayTakeTurns && (schedule.loop == Loop::PingPong ||
-                       (schedule.loop == Loop::Auto && n >= 64)))
-    tiling.loop = Loop::PingPong;
   if ((schedule.loop != Loop::Auto &&
        (!mayTakeTurns || schedule.loop == Loop::Interleaved)) ||
       schedule.loads != Loads::Registers || schedule.reads != Reads::Plain)
     return illegal("wgmma takes no loop, loads or reads");
-  return planWarpRoles(contraction, schedule, chip, tiling);
+  if (llvm::Error error = planWarpRoles(contraction, schedule, chip, tiling))
+    return error;
+  // That pays where they wait for scales from global memory.
+  if (mayTakeTurns &&
+      (schedule.loop == Loop::PingPong ||
+       (schedule.loop == Loop::Auto && n >= 64 && tiling.stagedInputs.empty())))
+    tiling.loop = Loop::PingPong;
+  return llvm::Error::success();
 }
 
 static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
@@ -299,9 +304,10 @@ static llvm::Error countTiles(const Contraction &contraction,
     Shape room = contraction.staticShape();
     if (*llvm::max_element(room) > int64_t{1} << 29)
       return illegal("with sizes on the device, no size may pass 2^29");
-    if (contraction.isRagged()) {
-      int64_t overhang = tiling.tile[M] + contraction.raggedAlignment() - 2;
-      tiling.counts[M] = (room[M] + room[B] * overhang) / tiling.tile[M];
+    if (std::optional<Dim> ragged = contraction.raggedDim()) {
+      int64_t size = tiling.tile[*ragged],
+              overhang = size + contraction.raggedAlignment() - 2;
+      tiling.counts[*ragged] = (room[*ragged] + room[B] * overhang) / size;
       tiling.counts[B] = 1;
     }
   }

@@ -97,7 +97,7 @@ View Window::viewTaps(View view) const {
   unsigned from = view.firstDigit(Cols) + tapDigit;
   view.extents[Cols].erase(view.extents[Cols].begin() + tapDigit);
   view.extents[planesIn].push_back(taps);
-  for (Axis &axis : view.axesAndTerms()) {
+  for (Axis &axis : view.allAxes()) {
     Sizes &coefficients = axis.coefficients;
     Size byTap = coefficients[from];
     coefficients.erase(coefficients.begin() + from);
@@ -111,7 +111,7 @@ View Window::viewInputs(const View &pixels) const {
   View view = viewTaps(pixels);
   view.extents[planesIn].back() = planes(image);
   view.extents[Rows].back() = coveredWidth() / run;
-  for (Axis &axis : view.axesAndTerms()) {
+  for (Axis &axis : view.allAxes()) {
     Size &byRow = axis.coefficients[view.innerDigit(Rows)];
     Size byPlane = byRow / pixelStep;
     axis.coefficients[view.innerDigit(planesIn)] = shiftsRows ? 0 : byPlane;
@@ -129,7 +129,7 @@ View Window::withOverhang(View view) const {
   unsigned row = view.innerDigit(group);
   view.extents[group].back() = view.extents[group].back() / width;
   view.extents[group].push_back(coveredWidth());
-  for (Axis &axis : view.axes) {
+  for (Axis &axis : view.allAxes()) {
     Size byPixel = broadcasts ? 0 : axis.coefficients[row];
     axis.coefficients[row] = byPixel * width;
     axis.coefficients.insert(axis.coefficients.begin() + row + 1, byPixel);

@@ -80,7 +80,9 @@ def Gemcut_ViewAttr : AttrDef<Gemcut_Dialect, "View"> {
 
     The results listed behind `terms` are no coordinates. Where one is out of
     bounds, the element is a zero that only fills up a tile: the contraction has no
-    term there, even if the other operand is infinite or NaN.
+    term there, even if the other operand is infinite or NaN. Nor are those behind
+    `repeats`, which promise that the element is the same for all their values
+    within bounds.
 
     Any number may have symbols, as in `#gemcut.sizes`. Those of the map are its
     symbols `c0`, `c1` and so on, whose values follow `where`.
@@ -164,7 +166,9 @@ def Gemcut_Limits : I32BitEnumAttr<"Limits", "sizes that are read on the device"
     I32BitEnumAttrCaseNone<"None", "none">,
     I32BitEnumAttrCaseBit<"M", 0, "m">, I32BitEnumAttrCaseBit<"N", 1, "n">,
     I32BitEnumAttrCaseBit<"K", 2, "k">,
-    I32BitEnumAttrCaseBit<"Ragged", 3, "ragged">]> {
+    I32BitEnumAttrCaseBit<"Ragged", 3, "ragged">,
+    // For a ragged GEMM that has been transposed.
+    I32BitEnumAttrCaseBit<"RaggedN", 4, "ragged_n">]> {
   let cppNamespace = "::gemcut::ir";
 }
 def Gemcut_LimitsOrNone

@@ -153,11 +153,11 @@ def Tile_ShareOp : Tile_Op<"share", [Pure]> {
 }
 
 def Tile_UnpackOp : Tile_Op<"unpack", [Pure]> {
-  let summary = "Reads integers of four bits from shared memory, as floats";
+  let summary = "Reads codes of four or eight bits from shared memory, as 16-bit floats";
   let description = [{
     Each thread takes what it needs of wgmma's left operand, so that the wide
-    elements exist only in registers. The op says whether the codes are
-    `unsigned`, whatever their type. Codes that are `interleaved`, as in
+    elements exist only in registers. The op says whether integers are
+    `unsigned`, whatever their type. Those of four bits that are `interleaved`, as in
     `gemcut.prologue`, take a quarter of the loads and two thirds of the arithmetic.
 
     ```mlir

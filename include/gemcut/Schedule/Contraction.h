@@ -48,6 +48,8 @@ struct Operand {
   bool isFullSize() const {
     return !flat.broadcasts(ir::Rows) && !flat.broadcasts(ir::Cols);
   }
+  /// Whether it has so few distinct rows that a compute unit's cache keeps them.
+  bool repeatsRows() const { return !flat.repeats.empty(); }
   /// Whether a row shares most of its sectors with the next.
   bool rowsOverlap() const {
     return flat.innerDistance(ir::Cols) == 1 &&
@@ -100,8 +102,8 @@ struct MatrixOperand : Operand {
   /// Where the prologue only widens codes of up to 8 bits to f32 and scales
   /// them: a power of two of elements along k that share each scale. Else zero.
   int64_t scaledRun() const;
-  /// Where the prologue has no other use for integers of four bits than to make
-  /// floats of them: those. Else null.
+  /// Where the prologue has no other use for integers of up to 8 bits, or for
+  /// fp8, than to make wider floats of them: those. Else null.
   mlir::Value codeAsFloat() const;
   /// Whether the prologue gives zero where the views give zeros.
   bool keepsZero() const;
@@ -148,8 +150,9 @@ struct Contraction {
   bool isAtHints = false;
 
   const Output &output() const { return outputs.front(); }
-  bool isRagged() const { return limits == ir::Limits::Ragged; }
-  /// A ragged group's first tile starts at a multiple of this many rows.
+  std::optional<ir::Dim> raggedDim() const { return ir::raggedDimOf(limits); }
+  bool isRagged() const { return raggedDim().has_value(); }
+  /// A ragged group's first tile starts at a multiple of this.
   int64_t raggedAlignment() const;
   /// The contraction that writes this one's partial sums, slice by slice.
   Contraction partialSums(int64_t count) const;
@@ -168,6 +171,9 @@ struct Contraction {
   /// neighbouring elements of the largest operand.
   std::array<ir::Dim, 4> contiguityOrder() const;
 };
+
+/// The Operand::limited of an output.
+std::array<bool, 3> limitedGroupsOf(ir::Limits limits);
 
 /// The dimension behind each group of the operand on `side` 0 or 1, and of the
 /// output.

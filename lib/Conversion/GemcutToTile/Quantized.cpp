@@ -14,6 +14,57 @@ using namespace gemcut::ir;
 
 namespace gemcut::tile {
 
+static bool isSigned(const schedule::MatrixOperand &codes) {
+  return !isa<arith::ExtUIOp, arith::UIToFPOp>(
+      *codes.prologue->getArgument(0).user_begin());
+}
+
+/// `wide` in the type of the unpacked `code`, if that is known to be exact.
+/// Integers of eight bits and one signedness differ by less than 256.
+static Value exactHalfOf(ImplicitLocOpBuilder &builder, Value wide, Value code,
+                         std::optional<bool> isSignedInteger) {
+  if (auto widening = wide.getDefiningOp<arith::ExtFOp>())
+    wide = widening.getIn();
+  if (wide.getType() == code.getType())
+    return wide;
+  auto difference = wide.getDefiningOp<arith::SubFOp>();
+  if (!difference || !isSignedInteger ||
+      exactHalfOf(builder, difference.getLhs(), code, std::nullopt) != code)
+    return {};
+  Operation *zero = difference.getRhs().getDefiningOp();
+  if (!(*isSignedInteger ? isa_and_present<arith::SIToFPOp>(zero)
+                         : isa_and_present<arith::UIToFPOp>(zero)) ||
+      zero->getOperand(0).getType().getIntOrFloatBitWidth() > 8)
+    return {};
+  return arith::SubFOp::create(
+      builder, code,
+      convertScalar(builder, difference.getRhs(), code.getType()));
+}
+
+/// Rounds a dequantised `code` to its type. An instruction takes two halves at
+/// once, so they stay halves as far as the result is the same.
+static Value roundToHalf(ImplicitLocOpBuilder &builder, Value result, Value code,
+                         std::optional<bool> isSignedInteger) {
+  Type half = code.getType();
+  auto rounding = result.getDefiningOp<arith::TruncFOp>();
+  if (!rounding || result.getType() != half ||
+      !rounding.getIn().getType().isF32())
+    return convertScalar(builder, result, half);
+  auto product = rounding.getIn().getDefiningOp<arith::MulFOp>();
+  Value left = exactHalfOf(builder, product ? product.getLhs() : rounding.getIn(),
+                           code, isSignedInteger);
+  if (!left || !product)
+    return left ? left : result;
+  // A code has at most eight digits, so its product with a half is exact in f32.
+  if (Value right = exactHalfOf(builder, product.getRhs(), code, std::nullopt);
+      right && isSignedInteger &&
+      (left == code || product.getLhs().getDefiningOp<arith::SubFOp>()))
+    return arith::MulFOp::create(builder, left, right);
+  Value wide = convertScalar(builder, left, builder.getF32Type());
+  return convertScalar(
+      builder, arith::MulFOp::create(builder, wide, product.getRhs()), half);
+}
+
 Value ProgramBuilder::loadForStep(const Member &member, unsigned side,
                                   unsigned number, Origin at) {
   const schedule::Operand &input =
@@ -24,7 +75,7 @@ Value ProgramBuilder::loadForStep(const Member &member, unsigned side,
     shape[Rows] /= member.tiling.columnParts;
   // Ragged tiles start anywhere.
   if (input.flat.repeatsAlong(Rows) % shape[Rows] == 0 &&
-      !member.contraction.isRagged())
+      member.contraction.raggedDim() != (side == 0 ? M : N))
     shape[Rows] = 1;
   if (side == 1) {
     std::swap(at[Rows], at[Cols]);
@@ -68,13 +119,12 @@ ProgramBuilder::Operand ProgramBuilder::receive(const Member &member,
 
   const schedule::MatrixOperand &operand = member.contraction.operands[0];
   const target::MatrixInstruction &instruction = *member.tiling.instruction;
-  Operation *widening = *operand.prologue->getArgument(0).user_begin();
   left.tile = UnpackOp::create(
       builder,
       RegistersType::get(
           shapeOf(left.tile.getType()),
           getElementType(builder.getContext(), instruction.type())),
-      left.tile, isa<arith::ExtUIOp, arith::UIToFPOp>(widening),
+      left.tile, !isSigned(operand),
       operand.isInterleaved);
   if (scalesSums(operand, instruction))
     return left;
@@ -97,9 +147,11 @@ Value ProgramBuilder::dequantize(const Member &member, Value codes,
     for (Operation &step : operand.prologue->without_terminator())
       if (llvm::all_of(step.getOperands(), isKnown))
         builder.clone(step, scalars);
-    return {convertScalar(
-        builder, scalars.lookup(operand.prologue->back().getOperand(0)),
-        elements[0].getType())};
+    Value result = scalars.lookup(operand.prologue->back().getOperand(0));
+    return {roundToHalf(builder, result, elements[0],
+                        isInteger(operand.storedType)
+                            ? std::optional(isSigned(operand))
+                            : std::nullopt)};
   })[0];
 }
 

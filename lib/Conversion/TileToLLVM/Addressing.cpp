@@ -130,6 +130,20 @@ Position GlobalTensor::place(Group group, ArrayRef<Index> digits) const {
   for (const Axis &axis : checkedAxes)
     position.coordinates.push_back(
         partOfCoordinate(e, view, axis, group, sized));
+  // Rows that repeat are all read from the first of them.
+  for (const Axis &axis : view.repeats) {
+    auto digit = static_cast<unsigned>(llvm::find(axis.coefficients, 1) -
+                                       axis.coefficients.begin());
+    if (group != Rows || !llvm::is_contained(view.digitsOf(Rows), digit) ||
+        llvm::count(axis.coefficients, 0) + 1 != view.numDigits())
+      continue;
+    Index at =
+        sized[digit - view.firstDigit(Rows)] + e.size(axis.offset, memory.wide);
+    position.offset =
+        position.offset -
+        e.choose(e.within(at, e.size(axis.size, memory.wide)), at, 0) *
+            bytes(view.strideOf(digit));
+  }
   return position;
 }
 

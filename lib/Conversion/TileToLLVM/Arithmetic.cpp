@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -133,6 +134,55 @@ static Value roundInPairs(Emitter &e, Machine &machine, Value singles,
   return e.join(words, withElement(singles.getType(), half));
 }
 
+namespace {
+/// An f32 that is rounded, held between two integers and made a narrow one.
+struct Quantization {
+  static std::optional<Quantization> of(Operation &step);
+
+  Value real;
+  arith::MaxNumFOp floor;
+  arith::MinNumFOp ceiling;
+};
+} // namespace
+
+std::optional<Quantization> Quantization::of(Operation &step) {
+  if (!isa<arith::FPToSIOp, arith::FPToUIOp>(step) ||
+      !step.getOperand(0).getType().isF32() ||
+      step.getResult(0).getType().getIntOrFloatBitWidth() > 16)
+    return std::nullopt;
+  auto ceiling = step.getOperand(0).getDefiningOp<arith::MinNumFOp>();
+  auto floor =
+      ceiling ? ceiling.getLhs().getDefiningOp<arith::MaxNumFOp>() : nullptr;
+  auto rounding =
+      floor ? floor.getLhs().getDefiningOp<math::RoundEvenOp>() : nullptr;
+  auto isSmallInteger = [](Value bound) {
+    APFloat number(0.0F);
+    return matchPattern(bound, m_ConstantFloat(&number)) &&
+           number.isInteger() && std::abs(number.convertToFloat()) < 0x1p16F;
+  };
+  if (!rounding || !isSmallInteger(floor.getRhs()) ||
+      !isSmallInteger(ceiling.getRhs()))
+    return std::nullopt;
+  return Quantization{rounding.getOperand(), floor, ceiling};
+}
+
+/// Rounding and converting each run at an eighth of the rate of an addition on
+/// Hopper. Adding a float whose last place is one does both.
+Value Arithmetic::quantize(Operation &step, const IRMapping &values) {
+  std::optional<Quantization> found = Quantization::of(step);
+  if (!found)
+    return {};
+  Value real = values.lookup(found->real);
+  for (Operation *bound : {&*found->floor, &*found->ceiling})
+    real = applyToVectors(*bound, {real, values.lookup(bound->getOperand(1))});
+  Value whole = arith::AddFOp::create(
+      e, real,
+      e.spread(createReal(e, e.getF32Type(), 0x1.8p23), real.getType()));
+  return arith::TruncIOp::create(
+      e, withElement(real.getType(), step.getResult(0).getType()),
+      e.bitcast(whole, withElement(real.getType(), e.getI32Type())));
+}
+
 Value Arithmetic::apply(Operation &step, const IRMapping &values) {
   Values operands = llvm::map_to_vector(
       step.getOperands(), [&](Value value) { return values.lookup(value); });
@@ -172,6 +222,8 @@ Value Arithmetic::apply(Operation &step, const IRMapping &values) {
   if (isRoundTrip(step) && isVector(operands[0]) && length % 2 == 0)
     if (Value rounded = roundInPairs(e, machine, operands[0], type))
       return rounded;
+  if (Value code = quantize(step, values))
+    return code;
   if (isa<math::Exp2Op>(step) && mayApproximate(step))
     return eachElement(operands[0], &Machine::approximateExp2);
   if (isa<arith::DivFOp>(step) && mayApproximate(step))

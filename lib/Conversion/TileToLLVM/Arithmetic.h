@@ -22,6 +22,8 @@ public:
   Value toVector(Value value);
 
 private:
+  /// Null unless `step` ends a saturating conversion to a narrow integer.
+  Value quantize(mlir::Operation &step, const mlir::IRMapping &values);
   Value apply(mlir::Operation &step, const mlir::IRMapping &values);
   Value applyToVectors(mlir::Operation &step, Values operands);
   Value decode(Value codes, Type type);

@@ -22,16 +22,17 @@ void Grid::readLimits() {
       limits[dim] = readSize(dim - M, (*op.getRoom())[dim]);
 }
 
-/// Finds the group that has the tile `number`, counted down all the rows.
-void Grid::placeRagged(Work &work, const Index &number) {
+/// Finds the group that has the tile, whose number counts through all of them.
+void Grid::placeRagged(Work &work, Dim dim) {
   ArrayRef<int64_t> room = *op.getRoom();
-  int64_t height = shape[M];
+  int64_t height = shape[dim];
+  Index number = work.origin[dim] / height;
   int64_t alignment = op.getAligned();
   // The rows and the tiles so far; then the group, the first row and the range
   // of the tile, which stays empty if no group has it.
   auto visit = [&](const Index &group, ValueRange state) -> Values {
     Index low = e.index(state[0]), before = e.index(state[1]);
-    Index rows = readSize(group, Index(room[M]) - low);
+    Index rows = readSize(group, Index(room[dim]) - low);
     Index first = low - low % alignment, high = low + rows;
     Index tiles =
         e.choose(e.equal(rows, 0), 0, (high - first + (height - 1)) / height);
@@ -52,15 +53,15 @@ void Grid::placeRagged(Work &work, const Index &number) {
       state = visit(group, state);
 
   work.origin[B] = e.index(state[2]);
-  work.origin[M] = e.index(state[3]);
-  work.firstRow = e.index(state[4]);
-  work.ends[M] = e.index(state[5]);
+  work.origin[dim] = e.index(state[3]);
+  work.starts[dim] = e.index(state[4]);
+  work.ends[dim] = e.index(state[5]);
 }
 
 Value Grid::applyLimits(Work &work) {
   work.ends = limits;
-  if (op.getLimits() == Limits::Ragged)
-    placeRagged(work, work.origin[M] / shape[M]);
+  if (std::optional<Dim> ragged = raggedDimOf(op.getLimits()))
+    placeRagged(work, *ragged);
   if (int64_t depth = shape[K]; limits[K])
     work.steps = e.greatest((*limits[K] + (depth - 1)) / depth, 1);
   Value isNeeded;

@@ -18,8 +18,9 @@ struct Work {
   std::array<Index, 4> origin;
   /// Along k.
   Index steps;
-  /// Where sizes on the device start the output's rows, and end each dimension.
-  Index firstRow;
+  /// Where sizes on the device start the output along each dimension, and end
+  /// it.
+  std::array<Index, 4> starts;
   std::array<std::optional<Index>, 4> ends;
   /// Where a reduce_k adds through a buffer: which of the tile's parts this is,
   /// in the order of k, and where the first lies among those of all tiles.
@@ -63,7 +64,7 @@ private:
   // DeviceSizes.cpp
   Index readSize(const Index &entry, const Index &most);
   void readLimits();
-  void placeRagged(Work &work, const Index &number);
+  void placeRagged(Work &work, ir::Dim dim);
   /// Returns whether anything is left of the tile.
   Value applyLimits(Work &work);
 

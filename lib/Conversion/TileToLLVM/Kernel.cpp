@@ -155,9 +155,9 @@ GlobalTensor Kernel::output(const schedule::Operand &operand,
                             const Triple &covers) const {
   GlobalTensor result = tensor(operand, covers);
   if (const std::optional<Index> &end = work->ends[M])
-    result.limit(Rows, work->firstRow, *end);
+    result.limit(Rows, work->starts[M], *end);
   if (const std::optional<Index> &end = work->ends[N])
-    result.limit(Cols, 0, *end);
+    result.limit(Cols, work->starts[N], *end);
   return result;
 }
 

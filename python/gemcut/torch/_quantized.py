@@ -1,11 +1,13 @@
 """A linear layer with weights of four bits, read from checkpoints' own formats."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from .._errors import BadInput
-from .._plan import compile_once, device_target
+from .._plan import Plan, PreparedPlan, compile_once, device_target
 from .._types import alignment_of
 
 _TYPES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32"}
@@ -52,6 +54,19 @@ def _order_by_group(groups: torch.Tensor, size: int) -> torch.Tensor | None:
     return None if torch.equal(order, inputs) else order
 
 
+@dataclass(frozen=True)
+class _Packed:
+    problem: str
+    weights: list[tuple[torch.Tensor, int]]
+    plan: PreparedPlan
+
+    def is_of(self, weights: list[tuple[torch.Tensor, int]]) -> bool:
+        return all(
+            then is now and changes == more
+            for (then, changes), (now, more) in zip(self.weights, weights, strict=True)
+        )
+
+
 class QuantizedLinear(torch.nn.Module):
     """x @ weight.T + bias, where a weight is (code - zero) * scale. It has no gradient.
 
@@ -68,6 +83,7 @@ class QuantizedLinear(torch.nn.Module):
     zeros: torch.Tensor | None
     order: torch.Tensor | None
     bias: torch.Tensor | None
+    _packed: _Packed | None = None
 
     def __init__(
         self,
@@ -173,15 +189,40 @@ class QuantizedLinear(torch.nn.Module):
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.out_features}, group_size={self.group_size}"
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def prepare(self, x: torch.Tensor) -> None:
+        """Packs a second copy of the weights, for inputs with the rows and type of x.
+
+        It replaces the last such copy, and is dropped if the weights move or change.
+        """
+        problem, tensors = self._describe(x)
+        plan = compile_once(f"{problem} --constant-b", device_target(tensors["d"]))
+        constants = {
+            b.name: tensors[b.name] for b in plan.buffers if b.role == "constant"
+        }
+        self._packed = _Packed(problem, self._weights(), plan.prepare(**constants))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**self.__dict__, "_packed": None}
+
+    def _weights(self) -> list[tuple[torch.Tensor, int]]:
+        """Each with the count of its changes, which inference mode does not keep."""
+        return [
+            (each, 0 if each.is_inference() else each._version)
+            for each in (self.codes, self.scale_bits, self.zeros)
+            if each is not None
+        ]
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        self._packed = None
+        super()._load_from_state_dict(*args, **kwargs)
+
+    def _describe(self, x: torch.Tensor) -> tuple[str, dict[str, torch.Tensor]]:
+        """The problem, and a tensor for each of its buffers."""
         if x.shape[-1:] != (self.in_features,) or x.dtype not in _TYPES:
             raise BadInput(
                 f"x must be [..., {self.in_features}] of f16, bf16 or f32, not "
                 f"{tuple(x.shape)} of {x.dtype}"
             )
-        if x.requires_grad and torch.is_grad_enabled():
-            raise BadInput("QuantizedLinear has no gradient; use torch.no_grad()")
         rows = x.detach().reshape(-1, self.in_features)
         rows = rows if self.order is None else rows[:, self.order]
         tensors = {
@@ -205,6 +246,19 @@ class QuantizedLinear(torch.nn.Module):
             problem += f" --bias-type {_TYPES[self.bias.dtype]}" if is_half else ""
             tensors["bias"] = self.bias if is_half else self.bias.float()
         problem += f" --align {alignment_of(t.data_ptr() for t in tensors.values())}"
-        plan = compile_once(problem, device_target(tensors["d"]))
+        return problem, tensors
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if x.requires_grad and torch.is_grad_enabled():
+            raise BadInput("QuantizedLinear has no gradient; use torch.no_grad()")
+        problem, tensors = self._describe(x)
+        if self._packed and not self._packed.is_of(self._weights()):
+            self._packed = None
+        plan: Plan | PreparedPlan
+        if self._packed and self._packed.problem == problem:
+            plan = self._packed.plan
+        else:
+            plan = compile_once(problem, device_target(tensors["d"]))
         plan(*(tensors[buffer.name] for buffer in plan.buffers))
         return tensors["d"].reshape(*x.shape[:-1], self.out_features)

@@ -51,6 +51,8 @@ void printSizes(mlir::AsmPrinter &printer, llvm::ArrayRef<Size> sizes);
 
 /// Whether `limits` bound `dim` by an entry of the sizes.
 bool limitsSize(Limits limits, Dim dim);
+/// The dimension that ragged groups share out, if there are any.
+std::optional<Dim> raggedDimOf(Limits limits);
 /// Why `sizes`, which may be null, do not suit `limits`, if they do not.
 std::optional<std::string> findLimitsFault(Limits limits, mlir::Value sizes,
                                            const Size &batches);

@@ -73,6 +73,10 @@ struct View {
   /// bounds of these axes the element is such a zero, and the sum has no term:
   /// an infinity or NaN of the other operand does not count there.
   llvm::SmallVector<Axis, 0> terms;
+  /// A promise, which any pass may forget: while one of these is within its
+  /// bounds, its value makes no difference to the element. A kernel then reads
+  /// fewer cache lines.
+  llvm::SmallVector<Axis, 0> repeats;
 
   bool operator==(const View &) const = default;
 
@@ -80,7 +84,8 @@ struct View {
   static View packed(const std::array<Sizes, 3> &extents);
 
   /// Whatever has a coefficient for each digit.
-  auto axesAndTerms() { return llvm::concat<Axis>(axes, terms); }
+  auto allAxes() { return llvm::concat<Axis>(axes, terms, repeats); }
+  auto allAxes() const { return llvm::concat<const Axis>(axes, terms, repeats); }
   bool isStatic() const;
   /// The static view in which each symbol has the given value.
   View withSymbols(llvm::function_ref<int64_t(const Formula &)> valueOf) const;
@@ -135,7 +140,7 @@ struct View {
   /// For a flattened view: how many neighbours along `group` are known to be
   /// one element.
   int64_t repeatsAlong(Group group) const;
-  /// For a flattened view of a plain batch of matrices, whose contiguous runs
+  /// For a flattened view of a batch of matrices, whose contiguous runs
   /// are whole packs of `pack` elements: the view of their `packBytes` bytes.
   std::optional<View> inPacks(int64_t pack, int64_t packBytes) const;
 

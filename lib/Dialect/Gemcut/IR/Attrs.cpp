@@ -47,7 +47,7 @@ struct WrittenView {
 
   AffineMap map;
   SmallVector<SizeSum> symbols;
-  Sizes bounds, strides, terms;
+  Sizes bounds, strides, terms, repeats;
 };
 
 WrittenView::WrittenView(const View &view, MLIRContext *context) {
@@ -58,8 +58,10 @@ WrittenView::WrittenView(const View &view, MLIRContext *context) {
     return getAffineSymbolExpr(symbols.size() - 1, context);
   };
   SmallVector<AffineExpr> results;
-  for (const Axis &axis : llvm::concat<const Axis>(view.axes, view.terms)) {
-    if (results.size() >= view.axes.size())
+  for (const Axis &axis : view.allAxes()) {
+    if (results.size() >= view.axes.size() + view.terms.size())
+      repeats.push_back(std::ssize(results));
+    else if (results.size() >= view.axes.size())
       terms.push_back(std::ssize(results));
     AffineExpr sum = expressionOf(0);
     for (auto [digit, coefficient] : llvm::enumerate(axis.coefficients))
@@ -80,16 +82,23 @@ void WrittenView::addAxesTo(View &view) const {
     throwBadInput("each result of the map needs one bound and one stride");
   for (auto [number, result, bound, stride] :
        llvm::enumerate(map.getResults(), bounds, strides)) {
-    bool isTerm = llvm::is_contained(terms, static_cast<int64_t>(number));
+    auto isIn = [&](const Sizes &list) {
+      return stride == 0 &&
+             llvm::is_contained(list, static_cast<int64_t>(number));
+    };
     Axis axis{Sizes(view.numDigits()), 0, bound, stride};
     addLinear(result, 1, symbols, axis);
-    if (isTerm && stride == 0)
+    if (isIn(terms))
       view.terms.push_back(axis);
+    else if (isIn(repeats))
+      view.repeats.push_back(axis);
     else
       view.axes.push_back(axis);
   }
   if (view.terms.size() != terms.size())
     throwBadInput("terms must list results of the map whose stride is 0");
+  if (view.repeats.size() != repeats.size())
+    throwBadInput("repeats must list other results whose stride is 0");
   if (std::optional<std::string> fault = view.findFault())
     throwBadInput(*fault);
 }
@@ -120,7 +129,9 @@ Attribute ViewAttr::parse(AsmParser &parser, Type) {
       field("strides") || parseSizes(parser, written.strides) ||
       (succeeded(parser.parseOptionalPlus()) && parseSum(parser, view.base)) ||
       (has("open") && parseSizes(parser, open)) ||
-      (has("terms") && parseSizes(parser, written.terms)) || field("align") ||
+      (has("terms") && parseSizes(parser, written.terms)) ||
+      (has("repeats") && parseSizes(parser, written.repeats)) ||
+      field("align") ||
       parser.parseInteger(view.alignment) || parser.parseGreater())
     return {};
   try {
@@ -157,6 +168,8 @@ void ViewAttr::print(AsmPrinter &printer) const {
     printSum(printer << " + ", view.base);
   if (!written.terms.empty())
     printSizes(printer << " terms ", written.terms);
+  if (!written.repeats.empty())
+    printSizes(printer << " repeats ", written.repeats);
   printer << ", align " << view.alignment << '>';
 }
 

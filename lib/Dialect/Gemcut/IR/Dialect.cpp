@@ -136,14 +136,20 @@ bool limitsSize(Limits limits, Dim dim) {
   return bitEnumContainsAny(limits, bits[dim]);
 }
 
+std::optional<Dim> raggedDimOf(Limits limits) {
+  if (limits != Limits::Ragged && limits != Limits::RaggedN)
+    return std::nullopt;
+  return limits == Limits::Ragged ? M : N;
+}
+
 std::optional<std::string> findLimitsFault(Limits limits, Value sizes,
                                            const Size &batches) {
   if (bool(sizes) != (limits != Limits::None))
     return "sizes and limits must come together";
   if (!sizes)
     return std::nullopt;
-  bool ragged = bitEnumContainsAny(limits, Limits::Ragged);
-  if (ragged && limits != Limits::Ragged)
+  bool ragged = bitEnumContainsAny(limits, Limits::Ragged | Limits::RaggedN);
+  if (ragged && !raggedDimOf(limits))
     return "ragged rows take no other limits";
   auto type = cast<ShapedType>(sizes.getType());
   auto tensor = dyn_cast<RankedTensorType>(type);

@@ -62,6 +62,7 @@ static void checkLimits(GemmOp op, const Matrix &a, const Matrix &b) {
   if (std::optional<std::string> fault =
           findLimitsFault(limits, op.getSizes(), b.batch))
     require(false, *fault);
+  require(limits != Limits::RaggedN, "only the rows of a GEMM can be ragged");
   if (limits == Limits::Ragged) {
     require(b.batch > 0, "a ragged GEMM needs at least one matrix in b");
     requireInRange("the number of ragged batches", b.batch, 1,

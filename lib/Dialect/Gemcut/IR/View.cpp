@@ -51,7 +51,7 @@ View View::withSymbols(function_ref<int64_t(const Formula &)> valueOf) const {
   fixSum(view.base);
   for (Sizes &group : view.extents)
     llvm::for_each(group, fix);
-  for (Axis &axis : view.axesAndTerms()) {
+  for (Axis &axis : view.allAxes()) {
     llvm::for_each(axis.coefficients, fix);
     fixSum(axis.offset);
     fix(axis.size);
@@ -133,7 +133,7 @@ SizeSum View::span() const {
 
 static void eraseDigit(View &view, Group group, unsigned position) {
   unsigned digit = view.firstDigit(group) + position;
-  for (Axis &axis : view.axesAndTerms())
+  for (Axis &axis : view.allAxes())
     axis.coefficients.erase(axis.coefficients.begin() + digit);
   view.extents[group].erase(view.extents[group].begin() + position);
 }
@@ -148,7 +148,7 @@ View View::withMergedDigits(Group group) const {
              axis.coefficients[digit] * sizes[inner];
     };
     if (sizes[inner - 1] == 1 ||
-        llvm::all_of(view.axesAndTerms(), continuesInner)) {
+        llvm::all_of(view.allAxes(), continuesInner)) {
       sizes[inner] *= sizes[inner - 1];
       eraseDigit(view, group, inner - 1);
     } else if (sizes[inner] == 1) {
@@ -160,7 +160,7 @@ View View::withMergedDigits(Group group) const {
 
 View View::flattened() const {
   // Masks, and last an axis whose coordinate is the offset.
-  View view{extents, {}, originOffset(), alignment};
+  View view{extents, {}, originOffset(), alignment, {}, repeats};
   for (const Axis &axis : axes)
     if (needsCheck(axis))
       view.axes.push_back(axis.asMask());
@@ -174,7 +174,7 @@ View View::flattened() const {
       continue;
     if (!view.extents[group].empty())
       eraseDigit(view, group, 0);
-    for (Axis &axis : view.axes)
+    for (Axis &axis : view.allAxes())
       axis.coefficients.insert(
           axis.coefficients.begin() + view.firstDigit(group), 0);
     view.extents[group] = {1};
@@ -213,7 +213,7 @@ View View::covering(const Triple &tile) const {
 View View::transposed() const {
   View view = *this;
   std::swap(view.extents[Rows], view.extents[Cols]);
-  for (Axis &axis : view.axesAndTerms())
+  for (Axis &axis : view.allAxes())
     std::rotate(axis.coefficients.begin() + firstDigit(Rows),
                 axis.coefficients.begin() + firstDigit(Cols),
                 axis.coefficients.end());
@@ -223,7 +223,7 @@ View View::transposed() const {
 View View::repeated(const Size &columns) const {
   View view = *this;
   view.extents[Cols].push_back(columns);
-  for (Axis &axis : view.axesAndTerms())
+  for (Axis &axis : view.allAxes())
     axis.coefficients.emplace_back(0);
   return view;
 }
@@ -277,17 +277,20 @@ int64_t View::repeatsAlong(Group group) const {
 }
 
 std::optional<View> View::inPacks(int64_t pack, int64_t packBytes) const {
-  if (numDigits() != 3 || axes.size() != 3)
+  // Only the columns may come in blocks.
+  if (firstDigit(Cols) != 2 || numDigits() > 4 || axes.size() != numDigits())
     return std::nullopt;
   View view = *this;
-  Group contiguous = strideOf(Cols) == 1 ? Cols : Rows;
-  SmallVector<Size *> counts = {view.extents[contiguous].data(),
+  unsigned last = innerDigit(Cols);
+  Group along = strideOf(last) == 1 ? Cols : Rows;
+  unsigned contiguous = innerDigit(along);
+  SmallVector<Size *> counts = {&view.extents[along].back(),
                                 &view.axes[contiguous].size};
-  for (Group group : allGroups) {
-    if (strideOf(group).mayBeNegative())
+  for (unsigned digit : llvm::seq(numDigits())) {
+    if (strideOf(digit).mayBeNegative())
       return std::nullopt;
-    if (group != contiguous)
-      counts.push_back(&view.axes[group].stride);
+    if (digit != contiguous)
+      counts.push_back(&view.axes[digit].stride);
   }
   for (Size *count : counts) {
     if (!count->isMultipleOf(pack))
@@ -323,7 +326,7 @@ std::optional<std::string> View::findFault() const {
     elements *= std::max(1.0, leastMagnitudeOf(extent(digit)));
   }
   double reach = leastMagnitudeOf(base);
-  for (const Axis &axis : llvm::concat<const Axis>(axes, terms)) {
+  for (const Axis &axis : allAxes()) {
     if (axis.size.mayBeNegative() || axis.stride.mayBeNegative())
       return "bounds and strides must not be negative";
     if (!hasKnownSigns(axis))

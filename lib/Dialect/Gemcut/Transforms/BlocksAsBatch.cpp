@@ -11,7 +11,7 @@ enum class End : uint8_t { Outer, Inner };
 void appendToBatch(View &view, int64_t count,
                    function_ref<Size(Axis &)> coefficientOf) {
   unsigned place = view.firstDigit(Rows);
-  for (Axis &axis : view.axesAndTerms()) {
+  for (Axis &axis : view.allAxes()) {
     Size coefficient = coefficientOf(axis);
     axis.coefficients.insert(axis.coefficients.begin() + place, coefficient);
   }

@@ -16,22 +16,32 @@ namespace {
 using ir::ContractOp;
 
 LogicalResult putCodesLeft(ContractOp op, const target::Chip &chip) {
-  // Limits and reductions name m and n.
-  if (op.getInputs().size() != 2 || op.getScheduleAttr() || op.getSizes() ||
+  // Reductions and other limits name m and n.
+  if (op.getInputs().size() != 2 || op.getScheduleAttr() ||
+      (op.getSizes() && op.getLimits() != ir::Limits::Ragged) ||
       op.getFoldsAttr() || op.getPaired() || ir::firstOf(op) ||
-      op.getGrouped() || !op.getInputs()[1].getDefiningOp<ir::PrologueOp>() ||
+      op.getGrouped() || op.getDisjoint() || ir::phasesFrom(op).size() > 1 ||
+      !op.getInputs()[1].getDefiningOp<ir::PrologueOp>() ||
       ir::isEmpty(op))
     return success();
   const schedule::Contraction contraction(op);
   const target::MatrixInstruction *unit =
       schedule::chooseInstruction(contraction, chip);
-  if (unit && contraction.rowReductions == 0 &&
-      schedule::unpackedDepth(contraction.operands[1], *unit) >
-          schedule::unpackedDepth(contraction.operands[0], *unit)) {
-    ir::ContractionParts parts(op);
-    views::transpose(parts);
-    parts.replace(op);
-  }
+  if (!unit || contraction.rowReductions > 0)
+    return success();
+  // Of two that could be unpacked, the one with more rows has more to gain.
+  auto gainOf = [&](const schedule::MatrixOperand &operand) {
+    return schedule::unpackedDepth(operand, *unit) > 0
+               ? operand.sizes[ir::Rows].evaluate(contraction.variant.hints)
+               : 0;
+  };
+  if (gainOf(contraction.operands[1]) <= gainOf(contraction.operands[0]))
+    return success();
+  ir::ContractionParts parts(op);
+  views::transpose(parts);
+  if (parts.sizes)
+    parts.limits = ir::Limits::RaggedN;
+  parts.replace(op);
   return success();
 }
 

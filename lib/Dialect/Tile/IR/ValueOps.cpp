@@ -146,9 +146,14 @@ LogicalResult UnpackOp::verify() {
   SharedType codes = getSource().getType();
   if (codes.getShape() != getType().getShape() || codes.getBatch() != 1)
     return emitOpError("must keep the shape, of one matrix");
-  if (!codes.getElementType().isInteger(4) ||
+  Type code = codes.getElementType();
+  if (!(code.isInteger(4) || code.isInteger(8) ||
+        isa<Float8E4M3FNType, Float8E5M2Type>(code)) ||
       !isa<Float16Type, BFloat16Type>(getType().getElementType()))
-    return emitOpError("turns integers of four bits into f16 or bf16");
+    return emitOpError("turns integers of four or eight bits, e4m3 or e5m2 "
+                       "into f16 or bf16");
+  if (getInterleaved() && !code.isInteger(4))
+    return emitOpError("can only have integers of four bits interleaved");
   return success();
 }
 

@@ -57,8 +57,7 @@ SmallVector<schedule::Output, 1> outputsOf(StoreOp op) {
   for (auto [target, view] :
        llvm::zip(op.getTargets(), viewsIn(op.getViews()))) {
     schedule::Output &output = outputs.emplace_back(view, target);
-    output.limited = {false, limits == Limits::Ragged || limitsSize(limits, M),
-                      limitsSize(limits, N)};
+    output.limited = schedule::limitedGroupsOf(limits);
     setReach(op, output);
   }
   if (ArrayAttr reductions = op.getFoldsAttr())
@@ -127,7 +126,8 @@ static MaybeRange rangeOfArgument(GridOp grid, unsigned number) {
   Size steps = grid.countSteps();
   int64_t parts = grid.getSlices() * grid.getKCluster();
   bool isWhole = parts == 1 && !grid.getStreamK();
-  if (grid.getLimits() == Limits::Ragged && number <= Rows)
+  if (std::optional<Dim> ragged = raggedDimOf(grid.getLimits());
+      ragged && (number == B || number == *ragged))
     return std::nullopt;
   if (number < 3)
     return multiplesOf(grid.getShape()[number],

@@ -113,10 +113,14 @@ void planProducerCopy(Staging &staging, const MatrixOperand &operand,
 
 int64_t unpackedDepth(const MatrixOperand &operand,
                       const target::MatrixInstruction &instruction) {
-  constexpr int64_t shortest = 64, longest = 256;
+  constexpr int64_t shortest = 64;
+  int64_t longest = isPacked(operand.storedType) ? 256 : 128;
   if (!instruction.readsSharedMemory() || bitsOf(instruction.type()) != 16 ||
       !operand.codeAsFloat() || operand.contiguous != Cols ||
-      !operand.view.terms.empty() || !operand.sizes[Cols].isStatic())
+      (isFp8(operand.storedType) && operand.storedType != ElementType::E4M3 &&
+       operand.storedType != ElementType::E5M2) ||
+      !operand.view.terms.empty() || masksOf(operand) > 0 ||
+      operand.flat.extents[Rows].size() > 1 || !operand.sizes[Cols].isStatic())
     return 0;
   // A step has one scale and one zero point for each row, and no padding.
   int64_t depth = std::gcd(longest, operand.sizes[Cols].staticValue());
@@ -143,7 +147,7 @@ static void planStagedInputs(const Contraction &contraction,
                              const Schedule &schedule, Tiling &tiling) {
   const MatrixOperand &left = contraction.operands[0];
   // Ragged tiles start anywhere, and TMA only at multiples of 16 bytes.
-  if (contraction.isRagged() || schedule.joinsPhases ||
+  if (contraction.raggedDim() == M || schedule.joinsPhases ||
       !(tiling.staging[0].isUnpacked || scalesSums(left, *tiling.instruction)))
     return;
   for (auto [number, input] : llvm::enumerate(left.prologueOperands)) {
@@ -222,7 +226,7 @@ static void planRegisters(const Contraction &contraction,
   auto prefetches = [&](bool fullSize) {
     int64_t held = 0;
     for (const Operand &operand : contraction.epilogueOperands)
-      if (operand.isFullSize() == fullSize)
+      if (operand.isFullSize() == fullSize && !operand.repeatsRows())
         held += registersFor(
             (operand.flat.broadcasts(Rows) ? 1 : rows) *
                 (operand.flat.broadcasts(Cols) ? 1 : columns),
@@ -319,7 +323,10 @@ llvm::Error planWarpRoles(const Contraction &contraction,
     return illegal("with wgmma, joined phases need operands that TMA can load");
   if (schedule.cluster > 1 && !tiling.staging[1].tma)
     return illegal("a cluster needs a right operand that TMA can load");
-  if (schedule.cluster > 1 && (contraction.sizes || contraction.grouped))
+  // The workgroups of a cluster must have the same columns of one group.
+  if (schedule.cluster > 1 &&
+      ((contraction.sizes && contraction.raggedDim() != N) ||
+       contraction.grouped))
     return illegal("a cluster takes no groups, and no sizes on the device");
 
   if (schedule.teams > 2 || (schedule.teams > 1 && schedule.kCluster > 1))

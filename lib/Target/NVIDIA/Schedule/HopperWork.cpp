@@ -172,7 +172,7 @@ void Counter::countEpilogue() {
       epilogue.narrowBytes += bytes * narrownessOf(output);
     }
     for (const Operand &operand : contraction.epilogueOperands)
-      if (operand.isFullSize())
+      if (operand.isFullSize() && !operand.repeatsRows())
         epilogue.loadedBytes += elements * real(operand.elementBytes);
   }
   int64_t columns = n / schedule.waves[1];

@@ -131,6 +131,8 @@ private:
   }
   /// Over the batch, x's rows and y's rows.
   Compact layOutSumsOfY() const;
+  /// The pixels that have all their taps along one side, and so the same sum.
+  SmallVector<Axis, 0> findInterior() const;
   /// The extents of k, with ones for the digits that no mask depends on.
   Sizes tapExtents() const;
   Value sumYOverChannels();
@@ -171,6 +173,33 @@ Compact Expansion::layOutSumsOfY() const {
             return !llvm::is_contained(all.digitsOf(Rows), digit) ||
                    isMasked(digit);
           }};
+}
+
+SmallVector<Axis, 0> Expansion::findInterior() const {
+  const View &view = x.codes.view;
+  SmallVector<Axis, 0> interior;
+  for (unsigned digit : view.digitsOf(Rows)) {
+    auto moves = [&](const Axis &mask) { return mask.coefficients[digit] != 0; };
+    if (!view.isStatic() || llvm::count_if(masks, moves) != 1)
+      continue;
+    Axis taps = *llvm::find_if(masks, moves);
+    int64_t step = std::exchange(taps.coefficients[digit], 0).staticValue();
+    if (step < 0 ||
+        llvm::any_of(ArrayRef(taps.coefficients).take_front(view.firstDigit(Cols)),
+                     [](const Size &other) { return other != 0; }))
+      continue;
+    Interval reach = view.rangeOf(taps);
+    int64_t first = std::max<int64_t>(
+        0, llvm::divideCeilSigned(-reach.low.staticValue(), step));
+    int64_t last = llvm::divideFloorSigned(
+        taps.size.staticValue() - 1 - reach.high.staticValue(), step);
+    if (first >= last)
+      continue;
+    interior.push_back(
+        {Sizes(view.firstDigit(Cols) + 1), -first, last - first + 1});
+    interior.back().coefficients[digit] = 1;
+  }
+  return interior;
 }
 
 Sizes Expansion::tapExtents() const {
@@ -261,8 +290,9 @@ void Expansion::apply() {
   }
   if (x.hasOffset()) {
     Value sums = sumYOverChannels();
-    ofY =
-        read(masks.empty() ? sums : sumYOverTaps(sums), layOutSumsOfY().spread);
+    View view = layOutSumsOfY().spread;
+    view.repeats = findInterior();
+    ofY = read(masks.empty() ? sums : sumYOverTaps(sums), view);
   }
 
   IRMapping mapping;
