@@ -137,7 +137,7 @@ Value ProgramBuilder::prefetch(const Member &member) {
   Integers numbers;
   for (auto [number, operand] :
        llvm::enumerate(member.contraction.epilogueOperands))
-    if (operand.isFullSize() ? member.tiling.prefetchesFullSize && !operand.repeatsRows()
+    if (operand.isFullSize() ? member.tiling.prefetchesFullSize
                              : member.tiling.prefetchesVectors)
       numbers.push_back(static_cast<int64_t>(number));
   return numbers.empty() ? Value() : PrefetchOp::create(builder, numbers);

@@ -15,6 +15,8 @@ using namespace gemcut::ir;
 namespace gemcut::tile {
 
 static bool isSigned(const schedule::MatrixOperand &codes) {
+  if (!codes.prologue)
+    return !isUnsigned(codes.storedType);
   return !isa<arith::ExtUIOp, arith::UIToFPOp>(
       *codes.prologue->getArgument(0).user_begin());
 }
@@ -126,7 +128,7 @@ ProgramBuilder::Operand ProgramBuilder::receive(const Member &member,
           getElementType(builder.getContext(), instruction.type())),
       left.tile, !isSigned(operand),
       operand.isInterleaved);
-  if (scalesSums(operand, instruction))
+  if (!operand.prologue || scalesSums(operand, instruction))
     return left;
   return {dequantize(member, left.tile, left.inputs)};
 }

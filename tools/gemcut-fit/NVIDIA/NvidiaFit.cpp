@@ -72,6 +72,8 @@ std::string twinKeyOf(const Problem &whole) {
 }
 
 std::string_view kindOf(const Problem &problem, std::span<const Row> rows) {
+  if (problem.isQuantized())
+    return "Quantised";
   if (std::ranges::any_of(
           rows, [](const Row &row) { return !row.kernels.direct.empty(); }))
     return "Depthwise and thin";

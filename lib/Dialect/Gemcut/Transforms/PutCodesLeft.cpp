@@ -1,3 +1,4 @@
+#include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Compose.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
@@ -15,19 +16,27 @@ namespace {
 
 using ir::ContractOp;
 
+bool hasNarrowElements(Value operand) {
+  if (auto prologue = operand.getDefiningOp<ir::PrologueOp>())
+    operand = prologue.getSource();
+  return bitsOf(ir::elementTypeOf(operand.getType())) <= 8;
+}
+
 LogicalResult putCodesLeft(ContractOp op, const target::Chip &chip) {
   // Reductions and other limits name m and n.
   if (op.getInputs().size() != 2 || op.getScheduleAttr() ||
       (op.getSizes() && op.getLimits() != ir::Limits::Ragged) ||
       op.getFoldsAttr() || op.getPaired() || ir::firstOf(op) ||
       op.getGrouped() || op.getDisjoint() || ir::phasesFrom(op).size() > 1 ||
-      !op.getInputs()[1].getDefiningOp<ir::PrologueOp>() ||
+      !hasNarrowElements(op.getInputs()[1]) ||
       ir::isEmpty(op))
     return success();
   const schedule::Contraction contraction(op);
   const target::MatrixInstruction *unit =
       schedule::chooseInstruction(contraction, chip);
-  if (!unit || contraction.rowReductions > 0)
+  // An image is best left where its taps can share a tile.
+  if (!unit || contraction.rowReductions > 0 ||
+      contraction.operands[0].flat.extents[ir::Rows].size() > 1)
     return success();
   // Of two that could be unpacked, the one with more rows has more to gain.
   auto gainOf = [&](const schedule::MatrixOperand &operand) {

@@ -192,20 +192,23 @@ Read dequantize(Importer &known, ir::DequantizeOp op) {
   };
   Read value =
       known.toFloat(known[op.getCodes()], op.getCodes().getType(), shape);
-  bool isExact = op.getType().getElementType().isInteger();
+  Type result = op.getType().getElementType();
+  auto inSingles = [&](ScalarOp kind, Value operand) {
+    Scalar step = result.isInteger()
+                      ? Scalar()
+                      : roundingTo(Float32Type::get(op.getContext()));
+    step.op = kind;
+    // Scales may go to partial sums, which rounds elsewhere.
+    step.relativeSlack = result.isF32() ? 0x1p-24 : 0;
+    value = known.graph.apply(step, {value, spread(operand)}, shape);
+  };
   if (Value zeros = op.getZeros())
-    value = known.graph.apply(
-        {.op = ScalarOp::Subtract, .relativeSlack = isExact ? 0 : 0x1p-24},
-        {value, spread(zeros)}, shape);
-  if (isExact)
+    inSingles(ScalarOp::Subtract, zeros);
+  if (result.isInteger())
     return known.fromFloat(value, op.getType(), shape);
-  Scalar product = roundingTo(op.getType().getElementType());
-  product.op = ScalarOp::Multiply;
-  product.relativeSlack = 0x1p-24;
-  return known.graph.apply(product,
-                           {value, op.getScales() ? spread(op.getScales())
-                                                  : known.graph.constant({1})},
-                           shape);
+  if (Value scales = op.getScales())
+    inSingles(ScalarOp::Multiply, scales);
+  return known.graph.apply(roundingTo(result), {value}, shape);
 }
 
 /// As a product with a matrix that has a one where an index names a row.

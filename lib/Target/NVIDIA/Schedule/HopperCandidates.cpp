@@ -107,6 +107,9 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
   Integers depths(upToCovering({depth, 2 * depth, 4 * depth}, shape[K]));
   if (unpacked > 0)
     depths = unpacked > 128 ? Integers{128, unpacked} : Integers{unpacked};
+  // A wide tile has room for more stages with short steps.
+  if (unpacked > 64 && contraction.operands[0].prologueOperands.empty())
+    depths.push_back(64);
   int64_t deepest = std::max(4 * depth, unpacked);
   for (const MatrixOperand &operand : contraction.operands)
     if (scalesSums(operand, instruction))

@@ -47,7 +47,9 @@ void Model::costStep() {
   double copying = gathering + counts.lines * rates.lineCycles +
                    counts.outsideLines * rates.outsideLineCycles;
   double shared = counts.sharedBytes / rates.sharedBytesPerCycle;
-  double matrix = rates.matrixPace * counts.matrixCycles;
+  bool waitsForMmas = counts.mmaWaits > 0;
+  double matrix = (waitsForMmas ? rates.quantizedPace : rates.matrixPace) *
+                  counts.matrixCycles;
   // A lone warp group leaves its matrix units idle while it widens its
   // accumulators.
   if (counts.widenedDepth != 0) {
@@ -61,16 +63,16 @@ void Model::costStep() {
                       counts.scaledSums * rates.scaleCycles;
 
   step.busy = overlapped({matrix, shared, copying, arithmetic}) +
-              counts.loadedInputs * rates.inputCycles + rates.stepCycles +
+              counts.loadedInputs * rates.inputCycles + counts.mmaWaits * rates.mmaWaitBusyCycles + rates.stepCycles +
               (work.multicasts ? rates.multicastStepCycles : 0);
   double latency = counts.viaRegisters
                        ? rates.registerLoadLatency
-                       : (rates.slotLatency + rates.holdShare * matrix +
+                       : (rates.slotLatency + (waitsForMmas ? rates.quantizedHoldShare : rates.holdShare) * matrix +
                           rates.gatherHoldShare * gathering) /
                              real(work.stages - 1);
   // A warp group unpacks, multiplies and scales in turn.
   double inTurn =
-      counts.mmaWaits == 0
+      !waitsForMmas
           ? 0
           : rates.inTurnFactor * (matrix + arithmetic) / counts.warpGroups +
                 counts.mmaWaits * rates.mmaWaitCycles +

@@ -111,14 +111,19 @@ void planProducerCopy(Staging &staging, const MatrixOperand &operand,
        operand.vectorWidth(operand.contiguous) * operand.elementBytes < 4);
 }
 
+/// Whether a tile.unpack can do what the operand's elements need first.
+static bool holdsCodes(const MatrixOperand &operand) {
+  using enum ElementType;
+  return llvm::is_contained({I4, U4, I8, U8, E4M3, E5M2}, operand.storedType) &&
+         !operand.isOnChip && (!operand.prologue || operand.codeAsFloat());
+}
+
 int64_t unpackedDepth(const MatrixOperand &operand,
                       const target::MatrixInstruction &instruction) {
   constexpr int64_t shortest = 64;
   int64_t longest = isPacked(operand.storedType) ? 256 : 128;
   if (!instruction.readsSharedMemory() || bitsOf(instruction.type()) != 16 ||
-      !operand.codeAsFloat() || operand.contiguous != Cols ||
-      (isFp8(operand.storedType) && operand.storedType != ElementType::E4M3 &&
-       operand.storedType != ElementType::E5M2) ||
+      !holdsCodes(operand) || operand.contiguous != Cols ||
       !operand.view.terms.empty() || masksOf(operand) > 0 ||
       operand.flat.extents[Rows].size() > 1 || !operand.sizes[Cols].isStatic())
     return 0;
@@ -226,7 +231,7 @@ static void planRegisters(const Contraction &contraction,
   auto prefetches = [&](bool fullSize) {
     int64_t held = 0;
     for (const Operand &operand : contraction.epilogueOperands)
-      if (operand.isFullSize() == fullSize && !operand.repeatsRows())
+      if (operand.isFullSize() == fullSize)
         held += registersFor(
             (operand.flat.broadcasts(Rows) ? 1 : rows) *
                 (operand.flat.broadcasts(Cols) ? 1 : columns),

@@ -87,7 +87,7 @@ void Counter::countLoads(unsigned number) {
   double lineBytes = real(staging.swizzleBytes);
   // Overlapping rows are found in the compute unit's own cache.
   if (!operand.rowsOverlap())
-    step.loads[number] = {bytes * filled, 128 / lineBytes - 1,
+    step.loads[number] = {bytes * filled, operand.isInterleaved ? 0 : 128 / lineBytes - 1,
                           straddlingShare(operand, staging.swizzleBytes),
                           sharers > 1};
   if (!staging.tma) {
@@ -151,7 +151,7 @@ void Counter::countQuantized() {
     return;
   step.codes = real(m * k);
   step.plainCodes = left.isInterleaved ? 0 : step.codes;
-  step.dequantizedCodes = scalesLeft ? 0 : step.codes;
+  step.dequantizedCodes = scalesLeft || !left.prologue ? 0 : step.codes;
   step.sharedBytes = real(2 * (m / tiling.instruction->m + 1) * n * k + m * k);
 }
 

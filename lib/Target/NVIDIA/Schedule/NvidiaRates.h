@@ -28,6 +28,9 @@ struct NvidiaRates {
   double gatherHoldShare = record["gatherHoldShare"];
   double registerLoadLatency = record["registerLoadLatency"];
 
+  double quantizedPace = record["quantizedPace"];
+  double quantizedHoldShare = record["quantizedHoldShare"];
+  double mmaWaitBusyCycles = record["mmaWaitBusyCycles"];
   double codeCycles = record["codeCycles"];
   double plainCodeCycles = record["plainCodeCycles"];
   double dequantizeCycles = record["dequantizeCycles"];
