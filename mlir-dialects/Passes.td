@@ -160,14 +160,15 @@ def FoldConstants : Pass<"gemcut-fold-constants", "::mlir::ModuleOp"> {
 }
 
 def FormPairs : Pass<"gemcut-form-pairs", "::mlir::ModuleOp"> {
-  let summary = "Keeps the tensor between two contractions on chip";
+  let summary = "Gives two contractions one kernel";
   let description = [{
     Marks a GEMM or convolution `paired`, and moves it right before the
     contraction that takes its result, if that is
 
     - a GEMM that shares an operand with it, and meets it in its epilogue;
-    - a GEMM whose left operand it is, element for element; or
-    - a reduction of its rows.
+    - a GEMM whose left operand it is, element for element;
+    - a reduction of its rows; or
+    - a gather of its ragged rows.
 
     It does so where the cost model finds one kernel faster than two, or where
     the tensor would not fit the workspace. `pairs=fused` and `pairs=apart` in
@@ -204,9 +205,9 @@ def FormDispatches : Pass<"gemcut-form-dispatches", "::mlir::ModuleOp"> {
 def PutCodesLeft : Pass<"gemcut-put-codes-left", "::mlir::ModuleOp"> {
   let summary = "Transposes a product whose right operand wgmma can unpack";
   let description = [{
-    Only wgmma's left operand can come from registers, where codes of four bits
-    become floats. So weights that are B trade places with A, and the kernel
-    writes its tiles transposed.
+    Only wgmma's left operand can come from registers, where codes of four or
+    eight bits become floats. So weights that are B trade places with A, and the
+    kernel writes its tiles transposed.
   }];
   let options = [
     Option<"target", "target", "std::string", [{"gfx942"}], "The chip">,
@@ -241,7 +242,8 @@ def RepackOperands : Pass<"gemcut-repack", "::mlir::ModuleOp"> {
   let description = [{
     A contraction of no operands makes each copy. A matrix gets an aligned pitch.
     An image gets its channels last and padded, and where it has few, the
-    filter's width is folded into them.
+    filter's width is folded into them. Of a quantised operand, the scales and zero
+    points are transposed or interleaved, and so are constant codes of four bits.
   }];
 }
 

@@ -30,6 +30,7 @@ public:
   Variant(ModuleOp module, const target::Chip &chip);
 
   void describeBuffers(Plan &plan) const;
+  void addData(Plan &plan);
   void addLaunches(Plan &plan) const;
 
   ir::GuardedVariant sizes;
@@ -49,6 +50,7 @@ private:
   Plan own;
   /// The number of the workspace, which is the last buffer if there is one.
   uint32_t workspace;
+  uint64_t dataStart = 0;
 };
 
 Variant::Variant(ModuleOp module, const target::Chip &chip)
@@ -128,11 +130,24 @@ DynamicLaunch exportFormulas(const Launch &launch, tile::LaunchOp op) {
 
 Launch Variant::relocated(Launch launch, const Plan &plan) const {
   launch.binary += plan.binaries.size();
-  for (Argument &argument : launch.arguments)
-    if (PointerArgument *pointer = pointerOf(argument);
-        pointer && isPrepared(own.buffers[pointer->buffer]))
+  for (Argument &argument : launch.arguments) {
+    PointerArgument *pointer = pointerOf(argument);
+    if (pointer && !pointer->buffer)
+      pointer->byteOffset += dataStart;
+    else if (pointer && isPrepared(own.buffers[*pointer->buffer]))
       pointer->byteOffset += preparedStart;
+  }
   return launch;
+}
+
+/// The variants mostly have the same.
+void Variant::addData(Plan &plan) {
+  if (!own.data || own.data == plan.data)
+    return;
+  PlanData &all = plan.data ? *plan.data : plan.data.emplace();
+  dataStart = all.bytes;
+  all = {own.data->file, all.bytes + own.data->bytes,
+         all.contents + own.data->contents};
 }
 
 void Variant::addLaunches(Plan &plan) const {
@@ -183,6 +198,7 @@ Plan exportDynamicPlan(ArrayRef<ModuleOp> variants, const target::Chip &chip,
       llvm::append_range(dynamic.requirements, variant.sizes.assumptions);
       variant.describeBuffers(plan);
     }
+    variant.addData(plan);
     variant.addLaunches(plan);
     if (variant.workspaceBytes != 0 && variant.workspaceBytes != workspaceBytes)
       workspaceBytes = workspaceBytes == 0

@@ -1,6 +1,7 @@
 #include "PlanExport.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Gemcut/Transforms/Workspace.h"
 #include "gemcut/Dialect/Tile/Ops.h"
 #include "gemcut/Support/Text.h"
 
@@ -91,6 +92,17 @@ static TensorMapArgument exportTensorMap(tile::TensorMapAttr recipe,
   return map;
 }
 
+/// Null unless it is the plan's data, which comes after all buffers.
+static DenseElementsAttr contentsOf(BlockArgument argument) {
+  auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  if (argument != function.getArguments().back())
+    return {};
+  auto contents = function.getArgAttrOfType<DenseElementsAttr>(
+      argument.getArgNumber(), contentsAttrName);
+  return contents && contents.getElementType().isInteger(8) ? contents
+                                                            : nullptr;
+}
+
 static Launch exportLaunch(tile::LaunchOp op) {
   ArrayRef<int64_t> grid = op.getGridAttr();
   Launch launch{
@@ -101,10 +113,13 @@ static Launch exportLaunch(tile::LaunchOp op) {
                1},
       .block = {static_cast<uint32_t>(op.getBlockAttr().getInt()), 1, 1},
       .dynamicSharedBytes = static_cast<uint32_t>(op.getSharedAttr().getInt())};
-  for (auto [buffer, offset] : llvm::zip(op.getBuffers(), op.getOffsets()))
-    launch.arguments.emplace_back(
-        PointerArgument{cast<BlockArgument>(buffer).getArgNumber(),
-                        static_cast<uint64_t>(offset)});
+  for (auto [buffer, offset] : llvm::zip(op.getBuffers(), op.getOffsets())) {
+    auto argument = cast<BlockArgument>(buffer);
+    launch.arguments.emplace_back(PointerArgument{
+        contentsOf(argument) ? std::nullopt
+                             : std::optional(argument.getArgNumber()),
+        static_cast<uint64_t>(offset)});
+  }
   // Each scalar has a formula.
   if (DictionaryAttr formulas = op.getFormulasAttr())
     for (NamedAttribute field : formulas)
@@ -121,8 +136,14 @@ static Launch exportLaunch(tile::LaunchOp op) {
 Plan exportPlan(ModuleOp module, const target::Chip &chip) {
   func::FuncOp function = *module.getOps<func::FuncOp>().begin();
   Plan plan{.target = chip.name.str()};
-  for (unsigned number : llvm::seq(function.getNumArguments()))
-    plan.buffers.push_back(exportBuffer(function, number));
+  for (BlockArgument argument : function.getArguments()) {
+    if (DenseElementsAttr contents = contentsOf(argument)) {
+      auto bytes = contents.getValues<char>();
+      plan.data = {"data.bin", bytes.size(), {bytes.begin(), bytes.end()}};
+    } else {
+      plan.buffers.push_back(exportBuffer(function, argument.getArgNumber()));
+    }
+  }
   SymbolTable symbols(module);
   DenseMap<StringAttr, uint32_t> binaries;
   for (auto op : function.getOps<tile::LaunchOp>()) {

@@ -29,6 +29,7 @@ public:
   /// hipError_t or CUresult. These values are the same in both.
   using Status = int;
   static constexpr Status success = 0, outOfMemory = 2, noDevice = 100;
+  static constexpr unsigned nonBlockingStream = 1;
   /// A stream, module, function, event or graph.
   using Handle = void *;
   /// Where a thread's calls go: a CUDA context, or a HIP device's number.

@@ -12,7 +12,6 @@ namespace {
 using Handle = GpuDriver::Handle;
 using Status = GpuDriver::Status;
 
-constexpr unsigned nonBlockingStream = 1;
 /// Leaves other threads, and libraries in this one, free to allocate.
 constexpr int relaxedCapture = 2;
 
@@ -34,8 +33,9 @@ public:
     driver->attach(ordinal);
     described = driver->properties(ordinal);
     Handle created = nullptr;
-    driver->check(current().createStream(&created, nonBlockingStream),
-                  "create a stream", ErrorKind::NoDevice);
+    driver->check(
+        current().createStream(&created, GpuDriver::nonBlockingStream),
+        "create a stream", ErrorKind::NoDevice);
     queue = own(created, driver->destroyStream);
   }
 

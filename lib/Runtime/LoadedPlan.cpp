@@ -10,9 +10,11 @@ namespace gemcut {
 namespace {
 
 ArgumentBytes encode(Device &device, const Argument &argument,
-                     std::span<const DeviceAddress> buffers) {
+                     std::span<const DeviceAddress> buffers,
+                     DeviceAddress data) {
   auto resolve = [&](const PointerArgument &pointer) {
-    return buffers[pointer.buffer] + pointer.byteOffset;
+    return (pointer.buffer ? buffers[*pointer.buffer] : data) +
+           pointer.byteOffset;
   };
   if (const auto *map = std::get_if<TensorMapArgument>(&argument))
     return device.encodeTensorMap(*map, resolve(map->base));
@@ -32,6 +34,10 @@ LoadedPlan::LoadedPlan(Device &device, Plan plan)
   requireRunnable(launchPlan, device.name(), device.target());
   for (const Binary &binary : launchPlan.binaries)
     modules.push_back(device.load(binary.contents));
+  if (const std::optional<PlanData> &given = launchPlan.data) {
+    data = DeviceBuffer(device, given->bytes);
+    device.upload(data.address(), std::as_bytes(std::span(given->contents)));
+  }
 }
 
 BoundArguments LoadedPlan::bind(std::span<const DeviceAddress> buffers) const {
@@ -47,7 +53,7 @@ BoundArguments LoadedPlan::bind(const std::vector<Launch> &launches,
   for (const Launch &launch : launches) {
     std::vector<ArgumentBytes> &arguments = bound.launches.emplace_back();
     for (const Argument &argument : launch.arguments)
-      arguments.push_back(encode(*device, argument, buffers));
+      arguments.push_back(encode(*device, argument, buffers, data.address()));
   }
   return bound;
 }

@@ -31,8 +31,9 @@ std::vector<bool> buffersUsedBy(const Plan &plan,
   std::vector<bool> used(plan.buffers.size());
   for (const Launch &launch : launches)
     for (Argument argument : launch.arguments)
-      if (const PointerArgument *pointer = pointerOf(argument))
-        used.at(pointer->buffer) = true;
+      if (const PointerArgument *pointer = pointerOf(argument);
+          pointer && pointer->buffer)
+        used.at(*pointer->buffer) = true;
   return used;
 }
 
@@ -87,9 +88,13 @@ void validate(const PlanBuffer &buffer, const Place &at) {
 
 void validate(const Plan &plan, const PointerArgument &pointer,
               const Place &at) {
-  at.require(pointer.buffer < plan.buffers.size(),
-             "buffer must be an index into buffers");
-  at.require(pointer.byteOffset <= plan.buffers[pointer.buffer].bytes,
+  std::optional<uint64_t> bytes;
+  if (pointer.buffer && *pointer.buffer < plan.buffers.size())
+    bytes = plan.buffers[*pointer.buffer].bytes;
+  else if (!pointer.buffer && plan.data)
+    bytes = plan.data->bytes;
+  at.require(bytes.has_value(), "buffer must be an index into buffers");
+  at.require(pointer.byteOffset <= bytes,
              "byte_offset must lie within its buffer");
 }
 
@@ -162,9 +167,9 @@ void validate(const Plan &plan, const DynamicSizes &dynamic, const Place &at) {
 }
 
 /// A plan may not reach outside its folder.
-bool isBinaryName(std::string_view file) {
+bool isFileName(std::string_view file, std::string_view ending) {
   return file.find_first_of(std::string_view("/\0", 2)) == file.npos &&
-         (file.ends_with(".hsaco") || file.ends_with(".ptx"));
+         file.ends_with(ending);
 }
 
 } // namespace
@@ -178,10 +183,12 @@ void validate(const Plan &plan) {
   for (size_t i = 0; i < plan.binaries.size(); ++i) {
     const std::string &file = plan.binaries[i].file;
     Place at = root.element("binaries", i);
-    at.require(isBinaryName(file),
+    at.require(isFileName(file, ".hsaco") || isFileName(file, ".ptx"),
                "file must have no folder, and end in .hsaco or .ptx");
     at.require(files.insert(file).second, "file must not repeat");
   }
+  root.require(!plan.data || isFileName(plan.data->file, ".bin"),
+               "data.file must have no folder, and end in .bin");
   for (size_t i = 0; i < plan.launches.size(); ++i)
     validate(plan, plan.launches[i], root.element("launches", i));
   for (size_t i = 0; i < plan.preparation.size(); ++i)

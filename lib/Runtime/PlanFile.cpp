@@ -89,6 +89,11 @@ void fields(Launch &launch, auto visit) {
 
 void fields(Binary &binary, auto visit) { visit("file", binary.file); }
 
+void fields(PlanData &data, auto visit) {
+  visit("file", data.file);
+  visit("bytes", data.bytes);
+}
+
 void fields(SizedField &field, auto visit) {
   visit("path", field.path);
   visit("formula", field.formula);
@@ -112,7 +117,7 @@ void fields(DynamicSizes &dynamic, auto visit) {
   visit("launches", dynamic.launches);
 }
 
-/// A plan has the other two members only where it needs them.
+/// A plan has the other three members only where it needs them.
 void fields(Plan &plan, auto visit) {
   visit("problem", plan.problem);
   visit("target", plan.target);
@@ -238,11 +243,26 @@ void read(const Node &node, T &value) {
 }
 
 /// As text, because many readers of JSON round a number to 53 bits.
-std::string checksumText(const Binary &binary) {
-  return concat(checksumOf(binary.contents));
+std::string checksumText(std::string_view contents) {
+  return concat(checksumOf(contents));
 }
 
-/// What plan.json says of a binary's contents.
+/// Calls `visit(file, contents)` for each binary, and then for any data.
+void forEachFile(auto &plan, auto visit) {
+  for (auto &binary : plan.binaries)
+    visit(binary.file, binary.contents);
+  if (plan.data)
+    visit(plan.data->file, plan.data->contents);
+}
+
+void requireWholeData(const Plan &plan) {
+  if (plan.data && plan.data->contents.size() != plan.data->bytes)
+    throwBadInput(printable(plan.data->file), " has ",
+                  plan.data->contents.size(), " bytes, and the plan needs ",
+                  plan.data->bytes);
+}
+
+/// What plan.json says of a file's contents.
 struct Fingerprint {
   std::optional<std::string> checksum;
 };
@@ -252,7 +272,7 @@ void fields(Fingerprint &fingerprint, auto visit) {
 }
 
 struct ParsedPlan {
-  /// Its binaries are empty.
+  /// Its files are empty.
   Plan plan;
   std::vector<Fingerprint> fingerprints;
 };
@@ -277,6 +297,10 @@ ParsedPlan parsePlan(std::string_view text) {
   if (json.contains("preparation"))
     read(root["preparation"], parsed.plan.preparation);
   read(root["binaries"], parsed.fingerprints);
+  if (json.contains("data"))
+    read(root["data"], parsed.plan.data);
+  if (parsed.plan.data)
+    read(root["data"], parsed.fingerprints.emplace_back());
   validate(parsed.plan);
   return parsed;
 }
@@ -289,8 +313,13 @@ std::string planJson(const Plan &plan) {
   Json json = {{"version", formatVersion}};
   json.update(toJson(fieldsOfPlan));
   for (size_t i = 0; i < plan.binaries.size(); ++i) {
-    Fingerprint fingerprint = {checksumText(plan.binaries[i])};
+    Fingerprint fingerprint = {checksumText(plan.binaries[i].contents)};
     json["binaries"][i].update(toJson(fingerprint));
+  }
+  if (plan.data) {
+    Fingerprint fingerprint = {checksumText(plan.data->contents)};
+    json["data"] = toJson(fieldsOfPlan.data);
+    json["data"].update(toJson(fingerprint));
   }
   if (!plan.preparation.empty())
     json["preparation"] = toJson(fieldsOfPlan.preparation);
@@ -308,8 +337,9 @@ void savePlan(const Plan &plan, const std::string &folder) {
 
   // Every byte is written before the old plan is touched.
   std::deque<Draft> drafts;
-  for (const Binary &binary : plan.binaries)
-    drafts.emplace_back(fs::path(folder) / binary.file, binary.contents);
+  forEachFile(plan, [&](const std::string &file, const std::string &contents) {
+    drafts.emplace_back(fs::path(folder) / file, contents);
+  });
   drafts.emplace_back(fs::path(folder) / planFileName, json);
   // The old plan.json may have no checksums that would expose a new binary.
   drafts.back().removeOriginal();
@@ -330,36 +360,41 @@ Plan loadPlan(const std::string &path) {
   } catch (const Error &error) {
     throwBadInput(printable(file.string()), ": ", error.what());
   }
-  for (size_t i = 0; i < parsed.fingerprints.size(); ++i) {
-    Binary &binary = parsed.plan.binaries[i];
-    binary.contents = readFile(file.parent_path() / binary.file);
-    const std::optional<std::string> &checksum =
-        parsed.fingerprints[i].checksum;
-    // A writer removes plan.json before it replaces a binary.
-    if (checksum ? *checksum != checksumText(binary) : readFile(file) != text)
+  auto fingerprint = parsed.fingerprints.begin();
+  forEachFile(parsed.plan, [&](const std::string &name, std::string &contents) {
+    contents = readFile(file.parent_path() / name);
+    const std::optional<std::string> &checksum = fingerprint++->checksum;
+    // A writer removes plan.json before it replaces another file.
+    if (checksum ? *checksum != checksumText(contents) : readFile(file) != text)
       throwBadInput(printable(file.string()), " was not written with this ",
-                    printable(binary.file),
+                    printable(name),
                     ": the folder holds parts of two plans, or a damaged one");
-  }
+  });
+  requireWholeData(parsed.plan);
   return std::move(parsed.plan);
 }
 
 std::string serializePlan(const Plan &plan) {
   std::string json = planJson(plan);
   std::vector<std::string_view> parts = {json};
-  for (const Binary &binary : plan.binaries)
-    parts.emplace_back(binary.contents);
+  forEachFile(plan, [&](const std::string &, const std::string &contents) {
+    parts.emplace_back(contents);
+  });
   return packBundle(bundleKind, parts);
 }
 
 Plan deserializePlan(std::string_view bytes) {
   std::vector<std::string_view> parts = unpackBundle(bundleKind, bytes, 1);
   Plan plan = parsePlan(parts[0]).plan;
-  if (parts.size() - 1 != plan.binaries.size())
-    throwBadInput("the plan names ", plan.binaries.size(),
-                  " binaries, and the data holds ", parts.size() - 1);
-  for (size_t i = 0; i < plan.binaries.size(); ++i)
-    plan.binaries[i].contents = parts[i + 1];
+  size_t files = plan.binaries.size() + (plan.data ? 1 : 0);
+  if (parts.size() - 1 != files)
+    throwBadInput("the plan names ", files, " binaries, and the data holds ",
+                  parts.size() - 1);
+  auto part = parts.begin();
+  forEachFile(plan, [&](const std::string &, std::string &contents) {
+    contents = *++part;
+  });
+  requireWholeData(plan);
   return plan;
 }
 

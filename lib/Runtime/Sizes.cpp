@@ -129,6 +129,8 @@ SizedPlan resolveSizes(const Plan &plan, std::span<const int64_t> sizes) {
   sized.plan.computeUnits = plan.computeUnits;
   for (const Binary &binary : plan.binaries)
     sized.plan.binaries.push_back({binary.file});
+  if (plan.data)
+    sized.plan.data = {plan.data->file, plan.data->bytes};
   const std::optional<DynamicSizes> &dynamic = plan.dynamic;
   std::ptrdiff_t variant = 0;
   if (dynamic) {
@@ -157,6 +159,7 @@ SizedPlan resolveSizes(const Plan &plan, std::span<const int64_t> sizes) {
 Plan withSizes(const Plan &plan, std::span<const int64_t> sizes) {
   Plan sized = resolveSizes(plan, sizes).plan;
   sized.binaries = plan.binaries;
+  sized.data = plan.data;
   sized.preparation = plan.preparation;
   return sized;
 }

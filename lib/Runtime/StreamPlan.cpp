@@ -49,6 +49,38 @@ struct Unloader {
   }
 };
 
+/// A plan's data on the device.
+class UploadedData {
+public:
+  UploadedData(const GpuDriver &driver, uint64_t bytes) : driver(driver) {
+    driver.check(driver.allocate(&address, std::max<uint64_t>(bytes, 1)),
+                 "allocate the plan's data");
+  }
+  UploadedData(const UploadedData &) = delete;
+  ~UploadedData() {
+    if (ContextScope scope(driver, std::nothrow); scope.isEntered())
+      driver.release(address);
+  }
+
+  /// On a stream of its own, which waits for no other.
+  void fill(std::string_view contents) const {
+    Handle stream = nullptr;
+    driver.check(driver.createStream(&stream, GpuDriver::nonBlockingStream),
+                 "create a stream");
+    std::unique_ptr<void, GpuDriver::Status (*)(Handle)> owner(
+        stream, driver.destroyStream);
+    driver.check(
+        driver.upload(address, contents.data(), contents.size(), stream),
+        "upload the plan's data");
+    driver.check(driver.waitForStream(stream), "upload the plan's data");
+  }
+
+  DeviceAddress address = 0;
+
+private:
+  const GpuDriver &driver;
+};
+
 } // namespace
 
 std::string targetForDevice(Device::Kind kind, int ordinal) {
@@ -72,6 +104,7 @@ struct StreamPlan::Loaded {
   mutable SizedPlans sizedPlans{plan};
   std::unique_ptr<GpuDriver> driver;
   std::vector<std::unique_ptr<void, Unloader>> modules;
+  std::optional<UploadedData> data;
   /// One for each launch, and then for each of the preparation.
   std::vector<Handle> functions;
   /// For each buffer, whether it must have an address.
@@ -101,6 +134,8 @@ StreamPlan::Loaded::Loaded(Plan source, std::optional<int> ordinal)
   for (const Binary &binary : plan.binaries)
     modules.emplace_back(driver->loadModule(binary.contents),
                          Unloader{driver.get()});
+  if (plan.data)
+    data.emplace(*driver, plan.data->bytes).fill(plan.data->contents);
   // A kernel has one limit on its shared memory, for all of its launches.
   std::map<Handle, uint32_t> sharedBytes;
   for (const Launch &launch : all) {
@@ -147,7 +182,9 @@ void StreamPlan::Loaded::encode(const Launch &launch,
                                 std::span<void *const> buffers,
                                 EncodedArguments &encoded) const {
   auto resolve = [&](const PointerArgument &pointer) {
-    return reinterpret_cast<DeviceAddress>(buffers[pointer.buffer]) +
+    return (pointer.buffer
+                ? reinterpret_cast<DeviceAddress>(buffers[*pointer.buffer])
+                : data.value().address) +
            pointer.byteOffset;
   };
   size_t maps = 0;

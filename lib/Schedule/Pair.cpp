@@ -40,7 +40,8 @@ static llvm::Error checkMember(const Contraction &member, bool mayHaveScales) {
   if (llvm::any_of(member.operands, [&](const MatrixOperand &operand) {
         return (!mayHaveScales &&
                 (operand.isBlockScaled() || operand.scaledRun() > 0)) ||
-               (operand.codeAsFloat() && isPacked(operand.storedType)) || !operand.view.terms.empty();
+               (operand.codeAsFloat() && isPacked(operand.storedType)) ||
+               !operand.view.terms.empty();
       }))
     return illegal("a pair takes no 4-bit codes and no views with terms, and "
                    "two GEMMs no block scales");
@@ -102,8 +103,39 @@ static std::optional<unsigned> findSharedSide(const Contraction &first,
   return std::nullopt;
 }
 
+/// Column n of the gather must come from column n of the GEMM alone.
+static llvm::Error checkGather(const Contraction &first,
+                               const Contraction &second) {
+  for (const Contraction *member : {&first, &second})
+    if (llvm::Error error = checkMember(*member, /*mayHaveScales=*/true))
+      return error;
+  const MatrixOperand &rows = second.operands[0];
+  const View &stored = first.output().flat, &read = rows.flat;
+  if (first.operands.size() != 2 || first.raggedDim() != M || first.variant ||
+      first.outputs.size() != 1 || second.sizes ||
+      first.output().buffer != rows.buffer || !rows.buffer.hasOneUse())
+    return illegal("a gather must be the only user of a static ragged GEMM");
+  // Narrow weights are faster in a product that is transposed.
+  if (bitsOf(first.operands[1].storedType) <
+      bitsOf(first.operands[0].storedType))
+    return illegal("a gather takes no weights narrower than their activations");
+  bool hasSameColumns = stored.numDigits() == 3 && read.numDigits() == 3 &&
+                        read.broadcasts(Batch) && read.broadcasts(Cols) &&
+                        read.size(Rows) == stored.size(Cols) &&
+                        read.strideOf(Rows) == stored.strideOf(Cols) &&
+                        rows.view.axes[0].stride == stored.strideOf(Rows) &&
+                        read.originOffset() == stored.originOffset();
+  return hasSameColumns ? llvm::Error::success()
+                        : illegal("a gather must take whole rows of the GEMM");
+}
+
 llvm::Expected<Pair> Pair::of(const Contraction &given,
                               const Contraction &second) {
+  if (second.operands.size() == 1 && second.operands[0].isGathered) {
+    if (llvm::Error error = checkGather(given, second))
+      return error;
+    return Pair{.kind = Kind::Gather, .parts = {given, second}};
+  }
   if (given.operands.size() != 2 ||
       (second.operands.size() != 2 && second.rowReductions == 0))
     return illegal("a pair is a GEMM, and then a GEMM or a row reduction");

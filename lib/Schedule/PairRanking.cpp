@@ -110,6 +110,36 @@ double estimateNorm(const Pair &pair, const Pair::Plan &plan,
          microsecondsFor(cycles, tiling, usable);
 }
 
+/// As the two in turn, on a compute unit for each column of tiles.
+double estimateGather(const Pair &pair, const Pair::Plan &plan,
+                      const Chip &chip) {
+  Tiling first = plan.tilings[0];
+  int64_t columns = first.counts[N].staticValue(),
+          together = ceilDiv(columns, chip.computeUnits);
+  Chip busy = chip;
+  busy.computeUnits = ceilDiv(columns, together);
+  first.occupancy = std::min(first.occupancy, together);
+  // Each round of the gather waits for its indices, and then for its rows.
+  constexpr double roundCycles = 1200;
+  const Tiling &last = plan.tilings[1];
+  double gathering = roundCycles * real(last.counts[B] * last.counts[K]) *
+                     real(ceilDiv(together, first.occupancy)) /
+                     real(chip.megahertz);
+  return gathering +
+         (chip.vendor == target::Vendor::Amd
+              ? predictMicroseconds(
+                    demandOf(pair.parts[0], plan.schedules[0], first, busy),
+                    chip)
+              : estimateMicroseconds(pair.parts[0], plan.schedules[0], first,
+                                     busy));
+}
+
+/// The tiling with the kernel's registers and shared memory.
+const Tiling &wholeKernelOf(const Pair &pair, const Pair::Plan &plan) {
+  return pair.kind == Pair::Kind::Gather ? plan.tilings.front()
+                                         : plan.tilings.back();
+}
+
 /// The tiles and waves that suit the pair, in place of those of `alone`.
 SmallVector<Schedule, 4> adapt(const Pair &pair, const Schedule &alone,
                                const target::MatrixInstruction &instruction) {
@@ -121,7 +151,8 @@ SmallVector<Schedule, 4> adapt(const Pair &pair, const Schedule &alone,
   } else if (pair.kind == Pair::Kind::Chain) {
     all.assign(2, alone);
     all[1].waves = {waves, 1};
-  } else if (instruction.readsSharedMemory()) {
+  } else if (instruction.readsSharedMemory() ||
+             pair.kind == Pair::Kind::Gather) {
     all.push_back(alone);
     all[0].group = alone.cluster;
   } else {
@@ -166,13 +197,14 @@ std::optional<Pair::Plan> PairRanking::add(const Schedule &schedule) {
     lastReason = llvm::toString(plan.takeError());
     return std::nullopt;
   }
-  const Tiling &tiling = plan->tilings.back();
+  const Tiling &tiling = wholeKernelOf(pair, *plan);
   int64_t lacking = std::max<int64_t>(
       0, tiling.registers -
              tiling.registerLimit * constraints.registerPercent / 100);
   auto *estimate = pair.kind == Pair::Kind::Gated   ? estimateGated
                    : pair.kind == Pair::Kind::Chain ? estimateChain
-                                                    : estimateNorm;
+                   : pair.kind == Pair::Kind::Norm  ? estimateNorm
+                                                    : estimateGather;
   ranked.push_back({0, lacking, estimate(pair, *plan, chip), schedule});
   return std::move(*plan);
 }
@@ -183,7 +215,7 @@ void PairRanking::addWithStages(Schedule schedule) {
   std::optional<Pair::Plan> plan = add(schedule);
   if (!plan)
     return;
-  const Tiling &tiling = plan->tilings.back();
+  const Tiling &tiling = wholeKernelOf(pair, *plan);
   int64_t reserved = chip.sharedBytesPerUnit - chip.sharedBytesPerWorkgroup;
   for (int64_t occupancy = 1;
        occupancy <= std::min<int64_t>(tiling.occupancy, 2); ++occupancy) {

@@ -173,6 +173,30 @@ llvm::Expected<Pair::Plan> Pair::planNorm(const Schedule &schedule,
   return Plan{{schedule}, {tiling}, tiling.slotBytes(0) + tiling.slotBytes(1)};
 }
 
+llvm::Expected<Pair::Plan> Pair::planGather(const Schedule &schedule,
+                                            const Chip &chip) const {
+  Tiling first, last;
+  if (llvm::Error error = planTiling(parts[0], schedule, chip).moveInto(first))
+    return error;
+  int64_t columns = first.tile[N], threads = llvm::product_of(schedule.waves) *
+                                             first.instruction->lanes();
+  if (schedule.teams > 1 || schedule.group > 1 ||
+      !llvm::isPowerOf2_64(columns) || !llvm::isPowerOf2_64(threads))
+    return illegal("a gather behind a GEMM takes no teams or group, and needs "
+                   "powers of two for the tile's n and for the waves");
+  int64_t run = std::max(
+      {int64_t{16} / std::max<int64_t>(2, parts[1].operands[0].elementBytes),
+       columns / threads});
+  Schedule direct;
+  direct.threads = {threads * run / columns, columns / run, 1, 1};
+  direct.block = {1, run, 1, std::min<int64_t>(parts[1].staticShape()[K], 4)};
+  if (llvm::Error error = planTiling(parts[1], direct, chip).moveInto(last))
+    return error;
+  return Plan{{schedule, direct},
+              {first, last},
+              first.slotBytes(0) + first.slotBytes(1)};
+}
+
 llvm::Expected<Pair::Plan> Pair::plan(const Schedule &schedule,
                                       const Chip &chip) const {
   if (schedule.isDirect() || schedule.split > 1 || schedule.kCluster > 1 ||
@@ -182,7 +206,8 @@ llvm::Expected<Pair::Plan> Pair::plan(const Schedule &schedule,
                    "kcluster, streamk, taps, phases or repack");
   return kind == Kind::Gated   ? planGated(schedule, chip)
          : kind == Kind::Chain ? planChain(schedule, chip)
-                               : planNorm(schedule, chip);
+         : kind == Kind::Norm  ? planNorm(schedule, chip)
+                               : planGather(schedule, chip);
 }
 
 } // namespace gemcut::schedule

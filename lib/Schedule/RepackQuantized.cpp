@@ -118,9 +118,9 @@ SmallVector<Copy, 0> copyQuantized(const Contraction &contraction,
 
   SmallVector<Copy, 0> copies;
   if (int64_t depth = unpackedDepth(operand, *unit);
-      depth > 0 && operand.isConstant && operand.prologue && isPacked(operand.storedType) &&
-      operand.flat.isStatic() && operand.flat.numDigits() == 3 &&
-      !operand.isInterleaved)
+      depth > 0 && operand.isConstant && operand.prologue &&
+      isPacked(operand.storedType) && operand.flat.isStatic() &&
+      operand.flat.numDigits() == 3 && !operand.isInterleaved)
     copies.push_back(interleaveCodes(operand, depth));
   for (auto [number, input] : llvm::enumerate(operand.prologueOperands))
     if (std::optional<Copy> copy = copyInput(input, side, isForInstruction,

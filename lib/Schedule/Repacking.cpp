@@ -345,12 +345,12 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
       operand.setView(views[number]);
       if (liesWell(operand, chip))
         continue;
-      std::optional<Copy> copy = takesImages
-                 ? ImageCopier(views[number], views[1 - number],
-                               operand.elementBytes, hints)
-                       .run()
-                 : copyMatrix(views[number], operand.elementBytes, hints,
-                              staysAlongRows(operand, hints, chip));
+      std::optional<Copy> copy =
+          takesImages ? ImageCopier(views[number], views[1 - number],
+                                    operand.elementBytes, hints)
+                            .run()
+                      : copyMatrix(views[number], operand.elementBytes, hints,
+                                   staysAlongRows(operand, hints, chip));
       if (!copy)
         continue;
       copy->bytes = (copy->elements * operand.elementBytes).evaluate(hints);

@@ -264,9 +264,9 @@ static llvm::Error fitOnChip(const Chip &chip, Tiling &tiling) {
         chip.registersPerSimd / ceilDiv(workgroups * waves, chip.simds);
     return std::min(most, share / 8 * 8);
   };
-  tiling.registerLimit =
-      tiling.movesRegisters ? registersAfterMove(2, tiling.producerRegisters)
-                            : limitWith(1);
+  tiling.registerLimit = tiling.movesRegisters
+                             ? registersAfterMove(2, tiling.producerRegisters)
+                             : limitWith(1);
   // Others spill what does not fit, which is slow but right; wgmma cannot.
   int64_t tolerated = tiling.specializesWarps
                           ? tiling.registerLimit

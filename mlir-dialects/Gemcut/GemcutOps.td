@@ -295,8 +295,8 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
     uses up a `scratch` tensor, which `gemcut-split-k` provides.
     `repacked` says that the copies which its schedule asks for have
     been made, and rounded if its instruction takes TF32. A `paired` one shares
-    its kernel and its schedule with the next op, which takes its results from
-    registers.
+    its kernel and its schedule with the next contraction, which takes its results.
+    Beside the `limits` of `gemcut.gemm` there is `ragged_n`, for ragged columns.
 
     ```mlir
     %d = gemcut.contract(%a, %b : tensor<512x64xf16>, tensor<256x64xf16>)

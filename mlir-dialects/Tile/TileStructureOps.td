@@ -10,7 +10,9 @@ def Tile_KernelOp : Tile_Op<"kernel", [
   let summary = "A kernel";
   let description = [{
     Its arguments are flat buffers, and it holds one `tile.grid`, `tile.join` or
-    `tile.group`, with the `gemcut.prologue` ops of their operands.
+    `tile.group`, with the `gemcut.prologue` ops of their operands. A grid may be
+    followed by a second with the same workgroups and no copy or mma, in which a
+    workgroup can read what it has stored in the first.
 
     | Field | Meaning |
     |---|---|
@@ -107,7 +109,7 @@ def Tile_GridOp : Tile_Op<"grid", [
     | `snakes` | Every other round of tiles is dealt out backwards, which evens out tiles that get shorter. |
     | `moves_registers` | Producer warps hand all but `producer_registers` to the consumers. |
     | `short_if` | Under this condition, the next kernel may start before this one ends (programmatic dependent launch). |
-    | `sizes`, `limits` | As in `gemcut.gemm`: tiles beyond them are skipped, and copies and stores end there. `room` is the most of batch, m, n and k, and ragged tiles start at a multiple of `aligned`. |
+    | `sizes`, `limits` | As in `gemcut.contract`: tiles beyond them are skipped, and copies and stores end there. `room` is the most of batch, m, n and k, and ragged tiles start at a multiple of `aligned`. |
 
     ```mlir
     tile.grid tiles [1, 32, 16] of [1, 128, 256] (%batch, %row, %col) {

@@ -1,7 +1,7 @@
 // DEFINE: %{opt} = gemcut-opt %s --gemcut-to-contraction --gemcut-fold-views --gemcut-fuse --gemcut-place-views
 // DEFINE: %{check} = FileCheck %s --implicit-check-not=paired
 // RUN: %{opt} --gemcut-form-pairs=target=sm_90 | %{check} --check-prefixes=CHECK,PAYS
-// RUN: %{opt} --gemcut-form-pairs='target=sm_90 schedule=pairs=fused' | %{check} --check-prefixes=CHECK,PAYS,FORCED
+// RUN: %{opt} --gemcut-form-pairs='target=sm_90 schedule=pairs=fused' | %{check} --check-prefixes=CHECK,PAYS,FORCED,GATHER
 // RUN: %{opt} --gemcut-form-pairs='target=sm_90 max-workspace=0' | %{check} --check-prefixes=CHECK,PAYS,FORCED
 // RUN: %{opt} --gemcut-form-pairs='target=sm_90 schedule=pairs=apart' | %{check}
 // RUN: %{opt} --gemcut-form-pairs='target=sm_90 split-k=2' | %{check}
@@ -73,4 +73,15 @@ func.func @norm(%x: !m, %w: !m) -> !m {
   %a = gemcut.gemm %x, %w : !m, !m -> !m
   %y, %mean, %invvar = gemcut.layer_norm %a : !m -> !m, tensor<64xf32>, tensor<64xf32>
   return %y : !m
+}
+
+// One column of tiles would leave most of the chip idle, and the pair saves no workspace.
+// CHECK-LABEL: func.func @gathers
+// GATHER: gemcut.contract({{.*}} paired
+// GATHER: gemcut.prologue {{.*}} gathers
+func.func @gathers(%x: tensor<4096x512xf16>, %w: tensor<4x512x64xf16>, %sizes: tensor<4xi32>, %slots: tensor<2048x2xi32>)
+    -> tensor<2048x64xf16> {
+  %y = gemcut.gemm %x, %w sizes(%sizes : tensor<4xi32>) limits ragged : tensor<4096x512xf16>, tensor<4x512x64xf16> -> tensor<4096x64xf16>
+  %sums = gemcut.gather %y[%slots] : tensor<4096x64xf16>, tensor<2048x2xi32> -> tensor<2048x64xf16>
+  return %sums : tensor<2048x64xf16>
 }

@@ -20,3 +20,20 @@ func.func @along_n(%a: tensor<8x128xf16>, %q: tensor<128x64xi4>) -> tensor<8x64x
   %d = gemcut.gemm %a, %w : tensor<8x128xf16>, tensor<128x64xf16> -> tensor<8x64xf16>
   return %d : tensor<8x64xf16>
 }
+
+// CHECK-LABEL: @eight_bits
+// HOPPER: gemcut.contract(%arg1, %arg0
+// AMD: gemcut.contract(%arg0, %arg1
+func.func @eight_bits(%a: tensor<8x128xbf16>, %b: tensor<24x128xf8E4M3FN>) -> tensor<8x24xbf16> {
+  %d = gemcut.gemm %a, %b transposed : tensor<8x128xbf16>, tensor<24x128xf8E4M3FN> -> tensor<8x24xbf16>
+  return %d : tensor<8x24xbf16>
+}
+
+// CHECK-LABEL: @ragged
+// HOPPER: gemcut.contract(%arg1, %arg0 {{.*}} limits ragged_n
+// AMD: gemcut.contract(%arg0, %arg1 {{.*}} limits ragged{{ }}
+func.func @ragged(%a: tensor<8x128xbf16>, %b: tensor<2x24x128xf8E4M3FN>, %sizes: tensor<2xi32>) -> tensor<8x24xbf16> {
+  %d = gemcut.gemm %a, %b transposed sizes(%sizes : tensor<2xi32>) limits ragged
+      : tensor<8x128xbf16>, tensor<2x24x128xf8E4M3FN> -> tensor<8x24xbf16>
+  return %d : tensor<8x24xbf16>
+}

@@ -27,6 +27,7 @@ endfunction()
 
 model_test(hopper run ${CMAKE_CURRENT_SOURCE_DIR}/hopper.txt --target sm_90)
 model_test(variants run ${CMAKE_CURRENT_SOURCE_DIR}/hopper-variants.txt --target sm_90)
+model_test(quantized run ${CMAKE_CURRENT_SOURCE_DIR}/hopper-quantized.txt --target sm_90)
 model_test(fusion run ${CMAKE_CURRENT_SOURCE_DIR}/fusion.txt --target sm_90)
 model_test(ampere run ${CMAKE_CURRENT_SOURCE_DIR}/ampere.txt --target sm_80)
 model_test(ada run ${CMAKE_CURRENT_SOURCE_DIR}/ada.txt --target sm_86,sm_89)

@@ -5,10 +5,12 @@
 // RUN: env GEMCUT_CUDA_LIBRARY=%build/test/cuda/libcuda.so gemcut run %s --target sm_80,sm_90 --device cuda
 // RUN: gemcut run %s --device sim --target gfx942 --only any_rows --sizes 9,35
 
-// DEFINE: %{launches} = gemcut compile %s --only layer --emit tile
-// RUN: %{launches} --target sm_90 | grep -c tile.launch | FileCheck %s --check-prefix=LAUNCHES
-// RUN: %{launches} --target gfx942 | grep -c tile.launch | FileCheck %s --check-prefix=LAUNCHES
-// LAUNCHES: {{^3$}}
+// The last gather can share the kernel of the GEMM before it.
+// DEFINE: %{fused} = %s --only layer --schedule pairs=fused
+// RUN: gemcut run %{fused} --device sim --target gfx90a,gfx942,gfx950,gfx1100,gfx1201 --verify-each --json > %t
+// RUN: env GEMCUT_CUDA_LIBRARY=%build/test/cuda/libcuda.so gemcut run %{fused} --target sm_80,sm_90 --device cuda --json >> %t
+// RUN: FileCheck %s --check-prefix=LAUNCHES < %t
+// LAUNCHES-COUNT-7: "kernels":{{ ?}}2,
 
 !tokens = tensor<50x64xbf16>
 !rows = tensor<100x64xbf16>

@@ -203,12 +203,13 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
                 *(str(ROOT / f"test/e2e/quantized.{kind}") for kind in ("txt", "mlir")),
                 *(
                     str(ROOT / f"test/e2e/{name}.mlir")
-                    for name in ("zero-points", "constants", "experts")
+                    for name in ("zero-points", "constants", "plan-data", "experts")
                 ),
             ),
             gemcut(
                 "run --schedule pairs=fused",
                 str(ROOT / "test/e2e/quantized-output.mlir"),
+                str(ROOT / "test/e2e/experts.mlir"),
             ),
         ],
         "hard": [gemcut("run", str(ROOT / "test/e2e/hard-problems.txt"))],

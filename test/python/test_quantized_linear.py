@@ -1,5 +1,6 @@
 """QuantizedLinear on what each format's own packer writes, against PyTorch in f64."""
 
+import copy
 import importlib.metadata
 import runpy
 import sys
@@ -115,6 +116,22 @@ def test_a_cast_of_the_model_keeps_the_scales():
     layer = QuantizedLinear.from_gptq(pack_gptq(weights), GROUP).bfloat16()
     weights.check(layer, torch.bfloat16)
     assert torch.equal(layer.scale_bits.view(torch.float32), weights.scales.float())
+
+
+def test_prepared_weights_follow_their_changes():
+    weights = Weights(symmetric=True)
+    layer = QuantizedLinear.from_gptq(pack_gptq(weights), GROUP)
+    original = copy.deepcopy(layer.state_dict())
+    x = torch.randn(2, 5, K).half()
+    layer.prepare(x)
+    weights.check(layer)
+    weights.check(layer, torch.bfloat16)
+    weights.check(copy.deepcopy(layer))
+    layer.codes.zero_()
+    assert torch.equal(layer(x), layer.bias.expand(2, 5, N))
+    layer.prepare(x)
+    layer.load_state_dict(original)
+    weights.check(layer)
 
 
 def test_it_runs_in_a_compiled_model_and_on_no_rows():

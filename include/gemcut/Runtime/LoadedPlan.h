@@ -7,7 +7,7 @@
 #ifndef GEMCUT_RUNTIME_LOADEDPLAN_H
 #define GEMCUT_RUNTIME_LOADEDPLAN_H
 
-#include "gemcut/Runtime/Device.h"
+#include "gemcut/Runtime/DeviceBuffer.h"
 #include "gemcut/Runtime/Plan.h"
 
 #include <memory>
@@ -59,6 +59,7 @@ private:
   Device *device;
   Plan launchPlan;
   std::vector<std::unique_ptr<Module>> modules;
+  DeviceBuffer data;
 };
 
 } // namespace gemcut

@@ -56,8 +56,8 @@ struct PlanBuffer {
 
 /// A 64-bit kernel argument that points into a buffer.
 struct PointerArgument {
-  /// An index into Plan::buffers.
-  uint32_t buffer = 0;
+  /// An index into Plan::buffers, or none for Plan::data.
+  std::optional<uint32_t> buffer = 0;
   uint64_t byteOffset = 0;
 
   bool operator==(const PointerArgument &) const = default;
@@ -127,6 +127,15 @@ struct Binary {
   bool operator==(const Binary &) const = default;
 };
 
+/// The constant tensors of a function, which a loader puts on the device.
+struct PlanData {
+  std::string file;
+  uint64_t bytes = 0;
+  std::string contents;
+
+  bool operator==(const PlanData &) const = default;
+};
+
 /// A number of a launch that follows from the sizes.
 struct SizedField {
   /// As in plan.json, such as grid[0] or arguments[3].sizes[1].
@@ -178,6 +187,7 @@ struct Plan {
   /// Run once, before the launches. They fill the Prepared buffer from the
   /// Constant ones, and depend on no size.
   std::vector<Launch> preparation;
+  std::optional<PlanData> data;
 
   bool operator==(const Plan &) const = default;
 };

@@ -48,7 +48,8 @@ struct Operand {
   bool isFullSize() const {
     return !flat.broadcasts(ir::Rows) && !flat.broadcasts(ir::Cols);
   }
-  /// Whether it has so few distinct rows that a compute unit's cache keeps them.
+  /// Whether it has so few distinct rows that a compute unit's cache keeps
+  /// them.
   bool repeatsRows() const { return !flat.repeats.empty(); }
   /// Whether a row shares most of its sectors with the next.
   bool rowsOverlap() const {

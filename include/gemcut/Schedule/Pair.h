@@ -1,10 +1,13 @@
-// Two contractions in one kernel, where the second takes the results of the
-// first from registers.
+// Two contractions in one kernel. In all but the last form, the second takes
+// the results of the first from registers.
 //
 //     Gated   d = f(x w, x v)      one loop, and two accumulators
 //     Chain   d = f(x w) v         a loop over the columns of x w, each tile of
 //                                  which is the next mma's left operand
 //     Norm    d = norm(x w)        a workgroup, or a cluster, holds whole rows
+//     Gather  d = gather(x w)      a workgroup computes whole columns of a
+//     ragged
+//                                  GEMM, and then reads its own stores back
 //
 // Both have the same schedule, whose tile is that of x w.
 
@@ -30,15 +33,15 @@ inline int64_t outerStages(const ir::Schedule &schedule) {
 
 class Pair {
 public:
-  enum class Kind : uint8_t { Gated, Chain, Norm };
+  enum class Kind : uint8_t { Gated, Chain, Norm, Gather };
 
   /// Fails, with the reason, unless the two have one of these forms.
   static llvm::Expected<Pair> of(const Contraction &first,
                                  const Contraction &second);
 
   struct Plan {
-    /// One for each of `parts`. Every tiling has the whole kernel's threads,
-    /// registers and shared memory.
+    /// One for each of `parts`. Every tiling but a gather's has the whole
+    /// kernel's threads, registers and shared memory.
     llvm::SmallVector<ir::Schedule, 2> schedules;
     llvm::SmallVector<Tiling, 2> tilings;
     /// The shared memory that one more stage would take.
@@ -53,9 +56,10 @@ public:
   Kind kind = Kind::Gated;
   /// The operand that gated GEMMs share.
   unsigned sharedSide = 0;
-  /// A contraction for each GEMM. Except in a chain, the last has both
-  /// epilogues: the operands of the first and then of the second, and the
-  /// outputs of the second and then those of the first that others need.
+  /// A contraction for each GEMM, and for a gather. Of gated GEMMs and a norm,
+  /// the last has both epilogues: the operands of the first and then of the
+  /// second, and the outputs of the second and then those of the first that
+  /// others need.
   llvm::SmallVector<Contraction, 2> parts;
 
 private:
@@ -65,6 +69,8 @@ private:
                                  const target::Chip &chip) const;
   llvm::Expected<Plan> planNorm(const ir::Schedule &schedule,
                                 const target::Chip &chip) const;
+  llvm::Expected<Plan> planGather(const ir::Schedule &schedule,
+                                  const target::Chip &chip) const;
 };
 
 } // namespace gemcut::schedule

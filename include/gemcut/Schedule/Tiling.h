@@ -94,8 +94,8 @@ struct Tiling {
   /// Two where the registers only hold a step's sums, which are yet to be
   /// scaled, for half of the tile's columns at a time.
   int64_t columnParts = 1;
-  /// The inputs of the left operand's prologue that TMA brings, a column in each
-  /// step, and their bytes in one slot.
+  /// The inputs of the left operand's prologue that TMA brings, a column in
+  /// each step, and their bytes in one slot.
   llvm::SmallVector<unsigned, 2> stagedInputs;
   int64_t stagedInputBytes = 0;
   Window window;

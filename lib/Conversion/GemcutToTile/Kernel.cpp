@@ -137,8 +137,24 @@ static void buildAlone(const ImplicitLocOpBuilder &builder, KernelOp kernel,
   program.buildContraction();
 }
 
+/// With a workgroup for each column of the GEMM's tiles, each one meets the
+/// same columns in both grids.
+static void buildGather(const ImplicitLocOpBuilder &builder,
+                        ArrayRef<Member> members, const IRMapping &buffers) {
+  for (const Member &member : members) {
+    ProgramBuilder program(builder, buffers, member);
+    program.grid.setWorkgroups(members[0].tiling.counts[N].staticValue());
+    program.grid.setByChiplet(false);
+    if (&member == members.begin())
+      describeLength(program.grid, member, 1);
+    program.buildContraction();
+  }
+}
+
 static void buildPair(const ImplicitLocOpBuilder &builder, const Pair &pair,
                       ArrayRef<Member> members, const IRMapping &buffers) {
+  if (pair.kind == Pair::Kind::Gather)
+    return buildGather(builder, members, buffers);
   bool isChain = pair.kind == Pair::Kind::Chain;
   const Member &own = isChain ? members.front() : members.back();
   ProgramBuilder program(builder, buffers, own);

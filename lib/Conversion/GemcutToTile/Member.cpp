@@ -118,7 +118,7 @@ FailureOr<SmallVector<Member, 0>> Member::plan(const schedule::Pair &pair,
   // A chain's grid has one tile for all the columns that it loops over.
   if (pair.kind == schedule::Pair::Kind::Chain)
     members[0].tiling.counts[N] = 1;
-  else
+  else if (pair.kind != schedule::Pair::Kind::Gather)
     members.back().merged = mergeEpilogues(first, pair.parts.back());
   return members;
 }

@@ -25,10 +25,9 @@ void ProgramBuilder::buildGated(const Member &first, unsigned sharedSide) {
     Values next;
     for (auto [member, other, accumulator] :
          llvm::zip(members, others, partial))
-      next.push_back(
-          sharedSide == 0
-              ? multiply(own, shared, other, accumulator)
-              : multiply(own, receive(*member, other), shared, accumulator));
+      next.push_back(sharedSide == 0 ? multiply(own, shared, other, accumulator)
+                                     : multiply(own, receive(*member, other),
+                                                shared, accumulator));
     return next;
   };
   Values inits = {zeros(first), zeros(own)};

@@ -49,7 +49,8 @@ private:
     /// codes.
     Values inputs;
   };
-  /// For the tile of the member's result at `at`, or for one of its columnParts.
+  /// For the tile of the member's result at `at`, or for one of its
+  /// columnParts.
   Operand copy(const Member &member, unsigned side, const Origin &at, Value k);
   /// Of an input of the prologue that stays the same for the step: one element
   /// for each row of the sums, for each column, or for all.

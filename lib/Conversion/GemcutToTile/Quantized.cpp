@@ -45,19 +45,21 @@ static Value exactHalfOf(ImplicitLocOpBuilder &builder, Value wide, Value code,
 
 /// Rounds a dequantised `code` to its type. An instruction takes two halves at
 /// once, so they stay halves as far as the result is the same.
-static Value roundToHalf(ImplicitLocOpBuilder &builder, Value result, Value code,
-                         std::optional<bool> isSignedInteger) {
+static Value roundToHalf(ImplicitLocOpBuilder &builder, Value result,
+                         Value code, std::optional<bool> isSignedInteger) {
   Type half = code.getType();
   auto rounding = result.getDefiningOp<arith::TruncFOp>();
   if (!rounding || result.getType() != half ||
       !rounding.getIn().getType().isF32())
     return convertScalar(builder, result, half);
   auto product = rounding.getIn().getDefiningOp<arith::MulFOp>();
-  Value left = exactHalfOf(builder, product ? product.getLhs() : rounding.getIn(),
-                           code, isSignedInteger);
+  Value left =
+      exactHalfOf(builder, product ? product.getLhs() : rounding.getIn(), code,
+                  isSignedInteger);
   if (!left || !product)
     return left ? left : result;
-  // A code has at most eight digits, so its product with a half is exact in f32.
+  // A code has at most eight digits, so its product with a half is exact in
+  // f32.
   if (Value right = exactHalfOf(builder, product.getRhs(), code, std::nullopt);
       right && isSignedInteger &&
       (left == code || product.getLhs().getDefiningOp<arith::SubFOp>()))
@@ -102,7 +104,8 @@ Value ProgramBuilder::stageForStep(const Member &member, unsigned number,
   covers[Cols] = schedule::ceilDiv(covers[Cols], depth);
   Value block = arith::DivUIOp::create(builder, at[Cols], constant(depth));
   return CopyOp::create(
-      builder, SharedType::get({1, member.tiling.tile[M], 1}, input.elementType),
+      builder,
+      SharedType::get({1, member.tiling.tile[M], 1}, input.elementType),
       buffers.lookup(input.buffer), ValueRange{at[Batch], at[Rows], block},
       builder.getAttr<ViewAttr>(input.byBlocks().value()), covers,
       member.schedule.stages);
@@ -121,13 +124,12 @@ ProgramBuilder::Operand ProgramBuilder::receive(const Member &member,
 
   const schedule::MatrixOperand &operand = member.contraction.operands[0];
   const target::MatrixInstruction &instruction = *member.tiling.instruction;
-  left.tile = UnpackOp::create(
-      builder,
-      RegistersType::get(
-          shapeOf(left.tile.getType()),
-          getElementType(builder.getContext(), instruction.type())),
-      left.tile, !isSigned(operand),
-      operand.isInterleaved);
+  left.tile =
+      UnpackOp::create(builder,
+                       RegistersType::get(shapeOf(left.tile.getType()),
+                                          getElementType(builder.getContext(),
+                                                         instruction.type())),
+                       left.tile, !isSigned(operand), operand.isInterleaved);
   if (!operand.prologue || scalesSums(operand, instruction))
     return left;
   return {dequantize(member, left.tile, left.inputs)};

@@ -1,6 +1,7 @@
 // Gives each tensor a place in a buffer, and each contraction and attention
 // kernel a launch.
 
+#include "Data.h"
 #include "Kernel.h"
 #include "Preparation.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
@@ -38,6 +39,8 @@ struct Buffer {
   StringRef role;
   /// What it holds; null for a static workspace.
   RankedTensorType tensor;
+  /// Set for the plan's data.
+  Attribute contents;
 };
 
 /// Where a tensor lives.
@@ -124,6 +127,7 @@ private:
   }
   /// Gives a buffer of that role to the unplaced tensors of those launches.
   void placeTensorsOf(bool preparation, StringRef role);
+  void placeData();
   void createLaunch(OpBuilder &builder, const PlannedLaunch &launch,
                     StringAttr kernelModule);
   void replaceSignature();
@@ -207,10 +211,11 @@ LogicalResult FunctionLowering::check() {
     }
     if (isa<ir::AttendOp>(op))
       continue;
-    if (op.hasTrait<OpTrait::ConstantLike>())
-      return op.emitOpError(
-          "cannot be compiled: a plan holds no data, so pass a "
-          "tensor whose elements differ as an argument");
+    if (op.hasTrait<OpTrait::ConstantLike>()) {
+      if (failed(tile::checkData(op)))
+        return failure();
+      continue;
+    }
     // What has no operand, as tensor.empty, is left only because its user is.
     if (op.getNumOperands() == 0 && !isa<ContractOp>(op) &&
         llvm::any_of(op.getUsers(), [](Operation *user) {
@@ -229,13 +234,14 @@ LogicalResult FunctionLowering::check() {
       if (overwritesNeededTensor(contraction, into, view))
         return op.emitOpError("would overwrite a tensor that is still needed");
     for (Value into : contraction.getInto())
-      if (isa<BlockArgument>(into) && ir::isConstant(into))
+      if (isa<BlockArgument>(into) ? ir::isConstant(into) : tile::isData(into))
         return op.emitOpError("would overwrite a constant argument");
   }
 
   DenseSet<Value> returned;
   for (Value result : function.front().getTerminator()->getOperands())
-    if (isa<BlockArgument>(result) || !returned.insert(result).second)
+    if (isa<BlockArgument>(result) || tile::isData(result) ||
+        !returned.insert(result).second)
       return function.emitOpError("must return distinct, computed tensors");
   return success();
 }
@@ -269,7 +275,7 @@ void FunctionLowering::placeTensorsOf(bool preparation, StringRef role) {
   llvm::MapVector<Value, Lifetime> lifetimes;
   for (auto [number, launch] : llvm::enumerate(launches))
     for (Value root : llvm::map_range(launch.tensors, rootOf)) {
-      if (places.contains(root))
+      if (places.contains(root) || tile::isData(root))
         continue;
       ir::Size bytes =
           ir::spanOf(root.getType()) * ir::elementBytesOf(root.getType());
@@ -296,6 +302,22 @@ void FunctionLowering::placeTensorsOf(bool preparation, StringRef role) {
       ir::getTensorType(shape, IntegerType::get(function.getContext(), 8));
   buffers.push_back({tile::bufferTypeOf(bytes), role.str(), role,
                      isStatic ? nullptr : bytes});
+}
+
+void FunctionLowering::placeData() {
+  std::string bytes;
+  for (const PlannedLaunch &launch : launches)
+    for (Value root : llvm::map_range(launch.tensors, rootOf))
+      if (!places.contains(root))
+        places[root] = {static_cast<unsigned>(buffers.size()),
+                        tile::appendData(bytes, root)};
+  if (bytes.empty())
+    return;
+  auto type = RankedTensorType::get(std::ssize(bytes),
+                                    IntegerType::get(function.getContext(), 8));
+  buffers.push_back({tile::bufferTypeOf(type), "data", "data", nullptr,
+                     DenseElementsAttr::getFromRawBuffer(
+                         type, ArrayRef(bytes.data(), bytes.size()))});
 }
 
 void FunctionLowering::createLaunch(OpBuilder &builder,
@@ -345,6 +367,8 @@ void FunctionLowering::replaceSignature() {
   function.removeResAttrsAttr();
   function.setAllArgAttrs(attributes);
   for (auto [number, buffer] : llvm::enumerate(buffers)) {
+    if (buffer.contents)
+      function.setArgAttr(number, contentsAttrName, buffer.contents);
     if (!buffer.tensor)
       continue;
     function.setArgAttr(
@@ -384,6 +408,7 @@ LogicalResult FunctionLowering::run(KernelSet &kernels) {
     placeTensorsOf(/*preparation=*/true, "prepared");
   }
   placeTensorsOf(/*preparation=*/false, "workspace");
+  placeData();
 
   OpBuilder builder(function);
   Block *body =

@@ -233,7 +233,13 @@ Values Grid::streamTiles(ValueRange state) {
 
 void lower(Kernel &kernel, tile::GridOp op) {
   Grid grid(kernel, op);
-  grid.awaitEarlierKernel();
+  if (tile::gridsOf(*op->getBlock())[0] == op) {
+    grid.awaitEarlierKernel();
+  } else {
+    kernel.machine->fence(LLVM::AtomicOrdering::release);
+    kernel.barrier();
+    kernel.machine->fence(LLVM::AtomicOrdering::acquire);
+  }
   kernel.unpack(grid.takeAllTiles(kernel.pack(op.getInits())), op.getInits(),
                 op.getResults());
 }

@@ -56,6 +56,8 @@ public:
   virtual Index uniform(const Index &index) = 0;
   /// Waits for the workgroup, and for its accesses to shared memory.
   virtual void barrier() = 0;
+  /// Around a barrier that must also order accesses to global memory.
+  virtual void fence(mlir::LLVM::AtomicOrdering ordering) {}
   /// Asks the back end to move no instruction across this point.
   virtual void keepOrder() {}
   /// For programmatic dependent launch: waits for the one before to end, and

@@ -304,3 +304,36 @@ func.func @f() {
   }
   return
 }
+
+// -----
+
+func.func @f(%codes: tensor<8x64xi4>) {
+  // expected-error @+1 {{needs static shapes with the same number of bits}}
+  %bytes = gemcut.reinterpret %codes : tensor<8x64xi4> -> tensor<512xi8>
+  return
+}
+
+// -----
+
+func.func @f(%codes: tensor<8x64xi8>) {
+  // expected-error @+1 {{can only have integers of four bits interleaved}}
+  %wide = gemcut.prologue %codes interleaved : tensor<8x64xi8> -> tensor<8x64xf16> {
+  ^bb0(%code: i8):
+    %half = arith.sitofp %code : i8 to f16
+    gemcut.yield %half : f16
+  }
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<8x4xf16>, %b: tensor<2x4x4xf16>, %sizes: tensor<2xi32>) {
+  // expected-error @+1 {{only the rows of a GEMM can be ragged}}
+  %d = gemcut.gemm %a, %b sizes(%sizes : tensor<2xi32>) limits ragged_n : tensor<8x4xf16>, tensor<2x4x4xf16> -> tensor<8x4xf16>
+  return
+}
+
+// -----
+
+// expected-error @+1 {{repeats must list other results whose stride is 0}}
+#view = #gemcut.view<[] x [] x [4], (i) -> (i), bounds [4], strides [1] repeats [0], align 16>

@@ -692,7 +692,50 @@ tile.kernel @f(%a: memref<4096xf32>) {
 tile.kernel @f(%a: memref<4096xi8>) {
   tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
     %x = tile.copy %a[%batch, %row, %col] : memref<4096xi8> via #view -> <64x64xi8>
-    // expected-error @+1 {{turns integers of four bits into f16 or bf16}}
-    %y = tile.unpack %x : <64x64xi8> -> <64x64xf16>
+    // expected-error @+1 {{turns integers of four or eight bits, e4m3 or e5m2 into f16 or bf16}}
+    %y = tile.unpack %x : <64x64xi8> -> <64x64xf32>
+  }
+}
+
+// -----
+
+#view = #gemcut.view<[] x [64] x [64], (i, j) -> (i, j), bounds [64, 64], strides [64, 1], align 16>
+tile.kernel @f(%a: memref<4096xi8>) {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    %x = tile.copy %a[%batch, %row, %col] : memref<4096xi8> via #view -> <64x64xi8>
+    // expected-error @+1 {{can only have integers of four bits interleaved}}
+    %y = tile.unpack interleaved %x : <64x64xi8> -> <64x64xf16>
+  }
+}
+
+// -----
+
+#view = #gemcut.view<[] x [64] x [64], (i, j) -> (i, j), bounds [64, 64], strides [64, 1], align 16>
+tile.kernel @f(%a: memref<4096xi8>) {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    %x = tile.copy %a[%batch, %row, %col] : memref<4096xi8> via #view -> <64x64xi8>
+    // expected-error @+1 {{of one column of whole bytes}}
+    %y = tile.load_shared %x : <64x64xi8> -> <64x64xi8>
+  }
+}
+
+// -----
+
+#view = #gemcut.view<[] x [64] x [64], (i, j) -> (i, j), bounds [64, 64], strides [64, 1], align 16>
+tile.kernel @f(%a: memref<4096xi8>) {
+  tile.grid tiles [1, 1, 1] of [1, 64, 64] (%batch, %row, %col) {
+    %x = tile.load %a[%batch, %row, %col] : memref<4096xi8> via #view -> <64x64xi8>
+    // expected-error @+1 {{takes two like tiles, and gives one twice as wide}}
+    %y = tile.concat %x, %x : <64x64xi8>, <64x64xi8> -> <128x64xi8>
+  }
+}
+
+// -----
+
+tile.kernel @f() {
+  tile.grid tiles [1, 2, 1] of [1, 64, 64] (%batch, %row, %col) {
+  }
+  // expected-error @+1 {{follows another grid, so it needs the same workgroups}}
+  tile.grid tiles [1, 3, 1] of [1, 64, 64] (%batch, %row, %col) {
   }
 }

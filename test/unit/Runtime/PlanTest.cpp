@@ -167,6 +167,53 @@ TEST(LoadedPlan, LaunchesEachKernelWithItsArguments) {
             ArgumentBytes(pointer.begin(), pointer.end()));
 }
 
+Plan planWithData() {
+  Plan plan = examplePlan();
+  plan.data = {"data.bin", 9, "constants"};
+  plan.launches[1].arguments = {PointerArgument{std::nullopt, 8}};
+  return plan;
+}
+
+TEST(PlanData, IsSavedAndSerializedWithThePlan) {
+  TemporaryFolder root;
+  savePlan(planWithData(), root / "plan");
+  EXPECT_TRUE(loadPlan(root / "plan") == planWithData());
+  EXPECT_TRUE(deserializePlan(serializePlan(planWithData())) == planWithData());
+  writeFile(root / "plan/data.bin", "constant");
+  expectError([&] { loadPlan(root / "plan"); }, ErrorKind::BadInput,
+              "was not written with this data.bin");
+  std::string cut = packBundle(
+      "gemcut plan 1", {planJson(planWithData()), "text", "", "constant"});
+  expectError([&] { deserializePlan(cut); }, ErrorKind::BadInput,
+              "data.bin has 8 bytes, and the plan needs 9");
+}
+
+TEST(PlanData, MustBeThereForItsPointers) {
+  std::pair<void (*)(Plan &), const char *> cases[] = {
+      {[](Plan &p) { p.data.reset(); }, "arguments[0].buffer"},
+      {[](Plan &p) { p.data->bytes = 7; }, "arguments[0].byte_offset"},
+      {[](Plan &p) { p.data->file = "../data.bin"; }, "data.file"}};
+  for (auto [spoil, words] : cases) {
+    Plan plan = planWithData();
+    spoil(plan);
+    expectError([&] { validate(plan); }, ErrorKind::BadInput, words);
+  }
+}
+
+TEST(PlanData, IsOnTheDeviceWhileThePlanIsLoaded) {
+  ModelGpu gpu;
+  {
+    LoadedPlan loaded(gpu, planWithData());
+    loaded.launch(std::vector<DeviceAddress>{0x3000, 0x4000, 0});
+    ASSERT_EQ(gpu.allocations.size(), 1U);
+    auto pointer = std::bit_cast<std::array<std::byte, 8>>(
+        gpu.allocations.begin()->first + 8);
+    EXPECT_EQ(gpu.launches[1].arguments[0],
+              ArgumentBytes(pointer.begin(), pointer.end()));
+  }
+  EXPECT_TRUE(gpu.allocations.empty());
+}
+
 TEST(LoadedPlan, ChecksItsBuffers) {
   ModelGpu gpu;
   LoadedPlan loaded(gpu, examplePlan());

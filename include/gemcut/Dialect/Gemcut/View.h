@@ -85,7 +85,9 @@ struct View {
 
   /// Whatever has a coefficient for each digit.
   auto allAxes() { return llvm::concat<Axis>(axes, terms, repeats); }
-  auto allAxes() const { return llvm::concat<const Axis>(axes, terms, repeats); }
+  auto allAxes() const {
+    return llvm::concat<const Axis>(axes, terms, repeats);
+  }
   bool isStatic() const;
   /// The static view in which each symbol has the given value.
   View withSymbols(llvm::function_ref<int64_t(const Formula &)> valueOf) const;

@@ -131,8 +131,8 @@ Attribute ViewAttr::parse(AsmParser &parser, Type) {
       (has("open") && parseSizes(parser, open)) ||
       (has("terms") && parseSizes(parser, written.terms)) ||
       (has("repeats") && parseSizes(parser, written.repeats)) ||
-      field("align") ||
-      parser.parseInteger(view.alignment) || parser.parseGreater())
+      field("align") || parser.parseInteger(view.alignment) ||
+      parser.parseGreater())
     return {};
   try {
     written.addAxesTo(view);

@@ -78,12 +78,17 @@ bool isEmpty(ContractOp op) {
   return viewsIn(op.getViews())[0].asBatch().size(Batch) == 0;
 }
 
-/// The phase that follows `op`, or null.
-static ContractOp nextPhase(ContractOp op) {
+/// Null unless only prologues lie between the two.
+static ContractOp nextContraction(ContractOp op) {
   Operation *after = op->getNextNode();
   while (isa_and_present<PrologueOp>(after))
     after = after->getNextNode();
-  auto next = dyn_cast_if_present<ContractOp>(after);
+  return dyn_cast_if_present<ContractOp>(after);
+}
+
+/// The phase that follows `op`, or null.
+static ContractOp nextPhase(ContractOp op) {
+  ContractOp next = nextContraction(op);
   auto isPlainGemm = [](ContractOp phase) {
     return phase.getInputs().size() == 2 && !phase.getGrouped() &&
            !phase.getSizes() && phase.getSlices() == 1 && !isEmpty(phase);
@@ -107,13 +112,15 @@ SmallVector<ContractOp> phasesFrom(ContractOp op) {
 }
 
 ContractOp secondOf(ContractOp op) {
-  return op.getPaired() ? dyn_cast_if_present<ContractOp>(op->getNextNode())
-                        : nullptr;
+  return op.getPaired() ? nextContraction(op) : nullptr;
 }
 
 ContractOp firstOf(ContractOp op) {
-  auto before = dyn_cast_if_present<ContractOp>(op->getPrevNode());
-  return before && before.getPaired() ? before : nullptr;
+  Operation *before = op->getPrevNode();
+  while (isa_and_present<PrologueOp>(before))
+    before = before->getPrevNode();
+  auto first = dyn_cast_if_present<ContractOp>(before);
+  return first && first.getPaired() ? first : nullptr;
 }
 
 SmallVector<ContractOp> launchFrom(ContractOp op) {

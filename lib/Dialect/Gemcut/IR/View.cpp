@@ -147,8 +147,7 @@ View View::withMergedDigits(Group group) const {
       return axis.coefficients[digit - 1] ==
              axis.coefficients[digit] * sizes[inner];
     };
-    if (sizes[inner - 1] == 1 ||
-        llvm::all_of(view.allAxes(), continuesInner)) {
+    if (sizes[inner - 1] == 1 || llvm::all_of(view.allAxes(), continuesInner)) {
       sizes[inner] *= sizes[inner - 1];
       eraseDigit(view, group, inner - 1);
     } else if (sizes[inner] == 1) {

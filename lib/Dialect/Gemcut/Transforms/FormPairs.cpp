@@ -19,8 +19,8 @@ namespace {
 
 /// The ops that must move from between the two to behind `second`, since they
 /// depend on `first`. Nothing if the two cannot become neighbours.
-std::optional<SmallVector<Operation *>> findDependents(ContractOp first,
-                                                       ContractOp second) {
+std::optional<SmallVector<Operation *>>
+findDependents(ContractOp first, ContractOp second, Operation *gather) {
   SmallVector<Operation *> dependents;
   auto readsAny = [&](Operation *op) {
     return llvm::any_of(op->getOperands(), [&](Value operand) {
@@ -33,7 +33,8 @@ std::optional<SmallVector<Operation *>> findDependents(ContractOp first,
     auto other = dyn_cast<ContractOp>(op);
     if (other && (!other.getInto().empty() || other.getGrouped()))
       return std::nullopt;
-    if (readsAny(op) || llvm::is_contained(first->getUsers(), op)) {
+    if (readsAny(op) ||
+        (op != gather && llvm::is_contained(first->getUsers(), op))) {
       if (other && (ir::secondOf(other) || ir::firstOf(other)))
         return std::nullopt;
       dependents.push_back(op);
@@ -62,6 +63,7 @@ bool pays(ArrayRef<Contraction> members, const schedule::Pair &pair,
   for (const schedule::Output &output : members[0].outputs)
     between += output.footprintBytes(members[0].variant.hints);
   if (wishes.maxWorkspaceBytes >= 0 &&
+      pair.kind != schedule::Pair::Kind::Gather &&
       between > static_cast<double>(wishes.maxWorkspaceBytes))
     return true;
   if (!wishes.fields.empty())
@@ -70,6 +72,14 @@ bool pays(ArrayRef<Contraction> members, const schedule::Pair &pair,
   for (const Contraction &member : members)
     apart += schedule::estimateFastest(member, chip).value_or(0);
   return together && *together < apart;
+}
+
+/// Looks through a gather.
+ContractOp producerOf(Value operand) {
+  auto prologue = operand.getDefiningOp<ir::PrologueOp>();
+  return (prologue && prologue.getGathers() ? Value(prologue.getSource())
+                                            : operand)
+      .getDefiningOp<ContractOp>();
 }
 
 bool isFree(ContractOp op) {
@@ -89,13 +99,20 @@ struct FormPairsPass : impl::FormPairsBase<FormPairsPass> {
     BlocksAsBatch regrouped(first, second);
     std::optional<schedule::Pair> pair = llvm::expectedToOptional(
         schedule::Pair::of(Contraction(first), Contraction(second)));
-    auto dependents = pair ? findDependents(first, second) : std::nullopt;
+    // The prologue of a gather stays between the two.
+    Operation *gather = pair && pair->kind == schedule::Pair::Kind::Gather
+                            ? second.getInputs()[0].getDefiningOp()
+                            : nullptr;
+    auto dependents =
+        pair ? findDependents(first, second, gather) : std::nullopt;
     if (!dependents ||
         !pays(members, *pair, chip,
               constraintsFor(first, {schedule, splitK, maxWorkspace})))
       return;
     regrouped.keep();
     first->moveBefore(second);
+    if (gather)
+      gather->moveBefore(second);
     for (Operation *op : llvm::reverse(*dependents))
       op->moveAfter(second);
     first.setPaired(true);
@@ -113,7 +130,7 @@ struct FormPairsPass : impl::FormPairsBase<FormPairsPass> {
     module.walk([&](ContractOp op) { all.push_back(op); });
     for (ContractOp second : all)
       for (Value operand : second->getOperands())
-        if (auto first = operand.getDefiningOp<ContractOp>();
+        if (ContractOp first = producerOf(operand);
             first && first->getBlock() == second->getBlock() &&
             failed(reportErrors(first, [&] {
               tryPair(first, second, *chip);

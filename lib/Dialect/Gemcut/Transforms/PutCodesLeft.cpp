@@ -28,8 +28,7 @@ LogicalResult putCodesLeft(ContractOp op, const target::Chip &chip) {
       (op.getSizes() && op.getLimits() != ir::Limits::Ragged) ||
       op.getFoldsAttr() || op.getPaired() || ir::firstOf(op) ||
       op.getGrouped() || op.getDisjoint() || ir::phasesFrom(op).size() > 1 ||
-      !hasNarrowElements(op.getInputs()[1]) ||
-      ir::isEmpty(op))
+      !hasNarrowElements(op.getInputs()[1]) || ir::isEmpty(op))
     return success();
   const schedule::Contraction contraction(op);
   const target::MatrixInstruction *unit =

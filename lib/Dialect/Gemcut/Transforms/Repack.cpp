@@ -29,8 +29,8 @@ ContractOp createCopy(Operation *before, Value source,
   parts.epilogueOperands = {{source, copy.from}};
   parts.outputs = {{ir::getTensorType(copy.elements, element), copy.to}};
   ContractOp op = parts.create(builder, before->getLoc());
-  Value value =
-      startBody(builder, op.getEpilogue(), {builder.getF32Type(), ir::withoutSign(element)})[1];
+  Value value = startBody(builder, op.getEpilogue(),
+                          {builder.getF32Type(), ir::withoutSign(element)})[1];
   ir::YieldOp::create(builder,
                       roundsToTf32 ? roundToStoredTf32(builder, value) : value);
   return op;
@@ -50,8 +50,9 @@ ContractOp createInterleaving(Operation *before, Value codes,
   }
   parts.outputs = {{ir::getTensorType(copy.elements, word), copy.to}};
   ContractOp op = parts.create(builder, before->getLoc());
-  ValueRange scalars = startBody(builder, op.getEpilogue(),
-                                 {builder.getF32Type(), byte, byte, byte, byte});
+  ValueRange scalars =
+      startBody(builder, op.getEpilogue(),
+                {builder.getF32Type(), byte, byte, byte, byte});
   auto number = [&](int64_t value) -> Value {
     return arith::ConstantIntOp::create(builder, value, 32);
   };

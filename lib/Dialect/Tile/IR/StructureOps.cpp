@@ -37,10 +37,36 @@ SmallVector<GridOp, 1> gridsOf(Block &program) {
   return llvm::to_vector<1>(program.getOps<GridOp>());
 }
 
+static LogicalResult verifySecondGrid(GridOp first, GridOp second) {
+  auto isSimple = [](GridOp grid) {
+    return !grid.hasDynamicCounts() && grid.getClusterSize() == 1 &&
+           grid.getSlices() == 1 && !grid.getStreamK();
+  };
+  bool stages = second
+                    .walk([](Operation *op) {
+                      return isa<CopyOp, CursorOp, MmaOp>(op)
+                                 ? WalkResult::interrupt()
+                                 : WalkResult::advance();
+                    })
+                    .wasInterrupted();
+  if (!isSimple(first) || !isSimple(second) || stages ||
+      first.countWorkgroups() != second.countWorkgroups() ||
+      first->getParentOfType<KernelOp>().getTeams() > 1)
+    return second.emitOpError(
+        "follows another grid, so it needs the same workgroups and no copy or "
+        "mma, and neither takes dynamic counts, a cluster, slices, stream_k or "
+        "teams");
+  return success();
+}
+
 static LogicalResult verifyProgram(Operation *op, Block &program) {
   auto isWork = llvm::IsaPred<GridOp, JoinOp, GroupOp, RolesOp>;
-  if (llvm::count_if(program, isWork) != 1)
+  SmallVector<GridOp, 2> grids(program.getOps<GridOp>());
+  bool hasSecondGrid = grids.size() == 2 && !isa<GroupOp>(op);
+  if (llvm::count_if(program, isWork) != (hasSecondGrid ? 2 : 1))
     return op->emitOpError("must hold one grid, join, group or roles");
+  if (hasSecondGrid && failed(verifySecondGrid(grids[0], grids[1])))
+    return failure();
   for (Operation &inner : program) {
     if (!isWork(inner) && !inner.hasTrait<OpTrait::ConstantLike>() &&
         !isa<ir::PrologueOp, RingOp, MbarriersOp, FirstStageOp>(inner))

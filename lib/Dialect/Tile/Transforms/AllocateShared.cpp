@@ -138,7 +138,10 @@ void Allocator::allocateBoxes(StoreOp store) {
   int64_t warps = kernel.getThreads() * kernel.getTeams() / chip.waveSize;
   store.setScratch(take(warps * schedule::storeBoxesPerWarp *
                         schedule::storeBoxBytes(outputs, columns)));
-  store.setTma(chip.copiesTensors && llvm::any_of(outputs, [&](auto &output) {
+  // Nothing orders TMA's stores before the loads of a second grid.
+  bool isReadBack = llvm::range_size(kernel.getOps<GridOp>()) > 1;
+  store.setTma(chip.copiesTensors && !isReadBack &&
+               llvm::any_of(outputs, [&](auto &output) {
                  std::optional<schedule::Box> box =
                      schedule::storeBox(output, columns);
                  return box && !output.reduction &&
@@ -161,7 +164,7 @@ LogicalResult Allocator::allocate(GridOp grid) {
       named[name] = group;
     }
     ringsEnd = top;
-  } else {
+  } else if (isa<JoinOp>(grid->getParentOp())) {
     auto fits = [](CopyOp copy, RingOp ring) {
       return copy.getEngine() == Engine::Tma &&
              copy.getType().getBytes() == ring.getStride();

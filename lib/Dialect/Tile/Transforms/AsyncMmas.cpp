@@ -14,8 +14,9 @@ using Builder = ImplicitLocOpBuilder;
 bool onlyAccumulates(ForOp loop) {
   auto accumulates = [&](MmaOp mma) {
     auto carried = dyn_cast<BlockArgument>(mma.getAccumulator());
-    return mma.getAsync() && !mma.getOverwrites() && carried && carried.getOwner() == loop.getBody() &&
-           carried.hasOneUse() && mma->hasOneUse() &&
+    return mma.getAsync() && !mma.getOverwrites() && carried &&
+           carried.getOwner() == loop.getBody() && carried.hasOneUse() &&
+           mma->hasOneUse() &&
            yieldOf(loop.getRegion()).getOperand(carried.getArgNumber() - 1) ==
                mma;
   };

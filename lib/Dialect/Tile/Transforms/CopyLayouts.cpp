@@ -98,7 +98,8 @@ LogicalResult planCopy(CopyOp op, const target::Chip &chip,
     return failure();
   if (Operation *user = *op->user_begin();
       !isa<MmaOp>(user) && *engine != Engine::Tma)
-    return op.emitOpError("needs TMA to feed a ") << user->getName().getStringRef();
+    return op.emitOpError("needs TMA to feed a ")
+           << user->getName().getStringRef();
   if (staging.swizzleBytes < 32)
     return op.emitOpError("needs lines that are multiples of 32 bytes");
   op.setEngine(engine);

@@ -240,6 +240,11 @@ LogicalResult specializeProgram(Block &program, KernelOp kernel,
   work->erase();
 
   Block &consumers = roles.getConsumers().front();
+  // A second grid copies nothing.
+  for (GridOp second : llvm::make_early_inc_range(program.getOps<GridOp>())) {
+    roles->moveBefore(second);
+    second->moveBefore(&consumers, consumers.end());
+  }
   makeMmasAsync(consumers, chip);
   return kernel.getTeams() > 1 ? formTeams(consumers) : success();
 }

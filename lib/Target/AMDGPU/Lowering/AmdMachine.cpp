@@ -54,6 +54,10 @@ public:
 
   void barrier() override { amdgpu::LDSBarrierOp::create(e); }
 
+  void fence(LLVM::AtomicOrdering ordering) override {
+    LLVM::FenceOp::create(e, ordering, "workgroup");
+  }
+
   void keepOrder() override { ROCDL::SchedBarrier::create(e, 0); }
 
   Value load(const GlobalBuffer &buffer, const Access &access,

@@ -282,9 +282,8 @@ static Values multiplyFromRegisters(Emitter &e, const tile::WaveTiling &tiling,
       llvm::formatv("{{ .reg .pred adds; setp.ne.b32 adds, {0}, 0; "
                     "wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} {3}, "
                     "{4}, ${5}, adds, 1, 1, {6}; }",
-                    adds ? 1 : 0, columns,
-                    toString(tiling.sides[0].type), list(0, count),
-                    list(count + tied, 4), count + tied + 4,
+                    adds ? 1 : 0, columns, toString(tiling.sides[0].type),
+                    list(0, count), list(count + tied, 4), count + tied + 4,
                     tiling.sides[1].isTransposed ? 1 : 0)
           .str(),
       constraints + ",r,r,r,r,l");

@@ -1,5 +1,5 @@
-// Turns codes of four or eight bits into wgmma's left operand, of which a lane holds
-// pairs along k.
+// Turns codes of four or eight bits into wgmma's left operand, of which a lane
+// holds pairs along k.
 //
 // Conversion instructions run at an eighth of the rate of others. So the codes
 // become the last digits of a float that counts in ones, and a subtraction then
@@ -43,7 +43,9 @@ private:
   Value readInterleaved(const Triple &start);
   /// Two floats, each with the bits `(half of word & mask) ^ base`.
   Value overlay(Value word, int64_t mask, int64_t base);
-  Value pairOf(int64_t bits) { return e.bitcast(e.integer(bits * 0x10001), pair); }
+  Value pairOf(int64_t bits) {
+    return e.bitcast(e.integer(bits * 0x10001), pair);
+  }
   /// Of the four bits that start at `bit` in each half of `word`.
   Value toFloats(Value word, int64_t bit);
 
@@ -73,7 +75,8 @@ Value Unpacker::toFloats(Value word, int64_t bit) {
   // adds eight to a signed code.
   int64_t base = half.isBF16() ? 0x4300 : bit == 0 ? 0x6400 : 0x5400;
   base += op.getIsUnsigned() ? 0 : 8 << bit;
-  return arith::SubFOp::create(e, overlay(word, 0xf << bit, base), pairOf(base));
+  return arith::SubFOp::create(e, overlay(word, 0xf << bit, base),
+                               pairOf(base));
 }
 
 Value Unpacker::readBytes(const Triple &start) {
@@ -84,10 +87,12 @@ Value Unpacker::readBytes(const Triple &start) {
       e.getI16Type());
   if (Type code = op.getSource().getType().getElementType(); !code.isInteger())
     return Arithmetic(e, *kernel.machine, 2)
-        .widen(e.bitcast(bytes, VectorType::get({2}, e.getI8Type())), code, half);
-  Value word = computePtx(
-      e, e.getI32Type(), Value(arith::ExtUIOp::create(e, e.getI32Type(), bytes)),
-      "prmt.b32 $0, $1, 0, 0x4140;", "=r,r");
+        .widen(e.bitcast(bytes, VectorType::get({2}, e.getI8Type())), code,
+               half);
+  Value word =
+      computePtx(e, e.getI32Type(),
+                 Value(arith::ExtUIOp::create(e, e.getI32Type(), bytes)),
+                 "prmt.b32 $0, $1, 0, 0x4140;", "=r,r");
   if (half.isF16()) {
     int64_t base = 0x6400 + (op.getIsUnsigned() ? 0 : 0x80);
     return arith::SubFOp::create(e, overlay(word, 0xff, base), pairOf(base));

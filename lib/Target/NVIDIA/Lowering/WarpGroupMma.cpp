@@ -80,10 +80,10 @@ Value WarpGroupMma::describe(unsigned side, int64_t row, int64_t k) {
   int64_t bytes = bytesOf(tile.getElementType()),
           swizzle = tile.getLayout().getBytes();
   int64_t rowBytes = tile.isKMajor() ? swizzle : bytes * tile.getDepth();
-  int64_t alongK = tile.isKMajor()
-                       ? k * bytes / swizzle * tile.getRows() * swizzle +
-                             k * bytes % swizzle
-                       : k * swizzle;
+  int64_t alongK =
+      tile.isKMajor()
+          ? k * bytes / swizzle * tile.getRows() * swizzle + k * bytes % swizzle
+          : k * swizzle;
   Value &first = descriptors[side];
   if (!first)
     first = hopper.matrixDescriptor(
@@ -92,25 +92,26 @@ Value WarpGroupMma::describe(unsigned side, int64_t row, int64_t k) {
   int64_t units = (row * rowBytes + alongK) / 16;
   // NVIDIA's assembler makes one instruction of an addition to the whole
   // descriptor, and three or four of what LLVM would turn it into.
-  return units == 0 ? first
-                    : computePtx(e, e.getI64Type(), first,
-                                 "add.s64 $0, $1, " + std::to_string(units) + ";",
-                                 "=l,l");
+  return units == 0
+             ? first
+             : computePtx(e, e.getI64Type(), first,
+                          "add.s64 $0, $1, " + std::to_string(units) + ";",
+                          "=l,l");
 }
 
 Values WarpGroupMma::leftOperand(int64_t block, int64_t tap, int64_t k) {
   if (!words.empty())
     return Values(ArrayRef(words).slice(
         (block * tiling.depth + k) / instruction.k * 4, 4));
-  return {describe(0, tiling.window.planeOf(0, tap) + block * instruction.m, k)};
+  return {
+      describe(0, tiling.window.planeOf(0, tap) + block * instruction.m, k)};
 }
 
 Values WarpGroupMma::accumulate(Values fragments, int64_t width) {
   hopper.beginMmas();
   for (int64_t tap = 0; tap < tiling.window.taps; ++tap) {
     for (int64_t k = 0; k < tiling.depth; k += instruction.k) {
-      Value right =
-          describe(1, tap * tiling.sides[1].planeRows, k);
+      Value right = describe(1, tap * tiling.sides[1].planeRows, k);
       for (int64_t block : llvm::seq(blocks))
         fragments[block] = hopper.multiply(
             tiling, leftOperand(block, tap, k), right, fragments[block], width,

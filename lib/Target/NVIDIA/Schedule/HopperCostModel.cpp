@@ -63,13 +63,17 @@ void Model::costStep() {
                       counts.scaledSums * rates.scaleCycles;
 
   step.busy = overlapped({matrix, shared, copying, arithmetic}) +
-              counts.loadedInputs * rates.inputCycles + counts.mmaWaits * rates.mmaWaitBusyCycles + rates.stepCycles +
+              counts.loadedInputs * rates.inputCycles +
+              counts.mmaWaits * rates.mmaWaitBusyCycles + rates.stepCycles +
               (work.multicasts ? rates.multicastStepCycles : 0);
-  double latency = counts.viaRegisters
-                       ? rates.registerLoadLatency
-                       : (rates.slotLatency + (waitsForMmas ? rates.quantizedHoldShare : rates.holdShare) * matrix +
-                          rates.gatherHoldShare * gathering) /
-                             real(work.stages - 1);
+  double latency =
+      counts.viaRegisters
+          ? rates.registerLoadLatency
+          : (rates.slotLatency +
+             (waitsForMmas ? rates.quantizedHoldShare : rates.holdShare) *
+                 matrix +
+             rates.gatherHoldShare * gathering) /
+                real(work.stages - 1);
   // A warp group unpacks, multiplies and scales in turn.
   double inTurn =
       !waitsForMmas

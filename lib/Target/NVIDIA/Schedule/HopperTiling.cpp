@@ -82,9 +82,10 @@ void planProducerCopy(Staging &staging, const MatrixOperand &operand,
   if (tile[Cols] == 1) {
     staging.kMajor = false;
     staging.swizzleBytes = std::gcd(staging.bytesFor(tile[Rows]), 128);
-    staging.tma = !staging.converts && tile[Batch] == 1 && sharers == 1 &&
-                  tile[Rows] <= 256 && staging.swizzleBytes >= 32 &&
-                  planTensorLoad(operand, tile, loadBox(staging, operand, tile, 1));
+    staging.tma =
+        !staging.converts && tile[Batch] == 1 && sharers == 1 &&
+        tile[Rows] <= 256 && staging.swizzleBytes >= 32 &&
+        planTensorLoad(operand, tile, loadBox(staging, operand, tile, 1));
     staging.viaRegisters = !staging.tma;
     return;
   }
@@ -181,11 +182,13 @@ static int64_t planStep(const Contraction &contraction,
   int64_t threads = tiling.threads, registers = 0;
   // The operand, and some of its codes.
   if (tiling.staging[0].isUnpacked)
-    registers += m * k / 2 / threads + (contraction.operands[0].isInterleaved ? 4 : 8);
+    registers +=
+        m * k / 2 / threads + (contraction.operands[0].isInterleaved ? 4 : 8);
   if (!scalesSums(contraction, instruction))
-    return registers + (instruction.mostTerms != 0
-                            ? columnsPerMma(instruction, n / schedule.waves[1]) / 2
-                            : 0);
+    return registers +
+           (instruction.mostTerms != 0
+                ? columnsPerMma(instruction, n / schedule.waves[1]) / 2
+                : 0);
   // Gated GEMMs have a loop of their own.
   if (n > 128 && n % 32 == 0 && schedule.waves[1] == 1 && schedule.taps == 1 &&
       !contraction.paired && tiling.reserve.registers == 0)

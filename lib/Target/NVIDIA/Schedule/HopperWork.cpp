@@ -87,9 +87,9 @@ void Counter::countLoads(unsigned number) {
   double lineBytes = real(staging.swizzleBytes);
   // Overlapping rows are found in the compute unit's own cache.
   if (!operand.rowsOverlap())
-    step.loads[number] = {bytes * filled, operand.isInterleaved ? 0 : 128 / lineBytes - 1,
-                          straddlingShare(operand, staging.swizzleBytes),
-                          sharers > 1};
+    step.loads[number] = {
+        bytes * filled, operand.isInterleaved ? 0 : 128 / lineBytes - 1,
+        straddlingShare(operand, staging.swizzleBytes), sharers > 1};
   if (!staging.tma) {
     int64_t pieceBytes =
         staging.viaRegisters

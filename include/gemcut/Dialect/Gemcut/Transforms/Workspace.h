@@ -23,6 +23,8 @@ namespace gemcut {
 /// On a tile.launch where an offset follows from dynamic sizes: for each of its
 /// buffers, a formula that adds to the static offset.
 inline constexpr llvm::StringLiteral offsetsAttrName = "gemcut.offsets";
+/// On the last argument of a function on buffers: the bytes of the plan's data.
+inline constexpr llvm::StringLiteral contentsAttrName = "gemcut.contents";
 
 struct Lifetime {
   ir::Size bytes;

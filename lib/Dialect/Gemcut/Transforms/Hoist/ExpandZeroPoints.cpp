@@ -179,14 +179,17 @@ SmallVector<Axis, 0> Expansion::findInterior() const {
   const View &view = x.codes.view;
   SmallVector<Axis, 0> interior;
   for (unsigned digit : view.digitsOf(Rows)) {
-    auto moves = [&](const Axis &mask) { return mask.coefficients[digit] != 0; };
+    auto moves = [&](const Axis &mask) {
+      return mask.coefficients[digit] != 0;
+    };
     if (!view.isStatic() || llvm::count_if(masks, moves) != 1)
       continue;
     Axis taps = *llvm::find_if(masks, moves);
     int64_t step = std::exchange(taps.coefficients[digit], 0).staticValue();
     if (step < 0 ||
-        llvm::any_of(ArrayRef(taps.coefficients).take_front(view.firstDigit(Cols)),
-                     [](const Size &other) { return other != 0; }))
+        llvm::any_of(
+            ArrayRef(taps.coefficients).take_front(view.firstDigit(Cols)),
+            [](const Size &other) { return other != 0; }))
       continue;
     Interval reach = view.rangeOf(taps);
     int64_t first = std::max<int64_t>(

@@ -148,7 +148,8 @@ void Coordinates::splitDigit(unsigned digit, const Size &inner) {
                                                 : Cols;
   Size *extent = &view.extents[group][digit - view.firstDigit(group)];
   view.extents[group].insert(extent, std::exchange(*extent, inner) / inner);
-  for (Axis &axis : llvm::concat<Axis>(view.axes, view.terms, view.repeats, dimensions))
+  for (Axis &axis :
+       llvm::concat<Axis>(view.axes, view.terms, view.repeats, dimensions))
     axis.coefficients.insert(&axis.coefficients[digit],
                              axis.coefficients[digit] * inner);
 }
