@@ -215,6 +215,7 @@ void read(const Node &node, T &value) {
                  "input, output, in-out, workspace, constant or prepared");
     value = static_cast<T>(name - roleNames.begin());
   } else if constexpr (Optional<T>) {
+    value.reset();
     if (!node.json.is_null())
       read(node, *(value = typename T::value_type()));
   } else if constexpr (std::is_same_v<T, Argument>) {

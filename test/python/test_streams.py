@@ -126,6 +126,19 @@ def test_a_plan_with_a_workspace_is_captured(driver):
     assert_array_equal(tensors[2].read(), a @ b)
 
 
+def test_a_plan_brings_its_constants_to_the_device(driver):
+    function = """
+        func.func @shift(%x: tensor<3xf16>) -> tensor<3xf16> {
+          %by = arith.constant dense<[1.0, 20.0, 300.0]> : tensor<3xf16>
+          %y = arith.addf %x, %by : tensor<3xf16>
+          return %y : tensor<3xf16>
+        }"""
+    plan = gemcut.compile(function, target="gfx1100" if driver.is_hip else "sm_90")
+    x, y = (GpuArray(driver, np.full(3, 2, np.float16)) for _ in range(2))
+    plan(x, y, stream=driver.stream.value)
+    assert_array_equal(y.read(), [3, 22, 302])
+
+
 def test_mistakes_about_devices_are_named(driver):
     on_gpu, on_host = GpuArray(driver, integers(4, 4)), integers(4, 4)
     with pytest.raises(gemcut.BadInput, match="device ., but b is on the host"):

@@ -6,8 +6,7 @@
 //                                  which is the next mma's left operand
 //     Norm    d = norm(x w)        a workgroup, or a cluster, holds whole rows
 //     Gather  d = gather(x w)      a workgroup computes whole columns of a
-//     ragged
-//                                  GEMM, and then reads its own stores back
+//                                  ragged GEMM, and reads its own stores back
 //
 // Both have the same schedule, whose tile is that of x w.
 

@@ -10,6 +10,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/Verifier.h"
 
 namespace gemcut {
@@ -226,8 +227,10 @@ void copyRepeatedResults(Operation *terminator) {
   for (OpOperand &operand : terminator->getOpOperands()) {
     Value value = operand.get();
     auto type = dyn_cast<RankedTensorType>(value.getType());
+    bool isComputed =
+        isa<OpResult>(value) && !matchPattern(value, m_Constant());
     if (!type || !hasKnownSizes(type) ||
-        (isa<OpResult>(value) && returned.insert(value).second))
+        (isComputed && returned.insert(value).second))
       continue;
     Copier copier(terminator, value);
     copier.copy({value, copier.all(value)}, copier.all(value));
