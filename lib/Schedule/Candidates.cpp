@@ -212,6 +212,7 @@ std::vector<Schedule> listCandidates(const Contraction &contraction,
         }
   }
   addDirect(contraction, chip, candidates);
+  addPatches(contraction, chip, candidates);
   return candidates;
 }
 

@@ -24,6 +24,8 @@ void addWarpSpecialized(const Contraction &contraction,
                         const target::Chip &chip,
                         const target::MatrixInstruction &instruction,
                         std::vector<ir::Schedule> &candidates);
+void addPatches(const Contraction &contraction, const target::Chip &chip,
+                std::vector<ir::Schedule> &candidates);
 
 /// The `options`, in ascending order, up to the first that covers `size`.
 ir::Integers upToCovering(llvm::ArrayRef<int64_t> options, int64_t size);

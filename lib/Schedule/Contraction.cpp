@@ -107,6 +107,7 @@ MatrixOperand::MatrixOperand(const View &elements, Value value, bool tf32)
          llvm::zip(op.getPrologueOperands(), viewsIn(op.getExtraViewsAttr())))
       prologueOperands.emplace_back(inputView, input);
     isInterleaved = op.getInterleaved();
+    isInPieces = op.getPieces();
     // That keeps TMA and wide runs from crossing what an index decides.
     limited[Batch] = isGathered = op.getGathers();
     if (isGathered && prologueOperands.size() == 1 &&
@@ -185,7 +186,7 @@ Value MatrixOperand::codeAsFloat() const {
 }
 
 bool MatrixOperand::keepsZero() const {
-  if (!prologue || isBlockScaled())
+  if (!prologue || isInPieces || isBlockScaled())
     return true;
   return prologueOperands.empty() &&
          llvm::all_of(prologue->without_terminator(), [](Operation &step) {

@@ -33,8 +33,8 @@ class Model {
 public:
   Model(const Contraction &member, const Schedule &schedule,
         const Tiling &tiling, const Chip &chip)
-      : contraction(tiling.window.taps > 1
-                        ? windowed.emplace(tiling.window.applyTo(member))
+      : contraction(tiling.changesViews()
+                        ? windowed.emplace(tiling.applyTo(member))
                         : member),
         schedule(schedule), tiling(tiling), chip(chip),
         shape(contraction.staticShape()) {}
@@ -233,8 +233,8 @@ double memoryMicroseconds(const Contraction &contraction, const Chip &chip) {
     traffic += output.footprintBytes();
   for (const Operand &operand : contraction.epilogueOperands)
     traffic += operand.footprintBytes();
-  for (const Operand &operand : contraction.operands)
-    traffic += operand.footprintBytes();
+  for (const MatrixOperand &operand : contraction.operands)
+    traffic += operand.footprintBytes() * (operand.isInPieces ? pieceCount : 1);
   return traffic / (real(chip.memoryGigabytesPerSecond) * 1e3);
 }
 

@@ -3,6 +3,7 @@
 #include "Planners.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Schedule/BlockLoads.h"
 
 #include <numeric>
 
@@ -78,6 +79,32 @@ static llvm::Error checkFeatures(const Contraction &contraction,
   return llvm::Error::success();
 }
 
+/// The larger operand passes by, and the thread holds the other one, widened.
+static llvm::Error countPatchRegisters(const Contraction &contraction,
+                                       const Schedule &schedule,
+                                       Tiling &tiling) {
+  constexpr int64_t mostInFlight = 64;
+  std::array<int64_t, 2> elements = {};
+  for (auto [side, operand] : llvm::enumerate(contraction.operands)) {
+    std::optional<BlockLoads> loads =
+        BlockLoads::of(operand, select(schedule.block, dimsOfOperand(side)));
+    if (!loads)
+      return illegal("with a patch, a block must have whole rows of taps, and "
+                     "divide the channels");
+    elements[side] = loads->countElements();
+  }
+  unsigned larger = elements[1] > elements[0];
+  tiling.registers +=
+      registersFor(elements[1 - larger],
+                   elementBytesOf(contraction.accumulatorType)) +
+      std::min(mostInFlight,
+               registersFor(elements[larger],
+                            contraction.operands[larger].elementBytes)) *
+          3 / 4 -
+      16;
+  return llvm::Error::success();
+}
+
 llvm::Error planDirect(const Contraction &contraction, const Schedule &schedule,
                        const Chip &chip, Tiling &tiling) {
   auto product = [](const Shape &shape) {
@@ -85,21 +112,30 @@ llvm::Error planDirect(const Contraction &contraction, const Schedule &schedule,
            shape[K];
   };
   tiling.threads = product(schedule.threads);
-  if (!llvm::isPowerOf2_64(tiling.threads) || tiling.threads < chip.waveSize ||
-      tiling.threads > mostThreads)
+  // Threads along the channels of patches need only make whole waves.
+  int64_t free = tiling.patch ? schedule.threads[B] : 1;
+  if (!llvm::isPowerOf2_64(tiling.threads / free) ||
+      tiling.threads % chip.waveSize != 0 || tiling.threads > mostThreads)
     return illegal("the threads must multiply to a power of two from " +
                    Twine(chip.waveSize) + " to " + Twine(mostThreads));
-  if (product(schedule.block) > 1024 / schedule.taps)
-    return illegal("a thread's block may have at most 1024 products");
+  if (int64_t most = tiling.patch ? 2048 : 1024;
+      product(schedule.block) > most / schedule.taps)
+    return illegal("a thread's block may have at most " + Twine(most) +
+                   " products");
 
   int64_t accumulators = product(schedule.block) / schedule.block[K];
   int64_t accumulatorBytes = elementBytesOf(contraction.accumulatorType);
   tiling.registers = 32 + registersFor(accumulators, accumulatorBytes);
-  for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
-    Triple block = tiling.window.blockOf(number, schedule.block);
-    int64_t width = widestRun(operand, block).second;
-    tiling.registers += llvm::product_of(block) / width *
-                        registersFor(width, operand.elementBytes) * 3 / 4;
+  if (tiling.patch) {
+    if (llvm::Error error = countPatchRegisters(contraction, schedule, tiling))
+      return error;
+  } else {
+    for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
+      Triple block = tiling.window.blockOf(number, schedule.block);
+      int64_t width = widestRun(operand, block).second;
+      tiling.registers += llvm::product_of(block) / width *
+                          registersFor(width, operand.elementBytes) * 3 / 4;
+    }
   }
   // With nothing to multiply, a thread loads all of its epilogue operands at
   // once.

@@ -37,9 +37,22 @@ bool scalesSums(const MatrixOperand &operand,
          operand.scaledRun() >= smallestWaveTile(instruction)[ir::Cols];
 }
 
+static bool takesPieces(const MatrixInstruction &instruction,
+                        const MatrixOperand &operand) {
+  return operand.isInPieces && instruction.readsSharedMemory() &&
+         instruction.type() == ElementType::BF16;
+}
+
+bool multipliesPieces(const Contraction &contraction,
+                      const MatrixInstruction &instruction) {
+  return contraction.operands.size() == 2 &&
+         takesPieces(instruction, contraction.operands[0]) &&
+         takesPieces(instruction, contraction.operands[1]);
+}
+
 bool scalesSums(const Contraction &contraction,
                 const MatrixInstruction &instruction) {
-  return llvm::any_of(contraction.operands, [&](const MatrixOperand &operand) {
+  return multipliesPieces(contraction, instruction) || llvm::any_of(contraction.operands, [&](const MatrixOperand &operand) {
     return scalesSums(operand, instruction);
   });
 }
@@ -66,6 +79,8 @@ std::optional<ElementType> stagedTypeOf(const MatrixOperand &operand,
 
 bool canMultiply(const Contraction &contraction,
                  const MatrixInstruction &instruction) {
+  if (multipliesPieces(contraction, instruction))
+    return contraction.accumulatorType.isF32();
   ElementType sum = scalesSums(contraction, instruction)
                         ? ElementType::F32
                         : accumulatorTypeOf(instruction.type());

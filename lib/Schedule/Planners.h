@@ -51,6 +51,9 @@ llvm::Error planSharedK(const Contraction &contraction,
                         const ir::Schedule &schedule, const target::Chip &chip,
                         Tiling &tiling);
 
+/// Whether a filter slides over the view, so that its rows share elements.
+bool isImage(const ir::View &view);
+
 /// The numbers of the axes that `digit` moves.
 llvm::SmallVector<unsigned, 4> axesThatUse(const ir::View &view,
                                            unsigned digit);

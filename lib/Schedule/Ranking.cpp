@@ -74,6 +74,7 @@ void clearUnprinted(Schedule &schedule) {
   schedule.loads = Loads::Registers;
   schedule.reads = Reads::Plain;
   schedule.streamK = false;
+  schedule.patch = {1, 1};
 }
 
 /// Whether matrix units would have next to nothing to do, or cannot take the
@@ -193,13 +194,13 @@ llvm::Error Ranking::readFields() {
     return error;
   askedSplit = sets({"split"}) ? given.split : constraints.splitK;
   wantsDirect =
-      sets({"threads", "block"}) || (sets({"mma"}) && given.isDirect());
+      sets({"threads", "block"}) || given.hasPatch() || (sets({"mma"}) && given.isDirect());
   wantsMatrix = sets({"tile", "waves", "stages", "cluster", "teams", "group",
                       "loop", "loads", "reads", "repack", "streamk"}) ||
                 (sets({"kcluster"}) && !addsOnArrival(chip)) ||
                 (sets({"mma"}) && !given.isDirect());
   if (wantsDirect && wantsMatrix)
-    return llvm::createStringError("threads and block belong to mma=none; "
+    return llvm::createStringError("threads, block and patch belong to mma=none; "
                                    "the other fields but taps, phases and "
                                    "split belong to a matrix instruction");
   if (wantsMatrix && contraction.operands.size() < 2) {
@@ -217,7 +218,11 @@ void Ranking::add(Schedule schedule) {
   if (fixesTile())
     clearUnprinted(schedule);
   if (sets({"threads", "block"}))
-    schedule.taps = 1;
+    clearUnprinted(schedule);
+  // Another's block would not suit the patch, nor the patch a row of taps.
+  if (sets({"patch"}) ? !sets({"block"}) && schedule.patch != given.patch
+                      : sets({"taps"}) && schedule.hasPatch())
+    return;
   cantFail(schedule.update(fields));
   schedule.split = 1;
   schedule.repack = Repack::None;

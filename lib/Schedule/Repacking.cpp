@@ -15,6 +15,10 @@ using Copy = Repacking::Copy;
 /// loading.
 constexpr int64_t unitBytes = 16, leastLineBytes = 32;
 
+bool isWanted(Repack wanted, unsigned side) {
+  return (llvm::to_underlying(wanted) >> side & 1) != 0;
+}
+
 /// TMA fills up a last unit with zeros. A thread loads only whole ones.
 bool needsWholeUnits(const target::Chip &chip) {
   return chip.vendor == target::Vendor::Amd;
@@ -43,14 +47,6 @@ bool liesWell(const MatrixOperand &operand, const target::Chip &chip) {
 bool movesWith(const View &view, const Axis &axis, Group group) {
   return llvm::any_of(view.digitsOf(group), [&](unsigned digit) {
     return axis.coefficients[digit] != 0 && view.extent(digit) != 1;
-  });
-}
-
-/// Whether a filter slides over the view, so that its rows share elements.
-bool isImage(const View &view) {
-  return llvm::any_of(view.axes, [&](const Axis &axis) {
-    return axis.stride != 0 && movesWith(view, axis, Rows) &&
-           movesWith(view, axis, Cols);
   });
 }
 
@@ -264,7 +260,55 @@ std::optional<Copy> ImageCopier::run() {
   return copy;
 }
 
+/// Keeps the order of the axes, and closes any gaps between them.
+Copy copyAsItLies(View &view) {
+  SmallVector<Axis *> axes;
+  for (Axis &axis : view.axes)
+    if (axis.stride != 0)
+      axes.push_back(&axis);
+  llvm::stable_sort(axes, [](const Axis *left, const Axis *right) {
+    return left->stride.estimate() > right->stride.estimate();
+  });
+  Sizes sizes;
+  for (const Axis *axis : axes)
+    sizes.push_back(axis->size);
+  View to = View::packed({Sizes{}, {}, sizes}), from = to;
+  from.base = std::exchange(view.base, 0);
+  from.alignment = std::exchange(view.alignment, to.alignment);
+  for (auto [axis, source] : llvm::zip(axes, from.axes))
+    std::swap(axis->stride, source.stride);
+  return {from, to, productOf(sizes)};
+}
+
+/// Whether the matrix units could take the operands' pieces, and those err no
+/// more than FMAs.
+bool suitsPieces(const Contraction &contraction, const target::Chip &chip) {
+  return chip.specializesWarps && contraction.accumulatorType.isF32() &&
+         contraction.shape()[K].evaluate(contraction.variant.hints) >=
+             leastDepthForPieces &&
+         llvm::all_of(contraction.operands, [](const MatrixOperand &operand) {
+           return operand.type == ElementType::F32;
+         });
+}
+
+/// What the operand is like once it is in pieces, but for its view.
+MatrixOperand asPieces(MatrixOperand operand) {
+  operand.elementType = BFloat16Type::get(operand.elementType.getContext());
+  operand.elementBytes = 2;
+  operand.storedType = ElementType::BF16;
+  operand.isInPieces = true;
+  operand.prologueOperands.assign(pieceCount - 1, Operand(operand));
+  return operand;
+}
+
 } // namespace
+
+bool isImage(const View &view) {
+  return llvm::any_of(view.axes, [&](const Axis &axis) {
+    return axis.stride != 0 && movesWith(view, axis, Rows) &&
+           movesWith(view, axis, Cols);
+  });
+}
 
 Copy copyMatrix(View &view, int64_t elementBytes, ArrayRef<int64_t> hints,
                 bool alongRows) {
@@ -301,7 +345,6 @@ Copy copyMatrix(View &view, int64_t elementBytes, ArrayRef<int64_t> hints,
 
 Repacking::Repacking(const Contraction &contraction, Repack wanted,
                      const target::Chip &chip) {
-  ArrayRef<int64_t> hints = contraction.variant.hints;
   for (const MatrixOperand &operand : contraction.operands)
     views.push_back(operand.view);
   auto isPlain = [](const MatrixOperand &operand) {
@@ -312,18 +355,21 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
       contraction.variant.takesAnySize || contraction.grouped ||
       (contraction.sizes && contraction.raggedDim() != N))
     return;
-  auto isWanted = [&](unsigned number) {
-    return (llvm::to_underlying(wanted) >> number & 1) != 0;
-  };
   if (!llvm::all_of(contraction.operands, isPlain)) {
     for (unsigned side : {0, 1})
-      if (isWanted(side))
+      if (isWanted(wanted, side))
         copies.append(copyQuantized(contraction, side, chip));
     return;
   }
-  if (contraction.sizes)
-    return;
+  if (!contraction.sizes &&
+      (wanted != Repack::Pieces || suitsPieces(contraction, chip)))
+    copyOperands(contraction, wanted, chip);
+}
 
+void Repacking::copyOperands(const Contraction &contraction, Repack wanted,
+                             const target::Chip &chip) {
+  ArrayRef<int64_t> hints = contraction.variant.hints;
+  bool cuts = wanted == Repack::Pieces;
   // Each copy then has the zeros that fill k's last unit.
   if (needsWholeUnits(chip) && llvm::none_of(views, isImage)) {
     Size depth = views[0].size(Cols);
@@ -340,20 +386,27 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
   for (bool takesImages : {true, false}) {
     for (unsigned number : {0, 1}) {
       MatrixOperand operand = contraction.operands[number];
-      if (!isWanted(number) || isImage(operand.view) != takesImages)
+      if (!(cuts || isWanted(wanted, number)) ||
+          isImage(operand.view) != takesImages)
         continue;
+      if (cuts)
+        operand = asPieces(operand);
       operand.setView(views[number]);
-      if (liesWell(operand, chip))
-        continue;
-      std::optional<Copy> copy =
-          takesImages ? ImageCopier(views[number], views[1 - number],
-                                    operand.elementBytes, hints)
-                            .run()
-                      : copyMatrix(views[number], operand.elementBytes, hints,
-                                   staysAlongRows(operand, hints, chip));
+      std::optional<Copy> copy;
+      if (!takesImages && (cuts || !liesWell(operand, chip)))
+        copy = copyMatrix(views[number], operand.elementBytes, hints,
+                          staysAlongRows(operand, hints, chip));
+      else if (!liesWell(operand, chip))
+        copy = ImageCopier(views[number], views[1 - number],
+                           operand.elementBytes, hints)
+                   .run();
+      if (cuts && !copy)
+        copy = copyAsItLies(views[number]);
       if (!copy)
         continue;
-      copy->bytes = (copy->elements * operand.elementBytes).evaluate(hints);
+      copy->cutsIntoPieces = cuts;
+      copy->bytes = (copy->elements * operand.elementBytes).evaluate(hints) *
+                    (cuts ? pieceCount : 1);
       copy->isPrepared = operand.isConstant && copy->from.isStatic();
       copy->side = number;
       copies.push_back(*copy);
@@ -365,6 +418,8 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
 }
 
 Repack Repacking::copied() const {
+  if (!copies.empty() && copies[0].cutsIntoPieces)
+    return Repack::Pieces;
   int sides = 0;
   for (const Copy &copy : copies)
     sides |= 1 << copy.side;
@@ -378,7 +433,10 @@ SmallVector<Copy, 0> Repacking::repeatedCopies() const {
 int64_t Repacking::workspaceBytes() const {
   int64_t bytes = 0;
   for (const Copy &copy : repeatedCopies())
-    bytes += ceilDiv(copy.bytes, workspaceAlignment) * workspaceAlignment;
+  {
+    int64_t unit = workspaceAlignment * (copy.cutsIntoPieces ? pieceCount : 1);
+    bytes += ceilDiv(copy.bytes, unit) * unit;
+  }
   return bytes;
 }
 
@@ -400,6 +458,8 @@ Contraction Repacking::applyTo(Contraction contraction) const {
     } else if (copy.interleaves) {
       operand.setView(copy.read.value().flattened().inPacks(2, 1).value());
       operand.isInterleaved = true;
+    } else if (copy.cutsIntoPieces) {
+      operand = asPieces(operand);
     } else {
       operand.isRounded = true;
     }

@@ -86,7 +86,7 @@ std::vector<Ranked> Search::score(ArrayRef<Contraction> launch,
 void Search::addApart(ArrayRef<Contraction> launch) {
   SmallVector<Repack, 4> wishes = {given.repack}, tried;
   if (varies("repack"))
-    wishes.append({Repack::Both, Repack::Left, Repack::Right});
+    wishes.append({Repack::Both, Repack::Left, Repack::Right, Repack::Pieces});
   for (Repack wish : wishes) {
     Repacking repacking(launch[0], wish, chip);
     Constraints rest = constraints;
@@ -179,7 +179,7 @@ llvm::Expected<std::vector<Ranked>> rankDynamic(ArrayRef<Contraction> phases,
   constraints.maxWorkspaceBytes =
       std::min<int64_t>(constraints.maxWorkspaceBytes, 0);
   // A copy may pad k.
-  std::map<Repack, Size> depths;
+  std::map<Repack, Contraction> repacked;
   std::string lastReason;
   std::vector<Ranked> legal;
   for (bool unaligned : {contraction.variant.takesAnySize, true}) {
@@ -189,12 +189,11 @@ llvm::Expected<std::vector<Ranked>> rankDynamic(ArrayRef<Contraction> phases,
       return ranked;
     for (Ranked &entry : *ranked) {
       Schedule &schedule = entry.schedule;
-      auto [depth, isNew] = depths.try_emplace(schedule.repack);
+      auto [copied, isNew] = repacked.try_emplace(schedule.repack);
       if (isNew)
-        depth->second = Repacking(contraction, schedule.repack, chip)
-                            .applyTo(contraction)
-                            .shape()[K];
-      Size steps = ceilDiv(schedule.stepsFor(depth->second), schedule.kCluster);
+        copied->second =
+            Repacking(contraction, schedule.repack, chip).applyTo(contraction);
+      Size steps = ceilDiv(countSteps(copied->second, schedule), schedule.kCluster);
       schedule.split = usableSlices(steps, schedule.split);
       auto launch = schedule.joinsPhases ? phases : phases.take_front();
       if (llvm::Error error = planLaunch(launch, schedule, chip).takeError())

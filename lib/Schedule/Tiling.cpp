@@ -169,6 +169,19 @@ static llvm::Error planWindow(const Contraction &contraction,
   return llvm::Error::success();
 }
 
+static llvm::Error planPatch(const Contraction &contraction,
+                             const Schedule &schedule, Tiling &tiling) {
+  Patch &patch = tiling.patch;
+  if (llvm::Error error = Patch::of(contraction).moveInto(patch))
+    return error;
+  patch.shape = schedule.patch;
+  if (schedule.taps > 1 || schedule.block[patch.pixelDim] != patch.size())
+    return illegal("a patch takes no taps, and a block of " +
+                   Twine(patch.size()) + " pixels along " +
+                   StringRef("bmnk").substr(patch.pixelDim, 1));
+  return llvm::Error::success();
+}
+
 static llvm::Error planMatrix(const Contraction &contraction,
                               const Schedule &schedule, const Chip &chip,
                               Tiling &tiling) {
@@ -176,6 +189,14 @@ static llvm::Error planMatrix(const Contraction &contraction,
   int64_t m = tiling.tile[M], n = tiling.tile[N];
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     Staging &staging = tiling.staging[number];
+    if (multipliesPieces(contraction, *instruction)) {
+      if (tiling.tile[K] > longestStepOfPieces)
+        return illegal("pieces take a tile's k of at most " +
+                       Twine(longestStepOfPieces));
+      staging = {.type = operand.storedType, .pieces = pieceCount};
+      tiling.sharedBytes += schedule.stages * tiling.slotBytes(number);
+      continue;
+    }
     staging.type = stagedTypeOf(operand, *instruction).value();
     staging.isHeld = operand.isOnChip;
     staging.viaRegisters = !staging.isHeld;
@@ -388,11 +409,13 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
     if (llvm::Error error =
             planInstruction(contraction, schedule, chip, tiling))
       return error;
-  if (schedule.taps == 1)
+  if (schedule.taps == 1 && !schedule.hasPatch())
     return planKernel(contraction, schedule, chip, tiling);
-  if (llvm::Error error = planWindow(contraction, schedule, tiling))
+  if (llvm::Error error = schedule.hasPatch()
+                              ? planPatch(contraction, schedule, tiling)
+                              : planWindow(contraction, schedule, tiling))
     return error;
-  return planKernel(tiling.window.applyTo(contraction), schedule, chip, tiling);
+  return planKernel(tiling.applyTo(contraction), schedule, chip, tiling);
 }
 
 } // namespace gemcut::schedule

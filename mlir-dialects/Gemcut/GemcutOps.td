@@ -359,6 +359,9 @@ def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
     Codes of four bits can be `interleaved` for wgmma: of each 32 along k, code
     8j + 2w + h is then nibble 4h + j of the 32-bit word w.
 
+    With `pieces`, its three operands are the bf16 that `gemcut-repack` has cut
+    an f32 into, and its body joins them. wgmma then multiplies them one by one.
+
     ```mlir
     %narrow = gemcut.prologue %a with(%scale : tensor<f32>) via [#broadcast]
         : tensor<512x64xf32> -> tensor<512x64xf8E4M3FN> {
@@ -372,14 +375,14 @@ def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
   let arguments = (ins
     Gemcut_Storage:$source, Variadic<Gemcut_Storage>:$prologue_operands,
     OptionalAttr<Gemcut_ViewArrayAttr>:$extra_views, UnitAttr:$gathers,
-    UnitAttr:$interleaved
+    UnitAttr:$interleaved, UnitAttr:$pieces
   );
   let results = (outs Gemcut_Storage:$result);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     $source (`with` `(` $prologue_operands^ `:` type($prologue_operands) `)`
     `via` $extra_views)? (`gathers` $gathers^)? (`interleaved` $interleaved^)?
-    attr-dict `:` type($source) `->` type($result) $body
+    (`pieces` $pieces^)? attr-dict `:` type($source) `->` type($result) $body
   }];
   let hasRegionVerifier = 1;
 }

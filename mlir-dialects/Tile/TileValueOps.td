@@ -250,6 +250,10 @@ def Tile_DirectOp : Tile_Op<"direct", [Pure]> {
     `overflows` that of `tile.copy`. With `skips_padding`, it leaves out the
     products that a view's `terms` exclude.
 
+    With `patches`, each thread's block starts at a multiple of its size, and
+    is whole digits of both views. An element that several of its products
+    share is then loaded once. It implies `skips_padding`.
+
     ```mlir
     %acc = tile.direct(%x, %w : memref<401408xf16>, memref<288xf16>)
         [%batch, %row, %col] from %k count %steps via [#x, #w]
@@ -263,14 +267,16 @@ def Tile_DirectOp : Tile_Op<"direct", [Pure]> {
                  [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>:$covers,
     Tile_Count:$depth, Gemcut_CombinerOrAdd:$combiner,
     OptionalAttr<Tile_WindowAttr>:$window, OptionalAttr<Tile_Numbers>:$overflows,
-    UnitAttr:$skips_padding, OptionalAttr<Tile_Number>:$scratch);
+    UnitAttr:$skips_padding, OptionalAttr<Tile_Number>:$scratch,
+    UnitAttr:$patches);
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
     `(` $sources `:` type($sources) `)` ` ` `[` $batch `,` $row `,` $col `]`
     `from` $k `count` $count `via` $views `covers` $covers `depth` $depth
     oilist(`by` $combiner | `window` qualified($window) |
            `overflows` custom<Counts>($overflows) |
-           `skips_padding` $skips_padding | `scratch` $scratch)
+           `skips_padding` $skips_padding | `patches` $patches |
+           `scratch` $scratch)
     attr-dict `->` type($result)
   }];
   let hasVerifier = 1;

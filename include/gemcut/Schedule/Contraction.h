@@ -89,8 +89,8 @@ struct MatrixOperand : Operand {
   /// Whether the last of those has indices for the view's first axis. If the
   /// prologue does nothing else, it is null.
   bool isGathered = false;
-  /// As gemcut.prologue has it.
-  bool isInterleaved = false;
+  /// As gemcut.prologue has them.
+  bool isInterleaved = false, isInPieces = false;
 
   /// Turns a number of elements along `group` into the Operand's.
   template <typename Number>

@@ -20,7 +20,10 @@ bool appliesScales(const MatrixOperand &operand,
 /// each step's sums are scaled instead.
 bool scalesSums(const MatrixOperand &operand,
                 const target::MatrixInstruction &instruction);
-/// The same for either operand.
+/// Whether the instruction takes the pieces of both operands one by one.
+bool multipliesPieces(const Contraction &contraction,
+                      const target::MatrixInstruction &instruction);
+/// Whether a step's sums are scaled for either operand, or for their pieces.
 bool scalesSums(const Contraction &contraction,
                 const target::MatrixInstruction &instruction);
 bool canMultiply(const Contraction &contraction,

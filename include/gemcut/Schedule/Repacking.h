@@ -16,6 +16,8 @@
 // transposed, so that TMA can bring them. Constant codes of four bits are
 // interleaved, as gemcut.prologue describes it.
 //
+// Both f32 operands can be copied as their pieces, which Pieces.h describes.
+//
 // A constant operand is copied once, so any gain is enough.
 
 #ifndef GEMCUT_SCHEDULE_REPACKING_H
@@ -43,6 +45,8 @@ struct Repacking {
     std::optional<ir::View> read;
     /// Whether it is made once, and so costs no time and no workspace.
     bool isPrepared = false;
+    /// Whether it writes a tensor of `elements` for each piece.
+    bool cutsIntoPieces = false;
   };
 
   /// Leaves out the `wanted` operands that need no copy, or cannot have one.
@@ -63,6 +67,10 @@ struct Repacking {
   /// What the contraction reads then. An image's copy changes the digits of k
   /// in both.
   llvm::SmallVector<ir::View, 2> views;
+
+private:
+  void copyOperands(const Contraction &contraction, ir::Repack wanted,
+                    const target::Chip &chip);
 };
 
 } // namespace gemcut::schedule

@@ -4,6 +4,8 @@
 #define GEMCUT_SCHEDULE_TILING_H
 
 #include "gemcut/Schedule/Instructions.h"
+#include "gemcut/Schedule/Patch.h"
+#include "gemcut/Schedule/Pieces.h"
 #include "gemcut/Schedule/TensorCopy.h"
 #include "gemcut/Schedule/Window.h"
 
@@ -29,6 +31,8 @@ struct Staging {
   bool isHeld = false;
   /// Whether the tile has codes, which become the operand in registers.
   bool isUnpacked = false;
+  /// The tiles of `type` that make up the operand's.
+  int64_t pieces = 1;
 
   bool operator==(const Staging &) const = default;
 
@@ -99,6 +103,7 @@ struct Tiling {
   llvm::SmallVector<unsigned, 2> stagedInputs;
   int64_t stagedInputBytes = 0;
   Window window;
+  Patch patch;
   /// Tiles along batch, m and n, and steps along all of k.
   ir::SizeShape counts = {};
   /// The boxes of the output that lie within one wave.
@@ -137,6 +142,11 @@ struct Tiling {
     return reserve.gathers || !(staging[0].tma || staging[0].isHeld) ||
            !staging[1].tma;
   }
+  /// Whether the kernel sees other views than the contraction's, and those.
+  bool changesViews() const { return window.taps > 1 || patch; }
+  Contraction applyTo(Contraction contraction) const {
+    return patch.applyTo(window.applyTo(std::move(contraction)));
+  }
   /// What a step takes of an operand's view.
   ir::Triple operandTile(unsigned side) const {
     return window.blockOf(side, tile);
@@ -148,7 +158,7 @@ struct Tiling {
   int64_t slotBytes(unsigned side) const {
     return staging[side].isHeld
                ? 0
-               : staging[side].bytesFor(ringRows(side) * tile[ir::K]) +
+               : staging[side].pieces * staging[side].bytesFor(ringRows(side) * tile[ir::K]) +
                      (side == 0 ? stagedInputBytes : 0);
   }
   ir::Size tileCount() const {

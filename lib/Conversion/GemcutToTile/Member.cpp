@@ -52,7 +52,7 @@ FailureOr<Member> Member::plan(ContractOp op, const target::Chip &chip) {
                           "sums through it, and only then; gemcut-split-k "
                           "gives it");
   member.tiling = *tiling;
-  member.contraction = tiling->window.applyTo(std::move(member.contraction));
+  member.contraction = tiling->applyTo(std::move(member.contraction));
   if (std::optional<StringRef> fault = findReductionFault(member))
     return op.emitOpError(*fault);
   return member;
@@ -139,13 +139,13 @@ bool Member::mayOverflow(unsigned number) const {
 /// NVIDIA's FMAs take a predicate, which costs less than testing the results
 /// unless a step has many taps. AMD's would each need a select.
 bool Member::skipsPadding() const {
-  return schedule.isDirect() && tiling.window.taps <= 2 &&
-         chip->vendor == target::Vendor::Nvidia;
+  return tiling.patch || (schedule.isDirect() && tiling.window.taps <= 2 &&
+         chip->vendor == target::Vendor::Nvidia);
 }
 
 bool Member::needsRecompute() const {
   auto spoils = [&](unsigned operand) {
-    return mayOverflow(operand) ||
+    return mayOverflow(operand) || tiling.staging[operand].pieces > 1 ||
            (!contraction.operands[operand].view.terms.empty() &&
             !skipsPadding());
   };

@@ -5,9 +5,11 @@
 #include "Kernel.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Gemcut/Transforms/Scalars.h"
 #include "gemcut/Dialect/Tile/Transforms/Accesses.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numeric>
 
@@ -82,7 +84,7 @@ Value ProgramBuilder::sourceOf(Value operand) {
 
 ViewAttr ProgramBuilder::viewOf(const Member &member, unsigned operand) {
   // That of a packed operand has become one of bytes.
-  if (member.tiling.window.taps == 1)
+  if (!member.tiling.changesViews())
     return cast<ViewAttr>(member.op.getFactorViews()[operand]);
   return builder.getAttr<ViewAttr>(member.contraction.operands[operand].view);
 }
@@ -139,7 +141,7 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
       CopyOp::create(builder,
                      SharedType::get(shape, getElementType(builder.getContext(),
                                                            staging.type)),
-                     isScaled || hasSumScales || staging.isUnpacked
+                     isScaled || hasSumScales || staging.isUnpacked || staging.pieces > 1
                          ? buffers.lookup(operand.buffer)
                          : sourceOf(op.getInputs()[side]),
                      ValueRange{at[Batch], row, k}, viewOf(member, side),
@@ -155,6 +157,15 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   copy.setRoundTf32(staging.roundsToTf32);
   copy.setOverflows(member.mayOverflow(side));
   copy.setOverlaps(staging.overlaps);
+  if (staging.pieces > 1) {
+    Values pieces = {copy};
+    for (const schedule::Operand &piece : operand.prologueOperands) {
+      auto next = cast<CopyOp>(builder.clone(*copy));
+      next.getSourceMutable().set(buffers.lookup(piece.buffer));
+      pieces.push_back(next);
+    }
+    return {.tile = copy, .pieces = pieces};
+  }
   if (hasSumScales || staging.isUnpacked) {
     Values inputs;
     for (unsigned number : llvm::seq(operand.prologueOperands.size()))
@@ -174,6 +185,33 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
                          builder.getDenseI64ArrayAttr(covers))};
 }
 
+MmaOp ProgramBuilder::createMma(const Member &member, const Operand &lhs,
+                                const Operand &rhs, Value start) {
+  return MmaOp::create(
+      builder, start.getType(), lhs.tile, rhs.tile, start, lhs.scales,
+      rhs.scales, member.schedule.waves,
+      builder.getStringAttr(member.schedule.mma),
+      getWindowAttr(builder.getContext(), member.tiling.window));
+}
+
+Value ProgramBuilder::multiplyPieces(const Member &member, const Operand &lhs,
+                                     const Operand &rhs, Value accumulator,
+                                     Value &spent) {
+  bool overwrites = bool(spent);
+  Value sums = spent ? spent : zeros(member);
+  for (auto [left, right] : schedule::productsOfPieces) {
+    MmaOp mma = createMma(member, {lhs.pieces[left]}, {rhs.pieces[right]}, sums);
+    mma.setOverwrites(std::exchange(overwrites, false));
+    sums = mma;
+  }
+  spent = sums;
+  return builder.map({accumulator, sums}, [&](ValueRange x) -> Values {
+    Value scale = createReal(builder, x[0].getType(),
+                             1 / (schedule::pieceScale * schedule::pieceScale));
+    return {math::FmaOp::create(builder, x[1], scale, x[0])};
+  })[0];
+}
+
 Value ProgramBuilder::multiply(const Member &member, const Operand &lhs,
                                const Operand &rhs, Value accumulator,
                                Value *spent) {
@@ -189,11 +227,7 @@ Value ProgramBuilder::multiply(const Member &member, const Operand &lhs,
         builder, RegistersType::get(shapeOf(accumulator.getType()), sum),
         builder.getZeroAttr(sum));
   }
-  auto sums =
-      MmaOp::create(builder, start.getType(), lhs.tile, rhs.tile, start,
-                    lhs.scales, rhs.scales, member.schedule.waves,
-                    builder.getStringAttr(member.schedule.mma),
-                    getWindowAttr(builder.getContext(), member.tiling.window));
+  MmaOp sums = createMma(member, lhs, rhs, start);
   sums.setOverwrites(overwrites);
   if (spent)
     *spent = sums;
@@ -229,7 +263,7 @@ Value ProgramBuilder::accumulate(const Origin &at) {
       Operand lhs = receive(own, operands.front());
       Value spent;
       for (auto [rhs, sum] : llvm::zip(operands.drop_front(), accumulators))
-        sum = multiply(own, lhs, rhs, sum, &spent);
+        sum = lhs.pieces.empty() ? multiply(own, lhs, rhs, sum, &spent) : multiplyPieces(own, lhs, rhs, sum, spent);
     }
     return accumulators;
   };
@@ -282,7 +316,7 @@ static Op describeOperands(Op op, const Member &member) {
   if (WindowAttr window = getWindowAttr(op.getContext(), member.tiling.window))
     op.setWindowAttr(window);
   op.setSkipsPadding(
-      member.skipsPadding() &&
+      member.skipsPadding() && !member.tiling.patch &&
       llvm::any_of(member.contraction.operands,
                    [](auto &operand) { return !operand.view.terms.empty(); }));
   return op;
@@ -309,7 +343,7 @@ Value ProgramBuilder::contractDirectly() {
                        argument(GridOp::StepCount),
                        builder.getArrayAttr(sources.views), sources.covers,
                        own.schedule.block[K], own.contraction.combiner,
-                       WindowAttr(), DenseI64ArrayAttr(), false, IntegerAttr()),
+                       WindowAttr(), DenseI64ArrayAttr(), false, IntegerAttr(), bool(own.tiling.patch)),
       own);
 }
 

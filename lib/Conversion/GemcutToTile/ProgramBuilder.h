@@ -48,6 +48,8 @@ private:
     /// The prologue's, where the step applies them to its sums or to unpacked
     /// codes.
     Values inputs;
+    /// Of an operand in pieces, the first of which is `tile`.
+    Values pieces;
   };
   /// For the tile of the member's result at `at`, or for one of its
   /// columnParts.
@@ -65,6 +67,10 @@ private:
   /// those.
   Value multiply(const Member &member, const Operand &lhs, const Operand &rhs,
                  Value accumulator, Value *spent = nullptr);
+  Value multiplyPieces(const Member &member, const Operand &lhs,
+                       const Operand &rhs, Value accumulator, Value &spent);
+  MmaOp createMma(const Member &member, const Operand &lhs, const Operand &rhs,
+                  Value start);
   /// A gemcut.prologue, or a buffer.
   Value sourceOf(Value operand);
   ir::ViewAttr viewOf(const Member &member, unsigned operand);

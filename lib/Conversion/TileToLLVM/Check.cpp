@@ -4,6 +4,7 @@
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Dialect/Tile/Transforms/Scratch.h"
+#include "gemcut/Schedule/BlockLoads.h"
 #include "gemcut/Schedule/Tiling.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,6 +22,20 @@ bool suitsTma(CursorOp op) {
                                   toStored(source, tripleOf(op.getCovers())),
                                   boxOf(op, source))
       .has_value();
+}
+
+bool suitsPatches(DirectOp op) {
+  ir::Shape block = {1, 1, 1, op.getDepth()};
+  for (const Mode &mode : op.getType().getLayout().getValues())
+    block[mode.group()] *= mode.size;
+  return llvm::all_of(llvm::seq(2U), [&](unsigned side) {
+    schedule::MatrixOperand source =
+        sourceOf(op, op.getSources()[side], ir::viewsIn(op.getViews())[side]);
+    return source.prologueOperands.empty() && source.keepsZero() &&
+           !source.isLimited() && !isPacked(source.storedType) &&
+           schedule::BlockLoads::of(
+               source, schedule::select(block, schedule::dimsOfOperand(side)));
+  });
 }
 
 class Checker {
@@ -249,6 +264,13 @@ LogicalResult Checker::check(Operation *op) {
                            kernel.getTeams() == 1 &&
                            kernel.getThreads() > chip.simds * chip.waveSize,
                        "needs roles, one team, and several warp groups");
+      })
+      .Case([&](DirectOp direct) {
+        if (direct.getPatches() && !suitsPatches(direct))
+          return require(op, false,
+                         "needs plain operands for patches, and blocks that "
+                         "are whole digits of their views");
+        return checkLayouts(op);
       })
       .Case([&](UnpackOp unpack) { return checkUnpack(unpack); })
       .Case([&](LoadSharedOp load) {

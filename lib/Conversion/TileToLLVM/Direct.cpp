@@ -2,7 +2,7 @@
 // from global memory.
 
 #include "Lowerings.h"
-#include "OperandReader.h"
+#include "PatchReader.h"
 
 #include "gemcut/Dialect/Gemcut/Transforms/Scalars.h"
 #include "gemcut/Schedule/Tiling.h"
@@ -112,6 +112,8 @@ private:
   Value addProduct(Element left, Element right, Value sum);
   Triple placeIn(unsigned operand, const Triple &sum, int64_t k) const;
   Values sumOverK();
+  Values sumOverPatches();
+  Values addPatch(MutableArrayRef<PatchReader> readers, Values sums);
   void addAcrossThreads(Values &accumulators);
 
   Kernel &kernel;
@@ -143,7 +145,8 @@ Direct::Direct(Kernel &kernel, tile::DirectOp op)
     if (!mode.moves()) {
       threads = mode.size;
       distance = below;
-      lanes = std::clamp<int64_t>(kernel.chip.waveSize / below, 1, threads);
+      if (kernel.chip.waveSize % below == 0)
+        lanes = std::min(kernel.chip.waveSize / below, threads);
     }
     below *= mode.size;
   }
@@ -214,6 +217,99 @@ Values Direct::sumOverK() {
   return Values(ArrayRef(state).take_back(count));
 }
 
+/// The larger operand's elements are taken in the order of their loads, so that
+/// each is soon done with.
+Values Direct::addPatch(MutableArrayRef<PatchReader> readers, Values sums) {
+  using schedule::BlockLoads;
+  struct Factor {
+    std::optional<BlockLoads::Place> place;
+    std::optional<BlockLoads::Checks> terms;
+  };
+  std::array<std::vector<Factor>, 2> factors;
+  std::array<Triple, 2> blocks;
+  for (auto [side, reader] : llvm::enumerate(readers)) {
+    blocks[side] = window.blockOf(side, block);
+    for (const Triple &point : pointsOf(blocks[side]))
+      factors[side].push_back(
+          {reader.loads.find(point), reader.loads.termsAt(point)});
+  }
+  struct Product {
+    size_t sum;
+    std::array<const Factor *, 2> factors;
+  };
+  std::vector<Product> products;
+  for (auto [sum, point] : llvm::enumerate(pointsOf(outputBlock))) {
+    for (int64_t k : llvm::seq(block[K])) {
+      Product product{sum};
+      for (unsigned side : {0, 1})
+        product.factors[side] =
+            &factors[side][numberOf(placeIn(side, point, k), blocks[side])];
+      if (product.factors[0]->terms && product.factors[1]->terms)
+        products.push_back(product);
+    }
+  }
+  unsigned larger =
+      readers[1].loads.countElements() > readers[0].loads.countElements();
+  auto loadOf = [](const Factor *factor) {
+    return factor->place ? factor->place->load : 0;
+  };
+  llvm::stable_sort(products, [&](const Product &left, const Product &right) {
+    return loadOf(left.factors[larger]) < loadOf(right.factors[larger]);
+  });
+
+  for (const Product &product : products) {
+    std::array<Element, 2> elements;
+    for (unsigned side : {larger, 1 - larger})
+      readers[side].loadPast(loadOf(product.factors[side]));
+    for (auto [element, reader, factor] :
+         llvm::zip(elements, readers, product.factors))
+      element = {reader.elementAt(factor->place),
+                 reader.isTerm(factor->terms.value())};
+    sums[product.sum] = addProduct(elements[0], elements[1], sums[product.sum]);
+  }
+  return sums;
+}
+
+Values Direct::sumOverPatches() {
+  SmallVector<PatchReader, 0> readers;
+  // A block lies wholly inside its view, or is left out.
+  Value isInside;
+  auto staysInside = [&](const Input &input, Group group, const Index &first) {
+    const Size &size = input.operand.sizes[group];
+    return size.isMultipleOf(input.covers[group])
+               ? Value()
+               : e.within(first, e.size(size, first.isWide()));
+  };
+  for (unsigned side : {0, 1}) {
+    Input input = Input::of(op, side);
+    Origin origin = input.originFor(window, side, kernel.originOf(op), 0);
+    for (Group group : {Batch, Rows}) {
+      Dim dim = schedule::dimsOfOperand(side)[group];
+      origin[group] = origin[group] + place[dim] * block[dim];
+      isInside = e.both(isInside, staysInside(input, group, origin[group]));
+    }
+    readers.emplace_back(kernel, input, window.blockOf(side, block), origin,
+                         accumulatorType);
+  }
+  Input left = Input::of(op, 0);
+  auto takeStep = [&](const Index &step, ValueRange before) {
+    Index k = kernel.index(op.getK()) +
+              (step.widenedIf(isHuge(left.operand.sizes[Cols])) * threads +
+               place[K]) *
+                  block[K];
+    auto addProducts = [&] {
+      for (PatchReader &reader : readers)
+        reader.moveTo(k);
+      return addPatch(readers, before);
+    };
+    return e.computeWhen(e.both(isInside, staysInside(left, Cols, k)),
+                         addProducts, before);
+  };
+  return e.loop(0, kernel.index(op.getCount()), 1,
+                Values(llvm::product_of(outputBlock), e.zero(accumulatorType)),
+                takeStep);
+}
+
 /// A tree: the upper half of the waves along k hands its accumulators to the
 /// lower half, until the first wave has them all, and joins those of its lanes.
 void Direct::addAcrossThreads(Values &accumulators) {
@@ -244,7 +340,7 @@ void Direct::addAcrossThreads(Values &accumulators) {
 }
 
 Registers Direct::compute() {
-  Values accumulators = sumOverK();
+  Values accumulators = op.getPatches() ? sumOverPatches() : sumOverK();
   addAcrossThreads(accumulators);
   return Registers::ofPoints(kernel, op.getType(), [&](const Triple &point) {
     return accumulators[numberOf(point, outputBlock)];

@@ -6,6 +6,9 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+#include <numeric>
 
 using namespace mlir;
 
@@ -51,17 +54,57 @@ Index Index::operator*(int64_t factor) const {
           constant * factor};
 }
 
+/// The constant by which `value` is a product, or zero.
+static int64_t factorOf(Value value) {
+  auto product = value.getDefiningOp<arith::MulIOp>();
+  APInt factor;
+  return product && matchPattern(product.getRhs(), m_ConstantInt(&factor))
+             ? factor.getSExtValue()
+             : 0;
+}
+
+/// Whether `value` is a sum of products whose constants show it to be a
+/// multiple of `divisor`. The digits of a block's elements then share all
+/// their arithmetic.
+static bool isMultiple(Value value, int64_t divisor) {
+  if (divisor == 1)
+    return true;
+  if (auto sum = value.getDefiningOp<arith::AddIOp>())
+    return isMultiple(sum.getLhs(), divisor) &&
+           isMultiple(sum.getRhs(), divisor);
+  int64_t factor = factorOf(value);
+  return factor != 0 && isMultiple(value.getDefiningOp()->getOperand(0),
+                                   divisor / std::gcd(divisor, factor));
+}
+
+static Index divideMultiple(Emitter &e, Value value, int64_t divisor) {
+  if (divisor == 1)
+    return e.index(value);
+  Operation *op = value.getDefiningOp();
+  int64_t factor = factorOf(value), common = std::gcd(divisor, factor);
+  if (factor != 0)
+    return divideMultiple(e, op->getOperand(0), divisor / common) *
+           (factor / common);
+  Index left = divideMultiple(e, op->getOperand(0), divisor);
+  return left + divideMultiple(e, op->getOperand(1), divisor);
+}
+
 Index Index::operator/(int64_t divisor) const {
   if (!dynamic)
     return constant / divisor;
   if (divisor == 1)
     return *this;
+  if (isMultiple(dynamic, divisor))
+    return divideMultiple(*emitter, dynamic, divisor) +
+           llvm::divideFloorSigned(constant, divisor);
   return {*emitter, apply<arith::DivUIOp>(*emitter, *this, divisor)};
 }
 
 Index Index::operator%(int64_t divisor) const {
   if (!dynamic || divisor == 1)
     return constant % divisor;
+  if (isMultiple(dynamic, divisor))
+    return llvm::mod(constant, divisor);
   return {*emitter, apply<arith::RemUIOp>(*emitter, *this, divisor)};
 }
 

@@ -277,6 +277,9 @@ static Values witnessesOf(tile::RecomputeOp op, const Runs &runs,
     matters[number == 0 ? Cols : Rows] |=
         !view.terms.empty() && !op.getSkipsPadding();
   }
+  // One product of pieces may overflow alone.
+  if (Input::of(op, 0).operand.isInPieces)
+    matters.fill(true);
   std::set<Triple> seen;
   Values witnesses;
   for (auto [number, sum] : llvm::enumerate(elements)) {

@@ -28,8 +28,9 @@ enum class Loads : uint8_t { Registers, Dma };
 /// With `Transposed`, an operand that is not contiguous along k lies in shared
 /// memory as it is, and the reads transpose it.
 enum class Reads : uint8_t { Plain, Transposed };
-/// The operands that are first copied to a better layout: a bit for each.
-enum class Repack : uint8_t { None, Left, Right, Both };
+/// The operands that are first copied to a better layout: a bit for each. With
+/// `Pieces`, the copies of both hold the bf16 pieces of their f32.
+enum class Repack : uint8_t { None, Left, Right, Both, Pieces };
 
 /// Whether two contractions that could share a kernel do. `Auto` asks the cost
 /// model.
@@ -68,6 +69,8 @@ struct Schedule {
   /// Without one: the grid of threads, and the block that each takes a step.
   Shape threads = {1, 1, 64, 1};
   Shape block = {1, 1, 1, 1};
+  /// The rows and columns of the image that make up a block's pixels.
+  std::array<int64_t, 2> patch = {1, 1};
 
   /// The taps of a filter's row that a step takes together, from one copy of
   /// their inputs. The k of a tile or a block is that of each tap.
@@ -81,6 +84,7 @@ struct Schedule {
   bool operator==(const Schedule &) const = default;
 
   bool isDirect() const { return mma == direct; }
+  bool hasPatch() const { return isDirect() && patch[0] * patch[1] > 1; }
   int64_t clusterSize() const { return cluster * kCluster; }
   /// What a workgroup takes in one step.
   Shape tileShape() const;

@@ -253,6 +253,12 @@ LogicalResult PrologueOp::verifyRegions() {
         "last operand of i32 that its body does not use");
   if (getInterleaved() && !source.getElementType().isInteger(4))
     return emitOpError("can only have integers of four bits interleaved");
+  if (getPieces() &&
+      (getNumOperands() != 3 || !getType().getElementType().isF32() ||
+       !llvm::all_of(getOperandTypes(), [](Type type) {
+         return elementTypeOf(type) == ElementType::BF16;
+       })))
+    return emitOpError("must join three pieces of bf16 into an f32");
   for (Value operand : getOperands())
     if (operand.getDefiningOp<PrologueOp>())
       return emitOpError("cannot read another prologue");

@@ -29,8 +29,8 @@ constexpr std::array<StringRef, 2> loadsWords = {"registers", "dma"},
                                    switchWords = {"off", "on"},
                                    phasesWords = {"apart", "joined"};
 constexpr std::array<StringRef, 3> pairsWords = {"auto", "fused", "apart"};
-constexpr std::array<StringRef, 4> repackWords = {"none", "left", "right",
-                                                  "both"};
+constexpr std::array<StringRef, 5> repackWords = {"none", "left", "right",
+                                                  "both", "pieces"};
 
 template <typename Enum>
 Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words,
@@ -45,7 +45,7 @@ Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words,
 
 constexpr int64_t largestValue = 65535;
 
-SmallVector<Field, 18> fieldsOf(Schedule &schedule) {
+SmallVector<Field, 19> fieldsOf(Schedule &schedule) {
   return {
       {"tile", schedule.tile, true, false},
       {"waves", schedule.waves, true, false},
@@ -61,6 +61,7 @@ SmallVector<Field, 18> fieldsOf(Schedule &schedule) {
       choiceOf("streamk", schedule.streamK, switchWords),
       {"threads", schedule.threads, false, true},
       {"block", schedule.block, false, true},
+      {"patch", schedule.patch, false, true, true},
       {"taps", schedule.taps, true, true, true},
       choiceOf("phases", schedule.joinsPhases, phasesWords, /*forDirect=*/true),
       choiceOf("pairs", schedule.pairing, pairsWords, /*forDirect=*/true),
@@ -140,7 +141,7 @@ std::string Schedule::str() const {
   Schedule copy = *this;
   for (const Field &field : fieldsOf(copy)) {
     if (!(isDirect() ? field.forDirect : field.forMatrix) ||
-        (field.isOptional && field.values[0] == 1) ||
+        (field.isOptional && llvm::product_of(field.values) == 1) ||
         (field.choice && *field.choice == 0))
       continue;
     os << ',' << field.name << '=';

@@ -1,3 +1,4 @@
+#include "Pieces.h"
 #include "ScheduleUnsplit.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Tf32.h"
 
@@ -5,6 +6,7 @@
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Scalars.h"
 #include "gemcut/Passes.h"
+#include "gemcut/Schedule/Pieces.h"
 #include "gemcut/Schedule/Repacking.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -33,6 +35,34 @@ ContractOp createCopy(Operation *before, Value source,
                           {builder.getF32Type(), ir::withoutSign(element)})[1];
   ir::YieldOp::create(builder,
                       roundsToTf32 ? roundToStoredTf32(builder, value) : value);
+  return op;
+}
+
+ContractOp createPieces(Operation *before, Value source,
+                        const Repacking::Copy &copy) {
+  ImplicitLocOpBuilder builder(before->getLoc(), before);
+  ir::ContractionParts parts;
+  parts.epilogueOperands = {{source, copy.from}};
+  parts.outputs.assign(
+      schedule::pieceCount,
+      {ir::getTensorType(copy.elements, builder.getBF16Type()), copy.to});
+  ContractOp op = parts.create(builder, before->getLoc());
+  Type single = builder.getF32Type();
+  Value number = startBody(builder, op.getEpilogue(), {single, single})[1];
+  ir::YieldOp::create(builder, cutIntoPieces(builder, number));
+  return op;
+}
+
+/// The operand that `pieces` make up.
+Value createJoined(Operation *before, ValueRange pieces, ir::View view) {
+  ImplicitLocOpBuilder builder(before->getLoc(), before);
+  view.terms.clear();
+  ir::PrologueOp op =
+      createPrologue(builder, pieces[0], {{pieces[1], view}, {pieces[2], view}},
+                     builder.getF32Type());
+  op.setPieces(true);
+  ValueRange scalars = startBody(builder, op.getBody(), pieces.getTypes());
+  ir::YieldOp::create(builder, joinPieces(builder, scalars));
   return op;
 }
 
@@ -120,6 +150,9 @@ LogicalResult repack(ContractOp op, const target::Chip &chip) {
     } else if (copy.interleaves) {
       copying = replaceCodes(prologue, copy);
       operand.view = copy.read.value();
+    } else if (copy.cutsIntoPieces) {
+      copying = createPieces(op, operand.tensor, copy);
+      operand.tensor = createJoined(op, copying.getResults(), operand.view);
     } else {
       copying = createCopy(op, operand.tensor, copy, roundsToTf32);
       operand.tensor = copying.getResult(0);

@@ -5,6 +5,7 @@
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Scalars.h"
 #include "gemcut/Passes.h"
+#include "gemcut/Schedule/Patch.h"
 #include "gemcut/Schedule/Search.h"
 
 namespace gemcut {
@@ -83,7 +84,7 @@ LogicalResult split(ContractOp op, const gemcut::target::Chip &chip) {
                           "read on the device");
   SizeShape shape = contraction.shape();
   int64_t slices = attribute.getValue().split;
-  Size steps = attribute.getValue().stepsFor(shape[K]);
+  Size steps = gemcut::schedule::countSteps(contraction, attribute.getValue());
   if (gemcut::schedule::usableSlices(steps, slices) != slices)
     return op.emitOpError("cannot cut ")
            << steps.staticValue() << " steps along k into " << slices

@@ -265,14 +265,17 @@ LogicalResult DirectOp::verify() {
       block[mode.group()] *= mode.size;
   auto isAmiss = [&](const Mode &mode) {
     return ++uses[llvm::to_underlying(mode.along)] > 1 ||
-           !llvm::isPowerOf2_64(mode.size) ||
+           !(llvm::isPowerOf2_64(mode.size) || mode.isAlong(Batch)) ||
            (mode.moves() ? mode.stride != block[mode.group()]
                          : mode.along != Along::First);
   };
   if (!layout || llvm::any_of(layout.getThreads(), isAmiss) ||
-      layout.countValues() * getDepth() > 1024)
+      layout.countValues() * getDepth() > 2048)
     return emitOpError("needs a layout that gives each thread one block, of at "
-                       "most 1024 products a step");
+                       "most 2048 products a step");
+  if (getPatches() && (getSources().size() != 2 || getWindow() || getOverflows()))
+    return emitOpError("needs two operands for patches, and takes no window "
+                       "and no overflows");
   return verifySources(*this);
 }
 

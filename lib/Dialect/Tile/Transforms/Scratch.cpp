@@ -47,12 +47,15 @@ int64_t countScratchBytes(Operation *op, const target::Chip &chip) {
                            .size() > 1
                ? bytesOfAll(reduce)
                : 0;
-  if (auto direct = dyn_cast<DirectOp>(op))
-    return llvm::any_of(
-               splitAt(layoutOf(direct).getThreads(), chip.waveSize).second,
-               [](const Mode &mode) { return mode.along == Along::First; })
-               ? bytesOfAll(direct)
-               : 0;
+  if (auto direct = dyn_cast<DirectOp>(op)) {
+    int64_t below = 1;
+    for (const Mode &mode : layoutOf(direct).getThreads()) {
+      below *= mode.size;
+      if (mode.along == Along::First && chip.waveSize % below != 0)
+        return bytesOfAll(direct);
+    }
+    return 0;
+  }
   if (auto convert = dyn_cast<ConvertLayoutOp>(op)) {
     RegistersType tile = convert.getType();
     return layoutOf(convert.getSource()).holdsSameElements(tile.getLayout())

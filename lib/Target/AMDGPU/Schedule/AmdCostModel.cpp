@@ -240,7 +240,7 @@ LaunchDemand demandOf(ArrayRef<Contraction> members, const Schedule &schedule,
   for (auto [member, tiling] : llvm::zip(members, tilings)) {
     std::optional<Contraction> windowed;
     const Contraction &seen =
-        tiling.window.taps > 1 ? windowed.emplace(tiling.window.applyTo(member))
+        tiling.changesViews() ? windowed.emplace(tiling.applyTo(member))
                                : member;
     double count = real(shareOf(schedule, tiling).workgroups);
     kinds.emplace_back(addMember({seen, schedule, tiling, chip, model}, demand),

@@ -5,6 +5,7 @@
 #include "Schedule/ReductionCost.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Schedule/BlockLoads.h"
 #include "gemcut/Schedule/MatrixCycles.h"
 
 #include <cmath>
@@ -280,6 +281,13 @@ PhaseCost costOfDirectStep(const Kernel &kernel) {
     const CacheLines &lines = kernel.lines[side];
     double elements = real(llvm::product_of(block));
     double pieces = elements / real(widestRun(operand, block).second);
+    double masks = 2 * pieces * real(masksOf(operand));
+    if (kernel.tiling.patch) {
+      BlockLoads distinct = BlockLoads::of(operand, block).value();
+      elements = real(distinct.countElements());
+      pieces = real(std::max<int64_t>(distinct.countLoads(), 1));
+      masks = real(distinct.countCheckedLoads());
+    }
     loads.add(kernel, pieces * real(kernel.waves()),
               elements / pieces * real(operand.elementBytes),
               lines.linesOf(kernel.boxOf(side, ofWave)) /
@@ -287,8 +295,7 @@ PhaseCost costOfDirectStep(const Kernel &kernel) {
     double widening = operand.elementBytes == 1   ? 2
                       : operand.elementBytes == 2 ? 0.75
                                                   : 0;
-    instructions +=
-        pieces * real(1 + 2 * masksOf(operand)) + elements * widening;
+    instructions += pieces + masks + elements * widening;
   }
   double missed = missedBytes(kernel), issue = kernel.onEachSimd(instructions);
   double vector = instructions * kernel.slot() * real(kernel.waves()) /

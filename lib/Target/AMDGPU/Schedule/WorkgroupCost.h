@@ -3,7 +3,7 @@
 #ifndef GEMCUT_LIB_TARGET_AMDGPU_SCHEDULE_WORKGROUPCOST_H
 #define GEMCUT_LIB_TARGET_AMDGPU_SCHEDULE_WORKGROUPCOST_H
 
-#include "CacheLines.h"
+#include "Schedule/CacheLines.h"
 
 #include "gemcut/Models/AmdModel.h"
 #include "gemcut/Schedule/Tiling.h"

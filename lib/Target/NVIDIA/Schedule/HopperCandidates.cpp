@@ -114,6 +114,7 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
   for (const MatrixOperand &operand : contraction.operands)
     if (scalesSums(operand, instruction))
       deepest = std::min(deepest, operand.scaledRun());
+  bool hasPieces = multipliesPieces(contraction, instruction);
   for (int64_t &k : depths)
     k = std::min(k, deepest);
   // A tile within one block needs one scale a step, and others one a column.
@@ -129,7 +130,7 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
       for (int64_t k : depths) {
         // Shallow steps only pay where k's innermost digit ends sooner.
         bool suits =
-            k >= std::min(4 * depth, deepest) || shape[K] <= k ||
+            k >= std::min((hasPieces ? 2 : 4) * depth, deepest) || shape[K] <= k ||
             llvm::any_of(contraction.operands, [&](const MatrixOperand &x) {
               return !x.flat.extents[Cols].back().isMultipleOf(2 * k) ||
                      x.vectorWidth(x.contiguous) * x.elementBytes < 16;

@@ -82,7 +82,7 @@ void Counter::countLoads(unsigned number) {
           sharers = number == 1 ? schedule.cluster : 1;
   int64_t own = schedule.tile[number];
   double filled = real(rows) / real(ceilDiv(rows, own) * own);
-  double elements = real(llvm::product_of(tile));
+  double elements = real(llvm::product_of(tile) * staging.pieces);
   double bytes = elements * bitsOf(operand.storedType) / 8;
   double lineBytes = real(staging.swizzleBytes);
   // Overlapping rows are found in the compute unit's own cache.
@@ -102,7 +102,7 @@ void Counter::countLoads(unsigned number) {
     return;
   }
   Box box = loadBox(staging, operand, tile, sharers);
-  double boxes = real(tile[Batch] * tile[box.contiguous]) / real(box.width);
+  double boxes = real(staging.pieces * tile[Batch] * tile[box.contiguous]) / real(box.width);
   double lines = boxes * real(box.lines * sharers);
 
   step.lines += lines;
@@ -113,14 +113,16 @@ void Counter::countMmas() {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   WgmmaWork::Step &step = work.step;
   auto [m, n, k] = schedule.tile;
-  step.matrixCycles = real(m * n * k * schedule.taps * instruction.cycles) /
+  int64_t pieces = tiling.staging[0].pieces;
+  int64_t mmas = pieces > 1 ? std::ssize(productsOfPieces) : schedule.taps;
+  step.matrixCycles = real(m * n * k * mmas * instruction.cycles) /
                       real(instruction.m * instruction.n * instruction.k);
   // Each wgmma reads both of its operands.
   int64_t width =
       columnsPerMma(instruction, n / schedule.waves[1] / tiling.columnParts);
   int64_t rowsRead = m / instruction.m * (n / width) * (instruction.m + width);
   step.sharedBytes = real(tiling.staging[0].bytesFor(
-      (rowsRead * schedule.taps + tiling.ringRows(0) + tiling.ringRows(1)) *
+      (rowsRead * mmas + pieces * (tiling.ringRows(0) + tiling.ringRows(1))) *
       k));
   step.hasFewProducers = tiling.producers < 8;
   step.widenedDepth = instruction.mostTerms != 0 ? real(k) : 0;

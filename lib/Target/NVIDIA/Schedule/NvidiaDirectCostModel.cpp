@@ -4,8 +4,11 @@
 #include "NvidiaCostModel.h"
 #include "NvidiaRates.h"
 
+#include "Schedule/CacheLines.h"
 #include "Schedule/CostModel.h"
 #include "Schedule/Planners.h"
+
+#include "gemcut/Schedule/BlockLoads.h"
 
 #include <cmath>
 
@@ -45,6 +48,42 @@ void addAccesses(DirectWork &work, double times, const Operand &operand,
   work.widenings += operand.elementBytes < 4 ? elements : 0;
 }
 
+/// The lines that a warp's `lanes` touch, each in one of `blocks`.
+double linesUnder(const View &blocks, int64_t elementBytes,
+                  const Triple &lanes) {
+  Integers offsets = {0};
+  for (Group group : allGroups) {
+    size_t count = offsets.size();
+    for (int64_t lane : llvm::seq<int64_t>(1, lanes[group])) {
+      int64_t offset = 0;
+      for (unsigned digit : llvm::reverse(blocks.digitsOf(group))) {
+        int64_t extent = blocks.extent(digit).staticValue();
+        offset += lane % extent * blocks.strideOf(digit).staticValue();
+        lane /= extent;
+      }
+      for (size_t earlier : llvm::seq(count))
+        offsets.push_back(offsets[earlier] + offset * elementBytes);
+    }
+  }
+  for (int64_t &offset : offsets)
+    offset /= cacheLineBytes;
+  llvm::sort(offsets);
+  return real(llvm::unique(offsets) - offsets.begin());
+}
+
+/// As addAccesses, for a block of a patch.
+void addSharedAccesses(DirectWork &work, double times, const Operand &operand,
+                       const Triple &block, const Triple &lanes) {
+  BlockLoads loads = BlockLoads::of(operand, block).value();
+  double accesses = times * real(loads.countLoads());
+  double elements = times * real(loads.countElements());
+  work.accesses += accesses;
+  work.masks += times * real(loads.countCheckedLoads());
+  work.lines +=
+      accesses * linesUnder(loads.origins(), operand.elementBytes, lanes);
+  work.widenings += operand.elementBytes < 4 ? elements : 0;
+}
+
 double piecesPerLine(const Contraction &contraction, const Schedule &schedule) {
   Dim dim = contraction.contiguityOrder()[0];
   int64_t piece = schedule.tileShape()[dim];
@@ -69,15 +108,28 @@ DirectWork countWarp(const Contraction &contraction, const Schedule &schedule,
   work.fmas =
       work.steps * real(llvm::product_of(schedule.block) * schedule.taps);
   for (auto [number, operand] : llvm::enumerate(contraction.operands))
-    addAccesses(work, work.steps, operand,
-                tiling.window.blockOf(number, schedule.block),
-                select(lanes, dimsOfOperand(number)), true);
+  {
+    Triple block = tiling.window.blockOf(number, schedule.block),
+           own = select(lanes, dimsOfOperand(number));
+    if (tiling.patch)
+      addSharedAccesses(work, work.steps, operand, block, own);
+    else
+      addAccesses(work, work.steps, operand, block, own, true);
+  }
   Triple accumulators = select(schedule.block, dimsOfOutput);
   addAccesses(work, 1, contraction.output(), accumulators,
               select(lanes, dimsOfOutput), false);
   double rounds = std::log2(real(schedule.threads[K]));
   work.joins = real(llvm::product_of(accumulators)) * rounds;
   work.barrierRounds = rounds - std::log2(real(lanes[K]));
+  // A workgroup's patches find each other's inputs in their cache, and no more.
+  constexpr int64_t sectorBytes = 32;
+  for (auto [side, operand] : llvm::enumerate(contraction.operands))
+    work.cacheBytes +=
+        tiling.patch
+            ? real(tiling.tileCount() * tiling.counts[K]) *
+                  CacheLines(operand, sectorBytes).bytesOf(tiling.operandTile(side))
+            : 0;
   return work;
 }
 
@@ -100,13 +152,14 @@ Cost tileCost(const DirectWork &work, const NvidiaRates &rates) {
 DirectWork countDirectWork(const Contraction &member, const Schedule &schedule,
                            const Tiling &tiling, const Chip &chip) {
   DirectWork work =
-      schedule.taps > 1
-          ? countWarp(tiling.window.applyTo(member), schedule, tiling, chip)
+      tiling.changesViews()
+          ? countWarp(tiling.applyTo(member), schedule, tiling, chip)
           : countWarp(member, schedule, tiling, chip);
   work.warps = real(tiling.threads) / real(chip.waveSize);
   work.workgroups = real(tiling.tileCount() * schedule.split);
   work.occupancy = real(tiling.occupancy);
-  work.cacheBytes =
+  if (!tiling.patch)
+    work.cacheBytes =
       member.operands[0].footprintBytes() * real(tiling.counts[N]) +
       member.operands[1].footprintBytes() * real(tiling.counts[M]);
   work.piecesPerLine = piecesPerLine(member, schedule);

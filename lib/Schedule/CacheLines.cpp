@@ -1,7 +1,7 @@
 #include "CacheLines.h"
 
-#include "Schedule/CostModel.h"
-#include "Schedule/Planners.h"
+#include "CostModel.h"
+#include "Planners.h"
 
 #include <numeric>
 

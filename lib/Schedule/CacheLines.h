@@ -1,7 +1,7 @@
 // How many cache lines a box of an operand touches.
 
-#ifndef GEMCUT_LIB_TARGET_AMDGPU_SCHEDULE_CACHELINES_H
-#define GEMCUT_LIB_TARGET_AMDGPU_SCHEDULE_CACHELINES_H
+#ifndef GEMCUT_LIB_SCHEDULE_CACHELINES_H
+#define GEMCUT_LIB_SCHEDULE_CACHELINES_H
 
 #include "gemcut/Schedule/Contraction.h"
 
@@ -32,4 +32,4 @@ private:
 
 } // namespace gemcut::schedule
 
-#endif // GEMCUT_LIB_TARGET_AMDGPU_SCHEDULE_CACHELINES_H
+#endif // GEMCUT_LIB_SCHEDULE_CACHELINES_H
