@@ -125,8 +125,8 @@ bool BlockLoads::listExtents() {
 int64_t BlockLoads::alignmentOf(const Extent &vector,
                                 int64_t elementBytes) const {
   // The width must divide every number that is ORed in here.
-  int64_t numbers = std::max<int64_t>(
-      1, std::min<int64_t>(view.alignment, 16) / elementBytes);
+  int64_t numbers = std::max<int64_t>(1, std::min<int64_t>(view.alignment, 16) /
+                                             elementBytes);
   SizeSum origin = view.originOffset();
   numbers |= (origin - origin.constantTerm()).knownDivisor();
   for (unsigned digit : llvm::seq(view.numDigits()))
@@ -156,7 +156,8 @@ void BlockLoads::cutIntoPieces(Extent &extent, int64_t widest) {
     for (int64_t distance : distances) {
       int64_t first = distance - laneOf(distance, width);
       if (2 * (llvm::lower_bound(distances, first + width) -
-               llvm::lower_bound(distances, first)) > width)
+               llvm::lower_bound(distances, first)) >
+          width)
         llvm::append_range(more, llvm::seq(first, first + width));
     }
     more.append(distances);
@@ -207,8 +208,8 @@ std::optional<BlockLoads::Place> BlockLoads::find(const Triple &point) const {
     distances.push_back(distanceAlong(axis, digits));
     if (boundsAt(firsts.axes[number], distances.back()) == Bounds::Outside)
       return std::nullopt;
-    if (!llvm::is_contained(llvm::map_range(extents, std::mem_fn(&Extent::axis)),
-                            number))
+    if (!llvm::is_contained(
+            llvm::map_range(extents, std::mem_fn(&Extent::axis)), number))
       settled += distances.back() * axis.stride.staticValue();
   }
   Place place;

@@ -52,9 +52,10 @@ bool multipliesPieces(const Contraction &contraction,
 
 bool scalesSums(const Contraction &contraction,
                 const MatrixInstruction &instruction) {
-  return multipliesPieces(contraction, instruction) || llvm::any_of(contraction.operands, [&](const MatrixOperand &operand) {
-    return scalesSums(operand, instruction);
-  });
+  return multipliesPieces(contraction, instruction) ||
+         llvm::any_of(contraction.operands, [&](const MatrixOperand &operand) {
+           return scalesSums(operand, instruction);
+         });
 }
 
 std::optional<ElementType> stagedTypeOf(const MatrixOperand &operand,

@@ -231,7 +231,8 @@ llvm::Expected<std::vector<Ranked>> PairRanking::run() {
   if (llvm::Error error = Schedule().update(fields))
     return error;
   if (constraints.splitK > 1 || setsAny(fields, {"threads", "block", "patch"}))
-    return llvm::createStringError("a pair takes no split, threads, block or patch");
+    return llvm::createStringError(
+        "a pair takes no split, threads, block or patch");
   for (const Schedule &alone : listCandidates(pair.parts[0], chip)) {
     if (alone.isDirect() || alone.kCluster > 1 || alone.streamK ||
         alone.taps > 1)

@@ -94,11 +94,10 @@ llvm::Expected<Patch> Patch::of(const Contraction &contraction) {
     patch.pixels.insert(patch.pixels.begin(), 1);
 
   bool suitsAll = true;
-  forEachWithPixels(contraction, patch.pixelDim,
-                    [&](const Operand &operand, Group group) {
-                      suitsAll &= withPixelDigits(operand, group, patch.pixels)
-                                      .has_value();
-                    });
+  forEachWithPixels(
+      contraction, patch.pixelDim, [&](const Operand &operand, Group group) {
+        suitsAll &= withPixelDigits(operand, group, patch.pixels).has_value();
+      });
   if (!suitsAll)
     return illegal("a patch needs tensors that all have the image's rows");
   return patch;
@@ -121,7 +120,8 @@ static SmallVector<Axis, 2> cutIntoPatches(View &view, Group group,
   for (unsigned side : {0, 1}) {
     Size &extent = extents[extents.size() - 4 + side];
     if (!extent.isMultipleOf(shape[side])) {
-      Axis &axis = bounds.emplace_back(Axis{Sizes(view.numDigits()), 0, extent});
+      Axis &axis =
+          bounds.emplace_back(Axis{Sizes(view.numDigits()), 0, extent});
       axis.coefficients[outer + side] = shape[side];
       axis.coefficients[inner + side] = 1;
     }

@@ -78,9 +78,9 @@ static void addThreads(Schedule schedule, const Contraction &contraction,
   const Operand &image = contraction.operands[patch.image];
   for (int64_t threads : {128, 256}) {
     if (contraction.contiguityOrder()[0] != B) {
-      int64_t along = std::min<int64_t>(
-          threads, llvm::bit_ceil<uint64_t>(
-                       ceilDiv(shape[patch.pixelDim], patch.size())));
+      int64_t along =
+          std::min<int64_t>(threads, llvm::bit_ceil<uint64_t>(ceilDiv(
+                                         shape[patch.pixelDim], patch.size())));
       schedule.threads = {threads / along, 1, 1, 1};
       schedule.threads[patch.pixelDim] = along;
       candidates.push_back(schedule);
@@ -108,7 +108,8 @@ void addPatches(const Contraction &contraction, const Chip &chip,
   auto filters = static_cast<Dim>(M + N + K - patch->pixelDim - patch->tapDim);
   const Operand &image = contraction.operands[patch->image];
   int64_t widest = image.vectorWidth(Batch);
-  for (int64_t channels = std::clamp<int64_t>(4 / image.elementBytes, 1, widest);
+  for (int64_t channels =
+           std::clamp<int64_t>(4 / image.elementBytes, 1, widest);
        channels <= widest; channels *= 2) {
     for (int64_t taps : listTaps(contraction, *patch)) {
       for (const std::array<int64_t, 2> &rectangle : listShapes(*patch)) {

@@ -164,6 +164,8 @@ private:
   }
   bool fixesTile() const { return sets({"tile", "waves"}); }
   llvm::Error readFields();
+  /// Gives a candidate's block the pixels of the user's patch, if it can.
+  bool fitPatch(Schedule &schedule);
   /// Ranks `schedule`, with the user's fields, for each number of slices.
   void add(Schedule schedule);
   void addSplit(const Schedule &schedule, const Tiling &unsplit);
@@ -193,21 +195,34 @@ llvm::Error Ranking::readFields() {
   if (llvm::Error error = given.update(fields))
     return error;
   askedSplit = sets({"split"}) ? given.split : constraints.splitK;
-  wantsDirect =
-      sets({"threads", "block"}) || given.hasPatch() || (sets({"mma"}) && given.isDirect());
+  wantsDirect = sets({"threads", "block"}) || given.hasPatch() ||
+                (sets({"mma"}) && given.isDirect());
   wantsMatrix = sets({"tile", "waves", "stages", "cluster", "teams", "group",
                       "loop", "loads", "reads", "repack", "streamk"}) ||
                 (sets({"kcluster"}) && !addsOnArrival(chip)) ||
                 (sets({"mma"}) && !given.isDirect());
   if (wantsDirect && wantsMatrix)
-    return llvm::createStringError("threads, block and patch belong to mma=none; "
-                                   "the other fields but taps, phases and "
-                                   "split belong to a matrix instruction");
+    return llvm::createStringError(
+        "threads, block and patch belong to mma=none; "
+        "the other fields but taps, phases and "
+        "split belong to a matrix instruction");
   if (wantsMatrix && contraction.operands.size() < 2) {
     fields = "";
     wantsMatrix = false;
   }
   return llvm::Error::success();
+}
+
+bool Ranking::fitPatch(Schedule &schedule) {
+  if (!given.hasPatch())
+    return !schedule.hasPatch();
+  llvm::Expected<Patch> patch = Patch::of(contraction);
+  if (!patch) {
+    lastReason = llvm::toString(patch.takeError());
+    return false;
+  }
+  schedule.block[patch->pixelDim] = llvm::product_of(given.patch);
+  return schedule.hasPatch();
 }
 
 void Ranking::add(Schedule schedule) {
@@ -219,9 +234,9 @@ void Ranking::add(Schedule schedule) {
     clearUnprinted(schedule);
   if (sets({"threads", "block"}))
     clearUnprinted(schedule);
-  // Another's block would not suit the patch, nor the patch a row of taps.
-  if (sets({"patch"}) ? !sets({"block"}) && schedule.patch != given.patch
-                      : sets({"taps"}) && schedule.hasPatch())
+  if (sets({"taps"}) && !sets({"patch"}) && schedule.hasPatch())
+    return;
+  if (sets({"patch"}) && !sets({"block"}) && !fitPatch(schedule))
     return;
   cantFail(schedule.update(fields));
   schedule.split = 1;

@@ -432,8 +432,7 @@ SmallVector<Copy, 0> Repacking::repeatedCopies() const {
 
 int64_t Repacking::workspaceBytes() const {
   int64_t bytes = 0;
-  for (const Copy &copy : repeatedCopies())
-  {
+  for (const Copy &copy : repeatedCopies()) {
     int64_t unit = workspaceAlignment * (copy.cutsIntoPieces ? pieceCount : 1);
     bytes += ceilDiv(copy.bytes, unit) * unit;
   }

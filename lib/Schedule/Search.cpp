@@ -193,7 +193,8 @@ llvm::Expected<std::vector<Ranked>> rankDynamic(ArrayRef<Contraction> phases,
       if (isNew)
         copied->second =
             Repacking(contraction, schedule.repack, chip).applyTo(contraction);
-      Size steps = ceilDiv(countSteps(copied->second, schedule), schedule.kCluster);
+      Size steps =
+          ceilDiv(countSteps(copied->second, schedule), schedule.kCluster);
       schedule.split = usableSlices(steps, schedule.split);
       auto launch = schedule.joinsPhases ? phases : phases.take_front();
       if (llvm::Error error = planLaunch(launch, schedule, chip).takeError())

@@ -114,7 +114,9 @@ static llvm::Error planInstruction(const Contraction &contraction,
       n % (schedule.waves[1] * smallest[1]) != 0)
     return illegal("each wave's part of the tile must be a multiple of " +
                    Twine(smallest[0]) + "x" + Twine(smallest[1]));
-  if (!llvm::isPowerOf2_64(k) || k < smallest[2])
+  if (tiling.specializesWarps && k % smallest[2] != 0)
+    return illegal("the tile's k must be a multiple of " + Twine(smallest[2]));
+  if (!tiling.specializesWarps && (!llvm::isPowerOf2_64(k) || k < smallest[2]))
     return illegal("the tile's k must be a power of two, at least " +
                    Twine(smallest[2]));
   tiling.threads = schedule.waves[0] * schedule.waves[1] * instruction->lanes();
@@ -151,15 +153,14 @@ static llvm::Error planWindow(const Contraction &contraction,
   if (window.overhangs() && contraction.outputs.back().reduction)
     return illegal("with a fused reduction, taps needs runs that divide the " +
                    window.width.formula().str() + " pixels of a row");
-  if (schedule.isDirect())
+  if (schedule.isDirect() || window.shiftsRows)
     return llvm::Error::success();
   // A thread's units then lie at constant distances, from plane to plane too.
   // MFMA and WMMA kernels also work out distances that differ, for the filter.
   for (unsigned operand : {0, 1})
     if (int64_t rows = tiling.operandTile(operand)[Rows];
-        !(window.shiftsRows && operand == 0) &&
-        (rows < 16 || !(llvm::isPowerOf2_64(rows) ||
-                        (operand == 1 && canInterleave(*tiling.instruction)))))
+        rows < 16 || !(llvm::isPowerOf2_64(rows) ||
+                        (operand == 1 && canInterleave(*tiling.instruction))))
       return illegal(
           canInterleave(*tiling.instruction)
               ? "taps needs a tile whose number of runs is a power of two, at "

@@ -158,7 +158,8 @@ struct Tiling {
   int64_t slotBytes(unsigned side) const {
     return staging[side].isHeld
                ? 0
-               : staging[side].pieces * staging[side].bytesFor(ringRows(side) * tile[ir::K]) +
+               : staging[side].pieces *
+                         staging[side].bytesFor(ringRows(side) * tile[ir::K]) +
                      (side == 0 ? stagedInputBytes : 0);
   }
   ir::Size tileCount() const {

@@ -140,7 +140,7 @@ bool Member::mayOverflow(unsigned number) const {
 /// unless a step has many taps. AMD's would each need a select.
 bool Member::skipsPadding() const {
   return tiling.patch || (schedule.isDirect() && tiling.window.taps <= 2 &&
-         chip->vendor == target::Vendor::Nvidia);
+                          chip->vendor == target::Vendor::Nvidia);
 }
 
 bool Member::needsRecompute() const {

@@ -137,15 +137,15 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   if (side == 1)
     shape[Rows] /= tiling.columnParts;
 
-  auto copy =
-      CopyOp::create(builder,
-                     SharedType::get(shape, getElementType(builder.getContext(),
-                                                           staging.type)),
-                     isScaled || hasSumScales || staging.isUnpacked || staging.pieces > 1
-                         ? buffers.lookup(operand.buffer)
-                         : sourceOf(op.getInputs()[side]),
-                     ValueRange{at[Batch], row, k}, viewOf(member, side),
-                     covers, schedule.stages);
+  auto copy = CopyOp::create(
+      builder,
+      SharedType::get(shape,
+                      getElementType(builder.getContext(), staging.type)),
+      isScaled || hasSumScales || staging.isUnpacked || staging.pieces > 1
+          ? buffers.lookup(operand.buffer)
+          : sourceOf(op.getInputs()[side]),
+      ValueRange{at[Batch], row, k}, viewOf(member, side), covers,
+      schedule.stages);
   copy.setTrims(tiling.specializesWarps &&
                 (side == 0 || tiling.columnParts == 1) &&
                 !isKnownAtMost(shape[Rows], roundUp(operand.sizes[Rows], 8)));
@@ -200,7 +200,8 @@ Value ProgramBuilder::multiplyPieces(const Member &member, const Operand &lhs,
   bool overwrites = bool(spent);
   Value sums = spent ? spent : zeros(member);
   for (auto [left, right] : schedule::productsOfPieces) {
-    MmaOp mma = createMma(member, {lhs.pieces[left]}, {rhs.pieces[right]}, sums);
+    MmaOp mma =
+        createMma(member, {lhs.pieces[left]}, {rhs.pieces[right]}, sums);
     mma.setOverwrites(std::exchange(overwrites, false));
     sums = mma;
   }
@@ -263,7 +264,8 @@ Value ProgramBuilder::accumulate(const Origin &at) {
       Operand lhs = receive(own, operands.front());
       Value spent;
       for (auto [rhs, sum] : llvm::zip(operands.drop_front(), accumulators))
-        sum = lhs.pieces.empty() ? multiply(own, lhs, rhs, sum, &spent) : multiplyPieces(own, lhs, rhs, sum, spent);
+        sum = lhs.pieces.empty() ? multiply(own, lhs, rhs, sum, &spent)
+                                 : multiplyPieces(own, lhs, rhs, sum, spent);
     }
     return accumulators;
   };
@@ -338,12 +340,12 @@ Value ProgramBuilder::contractDirectly() {
       RegistersType::get(tripleOf(own.tiling.tile),
                          own.contraction.accumulatorType, directLayout(own));
   return describeOperands(
-      DirectOp::create(builder, type, sources.buffers, argument(0), argument(1),
-                       argument(2), argument(GridOp::FirstK),
-                       argument(GridOp::StepCount),
-                       builder.getArrayAttr(sources.views), sources.covers,
-                       own.schedule.block[K], own.contraction.combiner,
-                       WindowAttr(), DenseI64ArrayAttr(), false, IntegerAttr(), bool(own.tiling.patch)),
+      DirectOp::create(
+          builder, type, sources.buffers, argument(0), argument(1), argument(2),
+          argument(GridOp::FirstK), argument(GridOp::StepCount),
+          builder.getArrayAttr(sources.views), sources.covers,
+          own.schedule.block[K], own.contraction.combiner, WindowAttr(),
+          DenseI64ArrayAttr(), false, IntegerAttr(), bool(own.tiling.patch)),
       own);
 }
 

@@ -60,8 +60,9 @@ Value PatchReader::passes(const BlockLoads::Checks &checks, ArrayRef<Axis> axes,
 void PatchReader::loadPast(int64_t last) {
   constexpr int64_t registersAhead = 64;
   int64_t count = loads.countLoads();
-  int64_t registers = schedule::ceilDiv(
-      loads.countElements() * operand.elementBytes, 4 * std::max<int64_t>(count, 1));
+  int64_t registers =
+      schedule::ceilDiv(loads.countElements() * operand.elementBytes,
+                        4 * std::max<int64_t>(count, 1));
   int64_t end =
       std::min(count, last + registersAhead / std::max<int64_t>(registers, 1));
   while (llvm::size(loaded) < end) {

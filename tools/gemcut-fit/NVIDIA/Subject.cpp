@@ -97,8 +97,7 @@ llvm::Expected<Kernels> Subject::State::describe(const ir::Schedule &schedule) {
     own.repack = ir::Repack::None;
     // A later phase has fewer steps to slice.
     own.split = usableSlices(
-        ir::ceilDiv(countSteps(launch[0], own), own.kCluster),
-        own.split);
+        ir::ceilDiv(countSteps(launch[0], own), own.kCluster), own.split);
     if (llvm::Error error = addLaunch(kernels, launch, own))
       return error;
   }

@@ -55,7 +55,8 @@ Value joinPieces(ImplicitLocOpBuilder &builder, ValueRange pieces) {
   Real rest = second + valueOf(2);
   Value sum = ((first + rest) * (1 / schedule::pieceScale)).value;
   Value upper = bitsOf(1);
-  upper = ShLIOp::create(builder, upper, ConstantIntOp::create(builder, 16, 32));
+  upper =
+      ShLIOp::create(builder, upper, ConstantIntOp::create(builder, 16, 32));
   Value kept = BitcastOp::create(builder, single,
                                  OrIOp::create(builder, upper, bitsOf(2)));
   Value fits =

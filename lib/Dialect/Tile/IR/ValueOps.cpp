@@ -273,7 +273,8 @@ LogicalResult DirectOp::verify() {
       layout.countValues() * getDepth() > 2048)
     return emitOpError("needs a layout that gives each thread one block, of at "
                        "most 2048 products a step");
-  if (getPatches() && (getSources().size() != 2 || getWindow() || getOverflows()))
+  if (getPatches() &&
+      (getSources().size() != 2 || getWindow() || getOverflows()))
     return emitOpError("needs two operands for patches, and takes no window "
                        "and no overflows");
   return verifySources(*this);

@@ -239,9 +239,9 @@ LaunchDemand demandOf(ArrayRef<Contraction> members, const Schedule &schedule,
   double total = 0;
   for (auto [member, tiling] : llvm::zip(members, tilings)) {
     std::optional<Contraction> windowed;
-    const Contraction &seen =
-        tiling.changesViews() ? windowed.emplace(tiling.applyTo(member))
-                               : member;
+    const Contraction &seen = tiling.changesViews()
+                                  ? windowed.emplace(tiling.applyTo(member))
+                                  : member;
     double count = real(shareOf(schedule, tiling).workgroups);
     kinds.emplace_back(addMember({seen, schedule, tiling, chip, model}, demand),
                        count);

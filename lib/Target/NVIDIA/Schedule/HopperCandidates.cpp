@@ -95,6 +95,29 @@ void Lister::addVariants(Schedule schedule) {
   }
 }
 
+/// The usual widths, and those that cut `columns` into one or two equal tiles.
+Integers listWidths(int64_t columns) {
+  Integers widths = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+  for (int64_t tiles : {1, 2})
+    if (int64_t width = ceilDiv(columns, 16 * tiles) * 16;
+        width < widths.back() && !llvm::is_contained(widths, width))
+      widths.insert(llvm::lower_bound(widths, width), width);
+  return upToCovering(widths, columns);
+}
+
+/// The longest step that divides a convolution's channels, if no power of two
+/// does so as well. With 48 channels, taps would otherwise take steps of 16.
+std::optional<int64_t> depthOfChannels(const Contraction &contraction,
+                                       int64_t shortest) {
+  const Sizes &digits = contraction.operands[0].flat.extents[Cols];
+  int64_t channels = digits.back().staticValue();
+  if (digits.size() > 1 && channels % (4 * shortest) != 0)
+    for (int64_t multiple : {7, 6, 5, 3})
+      if (channels % (multiple * shortest) == 0)
+        return multiple * shortest;
+  return std::nullopt;
+}
+
 } // namespace
 
 void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
@@ -117,6 +140,8 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
   bool hasPieces = multipliesPieces(contraction, instruction);
   for (int64_t &k : depths)
     k = std::min(k, deepest);
+  if (std::optional<int64_t> channels = depthOfChannels(contraction, depth))
+    depths.push_back(*channels);
   // A tile within one block needs one scale a step, and others one a column.
   const MatrixOperand &right = contraction.operands[1];
   int64_t scaledColumns =
@@ -125,12 +150,12 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
           : 0;
   auto window = llvm::expectedToOptional(Window::of(contraction));
   for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M]))
-    for (int64_t n :
-         upToCovering({16, 32, 48, 64, 96, 128, 160, 192, 224, 256}, shape[N]))
+    for (int64_t n : listWidths(shape[N]))
       for (int64_t k : depths) {
         // Shallow steps only pay where k's innermost digit ends sooner.
         bool suits =
-            k >= std::min((hasPieces ? 2 : 4) * depth, deepest) || shape[K] <= k ||
+            k >= std::min((hasPieces ? 2 : 4) * depth, deepest) ||
+            shape[K] <= k ||
             llvm::any_of(contraction.operands, [&](const MatrixOperand &x) {
               return !x.flat.extents[Cols].back().isMultipleOf(2 * k) ||
                      x.vectorWidth(x.contiguous) * x.elementBytes < 16;

@@ -327,6 +327,19 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   planStagedInputs(contraction, schedule, tiling);
   if (schedule.taps > 1 && !(tiling.staging[0].tma && tiling.staging[0].kMajor))
     return illegal("with wgmma, taps needs an image that TMA can load");
+  // A thread's units lie at constant distances, from plane to plane too.
+  if (schedule.taps > 1 && tiling.gathers() &&
+      !llvm::isPowerOf2_64(tiling.tile[N]))
+    return illegal("taps needs an n that is a power of two, or a filter that "
+                   "TMA can load");
+  auto isQuantized = [](const MatrixOperand &operand) {
+    return operand.prologue && !operand.isInPieces;
+  };
+  if (!llvm::isPowerOf2_64(tiling.tile[K]) &&
+      (tiling.gathers() || contraction.paired || tiling.reserve.registers > 0 ||
+       tiling.staging[0].isUnpacked || llvm::any_of(contraction.operands, isQuantized)))
+    return illegal("the tile's k must be a power of two, but for plain "
+                   "operands that TMA can load");
   if (schedule.joinsPhases && tiling.gathers())
     return illegal("with wgmma, joined phases need operands that TMA can load");
   if (schedule.cluster > 1 && !tiling.staging[1].tma)

@@ -102,7 +102,8 @@ void Counter::countLoads(unsigned number) {
     return;
   }
   Box box = loadBox(staging, operand, tile, sharers);
-  double boxes = real(staging.pieces * tile[Batch] * tile[box.contiguous]) / real(box.width);
+  double boxes = real(staging.pieces * tile[Batch] * tile[box.contiguous]) /
+                 real(box.width);
   double lines = boxes * real(box.lines * sharers);
 
   step.lines += lines;

@@ -107,8 +107,7 @@ DirectWork countWarp(const Contraction &contraction, const Schedule &schedule,
   work.steps = real(ceilDiv(tiling.counts[K], schedule.split));
   work.fmas =
       work.steps * real(llvm::product_of(schedule.block) * schedule.taps);
-  for (auto [number, operand] : llvm::enumerate(contraction.operands))
-  {
+  for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     Triple block = tiling.window.blockOf(number, schedule.block),
            own = select(lanes, dimsOfOperand(number));
     if (tiling.patch)
@@ -125,11 +124,11 @@ DirectWork countWarp(const Contraction &contraction, const Schedule &schedule,
   // A workgroup's patches find each other's inputs in their cache, and no more.
   constexpr int64_t sectorBytes = 32;
   for (auto [side, operand] : llvm::enumerate(contraction.operands))
-    work.cacheBytes +=
-        tiling.patch
-            ? real(tiling.tileCount() * tiling.counts[K]) *
-                  CacheLines(operand, sectorBytes).bytesOf(tiling.operandTile(side))
-            : 0;
+    work.cacheBytes += tiling.patch
+                           ? real(tiling.tileCount() * tiling.counts[K]) *
+                                 CacheLines(operand, sectorBytes)
+                                     .bytesOf(tiling.operandTile(side))
+                           : 0;
   return work;
 }
 
@@ -160,8 +159,8 @@ DirectWork countDirectWork(const Contraction &member, const Schedule &schedule,
   work.occupancy = real(tiling.occupancy);
   if (!tiling.patch)
     work.cacheBytes =
-      member.operands[0].footprintBytes() * real(tiling.counts[N]) +
-      member.operands[1].footprintBytes() * real(tiling.counts[M]);
+        member.operands[0].footprintBytes() * real(tiling.counts[N]) +
+        member.operands[1].footprintBytes() * real(tiling.counts[M]);
   work.piecesPerLine = piecesPerLine(member, schedule);
   work.memoryMicroseconds = memoryMicroseconds(member, chip);
   work.slices = countSliceWork(member, schedule, chip);
