@@ -6,6 +6,7 @@
 #include "Target/AMDGPU/Lowering/AmdInstructions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -72,12 +73,27 @@ Values WaveMma::readRow(unsigned number, int64_t row, int64_t depth,
                      e.getI32Type());
   const Reader &reader = readers[number];
   int64_t bytes = gemcut::bytesOf(tiling.sides[number].type);
+  // Where an f64's neighbour in the registers is of another row, NVIDIA's
+  // assembler would move both into place anew for every instruction. It merges
+  // no reads that are volatile.
+  const Side &side = tiling.sides[number];
+  bool readsSingly = bytes == 8 &&
+                     instruction.kind == target::MatrixUnit::MmaSync &&
+                     Component(side.operand->values, side.size, true).count() > 1;
   Values words;
   for (int64_t done = 0; done < length * bytes; done += 16) {
-    Index offset = layouts[number].offsetOf(
-        reader.row, row, (reader.depth + depth) * bytes + done);
-    words.append(wordsOf(
-        kernel.loadShared(std::get<Index>(operand) + offset, e.bitsType(16))));
+    Index offset = std::get<Index>(operand) +
+                   layouts[number].offsetOf(
+                       reader.row, row, (reader.depth + depth) * bytes + done);
+    if (!readsSingly) {
+      words.append(wordsOf(kernel.loadShared(offset, e.bitsType(16))));
+      continue;
+    }
+    for (int64_t byte : {0, 8}) {
+      Value read = kernel.loadShared(offset + byte, e.getF64Type());
+      read.getDefiningOp<LLVM::LoadOp>().setVolatile_(true);
+      words.append(wordsOf(read));
+    }
   }
   return words;
 }
