@@ -40,6 +40,16 @@ void Operand::setVariant(const SizeVariant &variant) {
   isKnownWide = variant.takesAnySize;
 }
 
+std::optional<View> Operand::withDigits(Group group,
+                                        const Sizes &digits) const {
+  if (std::optional<View> own = view.withDigits(group, digits))
+    return own;
+  // A flattened view's masks let it reach outside the buffer.
+  if (flat.axes.size() > flat.numDigits() || !view.terms.empty())
+    return std::nullopt;
+  return flat.withDigits(group, digits);
+}
+
 std::optional<View> Operand::byBlocks() const {
   if (flat.extents[Cols].size() != 2 || flat.repeatsAlong(Cols) == 1 ||
       flat.axes.size() != flat.numDigits())
@@ -262,6 +272,9 @@ void Contraction::addEpilogue(Block &body, ValueRange inputs,
                               ArrayAttr inputViews, ValueRange targets,
                               ArrayAttr views, ArrayAttr reductions) {
   accumulatorType = body.getArgument(0).getType();
+  epilogueOps = llvm::count_if(body.without_terminator(), [](Operation &step) {
+    return step.getNumOperands() > 0;
+  });
   for (ReduceRowOp reduction : body.getOps<ReduceRowOp>()) {
     ++rowReductions;
     rowReductionBytes =
@@ -321,6 +334,7 @@ Contraction Contraction::partialSums(int64_t count) const {
   SizeShape all = shape();
   Contraction partial = *this;
   partial.epilogueOperands.clear();
+  partial.epilogueOps = 0;
   partial.slices = count;
   partial.outputs = {
       Output(View::packed({Sizes{count, all[B]}, {all[M]}, {all[N]}}),

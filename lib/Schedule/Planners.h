@@ -53,6 +53,9 @@ llvm::Error planSharedK(const Contraction &contraction,
 
 /// Whether a filter slides over the view, so that its rows share elements.
 bool isImage(const ir::View &view);
+/// Whether it is an image whose columns are its pixels, as in backward-weight.
+/// Of two digits that slide along each other, the taps are the shorter.
+bool hasTapsInRows(const ir::View &view);
 
 /// The numbers of the axes that `digit` moves.
 llvm::SmallVector<unsigned, 4> axesThatUse(const ir::View &view,

@@ -59,17 +59,13 @@ std::optional<unsigned> onlyAxisOf(const View &view, unsigned digit) {
 /// Makes the digit at `position` of k its last, and grows it to `extent` with
 /// zeros.
 void moveLast(View &view, unsigned position, const Size &extent) {
-  Sizes &depth = view.extents[Cols];
   unsigned digit = view.firstDigit(Cols) + position;
-  if (depth[position] != extent) {
-    view.axes.push_back({Sizes(view.numDigits()), 0, depth[position]});
+  if (view.extent(digit) != extent) {
+    view.axes.push_back({Sizes(view.numDigits()), 0, view.extent(digit)});
     view.axes.back().coefficients[digit] = 1;
   }
-  depth.erase(depth.begin() + position);
-  depth.push_back(extent);
-  for (Axis &axis : view.allAxes())
-    std::rotate(axis.coefficients.begin() + digit,
-                axis.coefficients.begin() + digit + 1, axis.coefficients.end());
+  view.moveDigit(digit, Cols);
+  view.extents[Cols].back() = extent;
 }
 
 /// Only 16-bit types can be multiplied as they lie either way.
@@ -96,12 +92,12 @@ void padDepth(MutableArrayRef<View> views, const Size &depth) {
   }
 }
 
-/// Rearranges an image, and the digits of its filter's k to match.
+/// Rearranges an image, and to match it the columns of each of `filters`.
 class ImageCopier {
 public:
-  ImageCopier(View &image, View &filter, int64_t elementBytes,
+  ImageCopier(View &image, MutableArrayRef<View> filters, int64_t elementBytes,
               ArrayRef<int64_t> hints)
-      : image(image), filter(filter), hints(hints),
+      : image(image), filters(filters), hints(hints),
         unit(unitBytes / elementBytes),
         leastLine(leastLineBytes / elementBytes) {}
 
@@ -115,7 +111,8 @@ private:
   Copy describeCopy(const Size &paddedChannels);
   void foldFilterWidth(int64_t paddedChannels);
 
-  View &image, &filter;
+  View &image;
+  MutableArrayRef<View> filters;
   ArrayRef<int64_t> hints;
   int64_t unit, leastLine;
   /// A position in k, and the axis that it moves.
@@ -128,7 +125,7 @@ private:
 };
 
 bool ImageCopier::findChannels() {
-  if (image.extents[Cols] != filter.extents[Cols] ||
+  if (image.extents[Cols] != filters[0].extents[Cols] ||
       llvm::any_of(image.axes,
                    [](const Axis &x) { return x.stride == 0 && x.size != 1; }))
     return false;
@@ -226,8 +223,10 @@ void ImageCopier::foldFilterWidth(int64_t paddedChannels) {
   Size taps = image.extents[Cols][folded.position];
   Size run = roundUp(taps * paddedChannels, leastLine);
   unsigned later = channel.position - (channel.position > folded.position);
-  moveLast(filter, folded.position, run / paddedChannels);
-  moveLast(filter, later, paddedChannels);
+  for (View &filter : filters) {
+    moveLast(filter, folded.position, run / paddedChannels);
+    moveLast(filter, later, paddedChannels);
+  }
 
   unsigned pixel = image.innerDigit(Rows);
   Axis &row = image.axes[folded.axis];
@@ -235,10 +234,7 @@ void ImageCopier::foldFilterWidth(int64_t paddedChannels) {
   row.size = image.extent(pixel);
   // The bound keeps the next pixel's inputs, which may be NaN, from the zeros.
   image.axes[channel.axis].size = taps * paddedChannels;
-  for (Axis &axis : image.axes)
-    axis.coefficients.erase(axis.coefficients.begin() + image.firstDigit(Cols) +
-                            folded.position);
-  image.extents[Cols].erase(image.extents[Cols].begin() + folded.position);
+  image.eraseDigit(image.firstDigit(Cols) + folded.position);
   image.extents[Cols][later] = run;
   moveLast(image, later, run);
 }
@@ -255,8 +251,9 @@ std::optional<Copy> ImageCopier::run() {
   }
   // The copy holds the image's zeros.
   image.extents[Cols][channel.position] = paddedChannels;
-  for (View *view : {&image, &filter})
-    moveLast(*view, channel.position, paddedChannels);
+  moveLast(image, channel.position, paddedChannels);
+  for (View &filter : filters)
+    moveLast(filter, channel.position, paddedChannels);
   return copy;
 }
 
@@ -308,6 +305,19 @@ bool isImage(const View &view) {
     return axis.stride != 0 && movesWith(view, axis, Rows) &&
            movesWith(view, axis, Cols);
   });
+}
+
+bool hasTapsInRows(const View &view) {
+  std::array<double, 3> sliding = {1, 1, 1};
+  for (const Axis &axis : view.axes)
+    if (axis.stride != 0 && movesWith(view, axis, Rows) &&
+        movesWith(view, axis, Cols))
+      for (Group group : {Rows, Cols})
+        for (unsigned digit : view.digitsOf(group))
+          if (axis.coefficients[digit] != 0)
+            sliding[group] *=
+                static_cast<double>(view.extent(digit).estimate());
+  return sliding[Rows] < sliding[Cols];
 }
 
 Copy copyMatrix(View &view, int64_t elementBytes, ArrayRef<int64_t> hints,
@@ -366,6 +376,35 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
     copyOperands(contraction, wanted, chip);
 }
 
+/// In backward-weight, wgmma takes 16-bit channels last as well. Otherwise the
+/// batch plays their part, since only k can be contiguous.
+std::optional<Copy> Repacking::copyImage(const Contraction &contraction,
+                                         unsigned side, int64_t elementBytes,
+                                         const target::Chip &chip) {
+  ArrayRef<int64_t> hints = contraction.variant.hints;
+  View image = views[side].transposed();
+  if (side == 1 && chip.specializesWarps && elementBytes == 2 &&
+      hasTapsInRows(views[side]) && !contraction.outputs.back().reduction) {
+    SmallVector<View, 0> results;
+    auto add = [&](const Operand &operand) {
+      std::optional<View> view = operand.withDigits(Cols, image.extents[Cols]);
+      if (view)
+        results.push_back(*view);
+      return view.has_value();
+    };
+    if (llvm::all_of(contraction.epilogueOperands, add) &&
+        llvm::all_of(contraction.outputs, add)) {
+      if (std::optional<Copy> copy =
+              ImageCopier(image, results, elementBytes, hints).run()) {
+        views[side] = image.transposed();
+        resultViews = std::move(results);
+        return copy;
+      }
+    }
+  }
+  return ImageCopier(views[side], views[1 - side], elementBytes, hints).run();
+}
+
 void Repacking::copyOperands(const Contraction &contraction, Repack wanted,
                              const target::Chip &chip) {
   ArrayRef<int64_t> hints = contraction.variant.hints;
@@ -397,9 +436,7 @@ void Repacking::copyOperands(const Contraction &contraction, Repack wanted,
         copy = copyMatrix(views[number], operand.elementBytes, hints,
                           staysAlongRows(operand, hints, chip));
       else if (!liesWell(operand, chip))
-        copy = ImageCopier(views[number], views[1 - number],
-                           operand.elementBytes, hints)
-                   .run();
+        copy = copyImage(contraction, number, operand.elementBytes, chip);
       if (cuts && !copy)
         copy = copyAsItLies(views[number]);
       if (!copy)
@@ -449,6 +486,13 @@ Contraction Repacking::applyTo(Contraction contraction) const {
       operand.isRounded = false;
       operand.sizes = operand.flat.sizes();
     }
+  }
+  ArrayRef<View> results = resultViews;
+  if (!results.empty()) {
+    for (Operand &operand : contraction.epilogueOperands)
+      operand.setView(results.consume_front());
+    for (Operand &output : contraction.outputs)
+      output.setView(results.consume_front());
   }
   for (const Copy &copy : copies) {
     MatrixOperand &operand = contraction.operands[copy.side];

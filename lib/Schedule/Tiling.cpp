@@ -77,6 +77,8 @@ Triple coveredTile(const Contraction &contraction, const Schedule &schedule,
 Triple storedTile(const Contraction &contraction, const Schedule &schedule,
                   const Tiling &tiling, unsigned side) {
   Triple tile = coveredTile(contraction, schedule, dimsOfOperand(side));
+  if (tiling.halo && side == 1)
+    return tiling.operandTile(side);
   if (tiling.window.taps > 1) {
     Triple planes = tiling.operandTile(side);
     planes[Cols] += tile[Cols] - schedule.tileShape()[K];
@@ -160,7 +162,7 @@ static llvm::Error planWindow(const Contraction &contraction,
   for (unsigned operand : {0, 1})
     if (int64_t rows = tiling.operandTile(operand)[Rows];
         rows < 16 || !(llvm::isPowerOf2_64(rows) ||
-                        (operand == 1 && canInterleave(*tiling.instruction))))
+                       (operand == 1 && canInterleave(*tiling.instruction))))
       return illegal(
           canInterleave(*tiling.instruction)
               ? "taps needs a tile whose number of runs is a power of two, at "
@@ -181,6 +183,15 @@ static llvm::Error planPatch(const Contraction &contraction,
                    Twine(patch.size()) + " pixels along " +
                    StringRef("bmnk").substr(patch.pixelDim, 1));
   return llvm::Error::success();
+}
+
+static llvm::Error planHalo(const Contraction &contraction,
+                            const Schedule &schedule, Tiling &tiling) {
+  if (!tiling.specializesWarps || schedule.taps > 1)
+    return illegal("a halo needs wgmma, and takes no taps");
+  if (llvm::Error error = Halo::of(contraction).moveInto(tiling.halo))
+    return error;
+  return tiling.halo.fit(schedule);
 }
 
 static llvm::Error planMatrix(const Contraction &contraction,
@@ -410,9 +421,11 @@ llvm::Expected<Tiling> planTiling(const Contraction &contraction,
     if (llvm::Error error =
             planInstruction(contraction, schedule, chip, tiling))
       return error;
-  if (schedule.taps == 1 && !schedule.hasPatch())
+  bool hasHalo = schedule.halo && !schedule.isDirect();
+  if (schedule.taps == 1 && !schedule.hasPatch() && !hasHalo)
     return planKernel(contraction, schedule, chip, tiling);
-  if (llvm::Error error = schedule.hasPatch()
+  if (llvm::Error error = hasHalo ? planHalo(contraction, schedule, tiling)
+                          : schedule.hasPatch()
                               ? planPatch(contraction, schedule, tiling)
                               : planWindow(contraction, schedule, tiling))
     return error;

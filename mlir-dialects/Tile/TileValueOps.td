@@ -208,6 +208,10 @@ def Tile_MmaOp : Tile_Op<"mma", [
     One that `overwrites` its accumulator starts from zero, in that tile's
     registers. NVIDIA's assembler then cannot keep both tiles at once, and spill.
 
+    With `shifts [count, step]`, wgmma takes each warp group's rows of the right
+    operand `count` times, each from `step` further along k. That operand has a
+    halo for it, rounded up to eights, and its planes follow each other along k.
+
     ```mlir
     %next = tile.mma %lhs, %rhs, %partial waves [2, 2]
         : !tile.shared<128x64xf16>, !tile.shared<128x64xf16>, <128x128xf32>
@@ -217,14 +221,15 @@ def Tile_MmaOp : Tile_Op<"mma", [
     Tile_Operand:$lhs, Tile_Operand:$rhs, Tile_Registers:$accumulator,
     Optional<Tile_Registers>:$lhs_scales, Optional<Tile_Registers>:$rhs_scales,
     Tile_Counts<2>:$waves, OptionalAttr<StrAttr>:$instruction,
-    OptionalAttr<Tile_WindowAttr>:$window, UnitAttr:$async, UnitAttr:$transposed,
-    UnitAttr:$overwrites);
+    OptionalAttr<Tile_WindowAttr>:$window, OptionalAttr<Tile_Counts<2>>:$shifts,
+    UnitAttr:$async, UnitAttr:$transposed, UnitAttr:$overwrites);
   let results = (outs Tile_Registers:$result);
   let assemblyFormat = [{
     $lhs (`scaled` `(` $lhs_scales^ `:` type($lhs_scales) `)`)? `,`
     $rhs (`transposed` $transposed^)? (`scaled` `(` $rhs_scales^ `:` type($rhs_scales) `)`)? `,`
     $accumulator (`window` qualified($window)^)? `waves` $waves
-    oilist(`using` $instruction | `async` $async | `overwrites` $overwrites)
+    oilist(`using` $instruction | `async` $async | `overwrites` $overwrites |
+           `shifts` $shifts)
     attr-dict `:` type($lhs) `,` type($rhs) `,` type($accumulator)
   }];
   let hasVerifier = 1;
@@ -232,7 +237,8 @@ def Tile_MmaOp : Tile_Op<"mma", [
     ::mlir::Value getScales(unsigned side) {
       return side == 0 ? getLhsScales() : getRhsScales();
     }
-    /// The type of the right operand with k as its columns.
+    /// The type of the right operand with k as its columns, and each of its
+    /// shifts as rows of their own.
     ::mlir::Type getRightType();
   }];
 }

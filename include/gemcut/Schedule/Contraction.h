@@ -58,6 +58,9 @@ struct Operand {
                std::min(flat.extents[ir::Cols].back().estimate(),
                         32 / elementBytes);
   }
+  /// Its view, or failing that its flat one, with these digits in `group`.
+  std::optional<ir::View> withDigits(ir::Group group,
+                                     const ir::Sizes &digits) const;
   /// For scales or zero points in blocks along k: the view that has a column
   /// for each block.
   std::optional<ir::View> byBlocks() const;
@@ -134,6 +137,8 @@ struct Contraction {
   llvm::SmallVector<Output, 0> outputs;
   mlir::Type accumulatorType;
   ir::Combiner combiner = ir::Combiner::Add;
+  /// The ops of the epilogue that compute something.
+  int64_t epilogueOps = 0;
   /// The epilogue's gemcut.fold_row ops, and the size of their widest type.
   int64_t rowReductions = 0, rowReductionBytes = 0;
   /// Slices that the output already has. They count in its batch.

@@ -67,10 +67,15 @@ struct Repacking {
   /// What the contraction reads then. An image's copy changes the digits of k
   /// in both.
   llvm::SmallVector<ir::View, 2> views;
+  /// Those of the epilogue operands and the outputs, if they change: in
+  /// backward-weight, the image's digits are theirs.
+  llvm::SmallVector<ir::View, 0> resultViews;
 
 private:
   void copyOperands(const Contraction &contraction, ir::Repack wanted,
                     const target::Chip &chip);
+  std::optional<Copy> copyImage(const Contraction &contraction, unsigned side,
+                                int64_t elementBytes, const target::Chip &chip);
 };
 
 } // namespace gemcut::schedule

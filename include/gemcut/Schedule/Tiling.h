@@ -3,6 +3,7 @@
 #ifndef GEMCUT_SCHEDULE_TILING_H
 #define GEMCUT_SCHEDULE_TILING_H
 
+#include "gemcut/Schedule/Halo.h"
 #include "gemcut/Schedule/Instructions.h"
 #include "gemcut/Schedule/Patch.h"
 #include "gemcut/Schedule/Pieces.h"
@@ -104,6 +105,7 @@ struct Tiling {
   int64_t stagedInputBytes = 0;
   Window window;
   Patch patch;
+  Halo halo;
   /// Tiles along batch, m and n, and steps along all of k.
   ir::SizeShape counts = {};
   /// The boxes of the output that lie within one wave.
@@ -143,23 +145,26 @@ struct Tiling {
            !staging[1].tma;
   }
   /// Whether the kernel sees other views than the contraction's, and those.
-  bool changesViews() const { return window.taps > 1 || patch; }
+  bool changesViews() const { return window.taps > 1 || patch || halo; }
   Contraction applyTo(Contraction contraction) const {
-    return patch.applyTo(window.applyTo(std::move(contraction)));
+    return halo.applyTo(patch.applyTo(window.applyTo(std::move(contraction))));
   }
   /// What a step takes of an operand's view.
   ir::Triple operandTile(unsigned side) const {
+    if (halo && side == 1)
+      return {halo.rows, tile[ir::N] / halo.taps, halo.depth()};
     return window.blockOf(side, tile);
   }
   /// Its planes lie one above the other in a ring.
   int64_t ringRows(unsigned side) const {
-    return window.planes(side) * operandTile(side)[ir::Rows];
+    ir::Triple own = operandTile(side);
+    return own[ir::Batch] * own[ir::Rows];
   }
   int64_t slotBytes(unsigned side) const {
     return staging[side].isHeld
                ? 0
-               : staging[side].pieces *
-                         staging[side].bytesFor(ringRows(side) * tile[ir::K]) +
+               : staging[side].pieces * staging[side].bytesFor(llvm::product_of(
+                                            operandTile(side))) +
                      (side == 0 ? stagedInputBytes : 0);
   }
   ir::Size tileCount() const {

@@ -124,7 +124,7 @@ FailureOr<SmallVector<Member, 0>> Member::plan(const schedule::Pair &pair,
 }
 
 Triple Member::covers(unsigned operand) const {
-  return tiling.window.taps > 1
+  return tiling.changesViews()
              ? schedule::storedTile(contraction, schedule, tiling, operand)
              : coveredTile(schedule::dimsOfOperand(operand));
 }

@@ -132,6 +132,11 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   Value row = at[side == 0 ? Rows : Cols];
   if (side == tiling.window.image && tiling.window.run > 1)
     row = arith::DivUIOp::create(builder, row, constant(tiling.window.run));
+  if (side == 1 && tiling.halo) {
+    row = arith::DivUIOp::create(builder, row, constant(tiling.halo.taps));
+    Value step = arith::DivUIOp::create(builder, k, constant(tiling.tile[K]));
+    k = arith::MulIOp::create(builder, step, constant(tiling.halo.depth()));
+  }
   Triple shape = tiling.operandTile(side), covers = member.covers(side);
   shape[Cols] /= tiling.copiesPerStep;
   if (side == 1)
@@ -187,11 +192,14 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
 
 MmaOp ProgramBuilder::createMma(const Member &member, const Operand &lhs,
                                 const Operand &rhs, Value start) {
-  return MmaOp::create(
-      builder, start.getType(), lhs.tile, rhs.tile, start, lhs.scales,
-      rhs.scales, member.schedule.waves,
-      builder.getStringAttr(member.schedule.mma),
-      getWindowAttr(builder.getContext(), member.tiling.window));
+  auto op =
+      MmaOp::create(builder, start.getType(), lhs.tile, rhs.tile, start,
+                    lhs.scales, rhs.scales, member.schedule.waves,
+                    builder.getStringAttr(member.schedule.mma),
+                    getWindowAttr(builder.getContext(), member.tiling.window), /*shifts=*/nullptr);
+  if (const schedule::Halo &halo = member.tiling.halo)
+    op.setShifts(ArrayRef{halo.taps, halo.tapStep});
+  return op;
 }
 
 Value ProgramBuilder::multiplyPieces(const Member &member, const Operand &lhs,

@@ -219,6 +219,14 @@ LogicalResult Checker::check(Operation *op) {
         FailureOr<WaveTiling> tiling = WaveTiling::of(mma, chip);
         if (failed(tiling))
           return failure();
+        auto right = dyn_cast<SharedType>(mma.getRhs().getType());
+        if (mma.getShifts() &&
+            (!tiling->instruction->readsSharedMemory() || right.isKMajor() ||
+             right.getLayout().getBytes() * mma.getWaves()[1] !=
+                 2 * right.getHeight()))
+          return require(op, false,
+                         "needs wgmma to shift, and an mn_major tile with one "
+                         "panel for each warp group");
         return require(op, !mma.getOverwrites() || mma.getAsync(),
                        "must be async to overwrite its accumulator");
       })

@@ -101,11 +101,12 @@ llvm::Error Planner::checkFields() {
 
   constexpr int64_t mostSlices = 64;
   if (schedule.waves[1] > 1 || schedule.clusterSize() > 1 ||
-      schedule.teams > 1 || schedule.taps > 1 || schedule.streamK ||
-      schedule.repack != Repack::None || schedule.split > mostSlices)
+      schedule.teams > 1 || schedule.taps > 1 || schedule.halo ||
+      schedule.streamK || schedule.repack != Repack::None ||
+      schedule.split > mostSlices)
     return illegal(
         "attention takes waves=Nx1 and a split of at most 64, and no "
-        "cluster, kcluster, teams, taps, streamk or repack");
+        "cluster, kcluster, teams, taps, halo, streamk or repack");
   tiling.lags =
       attention.op.isForward() &&
       (schedule.loop == Loop::Interleaved || schedule.loop == Loop::PingPong);

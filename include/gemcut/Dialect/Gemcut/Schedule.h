@@ -63,6 +63,8 @@ struct Schedule {
   Loads loads = Loads::Registers;
   Reads reads = Reads::Plain;
   Repack repack = Repack::None;
+  /// Whether the taps of a backward-weight share one copy of their pixels.
+  bool halo = false;
   /// Whether the tiles that do not fill a round are shared out step by step.
   bool streamK = false;
 

@@ -125,6 +125,16 @@ struct View {
   /// The same view and axes, with neighbouring digits of `group` joined where
   /// every axis allows.
   View withMergedDigits(Group group) const;
+  /// The same view with these digits in `group`, if its own can be cut into
+  /// them.
+  std::optional<View> withDigits(Group group, const Sizes &digits) const;
+  /// Cuts `digit` in two, and gives the second the extent `inner`. An extent
+  /// that is no multiple of that is rounded up.
+  void splitDigit(unsigned digit, int64_t inner);
+  /// Makes `digit` the last of `group`.
+  void moveDigit(unsigned digit, Group group);
+  /// Keeps the elements for which it is zero.
+  void eraseDigit(unsigned digit);
   /// Grows a flattened view to whole tiles. What it adds is out of bounds.
   View covering(const Triple &tile) const;
   View transposed() const;

@@ -139,7 +139,8 @@ MmaOp AttentionProgram::mma(Value lhs, Value rhs, Value sum,
   return MmaOp::create(builder, sum.getType(), lhs, rhs, sum,
                        /*lhs_scales=*/Value(),
                        /*rhs_scales=*/Value(), schedule.waves,
-                       builder.getStringAttr(instruction.name), WindowAttr());
+                       builder.getStringAttr(instruction.name), WindowAttr(),
+ /*shifts=*/nullptr);
 }
 
 Value AttentionProgram::multiplyInChunks(const Block &block, size_t product) {

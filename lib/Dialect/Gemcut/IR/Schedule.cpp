@@ -45,7 +45,7 @@ Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words,
 
 constexpr int64_t largestValue = 65535;
 
-SmallVector<Field, 19> fieldsOf(Schedule &schedule) {
+SmallVector<Field, 20> fieldsOf(Schedule &schedule) {
   return {
       {"tile", schedule.tile, true, false},
       {"waves", schedule.waves, true, false},
@@ -58,6 +58,7 @@ SmallVector<Field, 19> fieldsOf(Schedule &schedule) {
       choiceOf("loads", schedule.loads, loadsWords),
       choiceOf("reads", schedule.reads, readsWords),
       choiceOf("repack", schedule.repack, repackWords),
+      choiceOf("halo", schedule.halo, switchWords),
       choiceOf("streamk", schedule.streamK, switchWords),
       {"threads", schedule.threads, false, true},
       {"block", schedule.block, false, true},

@@ -131,11 +131,70 @@ SizeSum View::span() const {
   return last + 1;
 }
 
-static void eraseDigit(View &view, Group group, unsigned position) {
-  unsigned digit = view.firstDigit(group) + position;
-  for (Axis &axis : view.allAxes())
+/// The group of `digit`, and its place in that.
+static std::pair<Group, unsigned> placeOf(const View &view, unsigned digit) {
+  Group group = digit >= view.firstDigit(Cols)   ? Cols
+                : digit >= view.firstDigit(Rows) ? Rows
+                                                 : Batch;
+  return {group, digit - view.firstDigit(group)};
+}
+
+void View::eraseDigit(unsigned digit) {
+  auto [group, position] = placeOf(*this, digit);
+  for (Axis &axis : allAxes())
     axis.coefficients.erase(axis.coefficients.begin() + digit);
-  view.extents[group].erase(view.extents[group].begin() + position);
+  extents[group].erase(extents[group].begin() + position);
+}
+
+void View::splitDigit(unsigned digit, int64_t inner) {
+  auto [group, position] = placeOf(*this, digit);
+  Sizes &sizes = extents[group];
+  sizes[position] = ceilDiv(sizes[position], inner);
+  sizes.insert(sizes.begin() + position + 1, inner);
+  for (Axis &axis : allAxes()) {
+    Size step = axis.coefficients[digit];
+    axis.coefficients.insert(axis.coefficients.begin() + digit, step * inner);
+  }
+}
+
+void View::moveDigit(unsigned digit, Group group) {
+  View before = *this;
+  eraseDigit(digit);
+  extents[group].push_back(before.extent(digit));
+  for (auto [axis, old] : llvm::zip(allAxes(), before.allAxes()))
+    axis.coefficients.insert(axis.coefficients.begin() + innerDigit(group),
+                             old.coefficients[digit]);
+}
+
+std::optional<View> View::withDigits(Group group, const Sizes &digits) const {
+  if (extents[group] == digits)
+    return *this;
+  View view = *this;
+  view.extents[group] = digits;
+  unsigned first = firstDigit(group);
+  for (Axis &axis : view.allAxes()) {
+    Size *place = axis.coefficients.begin() + first;
+    axis.coefficients.insert(
+        axis.coefficients.erase(place, place + extents[group].size()),
+        digits.size(), 0);
+  }
+  // The digit that is being cut, what is left of it, and what has been taken.
+  unsigned source = first + extents[group].size();
+  Size left = 1, taken = 1;
+  for (unsigned digit : llvm::reverse(view.digitsOf(group))) {
+    const Size &wanted = view.extent(digit);
+    if (wanted == 1)
+      continue;
+    for (; left == 1 && source > first; taken = 1)
+      left = extent(--source);
+    if (!left.isMultipleOf(wanted))
+      return std::nullopt;
+    for (auto [axis, old] : llvm::zip(view.allAxes(), allAxes()))
+      axis.coefficients[digit] = old.coefficients[source] * taken;
+    left = left / wanted;
+    taken *= wanted;
+  }
+  return view;
 }
 
 View View::withMergedDigits(Group group) const {
@@ -149,9 +208,9 @@ View View::withMergedDigits(Group group) const {
     };
     if (sizes[inner - 1] == 1 || llvm::all_of(view.allAxes(), continuesInner)) {
       sizes[inner] *= sizes[inner - 1];
-      eraseDigit(view, group, inner - 1);
+      view.eraseDigit(digit - 1);
     } else if (sizes[inner] == 1) {
-      eraseDigit(view, group, inner);
+      view.eraseDigit(digit);
     }
   }
   return view;
@@ -172,7 +231,7 @@ View View::flattened() const {
     if (view.size(group) != 1)
       continue;
     if (!view.extents[group].empty())
-      eraseDigit(view, group, 0);
+      view.eraseDigit(view.firstDigit(group));
     for (Axis &axis : view.allAxes())
       axis.coefficients.insert(
           axis.coefficients.begin() + view.firstDigit(group), 0);

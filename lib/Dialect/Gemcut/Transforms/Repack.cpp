@@ -141,6 +141,12 @@ LogicalResult repack(ContractOp op, const target::Chip &chip) {
   if (repacking.changesViews())
     for (auto [operand, view] : llvm::zip(parts.operands, repacking.views))
       operand.view = view;
+  if (ArrayRef<ir::View> views = repacking.resultViews; !views.empty()) {
+    for (ir::ContractionParts::Input &operand : parts.epilogueOperands)
+      operand.view = views.consume_front();
+    for (ir::ContractionParts::Output &output : parts.outputs)
+      output.view = views.consume_front();
+  }
   for (const Repacking::Copy &copy : repacking.copies) {
     ir::ContractionParts::Input &operand = parts.operands[copy.side];
     auto prologue = operand.tensor.getDefiningOp<ir::PrologueOp>();

@@ -200,6 +200,10 @@ static LogicalResult verifyMma(Operation *op, Type lhs, Type rhs,
 
 Type MmaOp::getRightType() {
   auto tile = dyn_cast<SharedType>(getRhs().getType());
+  if (std::optional<ArrayRef<int64_t>> shifts = getShifts(); tile && shifts)
+    return SharedType::get({1, tile.getHeight() * shifts->front(),
+                            shapeOf(getLhs().getType())[Cols]},
+                           tile.getElementType(), tile.getLayout());
   if (!tile || !getTransposed())
     return getRhs().getType();
   SwizzleAttr swizzle = tile.getLayout();
@@ -211,7 +215,23 @@ Type MmaOp::getRightType() {
                          tile.getElementType(), swizzle);
 }
 
+static bool hasHalo(MmaOp op, int64_t count, int64_t step) {
+  constexpr int64_t longest = 256;
+  auto tile = dyn_cast<SharedType>(op.getRhs().getType());
+  if (!tile || tile.getElementBits() != 16 || op.getTransposed() ||
+      op.getWindow() || std::max(count, step) > longest)
+    return false;
+  int64_t run = tile.getWidth() - llvm::alignTo((count - 1) * step, 8);
+  return run % 8 == 0 &&
+         tile.getBatch() * run == shapeOf(op.getLhs().getType())[Cols];
+}
+
 LogicalResult MmaOp::verify() {
+  if (std::optional<ArrayRef<int64_t>> shifts = getShifts();
+      shifts && !hasHalo(*this, shifts->front(), shifts->back()))
+    return emitOpError("shifts only 16 bits in shared memory, whose planes "
+                       "have the k of the left operand between them, in "
+                       "eights, and each a halo");
   if (auto right = dyn_cast<SharedType>(getRhs().getType());
       getTransposed() && (!right || right.getElementBits() != 16 ||
                           getWaves()[1] > 1 || getWindow()))

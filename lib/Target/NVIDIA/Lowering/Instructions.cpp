@@ -200,13 +200,13 @@ Values Instructions::loadMatrices(const Index &row) {
       LdStMatrixEltType::B16));
 }
 
-Value Instructions::matrixDescriptor(tile::SharedType tile,
-                                     const Index &offset) {
+Value Instructions::matrixDescriptor(tile::SharedType tile, const Index &offset,
+                                     int64_t panelLines) {
   // All distances count 16 bytes. In a cluster, the upper bits of an address
   // name the workgroup.
   constexpr int64_t addressSpace = 1 << 18;
   int64_t swizzle = tile.getLayout().getBytes();
-  int64_t betweenPanels = tile.isKMajor() ? 1 : tile.getDepth() * swizzle / 16;
+  int64_t betweenPanels = tile.isKMajor() ? 1 : panelLines * swizzle / 16;
   int64_t betweenEightLines = 8 * swizzle / 16;
   uint64_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
   Index base = e.index(addressOf(0));

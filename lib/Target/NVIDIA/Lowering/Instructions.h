@@ -66,8 +66,10 @@ public:
                      bool transposes = false);
   Values loadMatrices(const Index &row);
 
-  /// Where wgmma finds the part of `tile` at `offset`.
-  Value matrixDescriptor(tile::SharedType tile, const Index &offset);
+  /// Where wgmma finds the part of `tile` at `offset`. The panels of an
+  /// mn_major one lie `panelLines` apart.
+  Value matrixDescriptor(tile::SharedType tile, const Index &offset,
+                         int64_t panelLines);
   /// A fragment is a struct of one instruction's accumulators.
   Value fragmentOf(ValueRange elements);
   Value zeroFragment(Type element, int64_t size);

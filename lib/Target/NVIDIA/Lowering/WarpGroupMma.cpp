@@ -30,6 +30,8 @@ public:
 private:
   /// `row` counts from the warp group's first.
   Value describe(unsigned side, int64_t row, int64_t k);
+  Value describeShifted(int64_t k);
+  Value moved(Value descriptor, int64_t by);
   /// Of the warp group's fragment number `block`.
   Values leftOperand(int64_t block, int64_t tap, int64_t k);
 
@@ -76,6 +78,8 @@ WarpGroupMma::WarpGroupMma(Kernel &kernel, tile::MmaOp op,
 
 /// The offset is not swizzled: the hardware applies the swizzle itself.
 Value WarpGroupMma::describe(unsigned side, int64_t row, int64_t k) {
+  if (side == 1 && op.getShifts())
+    return describeShifted(k);
   auto tile = cast<tile::SharedType>(tiling.sides[side].tile);
   int64_t bytes = bytesOf(tile.getElementType()),
           swizzle = tile.getLayout().getBytes();
@@ -86,17 +90,43 @@ Value WarpGroupMma::describe(unsigned side, int64_t row, int64_t k) {
           : k * swizzle;
   Value &first = descriptors[side];
   if (!first)
+    first = hopper.matrixDescriptor(tile,
+                                    kernel.index(op.getOperand(side)) +
+                                        (side == 0 ? firstRow : firstColumn) *
+                                            rowBytes,
+                                    tile.getDepth());
+  return moved(first, (row * rowBytes + alongK) / 16);
+}
+
+/// Each shift is a panel, which starts a few lines after the one before.
+Value WarpGroupMma::describeShifted(int64_t k) {
+  auto tile = cast<tile::SharedType>(op.getRhs().getType());
+  ArrayRef<int64_t> shifts = op.getShifts().value();
+  int64_t swizzle = tile.getLayout().getBytes(),
+          run = tiling.depth / tile.getBatch();
+  int64_t rowBytes = bytesOf(tile.getElementType()) * tile.getDepth();
+  Value &first = descriptors[1];
+  if (!first)
     first = hopper.matrixDescriptor(
-        tile, kernel.index(op.getOperand(side)) +
-                  (side == 0 ? firstRow : firstColumn) * rowBytes);
-  int64_t units = (row * rowBytes + alongK) / 16;
-  // NVIDIA's assembler makes one instruction of an addition to the whole
-  // descriptor, and three or four of what LLVM would turn it into.
-  return units == 0
-             ? first
-             : computePtx(e, e.getI64Type(), first,
-                          "add.s64 $0, $1, " + std::to_string(units) + ";",
-                          "=l,l");
+        tile, kernel.index(op.getRhs()) + firstColumn / shifts[0] * rowBytes,
+        shifts[1]);
+  auto unitsAt = [&](int64_t line) {
+    return (line / run * tile.getHeight() * rowBytes + line % run * swizzle) /
+           16;
+  };
+  // The upper word has the distance to the second eight lines, which may lie
+  // in the next plane.
+  int64_t gap = unitsAt(k + 8) - unitsAt(k) - 8 * swizzle / 16;
+  return moved(first, unitsAt(k) + (gap << 32));
+}
+
+/// NVIDIA's assembler makes one instruction of an addition to the whole
+/// descriptor, and three or four of what LLVM would turn it into.
+Value WarpGroupMma::moved(Value descriptor, int64_t by) {
+  return by == 0 ? descriptor
+                 : computePtx(e, e.getI64Type(), descriptor,
+                              "add.s64 $0, $1, " + std::to_string(by) + ";",
+                              "=l,l");
 }
 
 Values WarpGroupMma::leftOperand(int64_t block, int64_t tap, int64_t k) {
@@ -185,8 +215,8 @@ tile::MmaOp findContinuation(tile::MmaOp op) {
   auto next = dyn_cast<tile::MmaOp>(op->getNextNode());
   if (!next || !op.getAsync() || next.getLhs() != op.getLhs() ||
       next.getProperties() != op.getProperties() || op.getWindow() ||
-      op.getTransposed() || op.getOverwrites() || op.getWaves()[1] > 1 ||
-      next.getAccumulator() == op ||
+      op.getTransposed() || op.getShifts() || op.getOverwrites() ||
+      op.getWaves()[1] > 1 || next.getAccumulator() == op ||
       next.getRhs().getType() != op.getRhs().getType())
     return {};
   auto first = op.getRhs().getDefiningOp<tile::SlotOp>(),

@@ -75,13 +75,13 @@ void Lister::addVariants(Schedule schedule) {
   auto [m, n, k] = schedule.tile;
   int64_t tiles = shape[B] * ceilDiv(shape[M], m) * ceilDiv(shape[N], n);
   for (int64_t cluster : upToCovering({1, 2}, ceilDiv(shape[M], m))) {
-    if (cluster > 1 && (n < 64 || m * n < 8192))
+    if (cluster > 1 && (schedule.halo || n < 64 || m * n < 8192))
       continue;
     Schedule variant = schedule;
     variant.cluster = cluster;
     addWithStages(variant);
-    if (!contraction.grouped && !unpacks && tiles > chip.computeUnits &&
-        (m <= 128 || n <= 64) && m * n >= 4096) {
+    if (!contraction.grouped && !unpacks && !schedule.halo &&
+        tiles > chip.computeUnits && (m <= 128 || n <= 64) && m * n >= 4096) {
       variant.waves = {1, 1};
       variant.teams = 2;
       addWithStages(variant);
@@ -118,6 +118,45 @@ std::optional<int64_t> depthOfChannels(const Contraction &contraction,
   return std::nullopt;
 }
 
+/// The two longest steps that a halo can take, of up to 128 pixels.
+Integers listHaloDepths(Halo halo, Schedule schedule) {
+  Integers depths;
+  for (int64_t k = 128; k >= 32 && depths.size() < 2; k -= 16) {
+    schedule.tile[2] = k;
+    if (!llvm::errorToBool(halo.fit(schedule)))
+      depths.push_back(k);
+  }
+  return depths;
+}
+
+void addHalos(const Contraction &contraction,
+              const target::MatrixInstruction &instruction, Lister &lister) {
+  std::optional<Halo> halo = llvm::expectedToOptional(Halo::of(contraction));
+  if (!halo)
+    return;
+  int64_t channels = halo->window.back().staticValue();
+  for (int64_t width : {32, 64}) {
+    if (width * halo->taps > 256 || (width > 32 && channels <= 32) ||
+        (width == 32 && channels % 64 == 0 && halo->taps <= 4))
+      continue;
+    for (auto [tall, wide] :
+         {std::pair(1, 1), {2, 1}, {3, 1}, {1, 2}, {1, 3}}) {
+      for (int64_t rows : {64, 128}) {
+        Schedule schedule{instruction.name.str(),
+                          {tall * rows, wide * width * halo->taps, 0},
+                          {tall, wide}};
+        schedule.halo = true;
+        if (schedule.tile[0] - 64 >= contraction.staticShape()[M])
+          continue;
+        for (int64_t k : listHaloDepths(*halo, schedule)) {
+          schedule.tile[2] = k;
+          lister.addVariants(schedule);
+        }
+      }
+    }
+  }
+}
+
 } // namespace
 
 void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
@@ -148,6 +187,7 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
       scalesSums(right, instruction)
           ? right.prologueOperands[0].flat.repeatsAlong(Rows)
           : 0;
+  addHalos(contraction, instruction, lister);
   auto window = llvm::expectedToOptional(Window::of(contraction));
   for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M]))
     for (int64_t n : listWidths(shape[N]))

@@ -91,7 +91,8 @@ void Model::costEpilogue() {
        rates.epilogueLoadFactor * counts.loadedBytes) /
       rates.storeBytesPerCycle;
   epilogue = {storing + rates.tileCycles,
-              storing + counts.rounds * rates.storeRoundCycles +
+              storing + counts.operations * rates.operationCycles +
+                  counts.rounds * rates.storeRoundCycles +
                   counts.waits * rates.epilogueLoadLatency +
                   counts.exchangedBytes / rates.exchangeBytesPerCycle};
 }

@@ -317,7 +317,8 @@ llvm::Error planWarpRoles(const Contraction &contraction,
     Triple tile = tiling.operandTile(number);
     if (number == 1)
       tile[Rows] /= tiling.columnParts;
-    tiling.staging[number].overlaps = number == 0 && schedule.taps > 1;
+    tiling.staging[number].overlaps =
+        number == 0 ? schedule.taps > 1 : schedule.halo;
     planProducerCopy(tiling.staging[number], operand, tile,
                      tile[Rows] / schedule.waves[number],
                      number == 1 ? schedule.cluster : 1);
@@ -327,6 +328,10 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   planStagedInputs(contraction, schedule, tiling);
   if (schedule.taps > 1 && !(tiling.staging[0].tma && tiling.staging[0].kMajor))
     return illegal("with wgmma, taps needs an image that TMA can load");
+  if (const Staging &image = tiling.staging[1];
+      tiling.halo &&
+      !(image.tma && image.swizzleBytes == image.bytesFor(tiling.halo.width)))
+    return illegal("a halo needs an image that TMA can load");
   // A thread's units lie at constant distances, from plane to plane too.
   if (schedule.taps > 1 && tiling.gathers() &&
       !llvm::isPowerOf2_64(tiling.tile[N]))
@@ -337,7 +342,8 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   };
   if (!llvm::isPowerOf2_64(tiling.tile[K]) &&
       (tiling.gathers() || contraction.paired || tiling.reserve.registers > 0 ||
-       tiling.staging[0].isUnpacked || llvm::any_of(contraction.operands, isQuantized)))
+       tiling.staging[0].isUnpacked ||
+       llvm::any_of(contraction.operands, isQuantized)))
     return illegal("the tile's k must be a power of two, but for plain "
                    "operands that TMA can load");
   if (schedule.joinsPhases && tiling.gathers())
@@ -360,7 +366,7 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   // The barriers, and room to align the rings.
   tiling.sharedBytes +=
       (schedule.kCluster > 1 ? 3072 : 2048) + (schedule.taps > 1 ? 1024 : 0);
-  tiling.registers += step + (tiling.tmaStore ? 28 : 36);
+  tiling.registers += step + (tiling.tmaStore ? 28 : tiling.halo ? 32 : 36);
   // The epilogue can then have all that a step has had.
   if (tiling.columnParts > 1)
     tiling.registers -= tiling.tmaStore ? 24 : 32;

@@ -80,7 +80,7 @@ void Counter::countLoads(unsigned number) {
   Triple tile = tiling.operandTile(number);
   int64_t rows = operand.sizes[Rows].staticValue(),
           sharers = number == 1 ? schedule.cluster : 1;
-  int64_t own = schedule.tile[number];
+  int64_t own = tiling.halo ? tile[Rows] : schedule.tile[number];
   double filled = real(rows) / real(ceilDiv(rows, own) * own);
   double elements = real(llvm::product_of(tile) * staging.pieces);
   double bytes = elements * bitsOf(operand.storedType) / 8;
@@ -114,6 +114,7 @@ void Counter::countMmas() {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   WgmmaWork::Step &step = work.step;
   auto [m, n, k] = schedule.tile;
+  int64_t ringRows = llvm::product_of(tiling.operandTile(1)) / k;
   int64_t pieces = tiling.staging[0].pieces;
   int64_t mmas = pieces > 1 ? std::ssize(productsOfPieces) : schedule.taps;
   step.matrixCycles = real(m * n * k * mmas * instruction.cycles) /
@@ -123,8 +124,7 @@ void Counter::countMmas() {
       columnsPerMma(instruction, n / schedule.waves[1] / tiling.columnParts);
   int64_t rowsRead = m / instruction.m * (n / width) * (instruction.m + width);
   step.sharedBytes = real(tiling.staging[0].bytesFor(
-      (rowsRead * mmas + pieces * (tiling.ringRows(0) + tiling.ringRows(1))) *
-      k));
+      (rowsRead * mmas + pieces * (tiling.ringRows(0) + ringRows)) * k));
   step.hasFewProducers = tiling.producers < 8;
   step.widenedDepth = instruction.mostTerms != 0 ? real(k) : 0;
   step.isLone = schedule.waves[0] * schedule.waves[1] * tiling.occupancy == 1;
@@ -174,6 +174,9 @@ void Counter::countEpilogue() {
       epilogue.storedBytes += bytes;
       epilogue.narrowBytes += bytes * narrownessOf(output);
     }
+    // The first only rounds, and is part of every store.
+    epilogue.operations =
+        real(std::max<int64_t>(contraction.epilogueOps - 1, 0) * m * n);
     for (const Operand &operand : contraction.epilogueOperands)
       if (operand.isFullSize() && !operand.repeatsRows())
         epilogue.loadedBytes += elements * real(operand.elementBytes);
@@ -264,8 +267,8 @@ SliceWork countSliceWork(const Contraction &member, const Schedule &schedule,
 
 WgmmaWork countWgmmaWork(const Contraction &member, const Schedule &schedule,
                          const Tiling &tiling, const Chip &chip) {
-  if (schedule.taps > 1)
-    return Counter(tiling.window.applyTo(member), schedule, tiling, chip).run();
+  if (tiling.changesViews())
+    return Counter(tiling.applyTo(member), schedule, tiling, chip).run();
   return Counter(member, schedule, tiling, chip).run();
 }
 

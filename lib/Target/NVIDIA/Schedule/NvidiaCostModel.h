@@ -72,7 +72,8 @@ struct WgmmaWork {
     double rounds = 0;
     /// The blocks of 64 by 64 whose operands a warp group waits for.
     double waits = 0;
-
+    /// The epilogue's ops times the tile's elements.
+    double operations = 0;
   } epilogue;
   /// Of one workgroup. All are zero without stream-K.
   struct Stream {

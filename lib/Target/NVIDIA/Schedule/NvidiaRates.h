@@ -45,6 +45,7 @@ struct NvidiaRates {
   double narrowStoreFactor = record["narrowStoreFactor"];
   double epilogueLoadFactor = record["epilogueLoadFactor"];
   double storeRoundCycles = record["storeRoundCycles"];
+  double operationCycles = record["operationCycles"];
   double epilogueLoadLatency = record["epilogueLoadLatency"];
   double exchangeBytesPerCycle = record["exchangeBytesPerCycle"];
   double restartCycles = record["restartCycles"];

@@ -207,10 +207,47 @@ static std::optional<TensorCopy> planIm2col(const Operand &operand,
   return copy;
 }
 
+/// Tiled mode on the view's own axes, for boxes that are a whole digit of k
+/// and overlap.
+static std::optional<TensorCopy> planWithHalo(const Operand &operand,
+                                              const Box &box) {
+  TensorCopy copy{operand.view};
+  const View &view = copy.view;
+  if (view.extents[Rows].empty() || view.extents[Cols].empty() ||
+      !runsStayInside(view, Rows, box.width) ||
+      view.extents[Cols].back() != box.lines || box.lines > 256)
+    return std::nullopt;
+  for (Group group : {Rows, Cols}) {
+    unsigned digit = view.innerDigit(group);
+    SmallVector<unsigned, 4> users = axesThatUse(view, digit);
+    if (users.size() != 1 || view.axes[users[0]].coefficients[digit] != 1 ||
+        llvm::is_contained(copy.dimensions, users[0]))
+      return std::nullopt;
+    copy.dimensions.push_back(users[0]);
+  }
+  for (auto [number, axis] : llvm::enumerate(view.axes)) {
+    if (axis.stride == 0)
+      return std::nullopt;
+    if (!llvm::is_contained(copy.dimensions, number))
+      copy.dimensions.push_back(number);
+  }
+  copy.steps.assign(copy.dimensions.size(), 1);
+  copy.box = copy.steps;
+  copy.box[0] = box.width;
+  copy.box[1] = box.lines;
+  if (!startsAligned(view.axes[copy.dimensions[0]], view.innerDigit(Rows),
+                     16 / operand.elementBytes) ||
+      !fitsDescriptor(copy, operand.elementBytes))
+    return std::nullopt;
+  return copy;
+}
+
 std::optional<TensorCopy> planTensorLoad(const Operand &operand,
                                          const Triple &tile, const Box &box) {
   if (operand.isLimited())
     return std::nullopt;
+  if (box.overlaps && box.contiguous == Rows)
+    return planWithHalo(operand, box);
   if (std::optional<TensorCopy> copy = planTiled(operand, tile, box))
     return copy;
   return planIm2col(operand, box);
