@@ -177,6 +177,8 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
             for path in (
                 "test/cuda/hopper-tf32.txt",
                 "test/cuda/hopper-terms.txt",
+                "test/cuda/hopper-pieces.txt",
+                "test/e2e/patches.txt",
                 "test/e2e/special-values.txt",
             )
             for data, seeds in (("ordinary", 1), ("non-finite", 2), ("extreme", 6))
