@@ -1,5 +1,5 @@
-// Hands each kernel to its chip's model, and holds the general one for
-// NVIDIA's.
+// Hands each kernel to its chip's model, and holds NVIDIA's for the direct
+// kernels of fewer than two operands.
 //
 // There, a step of the k loop takes as long as its busiest unit, or as its
 // latency where too few workgroups share the compute unit to hide that. A
@@ -33,24 +33,18 @@ class Model {
 public:
   Model(const Contraction &member, const Schedule &schedule,
         const Tiling &tiling, const Chip &chip)
-      : contraction(tiling.changesViews()
-                        ? windowed.emplace(tiling.applyTo(member))
-                        : member),
-        schedule(schedule), tiling(tiling), chip(chip),
+      : contraction(member), schedule(schedule), tiling(tiling), chip(chip),
         shape(contraction.staticShape()) {}
-  Model(const Model &) = delete;
 
   double microseconds() const;
   /// For a whole tile.
   Cost tileCost() const;
 
 private:
-  Cost matrixStep() const;
   Cost directStep() const;
   Cost epilogue() const;
   double threadCopyCycles(const Operand &operand, double elements,
                           int64_t width) const;
-  int64_t waves() const { return tiling.threads / chip.waveSize; }
   int64_t tilesPerUnit() const {
     return ceilDiv(shareOf(schedule, tiling).workgroups, chip.computeUnits);
   }
@@ -62,17 +56,6 @@ private:
   double elementsOf(const std::array<Dim, 3> &dims) const {
     return real(llvm::product_of(select(tiling.tile, dims)));
   }
-  double elementsOfOperand(unsigned number) const {
-    return real(llvm::product_of(tiling.operandTile(number)));
-  }
-  /// The rows that a step writes to the rings, and that all its waves read.
-  double rowsWritten() const {
-    return real(tiling.ringRows(0) + tiling.ringRows(1));
-  }
-  double rowsRead() const {
-    return real(tiling.ringRows(0) * schedule.waves[1] +
-                tiling.ringRows(1) * schedule.waves[0]);
-  }
   double filledShare(const std::array<Dim, 3> &dims) const {
     double share = 1;
     for (Dim dim : dims)
@@ -81,7 +64,6 @@ private:
     return share;
   }
 
-  std::optional<Contraction> windowed;
   const Contraction &contraction;
   const Schedule &schedule;
   const Tiling &tiling;
@@ -93,49 +75,6 @@ private:
 double Model::threadCopyCycles(const Operand &operand, double elements,
                                int64_t width) const {
   return elements / real(width) / 32 * real(4 + masksOf(operand));
-}
-
-Cost Model::matrixStep() const {
-  const target::MatrixInstruction &instruction = *tiling.instruction;
-  auto [m, n, k] = schedule.tile;
-  double instructions = real(m * n * k * schedule.taps) /
-                        real(instruction.m * instruction.n * instruction.k);
-  double issue = instructions * real(instruction.cycles) *
-                 real(instruction.lanes() / chip.waveSize);
-  double matrix = issue / real(chip.simds);
-
-  double elementBytes =
-      real(tiling.staging[0].bytesFor(2) + tiling.staging[1].bytesFor(2)) / 4;
-  double shared = (rowsWritten() / sharedBytesPerCycle +
-                   rowsRead() / real(4 * chip.sharedBanks)) *
-                  real(k) * elementBytes;
-
-  double cache = 0, copying = 0;
-  for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
-    if (operand.isOnChip)
-      continue;
-    std::array<Dim, 3> dims = dimsOfOperand(number);
-    Group along = operand.contiguous;
-    double storedBytes = bitsOf(operand.storedType) / 8.0;
-    double runBytes = real(tiling.tile[dims[along]]) * storedBytes;
-    double elements = elementsOfOperand(number);
-    double bytes = elements * storedBytes * filledShare(dims);
-    // Short runs use a part of each cache line that they move.
-    bytes *= std::sqrt(std::max(1.0, real(cacheLineBytes) / runBytes));
-    cache += bytes / real(chip.cacheBytesPerCycle);
-
-    const Staging &staging = tiling.staging[number];
-    copying += threadCopyCycles(operand, elements, operand.vectorWidth(along));
-    // About six instructions convert an element.
-    if (staging.converts)
-      copying += 6 * elements / 32 / real(chip.simds);
-  }
-
-  double busy = overlapped({matrix, shared, cache, copying}) + barrierCycles;
-  double alone = std::max(busy, issue / real(std::min(waves(), chip.simds)));
-  // Waves cannot multiply while they store.
-  alone += (copying + 2 * barrierCycles) / real(schedule.stages);
-  return {busy, overlapped({alone, memoryLatency})};
 }
 
 Cost Model::directStep() const {
@@ -179,8 +118,7 @@ Cost Model::epilogue() const {
     waits = true;
   }
   double busy = overlapped({bytes / real(chip.cacheBytesPerCycle), cycles});
-  if (schedule.isDirect())
-    busy +=
+  busy +=
         std::log2(real(schedule.threads[K])) *
         (barrierCycles + elements * accumulatorBytes() / sharedBytesPerCycle);
   busy += real(contraction.rowReductions) *
@@ -189,7 +127,7 @@ Cost Model::epilogue() const {
 }
 
 Cost Model::tileCost() const {
-  Cost step = schedule.isDirect() ? directStep() : matrixStep();
+  Cost step = directStep();
   Cost finish = epilogue();
   WorkShare share = shareOf(schedule, tiling);
   double steps = real(share.steps), tiles = real(share.tiles);
@@ -216,6 +154,28 @@ double Model::microseconds() const {
   if (partials > 0)
     time += launchTime + 2 * partials / bytesPerMicrosecond;
   return launchTime + time;
+}
+
+double estimateStreaming(ArrayRef<Contraction> members,
+                         const Schedule &schedule, ArrayRef<Tiling> tilings,
+                         const Chip &chip) {
+  if (members.size() == 1)
+    return Model(members[0], schedule, tilings[0], chip).microseconds();
+
+  // Units take tiles as they come free, the longest first.
+  double work = 0, longest = 0, tiles = 0, memory = 0;
+  for (auto [member, tiling] : llvm::zip(members, tilings)) {
+    Model model(member, schedule, tiling, chip);
+    Cost tile = model.tileCost();
+    work += real(tiling.tileCount()) *
+            std::max(tile.busy, tile.alone / real(tiling.occupancy));
+    tiles += real(tiling.tileCount());
+    longest = std::max(longest, tile.alone);
+    memory += memoryMicroseconds(member, chip);
+  }
+  double cycles =
+      std::max(longest, work / real(chip.computeUnits) + 0.5 * work / tiles);
+  return launchTime + overlapped({cycles / real(chip.megahertz), memory});
 }
 
 } // namespace
@@ -249,39 +209,16 @@ double estimateMicroseconds(ArrayRef<Contraction> members,
     return estimateOnAmd(members, schedule, tilings, chip);
   if (tilings[0].specializesWarps)
     return estimateWithWgmma(members, schedule, tilings, chip);
-  if (schedule.isDirect() && members[0].operands.size() == 2)
+  if (!schedule.isDirect())
+    return estimateStagedOnNvidia(members, schedule, tilings, chip);
+  if (members[0].operands.size() == 2)
     return estimateDirectOnNvidia(members, schedule, tilings, chip);
-  if (!schedule.isDirect() &&
-      tilings[0].instruction->kind == target::MatrixUnit::MmaSync)
-    return estimateWithMmaSync(members, schedule, tilings, chip);
-  return estimateInGeneral(members, schedule, tilings, chip);
+  return estimateStreaming(members, schedule, tilings, chip);
 }
 
 double estimateMicroseconds(const Repacking &repacking, const Chip &chip) {
   return chip.vendor == target::Vendor::Amd ? estimateOnAmd(repacking, chip)
                                             : estimateOnNvidia(repacking, chip);
-}
-
-double estimateInGeneral(ArrayRef<Contraction> members,
-                         const Schedule &schedule, ArrayRef<Tiling> tilings,
-                         const Chip &chip) {
-  if (members.size() == 1)
-    return Model(members[0], schedule, tilings[0], chip).microseconds();
-
-  // Units take tiles as they come free, the longest first.
-  double work = 0, longest = 0, tiles = 0, memory = 0;
-  for (auto [member, tiling] : llvm::zip(members, tilings)) {
-    Model model(member, schedule, tiling, chip);
-    Cost tile = model.tileCost();
-    work += real(tiling.tileCount()) *
-            std::max(tile.busy, tile.alone / real(tiling.occupancy));
-    tiles += real(tiling.tileCount());
-    longest = std::max(longest, tile.alone);
-    memory += memoryMicroseconds(member, chip);
-  }
-  double cycles =
-      std::max(longest, work / real(chip.computeUnits) + 0.5 * work / tiles);
-  return launchTime + overlapped({cycles / real(chip.megahertz), memory});
 }
 
 } // namespace gemcut::schedule

@@ -35,17 +35,11 @@ double estimateDirectOnNvidia(llvm::ArrayRef<Contraction> members,
                               llvm::ArrayRef<Tiling> tilings,
                               const target::Chip &chip);
 
-/// And for those with mma.sync.
-double estimateWithMmaSync(llvm::ArrayRef<Contraction> members,
-                           const ir::Schedule &schedule,
-                           llvm::ArrayRef<Tiling> tilings,
-                           const target::Chip &chip);
-
-/// And for all others of NVIDIA's.
-double estimateInGeneral(llvm::ArrayRef<Contraction> members,
-                         const ir::Schedule &schedule,
-                         llvm::ArrayRef<Tiling> tilings,
-                         const target::Chip &chip);
+/// And for those whose warps both load and multiply.
+double estimateStagedOnNvidia(llvm::ArrayRef<Contraction> members,
+                              const ir::Schedule &schedule,
+                              llvm::ArrayRef<Tiling> tilings,
+                              const target::Chip &chip);
 
 /// For the kernels that make its copies.
 double estimateMicroseconds(const Repacking &repacking,

@@ -202,9 +202,9 @@ static llvm::Error planMatrix(const Contraction &contraction,
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     Staging &staging = tiling.staging[number];
     if (multipliesPieces(contraction, *instruction)) {
-      if (tiling.tile[K] > longestStepOfPieces)
-        return illegal("pieces take a tile's k of at most " +
-                       Twine(longestStepOfPieces));
+      if (tiling.tile[K] > longestStepOfPieces(contraction.staticShape()[K]))
+        return illegal("pieces take a tile's k of at most 64, and of at most "
+                       "an eighth of the whole k");
       staging = {.type = operand.storedType, .pieces = pieceCount};
       tiling.sharedBytes += schedule.stages * tiling.slotBytes(number);
       continue;

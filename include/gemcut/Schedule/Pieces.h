@@ -9,6 +9,7 @@
 #ifndef GEMCUT_SCHEDULE_PIECES_H
 #define GEMCUT_SCHEDULE_PIECES_H
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -23,8 +24,11 @@ inline constexpr std::array<std::array<unsigned, 2>, 6> productsOfPieces = {
     {{2, 0}, {1, 1}, {0, 2}, {1, 0}, {0, 1}, {0, 0}}};
 
 /// A step's sums start from zero, and are added up with rounding to nearest.
-/// Longer steps, or a shorter k, would err more than a chain of FMAs.
-inline constexpr int64_t longestStepOfPieces = 64, leastDepthForPieces = 128;
+/// Longer steps than this would err more than a chain of `depth` FMAs.
+constexpr int64_t longestStepOfPieces(int64_t depth) {
+  return std::min<int64_t>(depth / 8, 64);
+}
+inline constexpr int64_t leastDepthForPieces = 128;
 
 } // namespace gemcut::schedule
 

@@ -265,11 +265,31 @@ static Place placeOf(Emitter &e, const Runs &runs, const Index &number) {
   return place;
 }
 
+/// Whether both operands have rows for the sum at `place`. TMA leaves out those
+/// that a short matrix lacks, so their sums are of whatever lay in the slot.
+static Value hasOperands(Kernel &kernel, tile::RecomputeOp op,
+                         const Place &place) {
+  Value inside;
+  schedule::Window window = tile::windowOf(op.getWindowAttr());
+  if (!kernel.chip.copiesTensors || window.run > 1)
+    return inside;
+  for (auto [number, group] : {std::pair(0U, Rows), {1U, Cols}}) {
+    Size rows = Input::of(op, number).operand.sizes[Rows];
+    if (rows.isStatic() &&
+        rows.staticValue() >= op.getType().getShape()[group])
+      continue;
+    Index row = kernel.originOf(op)[group] + place[group];
+    inside = kernel.e.both(inside, kernel.e.within(row, kernel.e.size(rows)));
+  }
+  return inside;
+}
+
 /// Some of a thread's accumulators, which are finite only if all are right. An
 /// infinity or NaN of one operand meets every row of the other, so one of those
 /// accumulators speaks for them all.
-static Values witnessesOf(tile::RecomputeOp op, const Runs &runs,
+static Values witnessesOf(Kernel &kernel, tile::RecomputeOp op, const Runs &runs,
                           ValueRange elements) {
+  Emitter &e = kernel.e;
   std::array<bool, 3> matters = {true, false, false};
   for (auto [number, view] : llvm::enumerate(viewsIn(op.getViews()))) {
     matters[number == 0 ? Rows : Cols] |= llvm::is_contained(
@@ -285,10 +305,16 @@ static Values witnessesOf(tile::RecomputeOp op, const Runs &runs,
   for (auto [number, sum] : llvm::enumerate(elements)) {
     Triple point = runs.starts[number / runs.length];
     point[runs.direction] += static_cast<int64_t>(number) % runs.length;
-    for (Group group : allGroups)
+    Place place = runs.origin;
+    for (Group group : allGroups) {
+      place[group] = place[group] + point[group];
       point[group] = matters[group] ? point[group] : 0;
-    if (seen.insert(point).second)
-      witnesses.push_back(sum);
+    }
+    if (!seen.insert(point).second)
+      continue;
+    Value counts = hasOperands(kernel, op, place);
+    witnesses.push_back(
+        counts ? SelectOp::create(e, counts, sum, e.zero(sum.getType())) : sum);
   }
   return witnesses;
 }
@@ -316,17 +342,16 @@ void lower(Kernel &kernel, tile::RecomputeOp op) {
   for (Triple point : runs.starts)
     for (int64_t done = 0; done < runs.length; ++done, ++point[runs.direction])
       elements.push_back(accumulator.at(e, point));
-  Value total = joinNonFinite(e, witnessesOf(op, runs, elements));
+  Value total = joinNonFinite(e, witnessesOf(kernel, op, runs, elements));
 
   // Registers cannot be indexed, so the accumulators pass through the first in
   // turn.
   auto visit = [&](const Index &number, ValueRange queue) {
     Values rotated = queue.drop_front();
+    Place place = placeOf(e, runs, number);
     rotated.append(e.computeWhen(
-        isNotFinite(e, queue[0]),
-        [&]() -> Values {
-          return {sumExactly(kernel, op, placeOf(e, runs, number))};
-        },
+        e.both(isNotFinite(e, queue[0]), hasOperands(kernel, op, place)),
+        [&]() -> Values { return {sumExactly(kernel, op, place)}; },
         queue[0]));
     return rotated;
   };

@@ -1,4 +1,4 @@
-#include "Target/AMDGPU/Schedule/CacheLines.h"
+#include "Schedule/CacheLines.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 

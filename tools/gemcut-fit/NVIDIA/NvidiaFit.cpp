@@ -77,6 +77,9 @@ std::string_view kindOf(const Problem &problem, std::span<const Row> rows) {
   if (std::ranges::any_of(
           rows, [](const Row &row) { return !row.kernels.direct.empty(); }))
     return "Depthwise and thin";
+  if (problem.storedType(0) == ElementType::F32 ||
+      problem.storedType(0) == ElementType::F64)
+    return "f32 and f64";
   if (bitsOf(problem.storedType(0)) != 16 ||
       bitsOf(problem.storedType(1)) != 16)
     return "fp8, i8 and tf32";

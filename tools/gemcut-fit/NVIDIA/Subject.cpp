@@ -26,8 +26,8 @@ static Value orThrow(llvm::Expected<Value> result) {
 
 double Kernels::microseconds(const NvidiaRates &rates) const {
   double time = 0;
-  for (const StagedWork &launch : staged)
-    time += microsecondsOf(launch, rates);
+  for (const std::vector<StagedWork> &members : staged)
+    time += microsecondsOf(members, rates);
   for (const CopyWork &copy : copies)
     time += microsecondsOf(copy, rates);
   for (const std::vector<WgmmaWork> &members : wgmma)
@@ -73,7 +73,7 @@ llvm::Error Subject::State::addLaunch(Kernels &kernels,
   else if (schedule.isDirect())
     countAll(kernels.direct.emplace_back(), countDirectWork);
   else
-    kernels.staged.push_back(countStagedWork(launch, schedule, *tilings, chip));
+    countAll(kernels.staged.emplace_back(), countStagedWork);
   return llvm::Error::success();
 }
 

@@ -23,7 +23,7 @@ struct Kernels {
   /// The members of each launch.
   std::vector<std::vector<schedule::WgmmaWork>> wgmma;
   std::vector<std::vector<schedule::DirectWork>> direct;
-  std::vector<schedule::StagedWork> staged;
+  std::vector<std::vector<schedule::StagedWork>> staged;
 };
 
 /// Its functions throw an Error for what they cannot take.

@@ -95,14 +95,17 @@ void Lister::addVariants(Schedule schedule) {
   }
 }
 
-/// The usual widths, and those that cut `columns` into one or two equal tiles.
-Integers listWidths(int64_t columns) {
+/// The usual widths; those that cut the columns into one or two equal tiles;
+/// and those whose tiles just fill the chip, in one round or two.
+Integers listWidths(const Shape &shape, int64_t height, const Chip &chip) {
   Integers widths = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
-  for (int64_t tiles : {1, 2})
-    if (int64_t width = ceilDiv(columns, 16 * tiles) * 16;
+  int64_t down = shape[B] * ceilDiv(shape[M], height);
+  for (int64_t tiles : {int64_t{1}, int64_t{2}, chip.computeUnits / down,
+                        2 * chip.computeUnits / down})
+    if (int64_t width = ceilDiv(shape[N], 16 * std::max<int64_t>(tiles, 1)) * 16;
         width < widths.back() && !llvm::is_contained(widths, width))
       widths.insert(llvm::lower_bound(widths, width), width);
-  return upToCovering(widths, columns);
+  return upToCovering(widths, shape[N]);
 }
 
 /// The longest step that divides a convolution's channels, if no power of two
@@ -177,8 +180,11 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
     if (scalesSums(operand, instruction))
       deepest = std::min(deepest, operand.scaledRun());
   bool hasPieces = multipliesPieces(contraction, instruction);
+  if (hasPieces)
+    deepest = llvm::bit_floor<uint64_t>(longestStepOfPieces(shape[K]));
   for (int64_t &k : depths)
     k = std::min(k, deepest);
+  depths.erase(llvm::unique(depths), depths.end());
   if (std::optional<int64_t> channels = depthOfChannels(contraction, depth))
     depths.push_back(*channels);
   // A tile within one block needs one scale a step, and others one a column.
@@ -190,7 +196,7 @@ void addWarpSpecialized(const Contraction &contraction, const Chip &chip,
   addHalos(contraction, instruction, lister);
   auto window = llvm::expectedToOptional(Window::of(contraction));
   for (int64_t m : upToCovering({64, 128, 192, 256}, shape[M]))
-    for (int64_t n : listWidths(shape[N]))
+    for (int64_t n : listWidths(shape, m, chip))
       for (int64_t k : depths) {
         // Shallow steps only pay where k's innermost digit ends sooner.
         bool suits =

@@ -117,10 +117,24 @@ struct DirectWork {
   double megahertz = 0, computeUnits = 0, simds = 0;
 };
 
-/// A kernel whose waves both load and multiply, by the general model.
+/// One contraction in a kernel whose warps both load and multiply.
 struct StagedWork {
-  /// The second is all but the launch of a kernel with mma.sync.
-  double microseconds = 0, mmaSyncMicroseconds = 0;
+  /// Of a workgroup's step. The first two are at the chip's nominal rates.
+  double fmaCycles = 0, mmaCycles = 0;
+  /// Of shared memory.
+  double readBytes = 0, writtenBytes = 0;
+  /// In a warp's instructions.
+  double loads = 0, masks = 0, conversions = 0, transposed = 0;
+  /// What the loads take from the cache, and what their lines lack.
+  double cacheCycles = 0, shortLineCycles = 0;
+  /// Of its epilogue: a warp's accesses, and their time at the cache's rate.
+  double accesses = 0, accessCycles = 0;
+
+  double steps = 0, stages = 1, warps = 0, workgroups = 0, occupancy = 1;
+  /// At the memory's bandwidth.
+  double memoryMicroseconds = 0;
+  SliceWork slices;
+  double megahertz = 0, computeUnits = 0, simds = 0;
 };
 
 /// A kernel that repacks an operand.
@@ -139,9 +153,8 @@ SliceWork countSliceWork(const Contraction &member,
 WgmmaWork countWgmmaWork(const Contraction &member,
                          const ir::Schedule &schedule, const Tiling &tiling,
                          const target::Chip &chip);
-StagedWork countStagedWork(std::span<const Contraction> members,
-                           const ir::Schedule &schedule,
-                           std::span<const Tiling> tilings,
+StagedWork countStagedWork(const Contraction &member,
+                           const ir::Schedule &schedule, const Tiling &tiling,
                            const target::Chip &chip);
 DirectWork countDirectWork(const Contraction &member,
                            const ir::Schedule &schedule, const Tiling &tiling,
@@ -152,8 +165,9 @@ double microsecondsOf(std::span<const WgmmaWork> members,
                       const NvidiaRates &rates);
 double microsecondsOf(std::span<const DirectWork> members,
                       const NvidiaRates &rates);
+double microsecondsOf(std::span<const StagedWork> members,
+                      const NvidiaRates &rates);
 double microsecondsOf(const SliceWork &slices, const NvidiaRates &rates);
-double microsecondsOf(const StagedWork &staged, const NvidiaRates &rates);
 double microsecondsOf(const CopyWork &copy, const NvidiaRates &rates);
 
 } // namespace gemcut::schedule

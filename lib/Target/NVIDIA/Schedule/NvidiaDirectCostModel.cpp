@@ -1,5 +1,4 @@
-// The cost model for GEMMs without wgmma on NVIDIA's chips. Direct ones have a
-// model of their own, and those with mma.sync scale the general one.
+// The cost model for GEMMs with no matrix instruction, on NVIDIA's chips.
 
 #include "NvidiaCostModel.h"
 #include "NvidiaRates.h"
@@ -190,28 +189,6 @@ double microsecondsOf(std::span<const DirectWork> members,
          overlapped({cycles / first.megahertz, memory,
                      cacheBytes / rates.directCacheBytes}) +
          rates.directSlicesFactor * microsecondsOf(first.slices, rates);
-}
-
-StagedWork countStagedWork(std::span<const Contraction> members,
-                           const Schedule &schedule,
-                           std::span<const Tiling> tilings, const Chip &chip) {
-  double time = estimateInGeneral({members.data(), members.size()}, schedule,
-                                  {tilings.data(), tilings.size()}, chip);
-  if (tilings[0].instruction->kind != target::MatrixUnit::MmaSync)
-    return {time, 0};
-  double launch = launchMicroseconds(tilings[0]);
-  return {launch, time - launch};
-}
-
-double microsecondsOf(const StagedWork &staged, const NvidiaRates &rates) {
-  return staged.microseconds + rates.mmaSyncFactor * staged.mmaSyncMicroseconds;
-}
-
-double estimateWithMmaSync(ArrayRef<Contraction> members,
-                           const Schedule &schedule, ArrayRef<Tiling> tilings,
-                           const Chip &chip) {
-  return microsecondsOf(countStagedWork(members, schedule, tilings, chip),
-                        modelParametersOf<NvidiaRates>(chip.name));
 }
 
 double estimateDirectOnNvidia(ArrayRef<Contraction> members,

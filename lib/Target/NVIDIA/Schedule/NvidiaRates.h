@@ -93,7 +93,21 @@ struct NvidiaRates {
   double directCacheBytes = record["directCacheBytes"];
   double directLaunch = record["directLaunch"];
 
-  double mmaSyncFactor = record["mmaSyncFactor"];
+  double fmaPace = record["fmaPace"];
+  double mmaSyncPace = record["mmaSyncPace"];
+  double stagedBytesPerCycle = record["stagedBytesPerCycle"];
+  double stagedLoadCycles = record["stagedLoadCycles"];
+  double transposeCycles = record["transposeCycles"];
+  double stagedCachePace = record["stagedCachePace"];
+  double shortLinePace = record["shortLinePace"];
+  double stagedLonePace = record["stagedLonePace"];
+  double oneSlotLatency = record["oneSlotLatency"];
+  double twoSlotLatency = record["twoSlotLatency"];
+  double stagedStoreCycles = record["stagedStoreCycles"];
+  double stagedStorePace = record["stagedStorePace"];
+  double stagedTileLatency = record["stagedTileLatency"];
+  double stagedMemoryShare = record["stagedMemoryShare"];
+  double stagedLaunch = record["stagedLaunch"];
 };
 
 } // namespace gemcut::schedule
