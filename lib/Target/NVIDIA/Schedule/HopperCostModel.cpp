@@ -45,7 +45,7 @@ void Model::costStep() {
                       counts.conversions * rates.conversionCycles) *
                      (counts.hasFewProducers ? rates.fewProducersFactor : 1);
   double copying = gathering + counts.lines * rates.lineCycles +
-                   counts.outsideLines * rates.outsideLineCycles;
+                   counts.outsideLines * rates.outsideLineCycles + counts.straddledLines * rates.straddledLineCycles + (counts.loads[0].bytes + counts.loads[1].bytes) / rates.loadBytesPerCycle;
   double shared = counts.sharedBytes / rates.sharedBytesPerCycle;
   bool waitsForMmas = counts.mmaWaits > 0;
   double matrix = (waitsForMmas ? rates.quantizedPace : rates.matrixPace) *
@@ -74,6 +74,8 @@ void Model::costStep() {
                  matrix +
              rates.gatherHoldShare * gathering) /
                 real(work.stages - 1);
+  latency *= work.kCluster > 1 ? 1 + rates.kClusterLatencyShare : 1;
+  latency += counts.pieces > 0 ? rates.gatherLatency : 0;
   // A warp group unpacks, multiplies and scales in turn.
   double inTurn =
       !waitsForMmas

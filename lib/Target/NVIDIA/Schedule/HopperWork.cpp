@@ -107,6 +107,7 @@ void Counter::countLoads(unsigned number) {
   double lines = boxes * real(box.lines * sharers);
 
   step.lines += lines;
+  step.straddledLines += lines * straddlingShare(operand, staging.swizzleBytes);
   step.outsideLines += std::max(0.0, lines - bytes * filled / lineBytes);
 }
 

@@ -51,7 +51,7 @@ struct WgmmaWork {
     /// Whether no other warp group multiplies meanwhile.
     bool isLone = false;
     /// Of TMA.
-    double lines = 0, outsideLines = 0;
+    double lines = 0, outsideLines = 0, straddledLines = 0;
     /// Of warps that gather.
     double pieces = 0, conversions = 0;
     bool hasFewProducers = false, viaRegisters = false;
@@ -103,6 +103,9 @@ struct DirectWork {
   /// Of the accesses, those that work out k's digits anew. Of the lines, those
   /// that lie apart along k, which no other warp brings into the cache.
   double carries = 0, coldLines = 0;
+  /// What one lane moves; the lines that the warp stores to; and over its stores
+  /// that fill no sector, the bytes from one lane to the next.
+  double laneBytes = 0, storeLines = 0, spreadBytes = 0;
   /// The second are those of a reduction among warps.
   double steps = 0, barrierRounds = 0;
 

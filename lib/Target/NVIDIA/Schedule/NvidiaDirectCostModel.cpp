@@ -18,6 +18,8 @@ using gemcut::target::Chip;
 namespace gemcut::schedule {
 namespace {
 
+constexpr int64_t sectorBytes = 32;
+
 /// Adds the accesses to a thread's `block` of `operand`, so many `times`.
 void addAccesses(DirectWork &work, double times, const Operand &operand,
                  const Triple &block, const Triple &lanes, bool hasDepth) {
@@ -45,6 +47,18 @@ void addAccesses(DirectWork &work, double times, const Operand &operand,
       work.carries += accesses;
   }
   work.widenings += operand.elementBytes < 4 ? elements : 0;
+  work.laneBytes += elements * real(operand.elementBytes);
+}
+
+void addStores(DirectWork &work, const Operand &output, const Triple &block,
+               const Triple &lanes) {
+  double loadLines = work.lines;
+  addAccesses(work, 1, output, block, lanes, false);
+  work.storeLines = work.lines - loadLines;
+  int64_t width = widestRun(output, block).second, run = block[output.contiguous];
+  if (run > width && width * output.elementBytes < sectorBytes)
+    work.spreadBytes = real(llvm::product_of(block) / width *
+                            std::min(sectorBytes, run * output.elementBytes));
 }
 
 /// The lines that a warp's `lanes` touch, each in one of `blocks`.
@@ -81,6 +95,7 @@ void addSharedAccesses(DirectWork &work, double times, const Operand &operand,
   work.lines +=
       accesses * linesUnder(loads.origins(), operand.elementBytes, lanes);
   work.widenings += operand.elementBytes < 4 ? elements : 0;
+  work.laneBytes += elements * real(operand.elementBytes);
 }
 
 double piecesPerLine(const Contraction &contraction, const Schedule &schedule) {
@@ -115,13 +130,11 @@ DirectWork countWarp(const Contraction &contraction, const Schedule &schedule,
       addAccesses(work, work.steps, operand, block, own, true);
   }
   Triple accumulators = select(schedule.block, dimsOfOutput);
-  addAccesses(work, 1, contraction.output(), accumulators,
-              select(lanes, dimsOfOutput), false);
+  addStores(work, contraction.output(), accumulators, select(lanes, dimsOfOutput));
   double rounds = std::log2(real(schedule.threads[K]));
   work.joins = real(llvm::product_of(accumulators)) * rounds;
   work.barrierRounds = rounds - std::log2(real(lanes[K]));
   // A workgroup's patches find each other's inputs in their cache, and no more.
-  constexpr int64_t sectorBytes = 32;
   for (auto [side, operand] : llvm::enumerate(contraction.operands))
     work.cacheBytes += tiling.patch
                            ? real(tiling.tileCount() * tiling.counts[K]) *
@@ -137,11 +150,11 @@ Cost tileCost(const DirectWork &work, const NvidiaRates &rates) {
       work.widenings * rates.widenCycles + work.accesses * rates.accessCycles +
       work.masks * rates.maskCycles + work.carries * rates.carryCycles +
       work.joins * rates.joinCycles;
-  return {work.warps * overlapped({issue / work.simds,
-                                   work.lines * rates.cacheLineCycles +
-                                       work.coldLines * rates.coldLineCycles}),
+  double cache = work.lines * rates.cacheLineCycles + work.coldLines * rates.coldLineCycles +
+    work.storeLines * rates.storeLineCycles + work.spreadBytes * rates.spreadByteCycles + work.laneBytes * rates.laneByteCycles;
+  return {work.warps * overlapped({issue / work.simds, cache}) *
+     (1 + rates.loneWorkgroupWaste / (work.occupancy * work.occupancy)),
           issue * rates.lonePace + work.steps * rates.loadLatency +
-
               work.barrierRounds * rates.barrierLatency};
 }
 
@@ -184,10 +197,10 @@ double microsecondsOf(std::span<const DirectWork> members,
   const DirectWork &first = members[0];
   double perUnit = std::ceil(workgroups / first.computeUnits);
   double turns = std::max(1.0, perUnit / first.occupancy);
-  double cycles = (perUnit * busy + turns * alone) / workgroups;
+  double compute = (perUnit * busy + turns * alone) / workgroups / first.megahertz;
   return rates.directLaunch +
-         overlapped({cycles / first.megahertz, memory,
-                     cacheBytes / rates.directCacheBytes}) +
+         std::lerp(overlapped({compute, memory,
+                     cacheBytes / rates.directCacheBytes}), compute + memory, rates.directExposure) +
          rates.directSlicesFactor * microsecondsOf(first.slices, rates);
 }
 

@@ -20,10 +20,14 @@ struct NvidiaRates {
   double multicastStepCycles = record["multicastStepCycles"];
   double lineCycles = record["lineCycles"];
   double outsideLineCycles = record["outsideLineCycles"];
+  double straddledLineCycles = record["straddledLineCycles"];
+  double loadBytesPerCycle = record["loadBytesPerCycle"];
   double pieceCycles = record["pieceCycles"];
   double conversionCycles = record["conversionCycles"];
   double fewProducersFactor = record["fewProducersFactor"];
   double slotLatency = record["slotLatency"];
+  double gatherLatency = record["gatherLatency"];
+  double kClusterLatencyShare = record["kClusterLatencyShare"];
   double holdShare = record["holdShare"];
   double gatherHoldShare = record["gatherHoldShare"];
   double registerLoadLatency = record["registerLoadLatency"];
@@ -87,10 +91,15 @@ struct NvidiaRates {
   double lonePace = record["lonePace"];
   double cacheLineCycles = record["cacheLineCycles"];
   double coldLineCycles = record["coldLineCycles"];
+  double storeLineCycles = record["storeLineCycles"];
+  double spreadByteCycles = record["spreadByteCycles"];
+  double laneByteCycles = record["laneByteCycles"];
+  double loneWorkgroupWaste = record["loneWorkgroupWaste"];
   double loadLatency = record["loadLatency"];
   double barrierLatency = record["barrierLatency"];
   double shortPieceWaste = record["shortPieceWaste"];
   double directCacheBytes = record["directCacheBytes"];
+  double directExposure = record["directExposure"];
   double directLaunch = record["directLaunch"];
 
   double fmaPace = record["fmaPace"];
