@@ -343,6 +343,20 @@ Size countSteps(int64_t start, int64_t step, const Size &size) {
   return size.isMultipleOf(step) && start >= 0 ? size / step : count.asExtent();
 }
 
+/// The same elements as one row, in the order in which they lie.
+View inMemoryOrder(View view) {
+  auto distance = [&](unsigned digit) {
+    return std::abs(view.strideOf(digit).estimate());
+  };
+  for (unsigned left = view.numDigits(); left > 0; --left) {
+    unsigned outermost = 0;
+    for (unsigned digit : llvm::seq(left))
+      outermost = distance(digit) > distance(outermost) ? digit : outermost;
+    view.moveDigit(outermost, Cols);
+  }
+  return view;
+}
+
 /// Nothing, where x has no position in one of the classes.
 std::optional<ContractionViews> viewPhases(const Convolution &conv,
                                            ArrayRef<PhaseClass> classes) {
@@ -373,7 +387,9 @@ std::optional<ContractionViews> viewPhases(const Convolution &conv,
   Digits columns = phases + builder.xChannels();
   Digits depth = taps + builder.yChannels();
   ContractionViews views{{}, builder.view(indices, columns, builder.inX(inX))};
-  if (!isZero)
+  if (isZero)
+    views.output = inMemoryOrder(views.output);
+  else
     views.operands = {
         builder.view(indices, depth, builder.inY(inY)),
         withTerms(builder.view(columns, depth, builder.inW(inW)))};
