@@ -370,6 +370,29 @@ static void planPrefetch(const Contraction &contraction,
   tiling.registers += vectors * accumulators / 2;
 }
 
+/// A persistent workgroup may need the same part of an operand for all its
+/// tiles, as with the filter of a layer of few channels. If whole tiles then
+/// fill the ring, each slot keeps its step.
+static void planResidence(const Contraction &contraction,
+                          const Schedule &schedule, const Chip &chip,
+                          Tiling &tiling) {
+  const SizeShape &counts = tiling.counts;
+  int64_t workgroups = concurrentWorkgroups(schedule, tiling, chip);
+  if (!tiling.staging[0].tma || !tiling.staging[1].tma || counts[B] != 1 ||
+      schedule.clusterSize() > 1 || schedule.split > 1 || tiling.streamK ||
+      schedule.joinsPhases || contraction.grouped || contraction.paired ||
+      contraction.sizes || !counts[K].isStatic() || counts[K] == 0 ||
+      schedule.stages % counts[K].staticValue() != 0 ||
+      tiling.tileCount().evaluate(contraction.variant.hints) <= workgroups)
+    return;
+  // Tiles are dealt out row by row, unless they are in bands.
+  if (counts[N] == 1 || (counts[N].isStatic() && schedule.group == 1 &&
+                         workgroups % counts[N].staticValue() == 0))
+    tiling.staging[1].isResident = true;
+  else
+    tiling.staging[0].isResident = counts[M] == 1;
+}
+
 /// `contraction` has been through the tiling's window.
 static llvm::Expected<Tiling> planKernel(const Contraction &contraction,
                                          const Schedule &schedule,
@@ -391,6 +414,7 @@ static llvm::Expected<Tiling> planKernel(const Contraction &contraction,
     return error;
   if (llvm::Error error = planSharedK(contraction, schedule, chip, tiling))
     return error;
+  planResidence(contraction, schedule, chip, tiling);
   return tiling;
 }
 

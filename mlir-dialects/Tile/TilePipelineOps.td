@@ -95,7 +95,7 @@ def Tile_CursorOp : Tile_Op<"cursor", [Pure, AttrSizedOperandSegments]> {
     Gemcut_ViewAttr:$view, Tile_Counts<3>:$covers, Tile_Engine:$engine,
     TypeAttrOf<Tile_Operand>:$tile, OptionalAttr<Tile_LayoutAttr>:$layout,
     UnitAttr:$multicast, UnitAttr:$round_tf32, UnitAttr:$overflows,
-    UnitAttr:$overlaps, UnitAttr:$trims), Tile_IndirectFields);
+    UnitAttr:$overlaps, UnitAttr:$trims, UnitAttr:$resident), Tile_IndirectFields);
   let results = (outs Tile_Cursor:$result);
   let assemblyFormat = !strconcat([{
     $source `[` $batch `,` $row `,` $col `]` `:` type($source)
@@ -103,7 +103,7 @@ def Tile_CursorOp : Tile_Op<"cursor", [Pure, AttrSizedOperandSegments]> {
     `covers` $covers `by` $engine
     oilist(`layout` qualified($layout) | `multicast` $multicast |
            `round_tf32` $round_tf32 | `overflows` $overflows |
-           `overlaps` $overlaps | `trims` $trims)
+           `overlaps` $overlaps | `trims` $trims | `resident` $resident)
     attr-dict `for` $tile
   }]);
   let hasVerifier = 1;

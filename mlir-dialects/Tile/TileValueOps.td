@@ -92,6 +92,7 @@ def Tile_CopyOp : Tile_Op<"copy", [Pure, AttrSizedOperandSegments]> {
     | `gather` | A buffer of i32 and its view. What that finds for an element adds to its first coordinate, as a table of pages does. |
     | `shares` | With warp specialisation, copies with one name take turns in one ring. Each one's tile is used before the next copy. |
     | `trims` | Rows that no tile of the view has may hold anything, since their results are never stored. |
+    | `resident` | A workgroup's copies repeat with each pass through the ring, so producer warps make only the first pass. It needs TMA, and a copy beside it that is not resident. |
     | `stages` | The slots of its ring, as far as the chip has a use for them. The default is two in a loop. |
     | `by` | The engine: `registers`, AMD's direct-to-LDS `dma`, `async` for cp.async, or `tma`. `tile-assign-layouts` picks one. |
     | `layout` | Which thread moves which elements, likewise |
@@ -113,7 +114,7 @@ def Tile_CopyOp : Tile_Op<"copy", [Pure, AttrSizedOperandSegments]> {
     OptionalAttr<Tile_Counts<3>>:$covers, OptionalAttr<Tile_Count>:$stages,
     OptionalAttr<Tile_Engine>:$engine, OptionalAttr<Tile_LayoutAttr>:$layout,
     UnitAttr:$transposing_reads, UnitAttr:$multicast, UnitAttr:$round_tf32,
-    UnitAttr:$overflows, UnitAttr:$overlaps, UnitAttr:$trims,
+    UnitAttr:$overflows, UnitAttr:$overlaps, UnitAttr:$trims, UnitAttr:$resident,
     OptionalAttr<StrAttr>:$shares), Tile_IndirectFields);
   let results = (outs Tile_Shared:$result);
   let assemblyFormat = !strconcat([{
@@ -124,7 +125,7 @@ def Tile_CopyOp : Tile_Op<"copy", [Pure, AttrSizedOperandSegments]> {
            `layout` qualified($layout) | `transposing_reads` $transposing_reads |
            `multicast` $multicast | `round_tf32` $round_tf32 |
            `overflows` $overflows | `overlaps` $overlaps | `trims` $trims |
-           `shares` $shares)
+           `resident` $resident | `shares` $shares)
     attr-dict `->` type($result)
   }]);
   let builders = [OpBuilder<(ins

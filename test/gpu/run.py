@@ -163,6 +163,11 @@ def list_groups(options: argparse.Namespace) -> dict[str, list[Command]]:
                 "run gemm --m 2048 --n 2048 --k 8192 --trans-b --type e4m3",
                 target="sm_86,sm_89",
             ),
+            gemcut(
+                "run",
+                str(ROOT / "test/cuda/hopper-resident.txt"),
+                target="sm_90:units=2",
+            ),
             # Plans for fewer SMs than the GPU has, and for more than it can hold.
             *(
                 gemcut(

@@ -28,6 +28,8 @@ struct Staging {
   bool overlaps = false;
   /// Whether rows that no tile has may be left out.
   bool trims = true;
+  /// Whether each slot always gets the same tile, and so is filled only once.
+  bool isResident = false;
   /// Whether there is no copy, as the tile is in registers.
   bool isHeld = false;
   /// Whether the tile has codes, which become the operand in registers.

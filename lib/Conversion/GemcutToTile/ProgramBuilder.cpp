@@ -162,6 +162,7 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   copy.setRoundTf32(staging.roundsToTf32);
   copy.setOverflows(member.mayOverflow(side));
   copy.setOverlaps(staging.overlaps);
+  copy.setResident(staging.isResident && !own.contraction.paired);
   if (staging.pieces > 1) {
     Values pieces = {copy};
     for (const schedule::Operand &piece : operand.prologueOperands) {

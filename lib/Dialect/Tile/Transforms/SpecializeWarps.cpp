@@ -221,6 +221,45 @@ LogicalResult formTeams(Block &consumers) {
   return success();
 }
 
+bool isResident(Value fetched) { return cursorOf(fetched).getResident(); }
+
+/// Leaves out the resident fills that `arrive` expects, once every slot has had
+/// them.
+LogicalResult fillOnce(ArriveOp arrive, Block &producers) {
+  SmallVector<Value> others = llvm::filter_to_vector(
+      arrive.getExpected(), std::not_fn(isResident));
+  if (others.empty())
+    return arrive.emitOpError("needs a copy by TMA that is not resident");
+  Builder builder = Builder::atBlockBegin(arrive.getLoc(), &producers);
+  auto number = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(builder, value);
+  };
+  Value passed = number(0);
+  builder.setInsertionPoint(arrive);
+  auto ring = arrive.getBarriers().getDefiningOp<MbarriersOp>().getRings()[0];
+  Value slots = number(ring.getDefiningOp<RingOp>().getSlots());
+  auto when = [&](arith::CmpIPredicate predicate) {
+    auto op = IfOp::create(builder, TypeRange(),
+                           arith::CmpIOp::create(builder, predicate, passed, slots));
+    OpBuilder inside = OpBuilder::atBlockEnd(&op.getRegion().emplaceBlock());
+    return YieldOp::create(inside, op.getLoc());
+  };
+  YieldOp first = when(arith::CmpIPredicate::ult),
+          later = when(arith::CmpIPredicate::uge);
+  Operation *count = arith::AddIOp::create(builder, passed, number(1));
+
+  cast<ArriveOp>(OpBuilder(later).clone(*arrive))
+      .getExpectedMutable().assign(others);
+  Block *step = arrive->getBlock();
+  arrive->moveBefore(first);
+  for (FillOp fill : llvm::make_early_inc_range(step->getOps<FillOp>()))
+    if (llvm::is_contained(arrive.getExpected(), fill.getSource()) &&
+        isResident(fill.getSource()))
+      fill->moveBefore(first);
+  threadThroughLoops(passed, [&](Operation *op) { return op == count; });
+  return success();
+}
+
 LogicalResult specializeProgram(Block &program, KernelOp kernel,
                                 const target::Chip &chip) {
   if (!program.getOps<RolesOp>().empty())
@@ -238,6 +277,12 @@ LogicalResult specializeProgram(Block &program, KernelOp kernel,
   RoleCopier(false, roles.getConsumers()).copy(*work);
   RoleCopier(true, roles.getProducers()).copy(*work);
   work->erase();
+
+  Block &producers = roles.getProducers().front();
+  for (ArriveOp arrive : collect<ArriveOp>(producers))
+    if (llvm::any_of(arrive.getExpected(), isResident) &&
+        failed(fillOnce(arrive, producers)))
+      return failure();
 
   Block &consumers = roles.getConsumers().front();
   // A second grid copies nothing.

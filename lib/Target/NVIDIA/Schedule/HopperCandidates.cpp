@@ -54,6 +54,13 @@ void Lister::addWithStages(Schedule schedule) {
         std::clamp<int64_t>(std::min(2 + spare / stageBytes, steps), 2,
                             stageBytes < 16384 ? 12 : 8);
     candidates.push_back(schedule);
+    // A ring of whole tiles can keep an operand resident.
+    if (depth > 0 && depth < schedule.stages && schedule.stages % depth != 0 &&
+        schedule.clusterSize() == 1 && tiles > chip.computeUnits * occupancy &&
+        std::min(tiling->counts[M].staticValue(), tiling->counts[N].staticValue()) <= 6) {
+      candidates.push_back(schedule);
+      candidates.back().stages -= schedule.stages % depth;
+    }
     // In a long k, deep rings let workgroups that share an operand drift apart.
     if (int64_t few = 128 * 1024 / stageBytes;
         occupancy == 1 && depth >= 128 && few >= 4 && few < schedule.stages &&

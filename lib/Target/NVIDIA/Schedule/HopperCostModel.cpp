@@ -91,7 +91,7 @@ void Model::costEpilogue() {
   double storing =
       (counts.storedBytes + rates.narrowStoreFactor * counts.narrowBytes +
        rates.epilogueLoadFactor * counts.loadedBytes) /
-      rates.storeBytesPerCycle;
+      rates.storeBytesPerCycle + counts.boxLines * rates.boxLineCycles;
   epilogue = {storing + rates.tileCycles,
               storing + counts.operations * rates.operationCycles +
                   counts.rounds * rates.storeRoundCycles +
@@ -137,7 +137,7 @@ double Model::trafficMicroseconds() const {
   return overlapped({work.memoryMicroseconds / rates.memoryShare *
                          (1 + rates.driftWaste * work.drift),
                      allSteps * loadedBytes / rates.cacheBytes,
-                     allSteps * work.step.outsideLines / rates.outsideLines});
+                     allSteps * work.step.outsideLines / rates.outsideLines, allSteps * work.step.cutLines / rates.cutLines});
 }
 
 double Model::overheadMicroseconds() const {

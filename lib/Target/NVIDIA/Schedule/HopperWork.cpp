@@ -108,6 +108,11 @@ void Counter::countLoads(unsigned number) {
 
   step.lines += lines;
   step.straddledLines += lines * straddlingShare(operand, staging.swizzleBytes);
+  // Lines that end inside a box are slow where all units want the same few.
+  if (Size length = operand.flat.extents[box.contiguous].back();
+      !length.isMultipleOf(box.width))
+    step.cutLines += lines / real(ceilDiv(length, box.width)) /
+                     std::sqrt(std::max(1.0, real(operand.sizes[box.stepped()]) / 64));
   step.outsideLines += std::max(0.0, lines - bytes * filled / lineBytes);
 }
 
@@ -174,6 +179,8 @@ void Counter::countEpilogue() {
       double bytes = elements * scatterOf(output) * real(output.elementBytes);
       epilogue.storedBytes += bytes;
       epilogue.narrowBytes += bytes * narrownessOf(output);
+      if (std::optional<Box> box = storeBox(output, n / schedule.waves[1]))
+        epilogue.boxLines += elements / real(box->width);
     }
     // The first only rounds, and is part of every store.
     epilogue.operations =
@@ -223,7 +230,7 @@ void Counter::countGrid() {
 
 WgmmaWork Counter::run() {
   for (unsigned operand : {0, 1})
-    if (!contraction.operands[operand].isOnChip)
+    if (!contraction.operands[operand].isOnChip && !tiling.staging[operand].isResident)
       countLoads(operand);
   work.slices = countSliceWork(contraction, schedule, chip);
   countMmas();

@@ -52,6 +52,8 @@ struct WgmmaWork {
     bool isLone = false;
     /// Of TMA.
     double lines = 0, outsideLines = 0, straddledLines = 0;
+    /// Those that the tensor ends in. The fewer it has, the more each counts.
+    double cutLines = 0;
     /// Of warps that gather.
     double pieces = 0, conversions = 0;
     bool hasFewProducers = false, viaRegisters = false;
@@ -70,6 +72,8 @@ struct WgmmaWork {
     /// 16 bytes.
     double narrowBytes = 0;
     double rounds = 0;
+    /// Of the boxes through which it stores.
+    double boxLines = 0;
     /// The blocks of 64 by 64 whose operands a warp group waits for.
     double waits = 0;
     /// The epilogue's ops times the tile's elements.

@@ -49,6 +49,7 @@ struct NvidiaRates {
   double narrowStoreFactor = record["narrowStoreFactor"];
   double epilogueLoadFactor = record["epilogueLoadFactor"];
   double storeRoundCycles = record["storeRoundCycles"];
+  double boxLineCycles = record["boxLineCycles"];
   double operationCycles = record["operationCycles"];
   double epilogueLoadLatency = record["epilogueLoadLatency"];
   double exchangeBytesPerCycle = record["exchangeBytesPerCycle"];
@@ -63,6 +64,7 @@ struct NvidiaRates {
   double straddleWaste = record["straddleWaste"];
   double multicastSaving = record["multicastSaving"];
   double outsideLines = record["outsideLines"];
+  double cutLines = record["cutLines"];
   double drainBytes = record["drainBytes"];
   double trafficExposure = record["trafficExposure"];
 
