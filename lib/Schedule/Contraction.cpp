@@ -365,9 +365,14 @@ std::array<Dim, 4> Contraction::contiguityOrder() const {
   for (const Operand &operand : epilogueOperands)
     if (operand.isFullSize())
       all.emplace_back(&operand, dimsOfOutput);
+  // A copy that narrows its elements still follows what it writes: scattered
+  // stores cost more than scattered loads.
+  auto weight = [&](const Operand *operand) {
+    return operand->footprintBytes(variant.hints) /
+           static_cast<double>(operands.empty() ? operand->elementBytes : 1);
+  };
   llvm::stable_sort(all, [&](const auto &left, const auto &right) {
-    return left.first->footprintBytes(variant.hints) >
-           right.first->footprintBytes(variant.hints);
+    return weight(left.first) > weight(right.first);
   });
 
   // Each dimension is ranked in the largest operand that has it.

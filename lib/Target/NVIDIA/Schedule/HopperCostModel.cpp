@@ -45,7 +45,7 @@ void Model::costStep() {
                       counts.conversions * rates.conversionCycles) *
                      (counts.hasFewProducers ? rates.fewProducersFactor : 1);
   double copying = gathering + counts.lines * rates.lineCycles +
-                   counts.outsideLines * rates.outsideLineCycles + counts.straddledLines * rates.straddledLineCycles + (counts.loads[0].bytes + counts.loads[1].bytes) / rates.loadBytesPerCycle;
+                   counts.outsideLines * rates.outsideLineCycles + counts.cutLines * rates.cutLineCycles + counts.straddledLines * rates.straddledLineCycles + (counts.loads[0].bytes + counts.loads[1].bytes) / rates.loadBytesPerCycle;
   double shared = counts.sharedBytes / rates.sharedBytesPerCycle;
   bool waitsForMmas = counts.mmaWaits > 0;
   double matrix = (waitsForMmas ? rates.quantizedPace : rates.matrixPace) *
@@ -137,7 +137,7 @@ double Model::trafficMicroseconds() const {
   return overlapped({work.memoryMicroseconds / rates.memoryShare *
                          (1 + rates.driftWaste * work.drift),
                      allSteps * loadedBytes / rates.cacheBytes,
-                     allSteps * work.step.outsideLines / rates.outsideLines, allSteps * work.step.cutLines / rates.cutLines});
+                     allSteps * work.step.outsideLines / rates.outsideLines, allSteps * work.step.sharedCutLines / rates.cutLines});
 }
 
 double Model::overheadMicroseconds() const {

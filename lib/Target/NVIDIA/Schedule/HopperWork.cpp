@@ -16,14 +16,6 @@ using gemcut::target::Chip;
 namespace gemcut::schedule {
 namespace {
 
-/// Lanes whose elements are not neighbours each take a sector of their own.
-double scatterOf(const Operand &operand) {
-  int64_t distance = operand.flat.innerDistance(operand.contiguous);
-  return distance == std::numeric_limits<int64_t>::max()
-             ? 1
-             : real(std::min<int64_t>(distance, 8));
-}
-
 /// One for single elements, and zero for pieces of 16 bytes.
 double narrownessOf(const Operand &operand) {
   int64_t width = operand.vectorWidth(operand.contiguous);
@@ -83,7 +75,10 @@ void Counter::countLoads(unsigned number) {
   int64_t own = tiling.halo ? tile[Rows] : schedule.tile[number];
   double filled = real(rows) / real(ceilDiv(rows, own) * own);
   double elements = real(llvm::product_of(tile) * staging.pieces);
-  double bytes = elements * bitsOf(operand.storedType) / 8;
+  // A resident operand is loaded only until the ring is full.
+  double share = staging.isResident
+    ? std::min(1.0, real(schedule.stages * concurrentWorkgroups(schedule, tiling, chip)) / real(tiling.tileCount() * tiling.counts[K])) : 1;
+  double bytes = share * elements * bitsOf(operand.storedType) / 8;
   double lineBytes = real(staging.swizzleBytes);
   // Overlapping rows are found in the compute unit's own cache.
   if (!operand.rowsOverlap())
@@ -102,7 +97,7 @@ void Counter::countLoads(unsigned number) {
     return;
   }
   Box box = loadBox(staging, operand, tile, sharers);
-  double boxes = real(staging.pieces * tile[Batch] * tile[box.contiguous]) /
+  double boxes = share * real(staging.pieces * tile[Batch] * tile[box.contiguous]) /
                  real(box.width);
   double lines = boxes * real(box.lines * sharers);
 
@@ -110,9 +105,12 @@ void Counter::countLoads(unsigned number) {
   step.straddledLines += lines * straddlingShare(operand, staging.swizzleBytes);
   // Lines that end inside a box are slow where all units want the same few.
   if (Size length = operand.flat.extents[box.contiguous].back();
-      !length.isMultipleOf(box.width))
-    step.cutLines += lines / real(ceilDiv(length, box.width)) /
+      !length.isMultipleOf(box.width)) {
+    double cut = lines / real(ceilDiv(length, box.width));
+    step.cutLines += cut;
+    step.sharedCutLines += cut / real(sharers) /
                      std::sqrt(std::max(1.0, real(operand.sizes[box.stepped()]) / 64));
+  }
   step.outsideLines += std::max(0.0, lines - bytes * filled / lineBytes);
 }
 
@@ -230,7 +228,7 @@ void Counter::countGrid() {
 
 WgmmaWork Counter::run() {
   for (unsigned operand : {0, 1})
-    if (!contraction.operands[operand].isOnChip && !tiling.staging[operand].isResident)
+    if (!contraction.operands[operand].isOnChip)
       countLoads(operand);
   work.slices = countSliceWork(contraction, schedule, chip);
   countMmas();
@@ -243,6 +241,13 @@ WgmmaWork Counter::run() {
 }
 
 } // namespace
+
+double scatterOf(const Operand &operand) {
+  int64_t distance = operand.flat.innerDistance(operand.contiguous);
+  return distance == std::numeric_limits<int64_t>::max()
+             ? 1
+             : real(std::min<int64_t>(distance, 8));
+}
 
 int64_t unitsInClusters(const Chip &chip, int64_t size) {
   // A cluster lies within one group of units, and the least of those has 16.

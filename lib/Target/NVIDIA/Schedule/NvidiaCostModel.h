@@ -20,6 +20,7 @@ namespace gemcut::schedule {
 
 struct Contraction;
 struct NvidiaRates;
+struct Operand;
 struct Repacking;
 struct Tiling;
 
@@ -52,8 +53,9 @@ struct WgmmaWork {
     bool isLone = false;
     /// Of TMA.
     double lines = 0, outsideLines = 0, straddledLines = 0;
-    /// Those that the tensor ends in. The fewer it has, the more each counts.
-    double cutLines = 0;
+    /// Those that the tensor ends in. In the second, each counts for more the
+    /// fewer the tensor has.
+    double cutLines = 0, sharedCutLines = 0;
     /// Of warps that gather.
     double pieces = 0, conversions = 0;
     bool hasFewProducers = false, viaRegisters = false;
@@ -132,6 +134,8 @@ struct StagedWork {
   double readBytes = 0, writtenBytes = 0;
   /// In a warp's instructions.
   double loads = 0, masks = 0, conversions = 0, transposed = 0;
+  /// The loads, times how much further apart than neighbours their lanes lie.
+  double scatteredLoads = 0;
   /// What the loads take from the cache, and what their lines lack.
   double cacheCycles = 0, shortLineCycles = 0;
   /// Of its epilogue: a warp's accesses, and their time at the cache's rate.
@@ -151,6 +155,9 @@ struct CopyWork {
   /// At the memory's bandwidth.
   double memoryMicroseconds = 0;
 };
+
+/// Lanes whose elements are not neighbours each take a sector of their own.
+double scatterOf(const Operand &operand);
 
 std::vector<CopyWork> countCopyWork(const Repacking &repacking,
                                     const target::Chip &chip);

@@ -20,6 +20,7 @@ struct NvidiaRates {
   double multicastStepCycles = record["multicastStepCycles"];
   double lineCycles = record["lineCycles"];
   double outsideLineCycles = record["outsideLineCycles"];
+  double cutLineCycles = record["cutLineCycles"];
   double straddledLineCycles = record["straddledLineCycles"];
   double loadBytesPerCycle = record["loadBytesPerCycle"];
   double pieceCycles = record["pieceCycles"];
@@ -109,6 +110,7 @@ struct NvidiaRates {
   double stagedBytesPerCycle = record["stagedBytesPerCycle"];
   double stagedLoadCycles = record["stagedLoadCycles"];
   double transposeCycles = record["transposeCycles"];
+  double scatterCycles = record["scatterCycles"];
   double stagedCachePace = record["stagedCachePace"];
   double shortLinePace = record["shortLinePace"];
   double stagedLonePace = record["stagedLonePace"];

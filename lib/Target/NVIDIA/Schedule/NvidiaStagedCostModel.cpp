@@ -55,6 +55,7 @@ void countLoads(StagedWork &work, const MatrixOperand &operand,
                   real(chip.cacheBytesPerCycle);
   double runBytes = real(tile[along]) * storedBytes;
   work.cacheCycles += cycles;
+  work.scatteredLoads += loads * (scatterOf(operand) - 1);
   work.shortLineCycles +=
       cycles * std::max(0.0, real(cacheLineBytes) / runBytes - 1);
 }
@@ -85,7 +86,7 @@ Cost tileCost(const StagedWork &work, const NvidiaRates &rates) {
   double copying =
       (work.loads * rates.stagedLoadCycles + work.masks * rates.maskCycles +
        work.conversions * rates.conversionCycles +
-       work.transposed * rates.transposeCycles) /
+       work.transposed * rates.transposeCycles + work.scatteredLoads * rates.scatterCycles) /
       work.simds;
   double shared =
       (work.readBytes + work.writtenBytes) / rates.stagedBytesPerCycle;
