@@ -118,9 +118,8 @@ Cost Model::epilogue() const {
     waits = true;
   }
   double busy = overlapped({bytes / real(chip.cacheBytesPerCycle), cycles});
-  busy +=
-        std::log2(real(schedule.threads[K])) *
-        (barrierCycles + elements * accumulatorBytes() / sharedBytesPerCycle);
+  busy += std::log2(real(schedule.threads[K])) *
+          (barrierCycles + elements * accumulatorBytes() / sharedBytesPerCycle);
   busy += real(contraction.rowReductions) *
           std::log2(real(schedule.threads[N])) * real(tiling.threads) / 32;
   return {busy, busy + (waits ? 2 : 1) * memoryLatency};

@@ -197,7 +197,8 @@ MmaOp ProgramBuilder::createMma(const Member &member, const Operand &lhs,
       MmaOp::create(builder, start.getType(), lhs.tile, rhs.tile, start,
                     lhs.scales, rhs.scales, member.schedule.waves,
                     builder.getStringAttr(member.schedule.mma),
-                    getWindowAttr(builder.getContext(), member.tiling.window), /*shifts=*/nullptr);
+                    getWindowAttr(builder.getContext(), member.tiling.window),
+                    /*shifts=*/nullptr);
   if (const schedule::Halo &halo = member.tiling.halo)
     op.setShifts(ArrayRef{halo.taps, halo.tapStep});
   return op;

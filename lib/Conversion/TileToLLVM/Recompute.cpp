@@ -275,8 +275,7 @@ static Value hasOperands(Kernel &kernel, tile::RecomputeOp op,
     return inside;
   for (auto [number, group] : {std::pair(0U, Rows), {1U, Cols}}) {
     Size rows = Input::of(op, number).operand.sizes[Rows];
-    if (rows.isStatic() &&
-        rows.staticValue() >= op.getType().getShape()[group])
+    if (rows.isStatic() && rows.staticValue() >= op.getType().getShape()[group])
       continue;
     Index row = kernel.originOf(op)[group] + place[group];
     inside = kernel.e.both(inside, kernel.e.within(row, kernel.e.size(rows)));
@@ -287,8 +286,8 @@ static Value hasOperands(Kernel &kernel, tile::RecomputeOp op,
 /// Some of a thread's accumulators, which are finite only if all are right. An
 /// infinity or NaN of one operand meets every row of the other, so one of those
 /// accumulators speaks for them all.
-static Values witnessesOf(Kernel &kernel, tile::RecomputeOp op, const Runs &runs,
-                          ValueRange elements) {
+static Values witnessesOf(Kernel &kernel, tile::RecomputeOp op,
+                          const Runs &runs, ValueRange elements) {
   Emitter &e = kernel.e;
   std::array<bool, 3> matters = {true, false, false};
   for (auto [number, view] : llvm::enumerate(viewsIn(op.getViews()))) {
@@ -351,8 +350,7 @@ void lower(Kernel &kernel, tile::RecomputeOp op) {
     Place place = placeOf(e, runs, number);
     rotated.append(e.computeWhen(
         e.both(isNotFinite(e, queue[0]), hasOperands(kernel, op, place)),
-        [&]() -> Values { return {sumExactly(kernel, op, place)}; },
-        queue[0]));
+        [&]() -> Values { return {sumExactly(kernel, op, place)}; }, queue[0]));
     return rotated;
   };
   elements = e.computeWhen(

@@ -77,9 +77,9 @@ Values WaveMma::readRow(unsigned number, int64_t row, int64_t depth,
   // assembler would move both into place anew for every instruction. It merges
   // no reads that are volatile.
   const Side &side = tiling.sides[number];
-  bool readsSingly = bytes == 8 &&
-                     instruction.kind == target::MatrixUnit::MmaSync &&
-                     Component(side.operand->values, side.size, true).count() > 1;
+  bool readsSingly =
+      bytes == 8 && instruction.kind == target::MatrixUnit::MmaSync &&
+      Component(side.operand->values, side.size, true).count() > 1;
   Values words;
   for (int64_t done = 0; done < length * bytes; done += 16) {
     Index offset = std::get<Index>(operand) +

@@ -140,7 +140,7 @@ MmaOp AttentionProgram::mma(Value lhs, Value rhs, Value sum,
                        /*lhs_scales=*/Value(),
                        /*rhs_scales=*/Value(), schedule.waves,
                        builder.getStringAttr(instruction.name), WindowAttr(),
- /*shifts=*/nullptr);
+                       /*shifts=*/nullptr);
 }
 
 Value AttentionProgram::multiplyInChunks(const Block &block, size_t product) {

@@ -44,16 +44,17 @@ Value createCursor(Builder &builder, Operation *op, ValueRange origin) {
         builder, load.getSource(), origin[0], origin[1], origin[2],
         load.getView(), *load.getCovers(), Engine::Registers, load.getType(),
         LayoutAttr(), /*multicast=*/false, /*round_tf32=*/false,
-        /*overflows=*/false, /*overlaps=*/false, /*trims=*/false, /*resident=*/false, AxisAttr(),
+        /*overflows=*/false, /*overlaps=*/false, /*trims=*/false,
+        /*resident=*/false, AxisAttr(),
         /*end=*/Value(), /*indices=*/Value(), ir::ViewAttr());
   auto copy = cast<CopyOp>(op);
   return CursorOp::create(
       builder, copy.getSource(), origin[0], origin[1], origin[2],
       copy.getView(), *copy.getCovers(), *copy.getEngine(), copy.getType(),
       copy.getLayoutAttr(), copy.getMulticast(), copy.getRoundTf32(),
-      copy.getOverflows(), copy.getOverlaps(), copy.getTrims(), copy.getResident(),
-      copy.getEndingAttr(), copy.getEnd(), copy.getIndices(),
-      copy.getIndexViewAttr());
+      copy.getOverflows(), copy.getOverlaps(), copy.getTrims(),
+      copy.getResident(), copy.getEndingAttr(), copy.getEnd(),
+      copy.getIndices(), copy.getIndexViewAttr());
 }
 
 Value createSlot(Builder &builder, CopyOp copy, Value stage) {

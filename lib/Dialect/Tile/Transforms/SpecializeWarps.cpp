@@ -226,8 +226,8 @@ bool isResident(Value fetched) { return cursorOf(fetched).getResident(); }
 /// Leaves out the resident fills that `arrive` expects, once every slot has had
 /// them.
 LogicalResult fillOnce(ArriveOp arrive, Block &producers) {
-  SmallVector<Value> others = llvm::filter_to_vector(
-      arrive.getExpected(), std::not_fn(isResident));
+  SmallVector<Value> others =
+      llvm::filter_to_vector(arrive.getExpected(), std::not_fn(isResident));
   if (others.empty())
     return arrive.emitOpError("needs a copy by TMA that is not resident");
   Builder builder = Builder::atBlockBegin(arrive.getLoc(), &producers);
@@ -239,8 +239,9 @@ LogicalResult fillOnce(ArriveOp arrive, Block &producers) {
   auto ring = arrive.getBarriers().getDefiningOp<MbarriersOp>().getRings()[0];
   Value slots = number(ring.getDefiningOp<RingOp>().getSlots());
   auto when = [&](arith::CmpIPredicate predicate) {
-    auto op = IfOp::create(builder, TypeRange(),
-                           arith::CmpIOp::create(builder, predicate, passed, slots));
+    auto op =
+        IfOp::create(builder, TypeRange(),
+                     arith::CmpIOp::create(builder, predicate, passed, slots));
     OpBuilder inside = OpBuilder::atBlockEnd(&op.getRegion().emplaceBlock());
     return YieldOp::create(inside, op.getLoc());
   };
@@ -249,7 +250,8 @@ LogicalResult fillOnce(ArriveOp arrive, Block &producers) {
   Operation *count = arith::AddIOp::create(builder, passed, number(1));
 
   cast<ArriveOp>(OpBuilder(later).clone(*arrive))
-      .getExpectedMutable().assign(others);
+      .getExpectedMutable()
+      .assign(others);
   Block *step = arrive->getBlock();
   arrive->moveBefore(first);
   for (FillOp fill : llvm::make_early_inc_range(step->getOps<FillOp>()))

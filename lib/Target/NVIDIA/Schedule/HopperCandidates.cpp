@@ -57,7 +57,8 @@ void Lister::addWithStages(Schedule schedule) {
     // A ring of whole tiles can keep an operand resident.
     if (depth > 0 && depth < schedule.stages && schedule.stages % depth != 0 &&
         schedule.clusterSize() == 1 && tiles > chip.computeUnits * occupancy &&
-        std::min(tiling->counts[M].staticValue(), tiling->counts[N].staticValue()) <= 6) {
+        std::min(tiling->counts[M].staticValue(),
+                 tiling->counts[N].staticValue()) <= 6) {
       candidates.push_back(schedule);
       candidates.back().stages -= schedule.stages % depth;
     }
@@ -109,7 +110,8 @@ Integers listWidths(const Shape &shape, int64_t height, const Chip &chip) {
   int64_t down = shape[B] * ceilDiv(shape[M], height);
   for (int64_t tiles : {int64_t{1}, int64_t{2}, chip.computeUnits / down,
                         2 * chip.computeUnits / down})
-    if (int64_t width = ceilDiv(shape[N], 16 * std::max<int64_t>(tiles, 1)) * 16;
+    if (int64_t width =
+            ceilDiv(shape[N], 16 * std::max<int64_t>(tiles, 1)) * 16;
         width < widths.back() && !llvm::is_contained(widths, width))
       widths.insert(llvm::lower_bound(widths, width), width);
   return upToCovering(widths, shape[N]);

@@ -44,8 +44,12 @@ void Model::costStep() {
   double gathering = (counts.pieces * rates.pieceCycles +
                       counts.conversions * rates.conversionCycles) *
                      (counts.hasFewProducers ? rates.fewProducersFactor : 1);
-  double copying = gathering + counts.lines * rates.lineCycles +
-                   counts.outsideLines * rates.outsideLineCycles + counts.cutLines * rates.cutLineCycles + counts.straddledLines * rates.straddledLineCycles + (counts.loads[0].bytes + counts.loads[1].bytes) / rates.loadBytesPerCycle;
+  double copying =
+      gathering + counts.lines * rates.lineCycles +
+      counts.outsideLines * rates.outsideLineCycles +
+      counts.cutLines * rates.cutLineCycles +
+      counts.straddledLines * rates.straddledLineCycles +
+      (counts.loads[0].bytes + counts.loads[1].bytes) / rates.loadBytesPerCycle;
   double shared = counts.sharedBytes / rates.sharedBytesPerCycle;
   bool waitsForMmas = counts.mmaWaits > 0;
   double matrix = (waitsForMmas ? rates.quantizedPace : rates.matrixPace) *
@@ -91,7 +95,8 @@ void Model::costEpilogue() {
   double storing =
       (counts.storedBytes + rates.narrowStoreFactor * counts.narrowBytes +
        rates.epilogueLoadFactor * counts.loadedBytes) /
-      rates.storeBytesPerCycle + counts.boxLines * rates.boxLineCycles;
+          rates.storeBytesPerCycle +
+      counts.boxLines * rates.boxLineCycles;
   epilogue = {storing + rates.tileCycles,
               storing + counts.operations * rates.operationCycles +
                   counts.rounds * rates.storeRoundCycles +
@@ -137,7 +142,8 @@ double Model::trafficMicroseconds() const {
   return overlapped({work.memoryMicroseconds / rates.memoryShare *
                          (1 + rates.driftWaste * work.drift),
                      allSteps * loadedBytes / rates.cacheBytes,
-                     allSteps * work.step.outsideLines / rates.outsideLines, allSteps * work.step.sharedCutLines / rates.cutLines});
+                     allSteps * work.step.outsideLines / rates.outsideLines,
+                     allSteps * work.step.sharedCutLines / rates.cutLines});
 }
 
 double Model::overheadMicroseconds() const {

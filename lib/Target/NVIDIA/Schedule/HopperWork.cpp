@@ -76,8 +76,12 @@ void Counter::countLoads(unsigned number) {
   double filled = real(rows) / real(ceilDiv(rows, own) * own);
   double elements = real(llvm::product_of(tile) * staging.pieces);
   // A resident operand is loaded only until the ring is full.
-  double share = staging.isResident
-    ? std::min(1.0, real(schedule.stages * concurrentWorkgroups(schedule, tiling, chip)) / real(tiling.tileCount() * tiling.counts[K])) : 1;
+  double share =
+      staging.isResident
+          ? std::min(1.0, real(schedule.stages *
+                               concurrentWorkgroups(schedule, tiling, chip)) /
+                              real(tiling.tileCount() * tiling.counts[K]))
+          : 1;
   double bytes = share * elements * bitsOf(operand.storedType) / 8;
   double lineBytes = real(staging.swizzleBytes);
   // Overlapping rows are found in the compute unit's own cache.
@@ -97,7 +101,8 @@ void Counter::countLoads(unsigned number) {
     return;
   }
   Box box = loadBox(staging, operand, tile, sharers);
-  double boxes = share * real(staging.pieces * tile[Batch] * tile[box.contiguous]) /
+  double boxes = share *
+                 real(staging.pieces * tile[Batch] * tile[box.contiguous]) /
                  real(box.width);
   double lines = boxes * real(box.lines * sharers);
 
@@ -108,8 +113,9 @@ void Counter::countLoads(unsigned number) {
       !length.isMultipleOf(box.width)) {
     double cut = lines / real(ceilDiv(length, box.width));
     step.cutLines += cut;
-    step.sharedCutLines += cut / real(sharers) /
-                     std::sqrt(std::max(1.0, real(operand.sizes[box.stepped()]) / 64));
+    step.sharedCutLines +=
+        cut / real(sharers) /
+        std::sqrt(std::max(1.0, real(operand.sizes[box.stepped()]) / 64));
   }
   step.outsideLines += std::max(0.0, lines - bytes * filled / lineBytes);
 }

@@ -109,8 +109,8 @@ struct DirectWork {
   /// Of the accesses, those that work out k's digits anew. Of the lines, those
   /// that lie apart along k, which no other warp brings into the cache.
   double carries = 0, coldLines = 0;
-  /// What one lane moves; the lines that the warp stores to; and over its stores
-  /// that fill no sector, the bytes from one lane to the next.
+  /// What one lane moves; the lines that the warp stores to; and over its
+  /// stores that fill no sector, the bytes from one lane to the next.
   double laneBytes = 0, storeLines = 0, spreadBytes = 0;
   /// The second are those of a reduction among warps.
   double steps = 0, barrierRounds = 0;

@@ -55,7 +55,8 @@ void addStores(DirectWork &work, const Operand &output, const Triple &block,
   double loadLines = work.lines;
   addAccesses(work, 1, output, block, lanes, false);
   work.storeLines = work.lines - loadLines;
-  int64_t width = widestRun(output, block).second, run = block[output.contiguous];
+  int64_t width = widestRun(output, block).second,
+          run = block[output.contiguous];
   if (run > width && width * output.elementBytes < sectorBytes)
     work.spreadBytes = real(llvm::product_of(block) / width *
                             std::min(sectorBytes, run * output.elementBytes));
@@ -130,7 +131,8 @@ DirectWork countWarp(const Contraction &contraction, const Schedule &schedule,
       addAccesses(work, work.steps, operand, block, own, true);
   }
   Triple accumulators = select(schedule.block, dimsOfOutput);
-  addStores(work, contraction.output(), accumulators, select(lanes, dimsOfOutput));
+  addStores(work, contraction.output(), accumulators,
+            select(lanes, dimsOfOutput));
   double rounds = std::log2(real(schedule.threads[K]));
   work.joins = real(llvm::product_of(accumulators)) * rounds;
   work.barrierRounds = rounds - std::log2(real(lanes[K]));
@@ -150,12 +152,16 @@ Cost tileCost(const DirectWork &work, const NvidiaRates &rates) {
       work.widenings * rates.widenCycles + work.accesses * rates.accessCycles +
       work.masks * rates.maskCycles + work.carries * rates.carryCycles +
       work.joins * rates.joinCycles;
-  double cache = work.lines * rates.cacheLineCycles + work.coldLines * rates.coldLineCycles +
-    work.storeLines * rates.storeLineCycles + work.spreadBytes * rates.spreadByteCycles + work.laneBytes * rates.laneByteCycles;
-  return {work.warps * overlapped({issue / work.simds, cache}) *
-     (1 + rates.loneWorkgroupWaste / (work.occupancy * work.occupancy)),
-          issue * rates.lonePace + work.steps * rates.loadLatency +
-              work.barrierRounds * rates.barrierLatency};
+  double cache = work.lines * rates.cacheLineCycles +
+                 work.coldLines * rates.coldLineCycles +
+                 work.storeLines * rates.storeLineCycles +
+                 work.spreadBytes * rates.spreadByteCycles +
+                 work.laneBytes * rates.laneByteCycles;
+  return {
+      work.warps * overlapped({issue / work.simds, cache}) *
+          (1 + rates.loneWorkgroupWaste / (work.occupancy * work.occupancy)),
+      issue * rates.lonePace + work.steps * rates.loadLatency +
+          work.barrierRounds * rates.barrierLatency};
 }
 
 } // namespace
@@ -197,10 +203,12 @@ double microsecondsOf(std::span<const DirectWork> members,
   const DirectWork &first = members[0];
   double perUnit = std::ceil(workgroups / first.computeUnits);
   double turns = std::max(1.0, perUnit / first.occupancy);
-  double compute = (perUnit * busy + turns * alone) / workgroups / first.megahertz;
+  double compute =
+      (perUnit * busy + turns * alone) / workgroups / first.megahertz;
   return rates.directLaunch +
-         std::lerp(overlapped({compute, memory,
-                     cacheBytes / rates.directCacheBytes}), compute + memory, rates.directExposure) +
+         std::lerp(
+             overlapped({compute, memory, cacheBytes / rates.directCacheBytes}),
+             compute + memory, rates.directExposure) +
          rates.directSlicesFactor * microsecondsOf(first.slices, rates);
 }
 

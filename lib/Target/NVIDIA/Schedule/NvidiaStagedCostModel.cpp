@@ -86,7 +86,8 @@ Cost tileCost(const StagedWork &work, const NvidiaRates &rates) {
   double copying =
       (work.loads * rates.stagedLoadCycles + work.masks * rates.maskCycles +
        work.conversions * rates.conversionCycles +
-       work.transposed * rates.transposeCycles + work.scatteredLoads * rates.scatterCycles) /
+       work.transposed * rates.transposeCycles +
+       work.scatteredLoads * rates.scatterCycles) /
       work.simds;
   double shared =
       (work.readBytes + work.writtenBytes) / rates.stagedBytesPerCycle;
@@ -149,8 +150,8 @@ double microsecondsOf(std::span<const StagedWork> members,
   const StagedWork &first = members[0];
   double perUnit = std::ceil(workgroups / first.computeUnits);
   double turns = std::ceil(perUnit / first.occupancy);
-  double cycles =
-      perUnit * busy / workgroups + std::max(longest, turns * alone / workgroups);
+  double cycles = perUnit * busy / workgroups +
+                  std::max(longest, turns * alone / workgroups);
   return rates.stagedLaunch + overlapped({cycles / first.megahertz, memory}) +
          microsecondsOf(first.slices, rates);
 }
