@@ -230,7 +230,7 @@ def Tile_MmaOp : Tile_Op<"mma", [
     $rhs (`transposed` $transposed^)? (`scaled` `(` $rhs_scales^ `:` type($rhs_scales) `)`)? `,`
     $accumulator (`window` qualified($window)^)? `waves` $waves
     oilist(`using` $instruction | `async` $async | `overwrites` $overwrites |
-           `shifts` $shifts)
+           `shifts` custom<Counts>($shifts))
     attr-dict `:` type($lhs) `,` type($rhs) `,` type($accumulator)
   }];
   let hasVerifier = 1;

@@ -1,7 +1,7 @@
 // The ways to write a quantised GEMM.
 
 // RUN: gemcut run %s --device sim --target gfx942,gfx950,gfx1201 --verify-each | FileCheck %s
-// CHECK: 15 passed, 0 failed, 0 refused
+// CHECK: 18 passed, 0 failed, 0 refused
 // RUN: env GEMCUT_CUDA_LIBRARY=%build/test/cuda/libcuda.so gemcut run %s --target sm_90 --device cuda
 // RUN: gemcut run %s --device sim --target gfx942 --only any_rows --sizes 3
 
@@ -95,4 +95,13 @@ func.func @scaling_extf(%a: tensor<48x8x32xf4E2M1FN>, %b: tensor<32x8x32xf4E2M1F
     linalg.yield %next : f32
   } -> tensor<48x32xf32>
   return %d : tensor<48x32xf32>
+}
+
+// Each weight is rounded to f32 and then to f16. Of so many, some differ from those that are rounded once.
+func.func @rounds_twice(%x: tensor<2x64xf16>, %codes: tensor<4096x64xui8>, %scales: tensor<4096x1xf32>,
+                        %zeros: tensor<4096x1xui8>) -> tensor<2x4096xf32> {
+  %w = gemcut.dequantize %codes scales(%scales : tensor<4096x1xf32>) zeros(%zeros : tensor<4096x1xui8>)
+      block [1, 64] : tensor<4096x64xui8> -> tensor<4096x64xf16>
+  %d = gemcut.gemm %x, %w transposed : tensor<2x64xf16>, tensor<4096x64xf16> -> tensor<2x4096xf32>
+  return %d : tensor<2x4096xf32>
 }

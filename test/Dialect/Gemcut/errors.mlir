@@ -337,3 +337,15 @@ func.func @f(%a: tensor<8x4xf16>, %b: tensor<4x4xf16>, %sizes: tensor<2xi32>) {
 
 // expected-error @+1 {{repeats must list other results whose stride is 0}}
 #view = #gemcut.view<[] x [] x [4], (i) -> (i), bounds [4], strides [1] repeats [0], align 16>
+
+// -----
+
+func.func @f(%a: tensor<4xbf16>) {
+  // expected-error @+1 {{must join three pieces of bf16 into an f32}}
+  %0 = gemcut.prologue %a pieces : tensor<4xbf16> -> tensor<4xf32> {
+  ^bb0(%piece: bf16):
+    %wide = arith.extf %piece : bf16 to f32
+    gemcut.yield %wide : f32
+  }
+  return
+}

@@ -179,3 +179,65 @@ module attributes {gemcut.target = "sm_90"} {
     }
   }
 }
+
+// -----
+
+#view = #gemcut.view<[] x [256] x [256], (i, j) -> (i, j), bounds [256, 256], strides [256, 1], align 16>
+!buffer = memref<65536xf16>
+// The producers count their steps over all tiles.
+// CHECK-LABEL: tile.kernel @keeps_right
+// CHECK: producers {
+// CHECK: %[[LEFT:.+]] = tile.fetch
+// CHECK: %[[RIGHT:.+]] = tile.fetch
+// CHECK: %[[FIRST:.+]] = arith.cmpi ult, %[[PASSED:.+]], %c4
+// CHECK-NEXT: tile.if %[[FIRST]]
+// CHECK-NEXT:   tile.arrive full {{.*}} expecting %[[LEFT]], %[[RIGHT]]
+// CHECK-NEXT:   tile.fill {{.*}} from %[[RIGHT]]
+// CHECK: %[[LATER:.+]] = arith.cmpi uge, %[[PASSED]], %c4
+// CHECK-NEXT: tile.if %[[LATER]]
+// CHECK-NEXT:   tile.arrive full {{.*}} expecting %[[LEFT]]{{$}}
+// CHECK-NEXT: }
+// CHECK: arith.addi %[[PASSED]], %c1
+// CHECK-NEXT: tile.fill {{.*}} from %[[LEFT]]
+module attributes {gemcut.target = "sm_90"} {
+  tile.kernel @keeps_right(%a: !buffer, %d: !buffer) {
+    tile.grid tiles [1, 4, 1] of [1, 64, 64] steps [2] depth 64 workgroups 1 (%batch, %row, %col, %slice, %k, %steps) {
+      %zeros = tile.splat 0.0 : f32 -> <64x64xf32>
+      %p = tile.for %k step 64 count %steps (%at) iter_args(%partial = %zeros : !tile.registers<64x64xf32>) {
+        %lhs = tile.copy %a[%batch, %row, %at] : !buffer via #view stages 4 -> <64x64xf16>
+        %rhs = tile.copy %a[%batch, %col, %at] : !buffer via #view stages 4 resident -> <64x64xf16>
+        %next = tile.mma %lhs, %rhs, %partial waves [1, 1] : !tile.shared<64x64xf16>, !tile.shared<64x64xf16>, <64x64xf32>
+        tile.yield %next : !tile.registers<64x64xf32>
+      }
+      tile.store %p to %d[%batch, %row, %col] via [#view] : <64x64xf32> -> !buffer {
+      ^bb0(%sum: f32):
+        %half = arith.truncf %sum : f32 to f16
+        gemcut.yield %half : f16
+      }
+    }
+  }
+}
+
+// -----
+
+#view = #gemcut.view<[] x [256] x [256], (i, j) -> (i, j), bounds [256, 256], strides [256, 1], align 16>
+!buffer = memref<65536xf16>
+module attributes {gemcut.target = "sm_90"} {
+  tile.kernel @keeps_both(%a: !buffer, %d: !buffer) {
+    tile.grid tiles [1, 4, 1] of [1, 64, 64] steps [2] depth 64 workgroups 1 (%batch, %row, %col, %slice, %k, %steps) {
+      %zeros = tile.splat 0.0 : f32 -> <64x64xf32>
+      %p = tile.for %k step 64 count %steps (%at) iter_args(%partial = %zeros : !tile.registers<64x64xf32>) {
+        // expected-error @+1 {{needs a copy by TMA that is not resident}}
+        %lhs = tile.copy %a[%batch, %row, %at] : !buffer via #view stages 4 resident -> <64x64xf16>
+        %rhs = tile.copy %a[%batch, %col, %at] : !buffer via #view stages 4 resident -> <64x64xf16>
+        %next = tile.mma %lhs, %rhs, %partial waves [1, 1] : !tile.shared<64x64xf16>, !tile.shared<64x64xf16>, <64x64xf32>
+        tile.yield %next : !tile.registers<64x64xf32>
+      }
+      tile.store %p to %d[%batch, %row, %col] via [#view] : <64x64xf32> -> !buffer {
+      ^bb0(%sum: f32):
+        %half = arith.truncf %sum : f32 to f16
+        gemcut.yield %half : f16
+      }
+    }
+  }
+}

@@ -93,6 +93,28 @@ View im2col(int64_t channels) {
            {{0, 0, 0, 1}, 0, channels, 1}}};
 }
 
+TEST(View, CuttingDigitsKeepsEveryElement) {
+  View view = im2col(12), split = view;
+  split.splitDigit(split.innerDigit(Cols), 4);
+  EXPECT_EQ(split.extents[Cols], (Sizes{3, 3, 4}));
+  EXPECT_EQ(view.withDigits(Cols, {3, 3, 4}), split);
+  forEachIndex(view, [&](Triple index) {
+    EXPECT_EQ(offsetAt(split, index), offsetAt(view, index));
+  });
+  // A digit of 9 would take in parts of two.
+  EXPECT_EQ(view.withDigits(Cols, {4, 9}), std::nullopt);
+}
+
+TEST(View, AMovedDigitIsTheLastOfItsGroup) {
+  View view = im2col(4), moved = view;
+  moved.moveDigit(moved.firstDigit(Cols), Rows);
+  forEachIndex(view, [&](Triple index) {
+    auto [batch, row, col] = index;
+    EXPECT_EQ(offsetAt(moved, {batch, row * 3 + col / 4, col % 4}),
+              offsetAt(view, index));
+  });
+}
+
 TEST(View, RewritesKeepEveryElement) {
   forRandomViews([](const View &given, Fix fix) {
     View view = fix(given), flat = fix(given.flattened());
