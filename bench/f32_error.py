@@ -9,12 +9,8 @@ import torch
 import gemcut
 
 SIDE = 256
-DEPTHS = 128, 1024, 16384
-SCHEDULES = (
-    "repack=pieces,tile=64x64x32,split=1",
-    "repack=pieces,tile=64x64x64,split=1",
-    "mma=fma_f32,split=1",
-)
+# Each k, with the longest step that it allows.
+STEPS = {128: 16, 256: 32, 512: 64, 1024: 64, 16384: 64}
 
 
 def spread(x: torch.Tensor, octaves: int) -> torch.Tensor:
@@ -52,11 +48,12 @@ def errors_of(a: torch.Tensor, b: torch.Tensor, schedule: str) -> tuple[float, f
 
 def main() -> int:
     torch.manual_seed(0)
-    print("| Data | k |", " | ".join(SCHEDULES), "|")
+    print("| Data | k | Pieces | FMAs |")
     for name, changes in DATA.items():
-        for depth in DEPTHS:
+        for depth, step in STEPS.items():
             a, b = (f(torch.randn(SIDE, depth, device="cuda")) for f in changes)
-            errors = (errors_of(a, b, schedule) for schedule in SCHEDULES)
+            schedules = f"repack=pieces,tile=64x64x{step}", "mma=fma_f32"
+            errors = (errors_of(a, b, f"{s},split=1") for s in schedules)
             cells = (f"{mean:.2f}, worst {worst:.2f}" for mean, worst in errors)
             print(f"| {name} | {depth} |", " | ".join(cells), "|")
     return 0

@@ -327,9 +327,9 @@ func.func @f(%codes: tensor<8x64xi8>) {
 
 // -----
 
-func.func @f(%a: tensor<8x4xf16>, %b: tensor<4x4xf16>, %sizes: tensor<2xi32>) {
+func.func @f(%a: tensor<8x4xf16>, %b: tensor<4x4xf16>, %sizes: tensor<1xi32>) {
   // expected-error @+1 {{only the rows of a GEMM can be ragged}}
-  %d = gemcut.gemm %a, %b sizes(%sizes : tensor<2xi32>) limits ragged_n : tensor<8x4xf16>, tensor<4x4xf16> -> tensor<8x4xf16>
+  %d = gemcut.gemm %a, %b sizes(%sizes : tensor<1xi32>) limits ragged_n : tensor<8x4xf16>, tensor<4x4xf16> -> tensor<8x4xf16>
   return
 }
 

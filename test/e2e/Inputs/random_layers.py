@@ -8,7 +8,8 @@ def patch(rng):
     rank, taps = rng.choice((1, 2, 2, 3)), rng.choice((2, 3, 3, 4, 5))
     taps = min(taps, 3) if rank == 3 else taps
     c = rng.choice((3, 8, 20, 24))
-    sizes = "x".join(str(rng.randint(taps + 3, 14)) for _ in range(rank))
+    least, most = (20, 40) if rank == 1 else (taps + 3, 14)
+    sizes = "x".join(str(rng.randint(least, most)) for _ in range(rank))
     direction = rng.choice(("fwd", "bwd-data", "bwd-weight"))
     stride = 1 if direction == "bwd-data" else rng.choice((1, 2))
     shape = rng.choice(("1x4", "1x2") if rank == 1 else ("2x2", "2x4", "4x2"))
