@@ -101,6 +101,11 @@ public:
         unit(unitBytes / elementBytes),
         leastLine(leastLineBytes / elementBytes) {}
 
+  /// Whether the channels fill a line with no padding.
+  bool fillsLine() {
+    return findChannels() &&
+           image.extents[Cols][channel.position].evaluate(hints) >= leastLine;
+  }
   std::optional<Copy> run();
 
 private:
@@ -281,8 +286,7 @@ Copy copyAsItLies(View &view) {
 /// more than FMAs.
 bool suitsPieces(const Contraction &contraction, const target::Chip &chip) {
   return chip.specializesWarps && contraction.accumulatorType.isF32() &&
-         contraction.shape()[K].evaluate(contraction.variant.hints) >=
-             leastDepthForPieces &&
+         contraction.shape()[K].coefficient() >= leastDepthForPieces &&
          llvm::all_of(contraction.operands, [](const MatrixOperand &operand) {
            return operand.type == ElementType::F32;
          });
@@ -376,12 +380,14 @@ Repacking::Repacking(const Contraction &contraction, Repack wanted,
     copyOperands(contraction, wanted, chip);
 }
 
-/// In backward-weight, wgmma takes 16-bit channels last as well. Otherwise the
-/// batch plays their part, since only k can be contiguous.
+/// In backward-weight the batch plays the channels' part, so that k is
+/// contiguous. wgmma takes 16-bit channels last as well, which is faster unless
+/// only the batch fills a line.
 std::optional<Copy> Repacking::copyImage(const Contraction &contraction,
                                          unsigned side, int64_t elementBytes,
                                          const target::Chip &chip) {
   ArrayRef<int64_t> hints = contraction.variant.hints;
+  ImageCopier alongK(views[side], views[1 - side], elementBytes, hints);
   View image = views[side].transposed();
   if (side == 1 && chip.specializesWarps && elementBytes == 2 &&
       hasTapsInRows(views[side]) && !contraction.outputs.back().reduction) {
@@ -394,15 +400,18 @@ std::optional<Copy> Repacking::copyImage(const Contraction &contraction,
     };
     if (llvm::all_of(contraction.epilogueOperands, add) &&
         llvm::all_of(contraction.outputs, add)) {
-      if (std::optional<Copy> copy =
-              ImageCopier(image, results, elementBytes, hints).run()) {
+      ImageCopier alongRows(image, results, elementBytes, hints);
+      std::optional<Copy> copy;
+      if (alongRows.fillsLine() || !alongK.fillsLine())
+        copy = alongRows.run();
+      if (copy) {
         views[side] = image.transposed();
         resultViews = std::move(results);
         return copy;
       }
     }
   }
-  return ImageCopier(views[side], views[1 - side], elementBytes, hints).run();
+  return alongK.run();
 }
 
 void Repacking::copyOperands(const Contraction &contraction, Repack wanted,

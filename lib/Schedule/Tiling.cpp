@@ -202,7 +202,9 @@ static llvm::Error planMatrix(const Contraction &contraction,
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     Staging &staging = tiling.staging[number];
     if (multipliesPieces(contraction, *instruction)) {
-      if (tiling.tile[K] > longestStepOfPieces(contraction.staticShape()[K]))
+      // A dynamic k can be as short as its coefficient.
+      int64_t depth = contraction.shape()[K].coefficient();
+      if (tiling.tile[K] > longestStepOfPieces(depth))
         return illegal("pieces take a tile's k of at most 64, and of at most "
                        "an eighth of the whole k");
       staging = {.type = operand.storedType, .pieces = pieceCount};

@@ -37,6 +37,52 @@ TEST(DynamicSizes, TakeHaloRows) {
                  {{1, 1, 1}, {2, 5, 13}, {1, 2, 300}});
 }
 
+TEST(DynamicSizes, TakePatches) {
+  std::string types = R"(
+    !x = tensor<?x?x?x16xf16>
+    !w = tensor<16x3x3x1xf16>)";
+  expectOnHopper(types + R"(
+    func.func @f(%x: !x, %w: !w) -> !x {
+      %y = gemcut.conv fwd %x, %w layout "nhwc", "khwc", "nhwk" pad [1, 1] groups 16 : !x, !w -> !x
+      return %y : !x
+    })",
+                 "patch=2x4,split=1", 1, {{1, 1, 1}, {2, 5, 13}, {3, 8, 8}});
+  expectOnHopper(types + R"(
+    func.func @f(%y: !x, %x: !x) -> !w {
+      %w = gemcut.conv bwd_weight %y, %x layout "nhwc", "khwc", "nhwk" pad [1, 1] groups 16 : !x, !x -> !w
+      return %w : !w
+    })",
+                 "patch=2x4,split=1", 1,
+                 {{1, 1, 1, 1, 1, 1}, {2, 5, 13, 2, 5, 13}});
+}
+
+TEST(DynamicSizes, ShareAHaloAmongTaps) {
+  expectOnHopper(R"(
+    !x = tensor<?x?x32x32xf16>
+    !w = tensor<32x3x3x32xf16>
+    func.func @f(%y: !x, %x: !x) -> !w {
+      %w = gemcut.conv bwd_weight %y, %x layout "nhwc", "khwc", "nhwk" pad [1, 1] : !x, !x -> !w
+      return %w : !w
+    })",
+                 "tile=64x96x32,waves=1x1,halo=on,split=1", 1,
+                 {{1, 1, 1, 1}, {3, 5, 3, 5}});
+}
+
+TEST(DynamicSizes, TakePiecesOnlyWhereKIsSureToBeLong) {
+  auto gemmOf = [](const std::string &k) {
+    return "!a = tensor<?x" + k + "xf32>\n!b = tensor<" + k + "x512xf32>" + R"(
+    func.func @f(%a: !a, %b: !b) -> tensor<?x512xf32> {
+      %d = gemcut.gemm %a, %b : !a, !b -> tensor<?x512xf32>
+      return %d : tensor<?x512xf32>
+    })";
+  };
+  expectOnHopper(gemmOf("256"), "tile=64x64x32,repack=pieces,split=1", 3,
+                 {{1}, {70}});
+  EXPECT_THAT(
+      emitStageMlir(gemmOf("?"), "test.mlir", {.target = "sm_90"}, "asm"),
+      Not(HasSubstr("wgmma")));
+}
+
 TEST(DynamicSizes, JoinStridePhases) {
   // The last has more tiles in a phase than there are workgroups.
   expectOnHopper(R"(
