@@ -196,10 +196,8 @@ class QuantizedLinear(torch.nn.Module):
         """
         problem, tensors = self._describe(x)
         plan = compile_once(f"{problem} --constant-b", device_target(tensors["d"]))
-        constants = {
-            b.name: tensors[b.name] for b in plan.buffers if b.role == "constant"
-        }
-        self._packed = _Packed(problem, self._weights(), plan.prepare(**constants))
+        constants = [tensors[b.name] for b in plan.buffers if b.role == "constant"]
+        self._packed = _Packed(problem, self._weights(), plan.prepare(*constants))
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_packed": None}

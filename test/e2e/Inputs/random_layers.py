@@ -4,7 +4,7 @@ import random
 import sys
 
 
-def patch(rng):
+def patch(rng: random.Random) -> str:
     rank, taps = rng.choice((1, 2, 2, 3)), rng.choice((2, 3, 3, 4, 5))
     taps = min(taps, 3) if rank == 3 else taps
     c = rng.choice((3, 8, 20, 24))
@@ -22,7 +22,7 @@ def patch(rng):
     )
 
 
-def halo(rng):
+def halo(rng: random.Random) -> str:
     taps, dilation, pad = rng.randint(2, 5), rng.choice((1, 1, 2, 3)), rng.randint(0, 2)
     width = rng.choice((32, 48, 64, 80)) + (taps - 1) * dilation - 2 * pad
     groups = rng.choice((1, 1, 2))
@@ -34,7 +34,7 @@ def halo(rng):
     )
 
 
-def resident(rng):
+def resident(rng: random.Random) -> str:
     steps, width = rng.randint(1, 3), rng.choice((32, 48, 64))
     long, short = 8 * rng.randint(130, 180), rng.choice((width, 2 * width)) - 8
     m, n = rng.choice(((long, short), (56, long)))
