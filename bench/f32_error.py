@@ -10,7 +10,7 @@ import gemcut
 
 SIDE = 256
 # Each k, with the longest step that it allows.
-STEPS = {128: 16, 256: 32, 512: 64, 1024: 64, 16384: 64}
+STEPS = {256: 32, 512: 64, 1024: 64, 16384: 64}
 
 
 def spread(x: torch.Tensor, octaves: int) -> torch.Tensor:

@@ -150,6 +150,12 @@ bool StructureWriter::isRepackedOnce(unsigned side) const {
   const target::Chip *chip = targetOf(module);
   if (!chip)
     return false;
+  // Quantised weights become wgmma's left operand later, and are repacked then.
+  if (chip->specializesWarps && contraction.operands.size() == 2 &&
+      contraction.operands[side].isConstant &&
+      !contraction.operands[side].prologueOperands.empty() &&
+      contraction.operands[1 - side].prologueOperands.empty())
+    return true;
   return llvm::any_of(
       schedule::Repacking(contraction, Repack::Both, *chip).copies,
       [&](const auto &copy) { return copy.side == side && copy.isPrepared; });
