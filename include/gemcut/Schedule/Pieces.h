@@ -28,7 +28,7 @@ inline constexpr std::array<std::array<unsigned, 2>, 6> productsOfPieces = {
 constexpr int64_t longestStepOfPieces(int64_t depth) {
   return std::min<int64_t>(depth / 8, 64);
 }
-/// Below this, even the shortest step does on data of a wide range.
+/// With a shorter k, pieces err more than FMAs on data of a wide range.
 inline constexpr int64_t leastDepthForPieces = 256;
 
 } // namespace gemcut::schedule
