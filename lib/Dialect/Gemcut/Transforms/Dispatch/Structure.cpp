@@ -9,6 +9,7 @@
 #include "Describe.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Gemcut/Transforms/CodesLeft.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 #include "gemcut/Schedule/Attention.h"
 #include "gemcut/Schedule/Repacking.h"
@@ -151,11 +152,8 @@ bool StructureWriter::isRepackedOnce(unsigned side) const {
   if (!chip)
     return false;
   // Quantised weights become wgmma's left operand later, and are repacked then.
-  if (chip->specializesWarps && contraction.operands.size() == 2 &&
-      contraction.operands[side].isConstant &&
-      !contraction.operands[side].prologueOperands.empty() &&
-      contraction.operands[1 - side].prologueOperands.empty())
-    return true;
+  if (side == 1 && movesCodesLeft(op, *chip))
+    return contraction.operands[side].isConstant;
   return llvm::any_of(
       schedule::Repacking(contraction, Repack::Both, *chip).copies,
       [&](const auto &copy) { return copy.side == side && copy.isPrepared; });
