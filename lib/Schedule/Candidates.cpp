@@ -199,6 +199,8 @@ std::vector<Schedule> listCandidates(const Contraction &contraction,
       addWarpSpecialized(contraction, chip, *instruction, candidates);
     else
       addStaged(contraction, chip, *instruction, candidates);
+    if (canFeedByTma(*instruction, chip))
+      addDoublesByTma(contraction, chip, *instruction, candidates);
     for (const MatrixOperand &operand : contraction.operands)
       if (scalesSums(operand, *instruction))
         for (Schedule &schedule : candidates) {

@@ -24,6 +24,9 @@ void addWarpSpecialized(const Contraction &contraction,
                         const target::Chip &chip,
                         const target::MatrixInstruction &instruction,
                         std::vector<ir::Schedule> &candidates);
+void addDoublesByTma(const Contraction &contraction, const target::Chip &chip,
+                     const target::MatrixInstruction &instruction,
+                     std::vector<ir::Schedule> &candidates);
 void addPatches(const Contraction &contraction, const target::Chip &chip,
                 std::vector<ir::Schedule> &candidates);
 

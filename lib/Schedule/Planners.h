@@ -37,7 +37,7 @@ int64_t registersInFlight(const MatrixOperand &operand, const ir::Triple &tile,
 llvm::Error planDirect(const Contraction &contraction,
                        const ir::Schedule &schedule, const target::Chip &chip,
                        Tiling &tiling);
-/// For these two, `tiling` has its instruction, its types, and the room for
+/// For these three, `tiling` has its instruction, its types, and the room for
 /// rings and accumulators.
 llvm::Error planStaged(const Contraction &contraction,
                        const ir::Schedule &schedule, const target::Chip &chip,
@@ -45,6 +45,13 @@ llvm::Error planStaged(const Contraction &contraction,
 llvm::Error planWarpRoles(const Contraction &contraction,
                           const ir::Schedule &schedule,
                           const target::Chip &chip, Tiling &tiling);
+llvm::Error planDoubleRoles(const Contraction &contraction,
+                            const ir::Schedule &schedule,
+                            const target::Chip &chip, Tiling &tiling);
+/// Whether `loads=dma` gives the instruction, which reads registers, a producer
+/// warp.
+bool canFeedByTma(const target::MatrixInstruction &instruction,
+                  const target::Chip &chip);
 /// For a `tiling` that is otherwise complete: stream-K, and a `kcluster` whose
 /// workgroups form no cluster.
 llvm::Error planSharedK(const Contraction &contraction,

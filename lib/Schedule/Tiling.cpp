@@ -108,7 +108,8 @@ static llvm::Error planInstruction(const Contraction &contraction,
                         : " as they lie"));
   tiling.instruction = instruction;
   tiling.specializesWarps =
-      instruction->readsSharedMemory() && chip.specializesWarps;
+      (instruction->readsSharedMemory() && chip.specializesWarps) ||
+      (schedule.loads == Loads::Dma && canFeedByTma(*instruction, chip));
 
   Triple smallest = smallestWaveTile(*instruction);
   auto [m, n, k] = schedule.tile;
@@ -260,6 +261,8 @@ static llvm::Error planMatrix(const Contraction &contraction,
       tiling.registers += m * n / tiling.threads + 8;
     return planStaged(contraction, schedule, chip, tiling);
   }
+  if (!instruction->readsSharedMemory())
+    return planDoubleRoles(contraction, schedule, chip, tiling);
   // Warp groups that work between their mmas can take turns at those.
   bool mayTakeTurns =
       schedule.waves[0] * schedule.waves[1] == 2 &&

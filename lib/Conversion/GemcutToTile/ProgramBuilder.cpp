@@ -154,7 +154,7 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
   copy.setTrims(tiling.specializesWarps &&
                 (side == 0 || tiling.columnParts == 1) &&
                 !isKnownAtMost(shape[Rows], roundUp(operand.sizes[Rows], 8)));
-  if (schedule.loads == Loads::Dma)
+  if (schedule.loads == Loads::Dma && !tiling.specializesWarps)
     copy.setEngine(Engine::Dma);
   copy.setTransposingReads(schedule.reads == Reads::Transposed &&
                            !staging.kMajor);

@@ -41,6 +41,8 @@ private:
                      const Index &slot) const;
   Values readTransposed(unsigned number, int64_t fragment, int64_t depth,
                         const Index &slot) const;
+  Values readDoubles(unsigned number, int64_t fragment, int64_t round,
+                     const Index &slot) const;
   /// Finishes a read of shared memory.
   Values wordsOf(Value read) const;
 
@@ -180,6 +182,36 @@ Values WaveMma::readTransposed(unsigned number, int64_t fragment, int64_t depth,
   return words;
 }
 
+/// Shared memory serves four rows by four lanes along k at once. Those meet in
+/// no bank, whichever way the tile lies, where the lanes' k are 0, 3, 12 and 15
+/// of a block of 16. Values and rounds flip the two middle bits.
+Values WaveMma::readDoubles(unsigned number, int64_t fragment, int64_t round,
+                            const Index &slot) const {
+  const Side &side = tiling.sides[number];
+  const SwizzledTile &layout = layouts[number];
+  Component rows(side.operand->values, side.size, true);
+  Component depths(side.operand->values, side.size, false);
+  Index row = readers[number].row, lane = kernel.thread % 4;
+  int64_t block = round / 2 * 16;
+  Values words;
+  for (int64_t value : llvm::seq(side.operand->valueCount())) {
+    Index k = (lane % 2 * 3 + lane / 2 * 12) ^
+              (depths.rankOf(value) * 2 + round % 2 * 4);
+    int64_t further = side.offsetOf(fragment) + rows.offsetOf(value);
+    // Whole panels stay a constant, for the instruction's immediate.
+    int64_t bytes = 8 * (side.isTransposed ? further : block);
+    int64_t within = bytes % layout.swizzleBytes;
+    Index offset = side.isTransposed
+                       ? layout.offsetOf(k, block, row * 8 + within)
+                       : layout.offsetOf(row, further, k * 8 + within);
+    Value read = kernel.loadShared(
+        slot + offset + bytes / layout.swizzleBytes * layout.panelBytes(),
+        kernel.e.getF64Type());
+    words.append(wordsOf(read));
+  }
+  return words;
+}
+
 Values WaveMma::wordsOf(Value read) const {
   if (kernel.usesDma)
     amd::markApartFromDma(read.getDefiningOp());
@@ -191,6 +223,9 @@ Operands WaveMma::read(unsigned number, const Lowered &operand,
                        int64_t fragment) const {
   Emitter &e = kernel.e;
   const Side &side = tiling.sides[number];
+  if (tiling.readsDoubles())
+    return {{side.type,
+             readDoubles(number, fragment, round, std::get<Index>(operand))}};
   Value scale;
   if (scales)
     scale = arith::ExtUIOp::create(

@@ -21,7 +21,7 @@ public:
   Allocator(KernelOp kernel, Block &program, const target::Chip &chip)
       : kernel(kernel), chip(chip),
         builder(ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &program)),
-        alignment(usesWarpGroups(kernel, chip) ? swizzleAlignment : 16) {}
+        alignment(usesWarpGroups(kernel, chip) || kernel.getProducers() > 0 ? swizzleAlignment : 16) {}
 
   /// The grids of a join go through the rings of the first.
   LogicalResult allocate(GridOp grid);

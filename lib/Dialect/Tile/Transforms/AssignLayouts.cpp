@@ -59,6 +59,9 @@ FailureOr<bool> planThreads(KernelOp kernel, const target::Chip &chip) {
       return mma.emitOpError("has scales, which its instruction does not take");
     if (mma.getOverwrites() && !isAsync)
       return mma.emitOpError("needs wgmma to overwrite its accumulator");
+    if (!isAsync && kernel.getProducers() > 0 && !tiling->readsDoubles())
+      return mma.emitOpError("needs wgmma for producers, or shared tiles of "
+                             "f64 whose k is a multiple of 16");
     specializes = isAsync;
   }
   kernel.walk([&](Operation *op) {
@@ -72,8 +75,9 @@ FailureOr<bool> planThreads(KernelOp kernel, const target::Chip &chip) {
   if (kernel.getThreads() % chip.waveSize != 0 || kernel.getThreads() > 1024)
     return kernel.emitOpError("needs whole waves of ")
            << chip.waveSize << " threads, and at most 1024";
-  return specializes.value_or(false) && chip.specializesWarps &&
-         !collect<CopyOp>(kernel).empty();
+  // An instruction that reads registers gets producers where the kernel asks.
+  return (specializes.value_or(false) || kernel.getProducers() > 0) &&
+         chip.specializesWarps && !collect<CopyOp>(kernel).empty();
 }
 
 LogicalResult checkGrids(KernelOp kernel, const target::Chip &chip,
@@ -88,6 +92,11 @@ LogicalResult checkGrids(KernelOp kernel, const target::Chip &chip,
           (grid.getStreamK() && !schedule::addsOnArrival(chip)))))
       return grid.emitOpError("needs warp specialisation for a cluster, "
                               "stream_k or moves_registers");
+    if ((grid.getKCluster() > 1 || grid.getStreamK()) && specializes &&
+        llvm::any_of(collect<MmaOp>(grid), [](MmaOp mma) {
+          return mma.getType().getElementType().isF64();
+        }))
+      return grid.emitOpError("cannot share k among sums of f64");
     if ((grid.getKCluster() > 1 || grid.getStreamK() || grid.addsSlices()) &&
         collect<ReduceKOp>(grid).size() != 1)
       return grid.emitOpError("shares k, so it needs one tile.reduce_k");
@@ -211,10 +220,11 @@ LogicalResult assignLayouts(KernelOp kernel, const target::Chip &chip) {
         kernel.getContext(), Major::K, std::gcd(lineBytes, 128), {})));
     shared.push_back(share);
   }
-  // An instruction that reads shared memory knows only the plain swizzle.
+  // TMA, and an instruction that reads shared memory, know only the plain
+  // swizzle.
   for (Value tile : shared)
     if (auto mma = dyn_cast<MmaOp>(*tile.user_begin());
-        mma &&
+        mma && !*specializes &&
         !chip.findInstruction(*mma.getInstruction())->readsSharedMemory() &&
         failed(assignSkew(tile, chip)))
       return failure();

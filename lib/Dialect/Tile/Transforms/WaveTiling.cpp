@@ -176,6 +176,15 @@ int64_t WaveTiling::bytesPerRead(unsigned side) const {
   return schedule::Staging{sides[side].type}.bytesFor(depthPerRead());
 }
 
+bool WaveTiling::readsDoubles() const {
+  return instruction->kind == target::MatrixUnit::MmaSync && depth % 16 == 0 &&
+         instruction->k == 8 && llvm::all_of(sides, [](const Side &side) {
+           auto tile = dyn_cast<SharedType>(side.tile);
+           return side.type == ElementType::F64 && tile &&
+                  (!tile.getLayout() || tile.getLayout().getSkew().empty());
+         });
+}
+
 std::optional<int64_t> WaveTiling::fragmentOf(int64_t left,
                                               int64_t right) const {
   int64_t tall = sides[0].fragments, wide = sides[1].fragments;

@@ -6,6 +6,7 @@
 #include "Conversion/TileToLLVM/Lowerings.h"
 
 #include "gemcut/Dialect/Tile/Transforms/Programs.h"
+#include "gemcut/Dialect/Tile/Transforms/Scratch.h"
 #include "gemcut/Schedule/Tiling.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -169,6 +170,11 @@ void lower(Kernel &kernel, ArriveOp op) {
   if (op.getState() == SlotState::Empty) {
     int64_t cluster = op->getParentOfType<GridOp>().getCluster();
     Index lane = kernel.thread % warpSize;
+    // An arrival does not wait for a warp's own reads, which TMA could overtake.
+    if (!usesWarpGroups(kernel.op, kernel.chip)) {
+      hopper.fenceAsyncProxy();
+      hopper.syncWarp();
+    }
     return e.when(e.within(lane, cluster), [&] {
       if (cluster == 1)
         return hopper.arrive(barrier());

@@ -66,7 +66,10 @@ void Model::costStep() {
                       counts.dequantizedCodes * rates.dequantizeCycles +
                       counts.scaledSums * rates.scaleCycles;
 
-  step.busy = overlapped({matrix, shared, copying, arithmetic}) +
+  double issuing = counts.syncCycles * rates.fedSyncPace +
+                   counts.syncReadBytes / rates.fedSyncBytesPerCycle;
+
+  step.busy = overlapped({matrix, shared, copying, arithmetic, issuing}) +
               counts.loadedInputs * rates.inputCycles +
               counts.mmaWaits * rates.mmaWaitBusyCycles + rates.stepCycles +
               (work.multicasts ? rates.multicastStepCycles : 0);
@@ -87,6 +90,8 @@ void Model::costStep() {
           : rates.inTurnFactor * (matrix + arithmetic) / counts.warpGroups +
                 counts.mmaWaits * rates.mmaWaitCycles +
                 (counts.loadedInputs > 0 ? rates.inputLatency : 0);
+  // A warp reads and multiplies in turn, too.
+  inTurn += rates.fedSyncLoneFactor * issuing / counts.warpGroups;
   step.alone = overlapped({step.busy, latency, inTurn});
 }
 

@@ -89,8 +89,9 @@ void planProducerCopy(Staging &staging, const MatrixOperand &operand,
     staging.viaRegisters = !staging.tma;
     return;
   }
-  // Only for 16-bit types does wgmma transpose.
-  staging.kMajor = operand.contiguous == Cols || bytesOf(staging.type) != 2;
+  // Only for 16-bit types does wgmma transpose. Each f64 is read by itself.
+  staging.kMajor = operand.contiguous == Cols ||
+                   (bytesOf(staging.type) != 2 && bytesOf(staging.type) != 8);
   int64_t widest =
       std::gcd(staging.bytesFor(staging.kMajor ? tile[Cols] : waveRows), 128);
   bool isPlain =

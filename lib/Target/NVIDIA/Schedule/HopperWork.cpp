@@ -124,6 +124,16 @@ void Counter::countMmas() {
   const target::MatrixInstruction &instruction = *tiling.instruction;
   WgmmaWork::Step &step = work.step;
   auto [m, n, k] = schedule.tile;
+  if (!instruction.readsSharedMemory()) {
+    step.syncCycles =
+        real(m * n * k * instruction.cycles) /
+        real(instruction.m * instruction.n * instruction.k * chip.simds);
+    step.syncReadBytes = real(tiling.staging[0].bytesFor(
+        (m * schedule.waves[1] + n * schedule.waves[0]) * k));
+    step.warpGroups =
+        real(schedule.waves[0] * schedule.waves[1]) / real(chip.simds);
+    return;
+  }
   int64_t ringRows = llvm::product_of(tiling.operandTile(1)) / k;
   int64_t pieces = tiling.staging[0].pieces;
   int64_t mmas = pieces > 1 ? std::ssize(productsOfPieces) : schedule.taps;

@@ -47,6 +47,8 @@ struct WgmmaWork {
   struct Step {
     Load loads[2];
     double matrixCycles = 0, sharedBytes = 0;
+    /// In their place, for warps that issue mma.sync.
+    double syncCycles = 0, syncReadBytes = 0;
     /// The k after which narrow accumulators are widened, or zero.
     double widenedDepth = 0;
     /// Whether no other warp group multiplies meanwhile.

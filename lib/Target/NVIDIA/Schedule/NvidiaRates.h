@@ -45,6 +45,10 @@ struct NvidiaRates {
   double mmaWaitCycles = record["mmaWaitCycles"];
   double inTurnFactor = record["inTurnFactor"];
 
+  double fedSyncPace = record["fedSyncPace"];
+  double fedSyncBytesPerCycle = record["fedSyncBytesPerCycle"];
+  double fedSyncLoneFactor = record["fedSyncLoneFactor"];
+
   double tileCycles = record["tileCycles"];
   double storeBytesPerCycle = record["storeBytesPerCycle"];
   double narrowStoreFactor = record["narrowStoreFactor"];

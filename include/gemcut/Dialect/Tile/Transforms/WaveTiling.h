@@ -138,6 +138,9 @@ public:
   /// The instructions that one read feeds.
   int64_t partsPerRead() const;
   int64_t bytesPerRead(unsigned side) const;
+  /// Whether each f64 of mma.sync's operands can be read by itself, from tiles
+  /// of either major that have the plain swizzle.
+  bool readsDoubles() const;
   /// The accumulator's fragment to which two fragments add, if they meet.
   std::optional<int64_t> fragmentOf(int64_t left, int64_t right) const;
   template <typename Number>
