@@ -235,7 +235,8 @@ llvm::Expected<std::vector<Ranked>> PairRanking::run() {
         "a pair takes no split, threads, block or patch");
   for (const Schedule &alone : listCandidates(pair.parts[0], chip)) {
     if (alone.isDirect() || alone.kCluster > 1 || alone.streamK ||
-        alone.taps > 1 || alone.halo)
+        alone.taps > 1 || alone.halo || alone.async != Sides::None ||
+        alone.wideStores)
       continue;
     const target::MatrixInstruction &unit = *chip.findInstruction(alone.mma);
     for (Schedule schedule : adapt(pair, alone, unit)) {

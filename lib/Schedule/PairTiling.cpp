@@ -201,9 +201,11 @@ llvm::Expected<Pair::Plan> Pair::plan(const Schedule &schedule,
                                       const Chip &chip) const {
   if (schedule.isDirect() || schedule.split > 1 || schedule.kCluster > 1 ||
       schedule.streamK || schedule.taps > 1 || schedule.halo ||
+      schedule.async != Sides::None || schedule.wideStores ||
       schedule.joinsPhases || schedule.repack != Repack::None)
-    return illegal("a pair needs a matrix instruction, and takes no split, "
-                   "kcluster, streamk, taps, halo, phases or repack");
+    return illegal(
+        "a pair needs a matrix instruction, and takes no split, "
+        "kcluster, streamk, taps, halo, async, stores, phases or repack");
   return kind == Kind::Gated   ? planGated(schedule, chip)
          : kind == Kind::Chain ? planChain(schedule, chip)
          : kind == Kind::Norm  ? planNorm(schedule, chip)

@@ -55,13 +55,18 @@ static Integers listTaps(const Contraction &contraction, const Patch &patch) {
 /// fill a line of the cache, or failing that some that leave none idle.
 static Integers listLanes(int64_t vectors, int64_t vectorBytes,
                           const Chip &chip) {
-  constexpr int64_t mostWaves = 7;
+  constexpr int64_t mostWaves = 9;
   int64_t line = std::min<int64_t>(cacheLineBytes / vectorBytes,
                                    llvm::bit_ceil<uint64_t>(vectors));
   Integers options = {line};
   if (vectors % line == 0)
     return options;
   options.push_back(line / 2);
+  // A workgroup that takes whole pixels shares no line with its neighbour.
+  if (vectors > 2 * line &&
+      vectors * chip.waveSize / std::gcd(vectors, chip.waveSize) <=
+          mostThreads / 2)
+    options.push_back(vectors);
   for (int64_t lanes = 2 * line; lanes > line / 2; --lanes)
     if (vectors % lanes == 0 &&
         lanes / std::gcd(lanes, chip.waveSize) <= mostWaves) {

@@ -73,7 +73,8 @@ void clearUnprinted(Schedule &schedule) {
   schedule.kCluster = schedule.teams = schedule.taps = 1;
   schedule.loads = Loads::Registers;
   schedule.reads = Reads::Plain;
-  schedule.streamK = schedule.halo = false;
+  schedule.async = Sides::None;
+  schedule.streamK = schedule.halo = schedule.wideStores = false;
   schedule.patch = {1, 1};
 }
 
@@ -198,7 +199,8 @@ llvm::Error Ranking::readFields() {
   wantsDirect = sets({"threads", "block"}) || given.hasPatch() ||
                 (sets({"mma"}) && given.isDirect());
   wantsMatrix = sets({"tile", "waves", "stages", "cluster", "teams", "group",
-                      "loop", "loads", "reads", "repack", "halo", "streamk"}) ||
+                      "loop", "loads", "reads", "async", "stores", "repack",
+                      "halo", "streamk"}) ||
                 (sets({"kcluster"}) && !addsOnArrival(chip)) ||
                 (sets({"mma"}) && !given.isDirect());
   if (wantsDirect && wantsMatrix)

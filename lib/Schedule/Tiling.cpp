@@ -255,6 +255,9 @@ static llvm::Error planMatrix(const Contraction &contraction,
   tiling.registers = tiling.reserve.registers +
                      registersFor(m * n / tiling.threads,
                                   elementBytesOf(contraction.accumulatorType));
+  if (!instruction->readsSharedMemory() &&
+      (schedule.async != Sides::None || schedule.wideStores))
+    return illegal("only wgmma takes async and stores");
   if (!tiling.specializesWarps) {
     // A step's sums, and their scales.
     if (scalesSums(contraction, *instruction))

@@ -478,7 +478,8 @@ def Tile_StoreOp : Tile_Op<"store", [IsolatedFromAbove, AttrSizedOperandSegments
     `covers` is that of `tile.load`. Slices and `folds` are as in
     `gemcut.contract`; a reduction's grain is what one wave holds. Behind wgmma,
     narrow elements pass through shared memory at `scratch`, and from there by
-    `tma` where their view allows.
+    `tma` where their view allows. A warp takes its columns in equal rounds of
+    up to 64, or if the store is `wide`, in rounds of 64 and then the rest.
 
     ```mlir
     tile.store %acc to %d[%batch, %row, %col] via [#view]
@@ -496,7 +497,7 @@ def Tile_StoreOp : Tile_Op<"store", [IsolatedFromAbove, AttrSizedOperandSegments
     Gemcut_ViewArrayAttr:$views, OptionalAttr<Gemcut_ViewArrayAttr>:$epilogue_views,
     OptionalAttr<Tile_Counts<3>>:$covers,
     OptionalAttr<Gemcut_ReductionArrayAttr>:$folds,
-    OptionalAttr<Tile_Number>:$scratch, UnitAttr:$tma
+    OptionalAttr<Tile_Number>:$scratch, UnitAttr:$tma, UnitAttr:$wide
   );
   let regions = (region MaxSizedRegion<1>:$epilogue);
   let assemblyFormat = [{
@@ -506,7 +507,7 @@ def Tile_StoreOp : Tile_Op<"store", [IsolatedFromAbove, AttrSizedOperandSegments
      `as` type($epilogue_operands) `)`)?
     (`after` $prefetched^)?
     oilist(`covers` custom<Counts>($covers) | `folds` $folds |
-           `scratch` $scratch | `tma` $tma)
+           `scratch` $scratch | `tma` $tma | `wide` $wide)
     attr-dict-with-keyword `:` custom<Tiles>(type($inputs)) `->` type($targets)
     ($epilogue^)?
   }];

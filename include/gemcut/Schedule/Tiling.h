@@ -24,6 +24,8 @@ struct Staging {
   int64_t swizzleBytes = 0;
   /// With neither, the copy is cp.async.
   bool tma = false, viaRegisters = true;
+  /// Whether cp.async is wanted even where TMA could do it.
+  bool avoidsTma = false;
   /// Whether a tile also has the first rows of the next.
   bool overlaps = false;
   /// Whether rows that no tile has may be left out.
@@ -244,8 +246,13 @@ Box loadBox(const Staging &staging, const MatrixOperand &side,
 /// The bytes of one cp.async. That fills up with zeros, so a mask may end
 /// inside them.
 int64_t asyncCopyBytes(const MatrixOperand &side);
-/// After wgmma, a warp finishes this many columns at a time.
-int64_t columnsPerRound(int64_t waveColumns);
+/// After wgmma, a warp finishes this many columns at a time. Wide rounds may
+/// leave a rest, which has rounds of its own.
+int64_t columnsPerRound(int64_t waveColumns, bool isWide = false);
+/// Those start anywhere, so their boxes could straddle two digits.
+bool suitWideRounds(llvm::ArrayRef<Output> outputs);
+/// The share of an operand's rows that start inside a line of `lineBytes`.
+double straddlingShare(const Operand &operand, int64_t lineBytes);
 /// The columns of one wgmma. Narrow accumulators take a second set of
 /// registers, which need not cover a wide tile at once.
 int64_t columnsPerMma(const target::MatrixInstruction &instruction,
@@ -260,9 +267,9 @@ constexpr int64_t registersAfterMove(int64_t groups, int64_t kept) {
 inline constexpr int64_t consumerRegisters = registersAfterMove(2, 40);
 /// The box that a warp passes through shared memory after wgmma, if the output
 /// or the epilogue operand suits that.
-std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns);
+std::optional<Box> storeBox(const Operand &operand, int64_t roundColumns);
 /// The largest such box of any output.
-int64_t storeBoxBytes(llvm::ArrayRef<Output> outputs, int64_t waveColumns);
+int64_t storeBoxBytes(llvm::ArrayRef<Output> outputs, int64_t roundColumns);
 /// Each warp fills one box while its previous one drains.
 inline constexpr int64_t storeBoxesPerWarp = 2;
 

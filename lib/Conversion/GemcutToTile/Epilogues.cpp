@@ -68,7 +68,8 @@ StoreOp ProgramBuilder::createStore(const Member &member, const Origin &at,
       sources.buffers, prefetched, getViewsAttr(context, targets.views),
       operands.empty() ? ArrayAttr() : getViewsAttr(context, sources.views),
       builder.getDenseI64ArrayAttr(member.coveredTile(schedule::dimsOfOutput)),
-      member.op.getFoldsAttr(), /*scratch=*/IntegerAttr());
+      member.op.getFoldsAttr(), /*scratch=*/IntegerAttr(), /*tma=*/false,
+      member.schedule.wideStores);
 }
 
 void ProgramBuilder::storeResults(const Member &member, const Origin &at,

@@ -156,6 +156,8 @@ ProgramBuilder::Operand ProgramBuilder::copy(const Member &member,
                 !isKnownAtMost(shape[Rows], roundUp(operand.sizes[Rows], 8)));
   if (schedule.loads == Loads::Dma && !tiling.specializesWarps)
     copy.setEngine(Engine::Dma);
+  if (staging.avoidsTma)
+    copy.setEngine(Engine::Async);
   copy.setTransposingReads(schedule.reads == Reads::Transposed &&
                            !staging.kMajor);
   copy.setMulticast(side == 1 && schedule.cluster > 1);

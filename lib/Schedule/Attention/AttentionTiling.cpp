@@ -102,11 +102,13 @@ llvm::Error Planner::checkFields() {
   constexpr int64_t mostSlices = 64;
   if (schedule.waves[1] > 1 || schedule.clusterSize() > 1 ||
       schedule.teams > 1 || schedule.taps > 1 || schedule.halo ||
+      schedule.async != Sides::None || schedule.wideStores ||
       schedule.streamK || schedule.repack != Repack::None ||
       schedule.split > mostSlices)
     return illegal(
         "attention takes waves=Nx1 and a split of at most 64, and no "
-        "cluster, kcluster, teams, taps, halo, streamk or repack");
+        "cluster, kcluster, teams, taps, halo, async, stores, streamk or "
+        "repack");
   tiling.lags =
       attention.op.isForward() &&
       (schedule.loop == Loop::Interleaved || schedule.loop == Loop::PingPong);
@@ -260,7 +262,8 @@ llvm::Error Planner::planCopies() {
     for (auto [output, width] : llvm::zip(attention.outputs, tiling.widths))
       if (schedule.split == 1)
         tiling.sharedBytes += tiling.threads / chip.waveSize *
-                              storeBoxesPerWarp * storeBoxBytes(output, width);
+                              storeBoxesPerWarp *
+                              storeBoxBytes(output, columnsPerRound(width));
   }
   if (tiling.sharedBytes > chip.sharedBytesPerWorkgroup)
     return illegal("the schedule needs " + Twine(tiling.sharedBytes) +

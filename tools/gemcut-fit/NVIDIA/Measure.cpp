@@ -36,9 +36,11 @@ constexpr size_t problemsAhead = 6;
 
 /// The kinds of schedule that have rates of their own.
 constexpr std::string_view traits[] = {
-    "mma=none",   "mma=wgmma", "repack=left",   "repack=right",  "repack=both",
-    ",cluster=2", "kcluster=", "teams=",        "streamk=",      "taps=",
-    "patch=",     "halo=",     "repack=pieces", "phases=joined", ",split=1,"};
+    "mma=none",      "mma=wgmma",  "repack=left", "repack=right",
+    "repack=both",   ",cluster=2", "kcluster=",   "teams=",
+    "streamk=",      "taps=",      "async=",      "stores=",
+    "loads=",        "patch=",     "halo=",       "repack=pieces",
+    "phases=joined", ",split=1,"};
 
 /// The model's first few, its best with and without each trait, and then the
 /// first choices of models whose rates and results are disturbed at random. A

@@ -31,6 +31,8 @@ enum class Reads : uint8_t { Plain, Transposed };
 /// The operands that are first copied to a better layout: a bit for each. With
 /// `Pieces`, the copies of both hold the bf16 pieces of their f32.
 enum class Repack : uint8_t { None, Left, Right, Both, Pieces };
+/// A bit for each operand.
+enum class Sides : uint8_t { None, Left, Right, Both };
 
 /// Whether two contractions that could share a kernel do. `Auto` asks the cost
 /// model.
@@ -62,6 +64,11 @@ struct Schedule {
   Loop loop = Loop::Auto;
   Loads loads = Loads::Registers;
   Reads reads = Reads::Plain;
+  /// The operands that producer warps copy with cp.async, though TMA could.
+  Sides async = Sides::None;
+  /// Whether a warp stores 64 columns at a time where they do not divide its
+  /// own, and the rest after them.
+  bool wideStores = false;
   Repack repack = Repack::None;
   /// Whether the taps of a backward-weight share one copy of their pixels.
   bool halo = false;
@@ -87,6 +94,9 @@ struct Schedule {
 
   bool isDirect() const { return mma == direct; }
   bool hasPatch() const { return isDirect() && patch[0] * patch[1] > 1; }
+  bool copiesAsync(unsigned side) const {
+    return (static_cast<unsigned>(async) >> side & 1) != 0;
+  }
   int64_t clusterSize() const { return cluster * kCluster; }
   /// What a workgroup takes in one step.
   Shape tileShape() const;

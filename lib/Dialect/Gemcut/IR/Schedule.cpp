@@ -26,9 +26,12 @@ constexpr std::array<StringRef, 4> loopWords = {"auto", "plain", "interleaved",
                                                 "pingpong"};
 constexpr std::array<StringRef, 2> loadsWords = {"registers", "dma"},
                                    readsWords = {"plain", "transposed"},
+                                   storesWords = {"equal", "wide"},
                                    switchWords = {"off", "on"},
                                    phasesWords = {"apart", "joined"};
 constexpr std::array<StringRef, 3> pairsWords = {"auto", "fused", "apart"};
+constexpr std::array<StringRef, 4> sidesWords = {"none", "left", "right",
+                                                 "both"};
 constexpr std::array<StringRef, 5> repackWords = {"none", "left", "right",
                                                   "both", "pieces"};
 
@@ -45,7 +48,7 @@ Field choiceOf(StringRef name, Enum &value, ArrayRef<StringRef> words,
 
 constexpr int64_t largestValue = 65535;
 
-SmallVector<Field, 20> fieldsOf(Schedule &schedule) {
+SmallVector<Field, 24> fieldsOf(Schedule &schedule) {
   return {
       {"tile", schedule.tile, true, false},
       {"waves", schedule.waves, true, false},
@@ -57,6 +60,8 @@ SmallVector<Field, 20> fieldsOf(Schedule &schedule) {
       choiceOf("loop", schedule.loop, loopWords),
       choiceOf("loads", schedule.loads, loadsWords),
       choiceOf("reads", schedule.reads, readsWords),
+      choiceOf("async", schedule.async, sidesWords),
+      choiceOf("stores", schedule.wideStores, storesWords),
       choiceOf("repack", schedule.repack, repackWords),
       choiceOf("halo", schedule.halo, switchWords),
       choiceOf("streamk", schedule.streamK, switchWords),

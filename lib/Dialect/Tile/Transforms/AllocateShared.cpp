@@ -21,7 +21,9 @@ public:
   Allocator(KernelOp kernel, Block &program, const target::Chip &chip)
       : kernel(kernel), chip(chip),
         builder(ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &program)),
-        alignment(usesWarpGroups(kernel, chip) || kernel.getProducers() > 0 ? swizzleAlignment : 16) {}
+        alignment(usesWarpGroups(kernel, chip) || kernel.getProducers() > 0
+                      ? swizzleAlignment
+                      : 16) {}
 
   /// The grids of a join go through the rings of the first.
   LogicalResult allocate(GridOp grid);
@@ -133,8 +135,10 @@ void Allocator::allocateBoxes(StoreOp store) {
   RegistersType tile = store.getTileType();
   if (!isWarpGroupLayout(tile.getLayout(), chip))
     return;
-  int64_t columns = countWarpColumns(tile.getLayout());
   SmallVector<schedule::Output, 1> outputs = outputsOf(store);
+  store.setWide(store.getWide() && schedule::suitWideRounds(outputs));
+  int64_t columns = schedule::columnsPerRound(
+      countWarpColumns(tile.getLayout()), store.getWide());
   int64_t warps = kernel.getThreads() * kernel.getTeams() / chip.waveSize;
   store.setScratch(take(warps * schedule::storeBoxesPerWarp *
                         schedule::storeBoxBytes(outputs, columns)));

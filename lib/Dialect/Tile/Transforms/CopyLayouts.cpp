@@ -30,6 +30,7 @@ static FailureOr<Engine> planForProducers(CopyOp op, const target::Chip &chip,
       op.getMulticast() ? op->getParentOfType<GridOp>().getCluster() : 1;
   Triple shape = op.getType().getShape();
   staging.overlaps = op.getOverlaps();
+  staging.avoidsTma = op.getEngine() == Engine::Async;
   staging.trims = op.getTrims();
   schedule::planProducerCopy(staging, source, shape, rowsPerWave(op), sharers);
   if (staging.tma &&

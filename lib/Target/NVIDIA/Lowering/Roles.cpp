@@ -170,7 +170,8 @@ void lower(Kernel &kernel, ArriveOp op) {
   if (op.getState() == SlotState::Empty) {
     int64_t cluster = op->getParentOfType<GridOp>().getCluster();
     Index lane = kernel.thread % warpSize;
-    // An arrival does not wait for a warp's own reads, which TMA could overtake.
+    // An arrival does not wait for a warp's own reads, which TMA could
+    // overtake.
     if (!usesWarpGroups(kernel.op, kernel.chip)) {
       hopper.fenceAsyncProxy();
       hopper.syncWarp();

@@ -35,7 +35,7 @@ private:
   /// An operand that passes through the boxes.
   struct Boxed {
     SwizzledTile layout;
-    int64_t elementBytes = 0;
+    int64_t elementBytes = 0, columns = 0;
     /// A lane's pieces of the first box. Neighbouring lanes share a row.
     Runs rows;
     int64_t pieceBytes = 0, lanesPerRow = 0;
@@ -46,8 +46,18 @@ private:
     std::unique_ptr<RunAddresser> addresser;
   };
 
+  /// The boxes of the rounds that take `columns` each.
+  struct Boxes {
+    int64_t columns = 0;
+    /// Null for what goes straight from or to the registers.
+    SmallVector<std::unique_ptr<Boxed>> operands, outputs;
+  };
+
   Runs listPairs(tile::LayoutAttr layout);
-  std::unique_ptr<Boxed> planBoxes(const schedule::Operand &operand) const;
+  Boxes planBoxes(int64_t width, bool usesTma);
+  std::unique_ptr<Boxed> planBoxes(const schedule::Operand &operand,
+                                   int64_t width) const;
+  void forEachRound(function_ref<void(Boxes &, ArrayRef<Triple>)> body);
   void address(Boxed &boxed, const schedule::Operand &operand, bool isTarget);
   Index offsetOfRow(const Boxed &boxed, const Triple &piece) const;
   Index offsetOfPair(const Boxed &boxed, const Triple &pair) const;
@@ -63,14 +73,14 @@ private:
   Instructions hopper;
   /// The warp has 16 of every 64 rows from `firstRow`, and `columns` columns.
   Index lane, firstRow, firstColumn;
-  int64_t columns, roundColumns;
+  int64_t columns;
   /// The lane's pairs, in the order of their registers.
   Runs pairs;
   Epilogue epilogue;
-  int64_t boxBytes;
+  int64_t boxBytes = 0;
   Index buffers;
-  /// Null for what goes straight from or to the registers.
-  SmallVector<std::unique_ptr<Boxed>> operands, outputs;
+  /// The second are for the columns that the first leave over.
+  Boxes whole, rest;
   /// The boxes that went to TMA, each in the next buffer.
   int64_t buffersSent = 0;
 };
@@ -95,52 +105,62 @@ Runs WarpStore::listPairs(tile::LayoutAttr layout) {
 WarpStore::WarpStore(Kernel &kernel, tile::StoreOp op)
     : kernel(kernel), e(kernel.e), hopper(kernel),
       columns(tile::countWarpColumns(op.getTileType().getLayout())),
-      roundColumns(schedule::columnsPerRound(columns)),
       pairs(listPairs(op.getTileType().getLayout())),
-      epilogue(kernel, op, pairs),
-      boxBytes(schedule::storeBoxBytes(epilogue.outputs, columns)),
-      buffers(kernel.wave() * (schedule::storeBoxesPerWarp * boxBytes) +
-              *op.getScratch()) {
+      epilogue(kernel, op, pairs) {
+  int64_t width = schedule::columnsPerRound(columns, op.getWide());
+  boxBytes = schedule::storeBoxBytes(epilogue.outputs, width);
+  buffers = kernel.wave() * (schedule::storeBoxesPerWarp * boxBytes) +
+            *op.getScratch();
+  whole = planBoxes(width, op.getTma());
+  if (columns % width != 0)
+    rest = planBoxes(schedule::columnsPerRound(columns % width), op.getTma());
+}
+
+WarpStore::Boxes WarpStore::planBoxes(int64_t width, bool usesTma) {
+  Boxes boxes{width};
   for (const schedule::Output &output : epilogue.outputs) {
-    outputs.push_back(output.reduction ? nullptr : planBoxes(output));
-    if (!outputs.back())
+    std::unique_ptr<Boxed> &boxed = boxes.outputs.emplace_back(
+        output.reduction ? nullptr : planBoxes(output, width));
+    if (!boxed)
       continue;
     std::optional<schedule::TensorCopy> copy;
-    if (op.getTma())
+    if (usesTma)
       copy = schedule::planTensorStore(
-          output, epilogue.covers, schedule::storeBox(output, columns).value());
+          output, epilogue.covers, schedule::storeBox(output, width).value());
     if (copy)
-      outputs.back()->map.emplace(kernel, *copy, output);
-    else if (outputs.back()->isTransposed)
-      outputs.back().reset();
+      boxed->map.emplace(kernel, *copy, output);
+    else if (boxed->isTransposed)
+      boxed.reset();
     else
-      address(*outputs.back(), output, /*isTarget=*/true);
+      address(*boxed, output, /*isTarget=*/true);
   }
   for (const schedule::Operand &operand : epilogue.operands) {
-    std::unique_ptr<Boxed> &boxed = operands.emplace_back(
-        operand.isFullSize() ? planBoxes(operand) : nullptr);
+    std::unique_ptr<Boxed> &boxed = boxes.operands.emplace_back(
+        operand.isFullSize() ? planBoxes(operand, width) : nullptr);
     if (boxed && boxed->isTransposed)
       boxed.reset();
     if (boxed)
       address(*boxed, operand, /*isTarget=*/false);
   }
+  return boxes;
 }
 
 std::unique_ptr<WarpStore::Boxed>
-WarpStore::planBoxes(const schedule::Operand &operand) const {
-  int64_t lineBytes = roundColumns * operand.elementBytes;
-  std::optional<schedule::Box> box = schedule::storeBox(operand, columns);
+WarpStore::planBoxes(const schedule::Operand &operand, int64_t width) const {
+  int64_t lineBytes = width * operand.elementBytes;
+  std::optional<schedule::Box> box = schedule::storeBox(operand, width);
   if (!box || lineBytes * warpRows > boxBytes)
     return nullptr;
   auto boxed = std::make_unique<Boxed>();
   boxed->elementBytes = operand.elementBytes;
+  boxed->columns = width;
   boxed->isTransposed = box->contiguous == Rows;
   if (boxed->isTransposed) {
-    boxed->layout = {roundColumns, warpRows * operand.elementBytes};
+    boxed->layout = {width, warpRows * operand.elementBytes};
     return boxed;
   }
   int64_t length = operand.vectorWidth(Cols);
-  int64_t lanes = std::min(roundColumns / length, warpSize);
+  int64_t lanes = std::min(width / length, warpSize);
   boxed->layout = {warpRows, lineBytes};
   boxed->pieceBytes = length * operand.elementBytes;
   boxed->lanesPerRow = lanes;
@@ -148,7 +168,7 @@ WarpStore::planBoxes(const schedule::Operand &operand) const {
   boxed->rows.origin = {0, firstRow + lane / lanes,
                         firstColumn + lane % lanes * length};
   for (int64_t row = 0; row < warpRows; row += warpSize / lanes)
-    for (int64_t column = 0; column < roundColumns; column += lanes * length)
+    for (int64_t column = 0; column < width; column += lanes * length)
       boxed->rows.starts.push_back({0, row, column});
   return boxed;
 }
@@ -169,7 +189,7 @@ Index WarpStore::offsetOfRow(const Boxed &boxed, const Triple &piece) const {
 }
 
 Index WarpStore::offsetOfPair(const Boxed &boxed, const Triple &pair) const {
-  int64_t byte = pair[Cols] % roundColumns * boxed.elementBytes;
+  int64_t byte = pair[Cols] % boxed.columns * boxed.elementBytes;
   return boxed.layout.offsetOf(lane / 4, pair[Rows] % warpRows,
                                byte - byte % 16) +
          lane % 4 * (2 * boxed.elementBytes) + byte % 16;
@@ -217,7 +237,7 @@ void WarpStore::fillBox(const Boxed &output, const Index &buffer,
       kernel.storeShared(buffer + offsetOfPair(output, pair), value);
     return;
   }
-  for (int64_t unit = 0; unit < roundColumns / 8; unit += 2) {
+  for (int64_t unit = 0; unit < output.columns / 8; unit += 2) {
     Index line = output.isTransposed
                      ? output.layout.offsetOf(lane % 8 + lane / 16 * 8,
                                               unit * 8, lane / 8 % 2 * 16)
@@ -257,19 +277,30 @@ void WarpStore::writeBox(Boxed &output, ArrayRef<Triple> round,
   ++buffersSent;
 }
 
+void WarpStore::forEachRound(
+    function_ref<void(Boxes &, ArrayRef<Triple>)> body) {
+  for (ArrayRef<Triple> left = pairs.starts; !left.empty();) {
+    Boxes &boxes =
+        left[0][Cols] % columns + whole.columns <= columns ? whole : rest;
+    body(boxes, left.take_front(boxes.columns / 4));
+    left = left.drop_front(boxes.columns / 4);
+  }
+}
+
 void WarpStore::prefetch(unsigned operand) {
-  Boxed *boxed = operands[operand].get();
-  if (!boxed)
+  if (!whole.operands[operand])
     return epilogue.prefetch(operand);
-  for (size_t first = 0; first < pairs.starts.size(); first += roundColumns / 4)
-    for (const Triple &piece : boxed->rows.starts)
-      boxed->addresser->load(placeOf(piece, pairs.starts[first]));
+  forEachRound([&](Boxes &boxes, ArrayRef<Triple> round) {
+    if (Boxed *boxed = boxes.operands[operand].get())
+      for (const Triple &piece : boxed->rows.starts)
+        boxed->addresser->load(placeOf(piece, round[0]));
+  });
 }
 
 void WarpStore::finish(ArrayRef<Registers> inputs) {
-  size_t perRound = roundColumns / 4;
-  for (size_t first = 0; first < pairs.starts.size(); first += perRound) {
-    ArrayRef<Triple> round = ArrayRef(pairs.starts).slice(first, perRound);
+  forEachRound([&](Boxes &boxes, ArrayRef<Triple> round) {
+    auto &[width, operands, outputs] = boxes;
+    size_t perRound = round.size();
     SmallVector<Values> given(perRound);
     for (auto [boxed, operand] : llvm::zip(operands, epilogue.operands))
       for (auto [elements, value] :
@@ -290,7 +321,7 @@ void WarpStore::finish(ArrayRef<Registers> inputs) {
     for (auto [boxed, values] : llvm::zip(outputs, results))
       if (boxed)
         writeBox(*boxed, round, values);
-  }
+  });
   epilogue.finish();
 }
 

@@ -1,6 +1,7 @@
 // The schedules worth trying with wgmma.
 
 #include "Schedule/Candidates.h"
+#include "Schedule/Planners.h"
 
 using namespace mlir;
 using namespace gemcut::ir;
@@ -20,6 +21,7 @@ public:
   void addVariants(Schedule schedule);
 
 private:
+  void addAccesses(const Schedule &schedule);
   void addWithStages(Schedule schedule);
 
   const Contraction &contraction;
@@ -79,6 +81,34 @@ void Lister::addWithStages(Schedule schedule) {
   }
 }
 
+/// Adds `schedule` with each way to load and store that may pay.
+void Lister::addAccesses(const Schedule &schedule) {
+  auto [m, n, k] = schedule.tile;
+  // TMA asks for a row that straddles lines of the cache sector by sector.
+  auto straddles = [&](unsigned side) {
+    const MatrixOperand &operand = contraction.operands[side];
+    return operand.elementBytes == 2 && !operand.prologue &&
+           operand.vectorWidth(operand.contiguous) == 8 &&
+           !operand.rowsOverlap() &&
+           straddlingShare(operand, cacheLineBytes) > 0;
+  };
+  bool mayGather = k == 64 && shape[K] > k && schedule.taps == 1 &&
+                   !schedule.halo && !unpacks && !contraction.paired;
+  bool mayWiden = n > 64 && n % 64 != 0 && shape[K] <= 16 * k &&
+                  schedule.kCluster == 1 && !contraction.paired;
+  for (Sides async : {Sides::None, Sides::Left, Sides::Right, Sides::Both}) {
+    Schedule variant = schedule;
+    variant.async = async;
+    if ((variant.copiesAsync(0) && !(mayGather && straddles(0))) ||
+        (variant.copiesAsync(1) && !(mayGather && straddles(1))))
+      continue;
+    addWithStages(variant);
+    variant.wideStores = true;
+    if (mayWiden)
+      addWithStages(variant);
+  }
+}
+
 void Lister::addVariants(Schedule schedule) {
   auto [m, n, k] = schedule.tile;
   int64_t tiles = shape[B] * ceilDiv(shape[M], m) * ceilDiv(shape[N], n);
@@ -87,19 +117,19 @@ void Lister::addVariants(Schedule schedule) {
       continue;
     Schedule variant = schedule;
     variant.cluster = cluster;
-    addWithStages(variant);
+    addAccesses(variant);
     if (!contraction.grouped && !unpacks && !schedule.halo &&
         tiles > chip.computeUnits && (m <= 128 || n <= 64) && m * n >= 4096) {
       variant.waves = {1, 1};
       variant.teams = 2;
-      addWithStages(variant);
+      addAccesses(variant);
     }
   }
   for (int64_t size : {2, 3, 4, 6, 8}) {
     schedule.kCluster = size;
     if (tiles * size <= mostOccupancy * chip.computeUnits &&
         shape[K] >= 2 * size * k)
-      addWithStages(schedule);
+      addAccesses(schedule);
   }
 }
 

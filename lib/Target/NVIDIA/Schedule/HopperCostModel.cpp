@@ -139,16 +139,20 @@ double Model::computeMicroseconds() const {
 double Model::trafficMicroseconds() const {
   double loadedBytes = 0;
   for (const WgmmaWork::Load &load : work.step.loads)
-    loadedBytes += load.bytes *
-                   (1 + rates.narrowLineWaste * load.narrowness +
-                    rates.straddleWaste * load.straddling) /
-                   (load.isMulticast ? rates.multicastSaving : 1);
+    loadedBytes +=
+        load.bytes *
+        (1 + rates.narrowLineWaste * load.narrowness +
+         (load.isTma ? rates.straddleWaste : rates.gatherStraddleWaste) *
+             load.straddling) /
+        (load.isMulticast ? rates.multicastSaving : 1);
   double allSteps = real(work.workgroups) * work.steps;
-  return overlapped({work.memoryMicroseconds / rates.memoryShare *
-                         (1 + rates.driftWaste * work.drift),
-                     allSteps * loadedBytes / rates.cacheBytes,
-                     allSteps * work.step.outsideLines / rates.outsideLines,
-                     allSteps * work.step.sharedCutLines / rates.cutLines});
+  return overlapped(
+      {work.memoryMicroseconds / rates.memoryShare *
+               (1 + rates.driftWaste * work.drift) +
+           real(work.workgroups) * work.epilogue.splitLines / rates.splitLines,
+       allSteps * loadedBytes / rates.cacheBytes,
+       allSteps * work.step.outsideLines / rates.outsideLines,
+       allSteps * work.step.sharedCutLines / rates.cutLines});
 }
 
 double Model::overheadMicroseconds() const {

@@ -42,8 +42,14 @@ int64_t asyncCopyBytes(const MatrixOperand &operand) {
   return fillsUnits ? 16 : operand.vectorWidth(along) * operand.elementBytes;
 }
 
-int64_t columnsPerRound(int64_t waveColumns) {
-  return std::gcd(waveColumns, 64);
+int64_t columnsPerRound(int64_t waveColumns, bool isWide) {
+  return isWide && waveColumns > 64 ? 64 : std::gcd(waveColumns, 64);
+}
+
+bool suitWideRounds(ArrayRef<Output> outputs) {
+  return llvm::all_of(outputs, [](const Output &output) {
+    return output.flat.extents[Cols].size() == 1;
+  });
 }
 
 int64_t columnsPerMma(const target::MatrixInstruction &instruction,
@@ -52,8 +58,7 @@ int64_t columnsPerMma(const target::MatrixInstruction &instruction,
                                                          : waveColumns;
 }
 
-std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns) {
-  int64_t width = columnsPerRound(waveColumns);
+std::optional<Box> storeBox(const Operand &operand, int64_t width) {
   // A warp's rows fill a sector, which pays where there are many columns.
   if (!operand.isOnChip && operand.elementBytes == 2 &&
       operand.vectorWidth(Rows) == 8 &&
@@ -69,10 +74,10 @@ std::optional<Box> storeBox(const Operand &operand, int64_t waveColumns) {
   return Box{Cols, width, 16};
 }
 
-int64_t storeBoxBytes(ArrayRef<Output> outputs, int64_t waveColumns) {
+int64_t storeBoxBytes(ArrayRef<Output> outputs, int64_t roundColumns) {
   int64_t bytes = 0;
   for (const Output &output : outputs)
-    if (std::optional<Box> box = storeBox(output, waveColumns))
+    if (std::optional<Box> box = storeBox(output, roundColumns))
       bytes = std::max(bytes, box->width * box->lines * output.elementBytes);
   return bytes;
 }
@@ -97,7 +102,7 @@ void planProducerCopy(Staging &staging, const MatrixOperand &operand,
   bool isPlain =
       !staging.converts && staging.kMajor == (operand.contiguous == Cols);
   // TMA would fetch each row anew, where the threads find them in their cache.
-  bool suitsTma = isPlain && !operand.rowsOverlap();
+  bool suitsTma = isPlain && !operand.rowsOverlap() && !staging.avoidsTma;
   for (staging.swizzleBytes = widest; suitsTma && staging.swizzleBytes >= 32;
        staging.swizzleBytes /= 2) {
     Box box = loadBox(staging, operand, tile, sharers);
@@ -201,12 +206,13 @@ static void planStores(const Contraction &contraction, const Schedule &schedule,
                        const Chip &chip, Tiling &tiling) {
   int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
   tiling.waveGrain = {1, 16, waveColumns};
+  int64_t width = columnsPerRound(waveColumns, schedule.wideStores);
   tiling.sharedBytes += tiling.threads / chip.waveSize * storeBoxesPerWarp *
-                        storeBoxBytes(contraction.outputs, waveColumns);
+                        storeBoxBytes(contraction.outputs, width);
   Triple tile = select(tiling.tile, dimsOfOutput);
   tile[Rows] *= schedule.cluster;
   for (const Output &output : contraction.outputs)
-    if (std::optional<Box> box = storeBox(output, waveColumns))
+    if (std::optional<Box> box = storeBox(output, width))
       tiling.tmaStore |= planTensorStore(output, tile, *box).has_value();
 }
 
@@ -311,6 +317,9 @@ llvm::Error planWarpRoles(const Contraction &contraction,
   if (instruction.mostTerms != 0 && schedule.taps > 1)
     return illegal(schedule.mma + " takes no taps");
 
+  if (schedule.wideStores && !suitWideRounds(contraction.outputs))
+    return illegal("stores=wide needs outputs whose columns are one dimension");
+
   int64_t step = planStep(contraction, schedule, tiling);
   for (auto [number, operand] : llvm::enumerate(contraction.operands)) {
     if (operand.isOnChip)
@@ -320,9 +329,13 @@ llvm::Error planWarpRoles(const Contraction &contraction,
       tile[Rows] /= tiling.columnParts;
     tiling.staging[number].overlaps =
         number == 0 ? schedule.taps > 1 : schedule.halo;
+    tiling.staging[number].avoidsTma = schedule.copiesAsync(number);
     planProducerCopy(tiling.staging[number], operand, tile,
                      tile[Rows] / schedule.waves[number],
                      number == 1 ? schedule.cluster : 1);
+    if (schedule.copiesAsync(number) && tiling.staging[number].viaRegisters)
+      return illegal("cp.async needs an operand in aligned pieces of 4 bytes, "
+                     "and can neither convert nor round it");
   }
   if (tiling.staging[0].isUnpacked && !tiling.staging[0].tma)
     return illegal("codes for registers need a tile that TMA can load");

@@ -3,6 +3,7 @@
 #include "NvidiaCostModel.h"
 
 #include "Schedule/CostModel.h"
+#include "Schedule/Planners.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 
@@ -22,14 +23,8 @@ double narrownessOf(const Operand &operand) {
   return width * operand.elementBytes >= 16 ? 0 : 1 / real(width);
 }
 
-/// The share of the rows that start inside a line of `lineBytes`.
-double straddlingShare(const Operand &operand, int64_t lineBytes) {
-  int64_t pitch =
-      operand.flat.innerDistance(operand.contiguous == Cols ? Rows : Cols);
-  if (pitch == std::numeric_limits<int64_t>::max())
-    return 0;
-  return 1 - real(std::gcd(pitch * operand.elementBytes, lineBytes)) /
-                 real(lineBytes);
+int64_t pitchOf(const Operand &operand) {
+  return operand.flat.innerDistance(operand.contiguous == Rows ? Cols : Rows);
 }
 
 double bytesPerMicrosecond(const Chip &chip) {
@@ -86,9 +81,10 @@ void Counter::countLoads(unsigned number) {
   double lineBytes = real(staging.swizzleBytes);
   // Overlapping rows are found in the compute unit's own cache.
   if (!operand.rowsOverlap())
-    step.loads[number] = {
-        bytes * filled, operand.isInterleaved ? 0 : 128 / lineBytes - 1,
-        straddlingShare(operand, staging.swizzleBytes), sharers > 1};
+    step.loads[number] = {bytes * filled,
+                          operand.isInterleaved ? 0 : 128 / lineBytes - 1,
+                          straddlingShare(operand, staging.swizzleBytes),
+                          sharers > 1, staging.tma};
   if (!staging.tma) {
     int64_t pieceBytes =
         staging.viaRegisters
@@ -182,6 +178,10 @@ void Counter::countEpilogue() {
   WgmmaWork::Epilogue &epilogue = work.epilogue;
   auto [m, n, k] = schedule.tile;
   double elements = real(std::min(m, shape[M]) * std::min(n, shape[N]));
+  int64_t columns = n / schedule.waves[1],
+          width = columnsPerRound(columns, schedule.wideStores),
+          rest = columns % width;
+  double rounds = real(columns / width + rest / columnsPerRound(rest));
   if (schedule.split > 1) {
     epilogue.storedBytes =
         elements * real(elementBytesOf(contraction.accumulatorType));
@@ -193,8 +193,13 @@ void Counter::countEpilogue() {
       double bytes = elements * scatterOf(output) * real(output.elementBytes);
       epilogue.storedBytes += bytes;
       epilogue.narrowBytes += bytes * narrownessOf(output);
-      if (std::optional<Box> box = storeBox(output, n / schedule.waves[1]))
-        epilogue.boxLines += elements / real(box->width);
+      if (std::optional<Box> box = storeBox(output, width))
+        epilogue.boxLines +=
+            elements / (box->contiguous == Rows ? real(box->width)
+                                                : real(columns) / rounds);
+      if (output.contiguous == Cols)
+        epilogue.splitLines +=
+            real(std::min(m, shape[M])) * splitShare(output, n);
     }
     // The first only rounds, and is part of every store.
     epilogue.operations =
@@ -203,10 +208,8 @@ void Counter::countEpilogue() {
       if (operand.isFullSize() && !operand.repeatsRows())
         epilogue.loadedBytes += elements * real(operand.elementBytes);
   }
-  int64_t columns = n / schedule.waves[1];
   epilogue.rounds =
-      real(m / schedule.waves[0] / tiling.instruction->m * columns) /
-      real(columnsPerRound(columns));
+      real(m / schedule.waves[0] / tiling.instruction->m) * rounds;
   if (epilogue.loadedBytes > 0 && !tiling.prefetchesFullSize)
     epilogue.waits = real(m / schedule.waves[0] * columns) / (64 * 64);
 
@@ -263,6 +266,23 @@ double scatterOf(const Operand &operand) {
   return distance == std::numeric_limits<int64_t>::max()
              ? 1
              : real(std::min<int64_t>(distance, 8));
+}
+
+double splitShare(const Operand &operand, int64_t length) {
+  int64_t pitch = pitchOf(operand), bytes = operand.elementBytes;
+  if (length >= operand.flat.size(operand.contiguous).estimate() ||
+      pitch == std::numeric_limits<int64_t>::max())
+    return 0;
+  return 1 - real(std::gcd(std::gcd(pitch, length) * bytes, cacheLineBytes)) /
+                 real(cacheLineBytes);
+}
+
+double straddlingShare(const Operand &operand, int64_t lineBytes) {
+  int64_t pitch = pitchOf(operand);
+  if (pitch == std::numeric_limits<int64_t>::max())
+    return 0;
+  return 1 - real(std::gcd(pitch * operand.elementBytes, lineBytes)) /
+                 real(lineBytes);
 }
 
 int64_t unitsInClusters(const Chip &chip, int64_t size) {

@@ -42,7 +42,7 @@ struct WgmmaWork {
     double narrowness = 0;
     /// The share of the rows that start inside a line.
     double straddling = 0;
-    bool isMulticast = false;
+    bool isMulticast = false, isTma = false;
   };
   struct Step {
     Load loads[2];
@@ -78,6 +78,8 @@ struct WgmmaWork {
     double rounds = 0;
     /// Of the boxes through which it stores.
     double boxLines = 0;
+    /// Of the cache, which another workgroup also writes to.
+    double splitLines = 0;
     /// The blocks of 64 by 64 whose operands a warp group waits for.
     double waits = 0;
     /// The epilogue's ops times the tile's elements.
@@ -120,6 +122,8 @@ struct DirectWork {
   double warps = 0, workgroups = 0, occupancy = 1;
   /// In which a line of the largest operand is read.
   double piecesPerLine = 1;
+  /// The share of its lines that two workgroups each take a part of.
+  double splitLines = 0;
   /// Of the operands, which each row or column of tiles reads again.
   double cacheBytes = 0;
   /// At the memory's bandwidth.
@@ -160,6 +164,10 @@ struct CopyWork {
 
 /// Lanes whose elements are not neighbours each take a sector of their own.
 double scatterOf(const Operand &operand);
+
+/// Where tiles take `length` of an operand's contiguous elements each: how
+/// often one ends inside a line of the cache that the next goes on in.
+double splitShare(const Operand &operand, int64_t length);
 
 std::vector<CopyWork> countCopyWork(const Repacking &repacking,
                                     const target::Chip &chip);

@@ -180,6 +180,12 @@ DirectWork countDirectWork(const Contraction &member, const Schedule &schedule,
         member.operands[0].footprintBytes() * real(tiling.counts[N]) +
         member.operands[1].footprintBytes() * real(tiling.counts[M]);
   work.piecesPerLine = piecesPerLine(member, schedule);
+  if (const Operand &image = member.operands[tiling.patch.image];
+      tiling.patch && image.contiguous == Batch)
+    work.splitLines =
+        splitShare(image, tiling.tile[B]) *
+        std::min(1.0, real(cacheLineBytes) /
+                          real(tiling.tile[B] * image.elementBytes));
   work.memoryMicroseconds = memoryMicroseconds(member, chip);
   work.slices = countSliceWork(member, schedule, chip);
   work.megahertz = real(chip.megahertz);
@@ -198,7 +204,8 @@ double microsecondsOf(std::span<const DirectWork> members,
     workgroups += member.workgroups;
     cacheBytes += member.cacheBytes;
     memory += member.memoryMicroseconds / rates.memoryShare *
-              (1 + rates.shortPieceWaste * (member.piecesPerLine - 1));
+              (1 + rates.shortPieceWaste * (member.piecesPerLine - 1) +
+               rates.splitLineWaste * member.splitLines);
   }
   const DirectWork &first = members[0];
   double perUnit = std::ceil(workgroups / first.computeUnits);

@@ -67,6 +67,8 @@ struct NvidiaRates {
   double cacheBytes = record["cacheBytes"];
   double narrowLineWaste = record["narrowLineWaste"];
   double straddleWaste = record["straddleWaste"];
+  double gatherStraddleWaste = record["gatherStraddleWaste"];
+  double splitLines = record["splitLines"];
   double multicastSaving = record["multicastSaving"];
   double outsideLines = record["outsideLines"];
   double cutLines = record["cutLines"];
@@ -104,6 +106,7 @@ struct NvidiaRates {
   double loneWorkgroupWaste = record["loneWorkgroupWaste"];
   double loadLatency = record["loadLatency"];
   double barrierLatency = record["barrierLatency"];
+  double splitLineWaste = record["splitLineWaste"];
   double shortPieceWaste = record["shortPieceWaste"];
   double directCacheBytes = record["directCacheBytes"];
   double directExposure = record["directExposure"];
