@@ -1,6 +1,7 @@
 // The cost model for kernels whose producer warps feed wgmma. A step takes as
 // long as its busiest unit, or as its latency where too few slots hide that. A
-// kernel takes as long as its busiest compute unit, or as its traffic.
+// kernel takes as long as its busiest compute unit, as its traffic, or as the
+// power limit lets it.
 
 #include "NvidiaCostModel.h"
 #include "NvidiaRates.h"
@@ -28,6 +29,7 @@ public:
   double cycles(int64_t tiles) const;
   double computeMicroseconds() const;
   double trafficMicroseconds() const;
+  double poweredMicroseconds() const;
   double overheadMicroseconds() const;
 
 private:
@@ -155,6 +157,19 @@ double Model::trafficMicroseconds() const {
        allSteps * work.step.sharedCutLines / rates.cutLines});
 }
 
+/// All units draw on one supply, so their times add up.
+double Model::poweredMicroseconds() const {
+  const WgmmaWork::Step &counts = work.step;
+  double ofStep = counts.matrixCycles * rates.matrixPower +
+                  counts.syncCycles * rates.fedSyncPower +
+                  counts.sharedBytes * rates.sharedPower;
+  for (const WgmmaWork::Load &load : counts.loads)
+    ofStep += load.bytes / (load.isMulticast ? 2 : 1) * rates.cachePower;
+  return real(work.workgroups) * work.steps * ofStep / work.computeUnits /
+             work.megahertz +
+         work.memoryMicroseconds * rates.memoryPower;
+}
+
 double Model::overheadMicroseconds() const {
   // Nothing overlaps the stores of the last tiles.
   double lastTiles =
@@ -171,6 +186,13 @@ double together(double compute, double traffic, const NvidiaRates &rates) {
                    rates.trafficExposure);
 }
 
+/// Nearly the larger of the two, but it leaves no schedules tied.
+double throttled(double powered, double free) {
+  constexpr double sharpness = 16;
+  return free *
+         std::pow(1 + std::pow(powered / free, sharpness), 1 / sharpness);
+}
+
 const NvidiaRates &hopperRates() {
   static const NvidiaRates &rates = modelParametersOf<NvidiaRates>("sm_90");
   return rates;
@@ -182,9 +204,10 @@ double microsecondsOf(std::span<const WgmmaWork> members,
                       const NvidiaRates &rates) {
   if (members.size() == 1) {
     Model model(members[0], rates);
-    return model.overheadMicroseconds() + together(model.computeMicroseconds(),
-                                                   model.trafficMicroseconds(),
-                                                   rates);
+    return model.overheadMicroseconds() +
+           throttled(model.poweredMicroseconds(),
+                     together(model.computeMicroseconds(),
+                              model.trafficMicroseconds(), rates));
   }
 
   // Each workgroup of a group starts cold, and takes one tile. Joined phases

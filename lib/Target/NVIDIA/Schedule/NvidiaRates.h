@@ -75,6 +75,12 @@ struct NvidiaRates {
   double drainBytes = record["drainBytes"];
   double trafficExposure = record["trafficExposure"];
 
+  double matrixPower = record["matrixPower"];
+  double fedSyncPower = record["fedSyncPower"];
+  double sharedPower = record["sharedPower"];
+  double cachePower = record["cachePower"];
+  double memoryPower = record["memoryPower"];
+
   double launch = record["launch"];
   double fullLaunch = record["fullLaunch"];
   double exchangeLaunch = record["exchangeLaunch"];
