@@ -1,4 +1,4 @@
-"""Places timed results under an H100's roofline, and plots them."""
+"""Places timed results under an H200's roofline, and plots them."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,9 +7,10 @@ from xml.sax.saxutils import escape
 
 Record = dict[str, Any]
 
-# For 16-bit types, as mlir-dialects/Targets has them.
+# For 16-bit types, as mlir-dialects/Targets has it.
 PEAK_TFLOPS = 919
-PEAK_TB_PER_S = 3.0
+# Of a copy, as data/timings/sm_90.txt has it.
+PEAK_TB_PER_S = 4.2
 
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 WIDTH, HEIGHT, MARGIN = 760, 440, 50
@@ -55,7 +56,7 @@ def _frame() -> Iterator[str]:
         yield f'<path d="M{MARGIN} {_y(value)}H{right}" stroke="#ddd"/>'
         yield _text(MARGIN - 6, _y(value), f"{value:g}", "end")
     yield _text(WIDTH // 2, HEIGHT - 12, "Flops for each byte", "middle")
-    yield _text(12, MARGIN - 20, "TFLOP/s, measured on an H100", "start")
+    yield _text(12, MARGIN - 20, "TFLOP/s, under the roofline of an H200", "start")
     corners = (
         10.0 ** INTENSITIES[0],
         PEAK_TFLOPS / PEAK_TB_PER_S,

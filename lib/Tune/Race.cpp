@@ -13,6 +13,10 @@ using Candidates = std::vector<const Candidate *>;
 constexpr size_t finalists = 3;
 /// A smaller gain may be noise, and would make tables churn.
 constexpr double leastGain = 1.01;
+/// Some schedules are fast only in a short run. Where the finalists were such,
+/// the next get a final of their own if they looked this much faster.
+constexpr double promisedGain = 1.1;
+constexpr int mostExtraFinals = 4;
 
 class Race {
 public:
@@ -35,9 +39,8 @@ public:
 
   RaceResult run() {
     if (!result.lostDevice && challengers.size() > finalists) {
-      std::map<const Candidate *, double> times =
-          time(challengers, Arena::Pace::Quick);
-      std::ranges::sort(challengers, {}, [&](auto *it) { return times[it]; });
+      quick = time(challengers, Arena::Pace::Quick);
+      std::ranges::sort(challengers, {}, [&](auto *it) { return quick[it]; });
     }
     while (!result.lostDevice && !result.winner &&
            seeds.size() + challengers.size() > 0)
@@ -80,7 +83,7 @@ private:
     return times;
   }
 
-  /// Finds the winner, or drops one candidate that would have been.
+  /// Finds the winner, or drops some candidates.
   void runFinal() {
     Candidates runners = seeds;
     runners.insert(runners.end(), challengers.begin(),
@@ -91,6 +94,14 @@ private:
     const Candidate *best = std::ranges::min(runners, {}, [&](auto *it) {
       return times[it] * (isSeeded(it) ? 1 : leastGain);
     });
+    if (challengers.size() > finalists && extraFinals < mostExtraFinals &&
+        quick[challengers[finalists]] * promisedGain < times[best]) {
+      ++extraFinals;
+      std::erase_if(challengers, [&](const Candidate *it) {
+        return it != best && times.contains(it);
+      });
+      return;
+    }
     if ((best == field.holder && field.holderIsVerified) ||
         passes(*best, [&] { return arena->verify(*best); })) {
       result.winner = best;
@@ -106,6 +117,8 @@ private:
   std::unique_ptr<Arena> arena;
   /// Those that are still in the race. Seeds always reach the final.
   Candidates seeds, challengers;
+  std::map<const Candidate *, double> quick;
+  int extraFinals = 0;
   RaceResult result;
 };
 

@@ -36,7 +36,7 @@ struct FakeTestbed : Testbed {
       std::vector<double> times;
       for (const Candidate *candidate : candidates) {
         const std::string &name = candidate->schedule;
-        bool isLucky = pace == Pace::Quick && name == bed.lucky;
+        bool isLucky = pace == Pace::Quick && bed.lucky.contains(name);
         times.push_back(isLucky                    ? 1
                         : bed.times.contains(name) ? bed.times[name]
                                                    : 100);
@@ -66,8 +66,8 @@ struct FakeTestbed : Testbed {
 
   std::map<std::string, double> times;
   Schedules wrong, faulty, fatal;
-  /// Looks fastest in the quick pass.
-  std::string lucky;
+  /// They look fastest in the quick pass.
+  Schedules lucky;
   std::function<void(const Problem &)> onOpen = [](const Problem &) {};
 
   bool lost = false;
@@ -139,7 +139,7 @@ struct Tuner : ScratchTable {
 
 TEST_F(Tuner, VerifiesOnlyTheWinner) {
   bed.times = {{"s7", 50}, {"s3", 60}, {"s20", 1}};
-  bed.lucky = "s11";
+  bed.lucky = {"s11"};
   EXPECT_TRUE(run("a"));
   EXPECT_THAT(stored(), ElementsAre(Tuning{"s7", 50, 100, 20, "Fake"}));
   EXPECT_EQ(outcomes.at(0).tuning, stored()[0]);
@@ -147,6 +147,14 @@ TEST_F(Tuner, VerifiesOnlyTheWinner) {
   // s0 is the default over again.
   EXPECT_EQ(bed.admitted.size(), 20U);
   EXPECT_EQ(bed.carefulTimings, 4);
+  EXPECT_THAT(bed.verified, ElementsAre("s7"));
+}
+
+TEST_F(Tuner, LooksPastFinalistsThatWereOnlyLucky) {
+  bed.times = {{"s7", 80}};
+  bed.lucky = {"s2", "s3", "s4", "s5"};
+  run("a");
+  EXPECT_THAT(stored(), ElementsAre(Tuning{"s7", 80, 100, 20, "Fake"}));
   EXPECT_THAT(bed.verified, ElementsAre("s7"));
 }
 
