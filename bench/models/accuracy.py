@@ -90,32 +90,34 @@ def check_f32_inference(
     return judge(found, eager, exact, torch.float32, {2: MULTIPLES[2]})
 
 
-def _gradients(model: nn.Module, x: Tensor, forward: Callable[..., Tensor]) -> Results:
-    names, parameters = zip(*model.train().named_parameters(), strict=True)
-    labels = torch.arange(len(x), device=x.device)
-    loss = nn.functional.cross_entropy(forward(x), labels) * LOSS_SCALE
-    return dict(zip(names, torch.autograd.grad(loss, parameters), strict=True))
+def gradients(model: nn.Module, x: Tensor, forward: Callable[..., Tensor]) -> Results:
+    """`forward` gives a loss, or a classifier's scores."""
+    names, parameters = zip(*model.named_parameters(), strict=True)
+    loss = forward(x)
+    if loss.dim():
+        loss = nn.functional.cross_entropy(loss, torch.arange(len(x), device=x.device))
+    return dict(
+        zip(names, torch.autograd.grad(loss * LOSS_SCALE, parameters), strict=True)
+    )
 
 
-def _pooled(gradients: Results) -> Results:
+def _pooled(named: Results) -> Results:
     """A short vector's error varies too much between runs to be a yardstick."""
-    vectors = torch.cat([x for x in gradients.values() if x.dim() == 1])
-    return {name: x for name, x in gradients.items() if x.dim() > 1} | {
-        "vectors": vectors
-    }
+    vectors = torch.cat([x for x in named.values() if x.dim() == 1])
+    return {name: x for name, x in named.items() if x.dim() > 1} | {"vectors": vectors}
 
 
 def check_mixed_training(
     model: nn.Module, x: Tensor, compiled: Callable[..., Tensor], dtype: torch.dtype
 ) -> Verdict:
-    """One step's gradients of a classifier in f32, under autocast to `dtype`.
+    """One step's gradients of a model in f32, under autocast to `dtype`.
 
     Rounding switches some ReLUs, which moves eager's own gradients by a tenth or more.
     So this finds only gross faults, and `check_f64_training` the rest.
     """
     mixed = torch.autocast(x.device.type, dtype)
     runs = (mixed(compiled), mixed(model), model)
-    found, eager, exact = (_pooled(_gradients(model, x, run)) for run in runs)
+    found, eager, exact = (_pooled(gradients(model, x, run)) for run in runs)
     return judge(found, eager, exact, dtype)
 
 
@@ -123,5 +125,5 @@ def check_f64_training(
     model: nn.Module, x: Tensor, compiled: Callable[..., Tensor]
 ) -> Verdict:
     """In f64 no ReLU switches, so each gradient is eager's to f32's last bit."""
-    found, eager = (_gradients(model, x, run) for run in (compiled, model))
+    found, eager = (gradients(model, x, run) for run in (compiled, model))
     return judge(found, eager, eager, torch.float32)

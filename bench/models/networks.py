@@ -1,8 +1,7 @@
-"""The networks, with random weights, and the inputs that they take."""
+"""The networks that neither torchvision nor transformers has in this form."""
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import torch
 import torchvision
@@ -25,7 +24,7 @@ def _mobilenet_stages() -> list[nn.Module]:
     return stages
 
 
-def _mobilenet() -> nn.Module:
+def mobilenet() -> nn.Module:
     head = (nn.AdaptiveAvgPool2d(1), nn.Conv2d(1024, 1001, 1), nn.Flatten())
     return nn.Sequential(*_mobilenet_stages(), *head)
 
@@ -66,14 +65,14 @@ def _ssd_extra(c: int, middle: int, k: int, stride: int = 2, pad: int = 1) -> nn
     )
 
 
-def _ssd_mobilenet() -> nn.Module:
+def ssd_mobilenet() -> nn.Module:
     body, widths = _mobilenet_stages(), [512, 1024, 512, 256, 256, 128]
     extras = [_ssd_extra(c, k // 2, k) for c, k in itertools.pairwise(widths[1:])]
     stages = [nn.Sequential(*body[:12]), nn.Sequential(*body[12:]), *extras]
     return Ssd(stages, widths, [3, 6, 6, 6, 6, 6], 91, lambda c, k: nn.Conv2d(c, k, 1))
 
 
-def _ssd_resnet34(tiny: bool) -> nn.Module:
+def ssd_resnet34(tiny: bool) -> nn.Module:
     resnet = torchvision.models.resnet34()
     resnet.layer3[0].conv1.stride = resnet.layer3[0].downsample[0].stride = (1, 1)
     # A tiny image would not outlast the two layers that have no padding.
@@ -126,70 +125,3 @@ class Bert(nn.Module):
         x = self.words(tokens) + self.segments(torch.zeros_like(tokens))
         logits: Tensor = self.layers(x + self.positions.weight[: tokens.shape[1]])
         return logits
-
-
-def _randomize(model: nn.Module) -> None:
-    """Keeps the activations near one, and gives each parameter a visible effect."""
-    for name, layer in model.named_modules():
-        if isinstance(layer, nn.Conv2d):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-        elif isinstance(layer, nn.BatchNorm2d):
-            assert layer.running_mean is not None and layer.running_var is not None
-            # These end residual branches, whose sums would outgrow f16.
-            scale = 0.25 if name.endswith(("bn2", "bn3")) else 1
-            nn.init.uniform_(layer.weight, 0.8 * scale, 1.2 * scale)
-            nn.init.normal_(layer.bias, std=0.1 * scale)
-            nn.init.normal_(layer.running_mean, std=0.1)
-            nn.init.uniform_(layer.running_var, 0.7, 1.4)
-
-
-@dataclass(frozen=True)
-class Network:
-    make: Callable[[bool], nn.Module]  # Takes whether it is for tiny inputs.
-    size: int  # The side of an image, or the length of a sequence.
-    batches: tuple[int, ...]
-
-
-NETWORKS = {
-    "resnet50": Network(lambda _: torchvision.models.resnet50(), 224, (1, 16, 64)),
-    "googlenet": Network(
-        lambda _: torchvision.models.GoogLeNet(aux_logits=False, init_weights=False),
-        224,
-        (1, 16, 64),
-    ),
-    "mobilenet": Network(lambda _: _mobilenet(), 224, (1, 16, 64)),
-    "ssd-mobilenet": Network(lambda _: _ssd_mobilenet(), 300, (1,)),
-    "ssd-resnet34": Network(_ssd_resnet34, 1200, (1,)),
-    "bert-large": Network(
-        lambda tiny: Bert(128, 2) if tiny else Bert(1024, 24), 384, (1,)
-    ),
-}
-
-_TINY_SIZE = 40
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    batch: int
-    tiny: bool = False
-
-    def build(self, dtype: torch.dtype) -> tuple[nn.Module, Tensor]:
-        """The model in eval mode and its input, channels-last on the default device."""
-        torch.manual_seed(0)
-        network = NETWORKS[self.name]
-        size = _TINY_SIZE if self.tiny else network.size
-        model = network.make(self.tiny).eval()
-        _randomize(model)
-        for tensor in itertools.chain(model.parameters(), model.buffers()):
-            if tensor.is_floating_point():
-                tensor.data = _converted(tensor.data, dtype)
-        if isinstance(model, Bert):
-            return model, torch.randint(Bert.VOCABULARY, (self.batch, size))
-        return model, _converted(torch.randn(self.batch, 3, size, size), dtype)
-
-
-def _converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    if tensor.dim() == 4:
-        return tensor.to(dtype, memory_format=torch.channels_last)
-    return tensor.to(dtype)

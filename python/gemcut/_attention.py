@@ -5,12 +5,21 @@ import numbers
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from ._dlpack import SupportsDLPack
+from ._dlpack import SupportsDLPack, is_for_pytorch
 from ._errors import BadInput
 from ._plan import Plan, compile_once
 from ._scores import Scores, attention_function
 from ._site import Site
-from ._types import F16, F32, Element, Sizes, TensorType, alignment_of, packed_strides
+from ._types import (
+    F16,
+    F32,
+    Element,
+    Sizes,
+    TensorType,
+    alignment_of,
+    integers,
+    packed_strides,
+)
 
 Causal = bool | Literal["bottom-right", "top-left"]
 Tensors = tuple[tuple[str, TensorType], ...]
@@ -43,8 +52,8 @@ def _plan_for(
     target: str,
     workspace: int | None,
 ) -> Plan:
-    mlir = attention_function(dict(inputs), dict(outputs), scores, alignment)
-    return compile_once(mlir, target, workspace)
+    source = attention_function(dict(inputs), dict(outputs), scores, alignment)
+    return compile_once(source.text, target, workspace)
 
 
 class _Call:
@@ -71,7 +80,7 @@ class _Call:
     def provide(self, name: str, shape: Sizes, element: Element, like: str) -> Any:
         """A new result has its heads and sequence in the order of the input `like`."""
         if name not in self.results:
-            strides = self.types[like].tidied().strides
+            strides = integers(self.types[like].tidied().strides)
             order = (
                 (0, 2, 1, 3)
                 if len(shape) == 4 and strides[2] > strides[1] > 0
@@ -142,14 +151,36 @@ def attention(
     """
     scores = _scores(causal, window, scale, softcap)
     optional = {"bias": bias, "mask": mask, "lengths": lengths, "pages": pages}
-    call = _Call({"q": q, "k": k, "v": v}, optional, {"o": out, "lse": lse}, stream)
+    if is_for_pytorch((q, k, v), (bias, mask, lengths, pages), out, lse, stream):
+        from .torch import _ops
+
+        results = _ops.attention(q, k, v, optional, scores, target)
+    else:
+        outputs = {"o": out, "lse": lse}
+        results = run_attention(
+            q, k, v, optional, scores, return_lse, target, outputs, stream
+        )
+    return results if return_lse else results[0]
+
+
+def run_attention(
+    q: SupportsDLPack,
+    k: SupportsDLPack,
+    v: SupportsDLPack,
+    optional: Mapping[str, Any],
+    scores: Scores,
+    return_lse: bool,
+    target: str | None,
+    outputs: Mapping[str, Any],
+    stream: int | None = None,
+) -> tuple[Any, Any]:
+    call = _Call({"q": q, "k": k, "v": v}, optional, outputs, stream)
     rows, element = call.types["q"].shape[:3], call.types["q"].element
     shape = (*rows, call.types["v"].shape[3])
     out = call.provide("o", shape, element if element.bytes > 1 else F16, "q")
-    if return_lse:
-        lse = call.provide("lse", rows, F32, "q")
+    lse = call.provide("lse", rows, F32, "q") if return_lse else None
     call.run(scores, target)
-    return (out, lse) if return_lse else out
+    return out, lse
 
 
 def attention_backward(
@@ -175,7 +206,16 @@ def attention_backward(
     """
     scores = _scores(causal, window, scale, softcap)
     required = {"q": q, "k": k, "v": v, "o": o, "lse": lse, "do": do}
-    call = _Call(required, {"bias": bias, "mask": mask}, {}, None)
+    return run_backward(required, {"bias": bias, "mask": mask}, scores, target)
+
+
+def run_backward(
+    required: Mapping[str, Any],
+    optional: Mapping[str, Any],
+    scores: Scores,
+    target: str | None,
+) -> tuple[Any, Any, Any]:
+    call = _Call(required, optional, {}, None)
     dq, dk, dv = (
         call.provide(f"d{x}", call.types[x].shape, call.types[x].element, x)
         for x in "qkv"

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from collections.abc import Sequence
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -97,6 +98,14 @@ def is_pytorchs(tensor: object) -> bool:
     return "torch" in sys.modules and sys.modules["torch"].is_tensor(tensor)
 
 
+def is_for_pytorch(
+    operands: Sequence[object], optional: Sequence[object], *overrides: object
+) -> bool:
+    """Whether a call goes through a registered op: no `out` or `stream` overrides."""
+    given = [*operands, *(x for x in optional if x is not None)]
+    return all(x is None for x in overrides) and all(is_pytorchs(x) for x in given)
+
+
 def is_lazy(tensor: Any) -> bool:
     """Whether a PyTorch tensor's values are not in its memory, but a flag away.
 
@@ -132,8 +141,11 @@ def borrow(tensor: SupportsDLPack, name: str, stream: int | None) -> Borrowed:
     """`stream` is the one that will use the memory, as DLPack numbers them."""
     if is_pytorchs(tensor) and is_lazy(tensor):
         raise BadInput(f"{name} is lazily negated or zero; pass a clone")
+    shared: Any = tensor
+    if is_pytorchs(tensor) and not sys.modules["torch"].is_grad_enabled():
+        shared = shared.detach() if shared.requires_grad else shared
     try:
-        capsule = _export(tensor, stream)
+        capsule = _export(shared, stream)
     except (BufferError, RuntimeError, TypeError) as error:
         raise BadInput(f"{name} cannot be shared through DLPack: {error}") from error
     kind = _capsule_name(capsule)

@@ -1,4 +1,4 @@
-"""Writes one contraction and its epilogue as an MLIR function.
+"""Writes contractions and their epilogues as an MLIR function.
 
 An epilogue loops over the contraction's result. Every tensor that it reads or writes
 has that shape, so a broadcast, a transpose or a reshape is only a matter of strides.
@@ -8,46 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ._scalars import Argument, Value, in_order
+from ._sizes import spelled
 from ._types import (
     F16,
     F32,
     F64,
     I32,
     Element,
-    Sizes,
+    Integers,
     TensorType,
     channels_last,
     packed_strides,
 )
-
-
-def _generic(
-    result: str,
-    inputs: Sequence[tuple[str, TensorType]],
-    outputs: Sequence[TensorType],
-    body: Sequence[str],
-) -> list[str]:
-    """An elementwise op. Its body knows the element of `%x` as `%x.at`."""
-    rank = len(outputs[0].shape)
-    loops = ", ".join(f"d{i}" for i in range(rank))
-    maps = [f"affine_map<({loops}) -> ({loops})>"] * (len(inputs) + len(outputs))
-    iterators = ", ".join(['"parallel"'] * rank)
-    inits = [(f"{result}.init{i}", type) for i, type in enumerate(outputs)]
-
-    def listed(tensors: Sequence[tuple[str, TensorType]]) -> str:
-        names, types = zip(*tensors, strict=True)
-        return f"{', '.join(names)} : {', '.join(map(str, types))}"
-
-    elements = (f"{name}.at: {type.element.mlir}" for name, type in (*inputs, *inits))
-    return [
-        *(f"{name} = tensor.empty() : {type}" for name, type in inits),
-        f"{result}:{len(outputs)} = linalg.generic "
-        f"{{indexing_maps = [{', '.join(maps)}], iterator_types = [{iterators}]}}",
-        f"    ins({listed(inputs)}) outs({listed(inits)}) {{",
-        f"^bb0({', '.join(elements)}):",
-        *(f"  {line}" for line in body),
-        f"}} -> ({', '.join(map(str, outputs))})",
-    ]
+from ._writer import Tensor, Writer
 
 
 def _sum_element(first: Argument, second: Argument) -> Element:
@@ -57,7 +30,18 @@ def _sum_element(first: Argument, second: Argument) -> Element:
 
 def _has_rows(type: TensorType) -> bool:
     """Whether gemcut.gemm takes the matrices as they lie."""
-    return type.strides[-1] == 1 and type.strides[-2] >= type.shape[-1]
+    pitch, columns = type.strides[-2], type.shape[-1]
+    if isinstance(pitch, int) and isinstance(columns, int):
+        return type.strides[-1] == 1 and pitch >= columns
+    return type.strides[-1] == 1
+
+
+def _as_stored(type: TensorType) -> tuple[TensorType, bool]:
+    """The matrices with their contiguous dimension last, and whether they turned."""
+    rank = len(type.shape)
+    turned = type.permuted((*range(rank - 2), rank - 1, rank - 2)).tidied()
+    turns = not _has_rows(type.tidied()) and _has_rows(turned)
+    return (turned if turns else type.tidied()), turns
 
 
 @dataclass(frozen=True)
@@ -95,51 +79,55 @@ class Gemm:
         element = _sum_element(self.first, self.second)
         return TensorType(shape, packed_strides(shape), element)
 
-    def write(self) -> tuple[list[TensorType], list[str]]:
-        """The types of `arguments`, and the lines that give `%accumulators`."""
-        declared, operands, types, lines = [], [], [], []
-        for number, operand in enumerate((self.first, self.second)):
-            name, type = f"%arg{number}", operand.type.tidied()
-            rank = len(type.shape)
-            turned = operand.type.permuted((*range(rank - 2), rank - 1, rank - 2))
-            if not _has_rows(type) and _has_rows(turned.tidied()):
-                name, type = f"{name} transposed", turned.tidied()
-            declared.append(type)
-            if not _has_rows(type):
-                packed = type.packed()
-                copy = [f"linalg.yield {name}.at : {type.element.mlir}"]
-                lines += _generic(f"%packed{number}", [(name, type)], [packed], copy)
-                name, type = f"%packed{number}", packed
-            if self.scales:
-                lines.append(self._dequantize(number, type))
-                name = name.replace("%arg", "%scaled")
-                type = replace(type, element=F32)
-            operands.append(name)
-            types.append(str(type))
-        declared += [each.argument.type.tidied() for each in self.scales]
-        clauses = _precision_of(self)
-        if rows := self.ragged_rows:
-            clauses = (
-                f" sizes(%arg{len(declared)} : {rows.type}) limits ragged{clauses}"
-            )
-            declared.append(rows.type)
-        lines.append(
-            f"%accumulators = gemcut.gemm {', '.join(operands)}{clauses}"
-            f" : {', '.join(types)} -> {self.accumulators}"
-        )
-        return declared, lines
+    @property
+    def declared(self) -> list[TensorType]:
+        """The types in which `write` takes `arguments`."""
+        matrices = [_as_stored(x.type)[0] for x in (self.first, self.second)]
+        return matrices + [x.type.tidied() for x in self.arguments[2:]]
 
-    def _dequantize(self, number: int, codes: TensorType) -> str:
-        scales = self.scales[number]
-        return (
-            f"%scaled{number} = gemcut.dequantize %arg{number}"
-            f" scales(%arg{2 + number} : {scales.argument.type.tidied()})"
-            f" block {list(scales.block)} : {codes} -> {replace(codes, element=F32)}"
+    @property
+    def loop_order(self) -> Integers:
+        return tuple(range(len(self.first.type.shape)))
+
+    def write(self, writer: Writer, tensors: Sequence[Tensor]) -> Tensor:
+        """Gives the accumulators."""
+        operands, types = [], []
+        for number, operand in enumerate((self.first, self.second)):
+            type, turns = _as_stored(operand.type)
+            matrices = writer.whole(tensors[number], type.shape)
+            if not _has_rows(matrices.type):
+                matrices = writer.copy(matrices, type.packed())
+            if self.scales:
+                scales = tensors[2 + number]
+                matrices = self._dequantize(writer, number, matrices, scales)
+            operands.append(matrices.name + " transposed" * turns)
+            types.append(str(matrices.type))
+        clauses = _precision_of(self)
+        if self.ragged_rows:
+            rows = tensors[-1]
+            clauses = f" sizes({rows.name} : {rows.type}) limits ragged{clauses}"
+        result = Tensor.whole(writer.fresh("product"), self.accumulators)
+        writer.lines.append(
+            f"{result.name} = gemcut.gemm {', '.join(operands)}{clauses}"
+            f" : {', '.join(types)} -> {result.type}"
         )
+        return result
+
+    def _dequantize(
+        self, writer: Writer, number: int, codes: Tensor, scales: Tensor
+    ) -> Tensor:
+        scales = writer.whole(scales, self.scales[number].argument.type.shape)
+        result = Tensor.whole(writer.fresh("scaled"), replace(codes.type, element=F32))
+        writer.lines.append(
+            f"{result.name} = gemcut.dequantize {codes.name}"
+            f" scales({scales.name} : {scales.type})"
+            f" block {list(self.scales[number].block)} : {codes.type} -> {result.type}"
+        )
+        return result
 
     def __str__(self) -> str:
-        *batch, m, n = self.accumulators.shape
-        sizes = f"m={m} n={n} k={self.first.type.shape[-1]}"
+        *batch, m, n = map(spelled, self.accumulators.shape)
+        sizes = f"m={m} n={n} k={spelled(self.first.type.shape[-1])}"
         if self.ragged_rows:
             return f"ragged gemm {sizes} groups={self.second.type.shape[0]}"
         return f"gemm {sizes}" + "".join(f" batch={size}" for size in batch)
@@ -153,10 +141,10 @@ class Conv:
     first: Argument
     second: Argument
     result: TensorType  # The accumulators take its shape and the order of its strides.
-    stride: Sizes
-    dilation: Sizes
-    pad: Sizes
-    pad_end: Sizes
+    stride: Integers
+    dilation: Integers
+    pad: Integers
+    pad_end: Integers
     groups: int
     tf32: bool = False
     is_backward: bool = False
@@ -179,22 +167,53 @@ class Conv:
         element = _sum_element(self.first, self.second)
         return self._tidied(TensorType(shape, strides, element))
 
-    def write(self) -> tuple[list[TensorType], list[str]]:
-        """The types of `arguments`, and the lines that give `%accumulators`."""
-        first, second = self._tidied(self.first.type), self._tidied(self.second.type)
+    def _order_of(self, type: TensorType) -> Integers:
+        """The dimensions as the op gets them. Only static tensors have strides."""
+        if type.is_static:
+            return tuple(range(len(type.shape)))
+        last = channels_last(len(type.shape))
+        return last if self._tidied(type).strides[1] == 1 else tuple(sorted(last))
+
+    @property
+    def declared(self) -> list[TensorType]:
+        """The types in which `write` takes `arguments`."""
+        types = (x.type for x in self.arguments)
+        return [self._tidied(x).permuted(self._order_of(x)) for x in types]
+
+    @property
+    def loop_order(self) -> Integers:
+        return self._order_of(self.accumulators)
+
+    def write(self, writer: Writer, tensors: Sequence[Tensor]) -> Tensor:
+        """Gives the accumulators, with their dimensions in `loop_order`."""
+        first, second = (
+            writer.whole(x, type.shape)
+            for x, type in zip(tensors, self.declared, strict=True)
+        )
+        type = self.accumulators.permuted(self.loop_order)
+        result = Tensor.whole(
+            writer.fresh("product"), type if type.is_static else type.packed()
+        )
+        orders = [self._order_of(x.type) for x in self.arguments] + [self.loop_order]
+        roles = {"fwd": "xwy", "bwd_data": "ywx", "bwd_weight": "yxw"}[self.direction]
         space = "dhw"[-len(self.stride) :]
-        return [first, second], [
-            f"%accumulators = gemcut.conv {self.direction} %arg0, %arg1"
-            f' layout "nc{space}", "kc{space}", "nk{space}"'
+        layouts = ", ".join(
+            '"' + "".join((outer + space)[i] for i in orders[roles.index(role)]) + '"'
+            for role, outer in (("x", "nc"), ("w", "kc"), ("y", "nk"))
+        )
+        writer.lines.append(
+            f"{result.name} = gemcut.conv {self.direction} {first.name}, {second.name}"
+            f" layout {layouts}"
             f" stride {list(self.stride)} dilation {list(self.dilation)}"
             f" pad {list(self.pad)} pad_end {list(self.pad_end)}"
             f" groups {self.groups}{_precision_of(self)}"
-            f" : {first}, {second} -> {self.accumulators}"
-        ]
+            f" : {first.type}, {second.type} -> {result.type}"
+        )
+        return writer.note_sizes(result)
 
     def __str__(self) -> str:
         first, second, result = (
-            "x".join(map(str, type.shape))
+            "x".join(map(spelled, type.shape))
             for type in (self.first.type, self.second.type, self.result)
         )
         return f"conv {self.direction} {first}, {second} -> {result}"
@@ -219,8 +238,8 @@ def accumulator_of(contraction: Contraction) -> Value:
 
 
 @dataclass(frozen=True)
-class Function:
-    """The plan's buffers are `arguments`, then the outputs, then any workspace."""
+class Stage:
+    """A contraction, and what its epilogue stores."""
 
     contraction: Contraction
     outputs: Sequence[tuple[Value, TensorType]]
@@ -229,23 +248,26 @@ class Function:
         values = in_order([value for value, _ in self.outputs])
         return list(dict.fromkeys(x.argument for x in values if x.argument))
 
+    def _in_loops(self, type: TensorType) -> TensorType:
+        tidy = type.tidied(self.contraction.accumulators.order)
+        return tidy.permuted(self.contraction.loop_order)
+
     @property
     def arguments(self) -> list[Argument]:
-        return [*self.contraction.arguments, *self._reads()]
+        """In the types in which `write` takes them."""
+        own = zip(self.contraction.arguments, self.contraction.declared, strict=True)
+        return [Argument(x.source, type) for x, type in own] + [
+            Argument(x.source, self._in_loops(x.type)) for x in self._reads()
+        ]
 
-    def mlir(self, alignment: int) -> str:
-        """`alignment` holds for the address of every buffer, in bytes."""
-        types, lines = self.contraction.write()
-        accumulators = self.contraction.accumulators
-        inputs = [("%accumulators", accumulators)]
-        elements: dict[Argument | None, str] = {None: "%accumulators.at"}
-        for argument in self._reads():
-            name = f"%arg{len(types)}"
-            types.append(argument.type.tidied(accumulators.order))
-            inputs.append((name, types[-1]))
-            elements[argument] = f"{name}.at"
+    @property
+    def output_types(self) -> list[TensorType]:
+        return [self._in_loops(type) for _, type in self.outputs]
 
-        results = [type.tidied(accumulators.order) for _, type in self.outputs]
+    def write(self, writer: Writer, tensors: Sequence[Tensor]) -> list[Tensor]:
+        count = len(self.contraction.arguments)
+        inputs = [self.contraction.write(writer, tensors[:count]), *tensors[count:]]
+        elements = {x: f"%in{i}" for i, x in enumerate([None, *self._reads()])}
         stored = [value.converted(type.element.mlir) for value, type in self.outputs]
         names: dict[Value, str] = {}
         body: list[str] = []
@@ -258,15 +280,10 @@ class Function:
             f"linalg.yield {', '.join(names[value] for value in stored)}"
             f" : {', '.join(value.type for value in stored)}"
         )
+        return writer.generic(inputs, self.output_types, body)
 
-        result_types = ", ".join(map(str, results))
-        returned = ", ".join(f"%epilogue#{i}" for i in range(len(results)))
-        lines += _generic("%epilogue", inputs, results, body)
-        lines.append(f"return {returned} : {result_types}")
-        parameters = ", ".join(f"%arg{i}: {type}" for i, type in enumerate(types))
-        return (
-            f"func.func @{self.contraction.name}({parameters}) -> ({result_types})\n"
-            f"    attributes {{gemcut.alignment = {alignment}}} {{\n"
-            + "".join(f"  {line}\n" for line in lines)
-            + "}\n"
-        )
+    def mlir(self, alignment: int) -> str:
+        """For static sizes. The buffers are `arguments`, and then the outputs."""
+        writer = Writer(self.contraction.name)
+        tensors = [writer.argument(x.type) for x in self.arguments]
+        return writer.finish(self.write(writer, tensors), alignment).text

@@ -48,6 +48,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "gemcutModulePrepare": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
     "gemcutDeviceTarget": (c_int, c_int, c_int, c_void_p),
     "gemcutModuleLoadOn": (c_int, c_void_p, c_int, c_void_p),
+    "gemcutModuleDestroy": (None, c_void_p),
     "gemcutModuleLaunch": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
     "gemcutModuleLaunchAt": (c_int, c_void_p, *(c_char_p, c_size_t) * 2, c_void_p),
 }

@@ -2,16 +2,15 @@
 
 import functools
 import math
-import operator
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _activations
-from ._dlpack import SupportsDLPack
+from ._dlpack import SupportsDLPack, is_for_pytorch
 from ._errors import BadInput
-from ._function import Contraction, Conv, Function, Gemm, accumulator_of
+from ._function import Contraction, Conv, Gemm, Stage, accumulator_of
 from ._plan import Plan, compile_once
 from ._scalars import Argument, Value, read, scaled_sum
 from ._site import Site
@@ -22,13 +21,16 @@ from ._types import (
     I32,
     U8,
     Element,
+    Integers,
     Sizes,
     TensorType,
     alignment_of,
     channels_last,
+    integers,
     packed_strides,
     per_channel,
 )
+from ._window import Window
 
 Activation = Literal["relu", "relu6", "gelu", "gelu-erf", "swish"]
 
@@ -68,8 +70,17 @@ def _plan_for(
     addends = [(read(addend, real), 1) for addend in epilogue.addends]
     value = scaled_sum([(accumulator_of(contraction), epilogue.alpha), *addends], real)
     value = _ACTIVATIONS[epilogue.activation](value, epilogue.output.element)
-    function = Function(contraction, [(value, epilogue.output)])
+    function = Stage(contraction, [(value, epilogue.output)])
     return compile_once(function.mlir(alignment), target, workspace)
+
+
+def element_of_result(operand: Element, name: str | None) -> Element:
+    if name is None:
+        return I32 if not operand.is_float else operand if operand.bytes > 1 else F16
+    known = {each.name: each for each in ELEMENTS if each not in (U8, BOOL)}
+    if name not in known:
+        raise BadInput(f"out_type must be one of {', '.join(known)}, not {name!r}")
+    return known[name]
 
 
 class _Call:
@@ -96,10 +107,11 @@ class _Call:
                 raise BadInput(f"{name} holds {type.element.name}, which is no number")
 
     def make_output(
-        self, shape: Sizes, order: Sizes, out_type: str | None
+        self, shape: Sizes, order: Integers, out_type: str | None
     ) -> TensorType:
         if self.out is None:
-            element = self._output_element(out_type)
+            first = next(iter(self.types.values())).element
+            element = element_of_result(first, out_type)
             type = TensorType(shape, packed_strides(shape, order), element)
             self.out = self.site.allocate(type, "out")
         self.output = self.site.borrow(self.out, "out")
@@ -109,17 +121,6 @@ class _Call:
         if out_type not in (None, type.element.name):
             raise BadInput(f"out holds {type.element.name}, but out_type is {out_type}")
         return type
-
-    def _output_element(self, name: str | None) -> Element:
-        if name is None:
-            element = next(iter(self.types.values())).element
-            return (
-                I32 if not element.is_float else element if element.bytes > 1 else F16
-            )
-        known = {each.name: each for each in ELEMENTS if each not in (U8, BOOL)}
-        if name not in known:
-            raise BadInput(f"out_type must be one of {', '.join(known)}, not {name!r}")
-        return known[name]
 
     def run(
         self,
@@ -200,6 +201,29 @@ def matmul(
     Returns:
         `out`, or a new PyTorch tensor for PyTorch's operands, or a NumPy array.
     """
+    if is_for_pytorch((a, b), (bias, residual), out, stream):
+        from .torch import _ops
+
+        settings = alpha, activation, out_type, tf32, target
+        return _ops.matmul(a, b, bias, residual, *settings)
+    return run_matmul(
+        a, b, bias, residual, alpha, activation, out_type, tf32, target, out, stream
+    )
+
+
+def run_matmul(
+    a: SupportsDLPack,
+    b: SupportsDLPack,
+    bias: SupportsDLPack | None,
+    residual: SupportsDLPack | None,
+    alpha: float,
+    activation: str | None,
+    out_type: str | None,
+    tf32: bool,
+    target: str | None,
+    out: SupportsDLPack | None = None,
+    stream: int | None = None,
+) -> Any:
     call = _Call({"a": a, "b": b, "bias": bias, "residual": residual}, out, stream)
     left, right = call.types["a"], call.types["b"]
     if min(len(left.shape), len(right.shape)) < 2 or left.shape[-1] != right.shape[-2]:
@@ -221,13 +245,10 @@ def matmul(
     return call.run(contraction, alpha, activation, target)
 
 
-def _per_dimension(value: int | Sequence[int], name: str, rank: int) -> Sizes:
-    values = list(value) if isinstance(value, Sequence) else [value] * rank
-    if len(values) != rank or not all(hasattr(x, "__index__") for x in values):
-        raise BadInput(
-            f"{name} must be a whole number or {rank} of them, not {value!r}"
-        )
-    return tuple(map(operator.index, values))
+def _rank_of(x: SupportsDLPack) -> int:
+    if hasattr(x, "shape"):
+        return len(x.shape)
+    return len(Site({"x": x}, None).borrow_input(x, "x").type.shape)
 
 
 def conv(
@@ -260,31 +281,33 @@ def conv(
         pad_end: The padding behind each dimension. The default is `pad`.
         bias: [k].
     """
+    window = Window.read(_rank_of(x) - 2, stride, dilation, pad, pad_end, groups)
+    settings = alpha, activation, out_type, tf32, target
+    if is_for_pytorch((x, w), (bias, residual), out, stream):
+        from .torch import _ops
+
+        return _ops.conv(x, w, bias, residual, window, *settings)
+    return run_conv(x, w, bias, residual, window, *settings, out, stream)
+
+
+def run_conv(
+    x: SupportsDLPack,
+    w: SupportsDLPack,
+    bias: SupportsDLPack | None,
+    residual: SupportsDLPack | None,
+    window: Window,
+    alpha: float,
+    activation: str | None,
+    out_type: str | None,
+    tf32: bool,
+    target: str | None,
+    out: SupportsDLPack | None = None,
+    stream: int | None = None,
+) -> Any:
     call = _Call({"x": x, "w": w, "bias": bias, "residual": residual}, out, stream)
     images, filters = call.types["x"], call.types["w"]
-    rank = len(images.shape) - 2
-    if not 1 <= rank <= 3 or len(filters.shape) != rank + 2:
-        raise BadInput(
-            "x and w must be [n, c, ...] and [k, c / groups, ...] with one to three "
-            f"dimensions of space, not {images.shape} and {filters.shape}"
-        )
-    steps = _per_dimension(stride, "stride", rank)
-    gaps = _per_dimension(dilation, "dilation", rank)
-    before = _per_dimension(pad, "pad", rank)
-    after = before if pad_end is None else _per_dimension(pad_end, "pad_end", rank)
-    if not isinstance(groups, int) or min(*steps, *gaps, groups) < 1:
-        raise BadInput("stride, dilation and groups must be whole numbers from 1")
-    space = tuple(
-        (images.shape[2 + i] + before[i] + after[i] - (taps - 1) * gaps[i] - 1)
-        // steps[i]
-        + 1
-        for i, taps in enumerate(filters.shape[2:])
-    )
-    if min(space) < 1:
-        raise BadInput(
-            f"the filter {filters.shape[2:]} does not fit into the padded image "
-            f"{images.shape[2:]}"
-        )
+    shape = window.shape_of_result(integers(images.shape), integers(filters.shape))
+    rank = len(shape) - 2
     if vector := call.types.get("bias"):
         if vector.shape != filters.shape[:1]:
             raise BadInput(f"bias must be {filters.shape[:1]}, not {vector.shape}")
@@ -293,19 +316,33 @@ def conv(
     order = channels_last(rank + 2)
     if images.tidied(order).strides[1] != 1:
         order = tuple(range(rank + 2))
-    y = call.make_output((images.shape[0], filters.shape[0], *space), order, out_type)
-    first, second = Argument("x", images), Argument("w", filters)
-    contraction = Conv(
-        "fwd",
-        first,
-        second,
-        y,
-        steps,
-        gaps,
-        before,
-        after,
-        groups,
-        bool(tf32),
-        is_in_backward_pass(),
-    )
+    y = call.make_output(shape, order, out_type)
+    contraction = _conv_of("fwd", call, y, window, tf32)
     return call.run(contraction, alpha, activation, target)
+
+
+def _conv_of(
+    direction: str, call: _Call, result: TensorType, window: Window, tf32: bool
+) -> Conv:
+    first, second = [Argument(*each) for each in call.types.items()][:2]
+    return Conv(
+        direction, first, second, result, *window, bool(tf32), is_in_backward_pass()
+    )
+
+
+def run_conv_gradient(
+    direction: str,
+    operands: tuple[SupportsDLPack, SupportsDLPack],
+    out: SupportsDLPack,
+    window: Window,
+    alpha: float,
+    tf32: bool,
+    target: str | None,
+) -> Any:
+    """The operands are the gradient of the result, and w or x."""
+    call = _Call(dict(zip(("gradient", "other"), operands, strict=True)), out, None)
+    result = call.site.borrow(out, "out").type
+    call.make_output(result.shape, result.order, None)
+    return call.run(
+        _conv_of(direction, call, result, window, tf32), alpha, None, target
+    )

@@ -221,7 +221,7 @@ class Plan:
             sizes = self._sizes, len(self._sizes) // 8
             launch = caller(c.gemcutModuleLaunchAt, everything, shared.handle, *sizes)
             return _Module(shared.handle, shared.prepare, launch)
-        # It is never unloaded, because a captured graph may still hold it.
+        # It outlives the plan, because a captured graph may still hold it.
         module = create(c.gemcutModuleLoadOn, handle, place.ordinal)
         return _Module(
             module,
@@ -329,8 +329,7 @@ def device_target(tensor: SupportsDLPack) -> str:
     return place_of(tensor, "tensor").target
 
 
-@functools.cache
-def compile_once(
+def compile_own(
     mlir: str,
     target: str,
     max_workspace: int | None = None,
@@ -342,3 +341,6 @@ def compile_once(
     except BadInput as error:
         located = re.match(r"<mlir>[:\d]* (?:'[\w.]+' op )?(.*)", str(error))
         raise BadInput(located[1] if located else str(error)) from None
+
+
+compile_once = functools.cache(compile_own)

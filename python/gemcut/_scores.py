@@ -1,11 +1,12 @@
 """Writes attention, or its gradients, as an MLIR function."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ._errors import BadInput
-from ._types import BOOL, F32, TensorType
+from ._types import BOOL, F32, Sizes, TensorType
+from ._writer import Source, Tensor, Writer, listed
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Scores:
         return " ".join(words)
 
 
-def _as_term(name: str, type: TensorType, shape: tuple[int, ...]) -> TensorType:
+def _as_term(name: str, type: TensorType, shape: Sizes) -> TensorType:
     """A tensor that meets the scores, with a size of one wherever it is broadcast."""
     spread = type.broadcast(shape)
     if spread is None:
@@ -75,11 +76,12 @@ def attention_function(
     outputs: Mapping[str, TensorType],
     scores: Scores,
     alignment: int,
-) -> str:
+    byte_offsets: Mapping[str, int] | None = None,
+) -> Source:
     """The plan's buffers are `inputs`, then `outputs`, then any workspace.
 
     Tensors are named as in `gemcut.attention` and `gemcut.attention_backward`. Of the
-    gradients, any may be left out.
+    gradients, any may be left out. `byte_offsets` are those of `Writer.argument`.
     """
     types = dict(inputs)
     q, k = types["q"].shape, types["k"].shape
@@ -98,29 +100,40 @@ def attention_function(
         types["lse"] = TensorType(q[:3], (0,) * 3, F32).packed()
     types = {name: type.tidied() for name, type in (types | dict(outputs)).items()}
 
-    def names(chosen: Sequence[str]) -> str:
-        return ", ".join(f"%{name}" for name in chosen)
-
-    def typed(chosen: Sequence[str]) -> str:
-        return ", ".join(str(types[name]) for name in chosen)
+    op = "attention_backward" if is_backward else "attention"
+    writer = Writer(op)
+    stored = {
+        name: writer.argument(types[name], (byte_offsets or {}).get(name, 0))
+        for name in inputs
+    }
+    writer.cut_slices()
+    tensors = {name: writer.whole(x, types[name].shape) for name, x in stored.items()}
+    for name in results:
+        type = types[name] if types[name].is_static else types[name].packed()
+        tensors[name] = Tensor.whole(f"%{name}", type)
 
     groups: dict[str, list[str]] = {
         name: [name] for name in ("lengths", "pages") if name in types
     }
     groups |= {"with": list(terms)} if terms else {}
-    clauses = "".join(f" {word}({names(x)} : {typed(x)})" for word, x in groups.items())
-    op, signature = "attention", f"{typed(operands)} -> {typed(results)}"
-    if is_backward:
-        op, signature = (
-            "attention_backward",
-            f"({typed(operands)}) -> ({typed(results)})",
-        )
-    parameters = ", ".join(f"%{name}: {types[name]}" for name in inputs)
-    returned = list(outputs)
-    return (
-        f"func.func @{op}({parameters}) -> ({typed(returned)})\n"
-        f"    attributes {{gemcut.alignment = {alignment}}} {{\n"
-        f"{names(results)} = gemcut.{op} {names(operands)}{clauses} {scores}"
-        f" : {signature}{_score_function(terms)}\n"
-        f"return {names(returned)} : {typed(returned)}\n}}\n"
+    clauses = "".join(
+        f" {word}({listed([tensors[name] for name in names])})"
+        for word, names in groups.items()
     )
+    (read, read_types), (written, written_types) = (
+        listed([tensors[name] for name in names]).split(" : ")
+        for names in (operands, results)
+    )
+    if is_backward:
+        read_types, written_types = f"({read_types})", f"({written_types})"
+    writer.lines.append(
+        f"{written} = gemcut.{op} {read}{clauses} {scores}"
+        f" : {read_types} -> {written_types}{_score_function(terms)}"
+    )
+    returned = [
+        tensors[name]
+        if tensors[name].type == types[name]
+        else writer.copy(tensors[name], types[name])
+        for name in outputs
+    ]
+    return writer.finish(returned, alignment)

@@ -4,7 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-Sizes = tuple[int, ...]
+from ._errors import BadInput
+from ._sizes import Size, estimate, quotient, spelled
+
+Sizes = tuple[Size, ...]
+Integers = tuple[int, ...]
 
 # What kernels need of an address for their widest accesses, in bytes.
 FULL_ALIGNMENT = 16
@@ -43,38 +47,46 @@ ELEMENTS = (
 
 def packed_strides(shape: Sizes, order: Iterable[int] | None = None) -> Sizes:
     """`order` lists the dimensions, outermost first."""
-    strides, step = [0] * len(shape), 1
+    strides: list[Size] = [0] * len(shape)
+    step: Size = 1
     for dimension in reversed(list(range(len(shape)) if order is None else order)):
         strides[dimension] = step
-        step *= max(shape[dimension], 1)
+        step *= shape[dimension] or 1
     return tuple(strides)
 
 
-def channels_last(rank: int) -> Sizes:
+def channels_last(rank: int) -> Integers:
     """The order of an [n, c, ...] tensor whose channels are innermost."""
     return (0, *range(2, rank), 1)
 
 
-def reshaped_strides(
-    shape: Sequence[int], strides: Sequence[int], new_shape: Sizes
-) -> Sizes | None:
+def reshaped_strides(shape: Sizes, strides: Sizes, new_shape: Sizes) -> Sizes | None:
     """The strides of a reshape, if it needs no copy. The tensor is not empty."""
-    runs: list[tuple[int, int]] = []
+    runs: list[tuple[Size, Size]] = []
     for size, stride in zip(shape, strides, strict=True):
-        if size > 1 and runs and runs[-1][1] == size * stride:
+        if size != 1 and runs and runs[-1][1] == size * stride:
             runs[-1] = (runs[-1][0] * size, stride)
-        elif size > 1:
+        elif size != 1:
             runs.append((size, stride))
 
-    new_strides, (left, step) = [], (1, 1)
+    new_strides: list[Size] = []
+    left: Size = 1
+    step: Size = 1
     for size in reversed(new_shape):
-        if left == 1 and size > 1:
+        if left == 1 and size != 1 and runs:
             left, step = runs.pop()
-        if left % size:
+        if (rest := quotient(left, size)) is None:
             return None
         new_strides.append(step)
-        left, step = left // size, step * size
+        left, step = rest, step * size
     return tuple(reversed(new_strides))
+
+
+def integers(sizes: Sizes) -> Integers:
+    numbers = tuple(size for size in sizes if isinstance(size, int))
+    if len(numbers) < len(sizes):
+        raise BadInput("a size is symbolic that has to be static")
+    return numbers
 
 
 def alignment_of(byte_offsets: Iterable[int]) -> int:
@@ -88,17 +100,30 @@ class TensorType:
     element: Element
 
     @property
+    def is_static(self) -> bool:
+        return all(isinstance(size, int) for size in self.shape + self.strides)
+
+    @property
     def bytes(self) -> int:
         """From the first element to the end of the last."""
         if 0 in self.shape:
             return 0
-        steps = zip(self.shape, self.strides, strict=True)
+        steps = zip(integers(self.shape), integers(self.strides), strict=True)
         return (1 + sum((n - 1) * stride for n, stride in steps)) * self.element.bytes
 
     @property
-    def order(self) -> Sizes:
+    def order(self) -> Integers:
         """The dimensions, by falling stride."""
-        return tuple(sorted(range(len(self.shape)), key=lambda i: -self.strides[i]))
+        dimensions = range(len(self.shape))
+        return tuple(sorted(dimensions, key=lambda i: -estimate(self.strides[i])))
+
+    @property
+    def order_if_dense(self) -> Integers:
+        """An order in which the tensor is packed."""
+        for order in tuple(range(len(self.shape))), self.order:
+            if self.tidied(order).strides == packed_strides(self.shape, order):
+                return order
+        raise BadInput("a result with symbolic sizes has gaps")
 
     def tidied(self, order: Iterable[int] | None = None) -> "TensorType":
         """Gives strides that nothing steps along the values that suit `order`.
@@ -108,11 +133,12 @@ class TensorType:
         order = list(range(len(self.shape)) if order is None else order)
         if 0 in self.shape:
             return replace(self, strides=packed_strides(self.shape, order))
-        strides, step = list(self.strides), 1
+        strides = list(self.strides)
+        step: Size = 1
         for dimension in reversed(order):
             if self.shape[dimension] == 1:
                 strides[dimension] = step
-            step = max(step, self.shape[dimension] * strides[dimension])
+            step = max(step, self.shape[dimension] * strides[dimension], key=estimate)
         return replace(self, strides=tuple(strides))
 
     def packed(self) -> "TensorType":
@@ -141,7 +167,7 @@ class TensorType:
         return None if strides is None else TensorType(shape, strides, self.element)
 
     def __str__(self) -> str:
-        text = "".join(f"{size}x" for size in self.shape) + self.element.mlir
+        text = "".join(f"{spelled(size)}x" for size in self.shape) + self.element.mlir
         if self.strides != packed_strides(self.shape):
             text += f", #gemcut.strides<{', '.join(map(str, self.strides))}>"
         return f"tensor<{text}>"

@@ -14,7 +14,7 @@ def compile_afresh(function, **arguments):
     return torch.compile(function, backend="gemcut", fullgraph=True, **arguments)
 
 
-def run_both_ways(function, *inputs, tolerance=2e-5):
+def run_both_ways(function, *inputs, tolerance=2e-5, **arguments):
     """Compares f32 results, and any gradients, with eager's in f64.
 
     The tolerance is relative to each tensor's largest element. Returns the reports.
@@ -37,7 +37,7 @@ def run_both_ways(function, *inputs, tolerance=2e-5):
         for x in inputs
     ]
     with record_reports() as reports:
-        found = run(compile_afresh(function), inputs)
+        found = run(compile_afresh(function, **arguments), inputs)
     for number, (ours, exact) in enumerate(
         zip(found, run(function, wide), strict=True)
     ):

@@ -13,7 +13,8 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
-from gemcut.torch._lowering import Lowering, Options
+from gemcut.torch._lowering import Lowering
+from gemcut.torch._plans import Options
 
 aten = torch.ops.aten
 TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)

@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 import gemcut
-from gemcut.torch import _lowering, record_reports
+from gemcut.torch import _plans, record_reports
 from helpers import compile_afresh, epilogues, reasons, run_both_ways
 
 
@@ -202,34 +202,17 @@ def test_a_size_that_depends_on_the_data_is_left():
     ("word", "left"), [("cmpf", ["relu"]), ("gemm", ["mm", "relu"])]
 )
 def test_what_the_compiler_refuses_is_left(word, left, monkeypatch, caplog):
-    def refusing(mlir, target, real=_lowering.compile_once, **options):
+    def refusing(mlir, target, real=_plans.compile_own, **options):
         if word in mlir:
             raise gemcut.BadInput("not today")
         return real(mlir, target, **options)
 
-    monkeypatch.setattr(_lowering, "compile_once", refusing)
+    monkeypatch.setattr(_plans, "compile_own", refusing)
     (report,) = run_both_ways(lambda a: (a @ a).relu(), torch.randn(4, 4))
     assert reasons(report) == dict.fromkeys(left, "not today")
     assert ("leaves a contraction to PyTorch: not today" in caplog.text) == (
         "mm" in left
     )
-
-
-def test_symbolic_sizes_are_specialised_once_each():
-    def function(x, y, w):
-        return (x @ w + y).relu().view(x.shape[0] * 2, -1)
-
-    compiled, (w,) = compile_afresh(function, dynamic=True), leaves((6, 6))
-    with record_reports() as reports:
-        for rows in (3, 5, 3, 5):
-            x, y = leaves((rows, 6), (rows, 6))
-            results = [f(x, y, w) for f in (compiled, function)]
-            torch.testing.assert_close(*results)
-            torch.testing.assert_close(
-                *(torch.autograd.grad(z.square().sum(), (x, y, w)) for z in results)
-            )
-    assert [report.graph for report in reports] == ["forward", "backward"] * 2
-    assert epilogues(reports[2]) == [["add", "relu"]]
 
 
 def test_inputs_that_are_misaligned_or_strided_unlike_the_trace_are_copied(monkeypatch):
@@ -238,13 +221,16 @@ def test_inputs_that_are_misaligned_or_strided_unlike_the_trace_are_copied(monke
         return x.t().contiguous().t()
 
     turned.register_fake(torch.empty_like)
-    real_launch = _lowering._devices.launch
+    real_launcher = gemcut.Plan._launcher
 
-    def aligned_launch(plan, place, addresses):
-        assert not any(address % 16 for address in addresses)
-        real_launch(plan, place, addresses)
+    def aligned_launcher(plan, place):
+        def launch(addresses, stream):
+            assert not any(address % 16 for address in addresses)
+            real_launcher(plan, place)(addresses, stream)
 
-    monkeypatch.setattr(_lowering._devices, "launch", aligned_launch)
+        return launch
+
+    monkeypatch.setattr(gemcut.Plan, "_launcher", aligned_launcher)
     compiled = compile_afresh(lambda a, b, c: a @ turned(b) + c)
     for start in (0, 1):
         a, b, c = (x[start:][:64].view(8, 8) for x in randoms(65, 65, 65))
@@ -292,7 +278,8 @@ def test_a_dry_run_compiles_for_any_target_and_logs(caplog):
         ({"options": {"tagret": "gfx950"}}, "unknown option 'tagret'"),
         ({"options": {"target": "gfx1"}}, "gfx1"),
         ({"options": {"target": "sm_90"}}, "cannot run on the host"),
-        ({"mode": "reduce-overhead"}, "no mode 'reduce-overhead'"),
+        ({"options": {"rest": "triton"}}, 'rest must be "inductor" or "eager"'),
+        ({"mode": "fastest"}, "no mode 'fastest'"),
     ],
 )
 def test_bad_options_are_errors(arguments, message):

@@ -9,7 +9,8 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import random_epilogues
-from gemcut.torch._lowering import Lowering, Options
+from gemcut.torch._lowering import Lowering
+from gemcut.torch._plans import Options
 
 GRAPHS = int(os.environ.get("GEMCUT_GRAPHS", 20))
 

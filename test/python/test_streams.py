@@ -239,7 +239,8 @@ def test_the_backend_is_captured_on_pytorchs_current_stream(monkeypatch):
     monkeypatch.setattr(
         torch._C, "_cuda_getCurrentRawStream", current_stream, raising=False
     )
-    monkeypatch.setattr("gemcut.torch._calls.empty_strided", empty_strided)
+    monkeypatch.setattr("gemcut.torch._launcher.empty_strided", empty_strided)
+    monkeypatch.setattr(_devices, "is_capturing", lambda: True)
     compiled = compile_afresh(model)
     with torch.no_grad(), record_reports() as reports:
         compiled(x)

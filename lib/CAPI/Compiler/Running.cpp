@@ -60,9 +60,18 @@ void simulate(const Plan &plan, std::span<void *const> buffers,
     simulator->upload(addresses[i], hostBytes(i));
   }
   LoadedPlan(*simulator, plan).launch(addresses);
+
+  // One output may lie in the gaps of another, so each brings only its changes.
+  std::vector<std::vector<std::byte>> changes(buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    changes[i].resize(plan.buffers[i].isInput() ? 0 : hostBytes(i).size());
+    simulator->download(changes[i], addresses[i]);
+    std::ranges::transform(changes[i], hostBytes(i), changes[i].begin(),
+                           std::bit_xor<>());
+  }
   for (size_t i = 0; i < buffers.size(); ++i)
-    if (!plan.buffers[i].isInput())
-      simulator->download(hostBytes(i), addresses[i]);
+    std::ranges::transform(changes[i], hostBytes(i), hostBytes(i).begin(),
+                           std::bit_xor<>());
 }
 
 /// A plan on a testbed's device, with operands for its problem or function.

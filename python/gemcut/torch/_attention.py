@@ -7,11 +7,14 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import free_symbols
 
 from .._errors import BadInput
 from .._scores import Scores, attention_function
-from .._types import TensorType, alignment_of
-from ._calls import Call, slot_of
+from .._sizes import Size, spelled
+from .._types import TensorType
+from ._calls import Call, Product, Slot, alignment_in, slot_of
+from ._heads import unrepeated
 from ._nodes import aten, example_of, type_of
 
 _FLASH = (
@@ -46,7 +49,7 @@ def _arguments_of(node: Node) -> dict[str, Any]:
     return {each.name: each.default_value for each in parameters} | given | node.kwargs
 
 
-def _by_query(lse: TensorType, queries: int) -> TensorType:
+def _by_query(lse: TensorType, queries: Size) -> TensorType:
     """Some ops pad the queries, or add a dimension."""
     return replace(lse, shape=(*lse.shape[:2], queries), strides=lse.strides[:3])
 
@@ -60,9 +63,9 @@ def guard_gradient(graph: Graph, node: Node) -> None:
     lse = _arguments_of(node).get("logsumexp")
     if lse is not None:
         with graph.inserting_before(node):
-            node.replace_input_with(
-                lse, graph.call_function(finite_log_sum_exp, (lse,))
-            )
+            finite = graph.call_function(finite_log_sum_exp, (lse,))
+        finite.meta["val"] = example_of(lse)
+        node.replace_input_with(lse, finite)
 
 
 def call_for_attention(node: Node) -> Call:
@@ -75,6 +78,12 @@ def call_for_attention(node: Node) -> Call:
     if any(user.target is not operator.getitem for user in node.users):
         raise BadInput("its results are used as a tuple")
     sources = {_INPUTS[n]: x for n, x in arguments.items() if n in _INPUTS and x}
+    shared = {name: unrepeated(sources[name]) for name in "kv"}
+    if (
+        "do" not in sources
+        and len({str(example_of(x).size(1)) for x in shared.values()}) == 1
+    ):
+        sources |= shared
     device = example_of(sources["q"]).device
     inputs = {name: type_of(x, device) for name, x in sources.items()}
     batch, heads, queries, size = inputs["q"].shape
@@ -87,10 +96,12 @@ def call_for_attention(node: Node) -> Call:
         index, example = cast(int, item.args[1]), example_of(item)
         if index < len(names) and names[index] in written:
             raise BadInput("a result is taken twice")
-        if index < len(names) and example is not None and example.numel():
+        if index < len(names) and example is not None and str(example.numel()) != "0":
             written[names[index]] = item
         elif is_backward and example is not None:
             raise BadInput("Gemcut's attention gives no gradient of a bias")
+        elif free_symbols(example):
+            raise BadInput("a result that Gemcut does not compute has a symbolic size")
         else:
             unwritten.append(item)
     outputs = {name: type_of(item, device) for name, item in written.items()}
@@ -102,15 +113,20 @@ def call_for_attention(node: Node) -> Call:
     scores = Scores(
         arguments["scale"], causal=corner if arguments["is_causal"] else None
     )
-    slots = [slot_of(source) for source in sources.values()]
-    alignment = alignment_of(slot.byte_offset for slot in slots)
+    slots = {name: slot_of(source) for name, source in sources.items()}
+    offsets = {name: slot.known_offset for name, slot in slots.items()}
+    alignment = alignment_in(list(slots.values()))
+    keys = inputs["k"].shape[2]
+    text = (
+        f"attention {'bwd' if is_backward else 'fwd'} batch={spelled(batch)} "
+        f"heads={heads} seq={spelled(queries)}x{spelled(keys)} dim={size}"
+    )
     return Call(
-        ops=[node],
-        product=f"attention {'bwd' if is_backward else 'fwd'} batch={batch} "
-        f"heads={heads} seq={queries}x{inputs['k'].shape[2]} dim={size}",
-        device=device,
-        mlir=attention_function(inputs, outputs, scores, alignment),
-        slots=slots,
-        results=list(written.values()),
-        unwritten=unwritten,
+        [Product([node], text)],
+        device,
+        attention_function(inputs, outputs, scores, alignment, offsets),
+        list(slots.values()),
+        [Slot(item, 0) for item in written.values()],
+        unwritten,
+        growing=(keys,) if keys != queries else (),
     )

@@ -1,5 +1,6 @@
 """Recognises PyTorch's GEMMs and convolutions, each with the bias that it adds."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -10,24 +11,37 @@ from torch.fx import Graph, Node
 from .._errors import BadInput
 from .._function import BlockScales, Contraction, Conv, Gemm, accumulator_of
 from .._scalars import Argument, Value, read, scaled_sum
-from .._types import I32, Sizes, TensorType, per_channel
+from .._sizes import Symbolic
+from .._types import I32, Integers, TensorType, integers, per_channel
 from ._grouped import batched_mm, ragged_mm
 from ._nodes import aten, example_of, type_of
 from ._single_results import convolution_input_gradient, convolution_weight_gradient
+from ._symbols import size_of
 
-_IS_BACKWARD = "gemcut_is_backward"
+_IS_BACKWARD, _TF32 = "gemcut_is_backward", "gemcut_tf32"
 # The side of the blocks that `_scaled_mm` scales.
 _BLOCK = 128
 
 
+def tf32_switches() -> tuple[bool, bool]:
+    """Whether PyTorch lets cuBLAS, and cuDNN's convolutions, use TF32."""
+    backends: Any = torch.backends
+    return (
+        backends.cuda.matmul.fp32_precision == "tf32",
+        backends.cudnn.conv.fp32_precision == "tf32",
+    )
+
+
 def _uses_tf32(result: Node, op: str) -> bool:
-    """Follows PyTorch's switches for cuBLAS's "matmul" and cuDNN's "conv"."""
     example = example_of(result)
     if example.dtype != torch.float32 or not example.is_cuda or torch.version.hip:
         return False
-    backends: Any = torch.backends
-    switches = backends.cuda.matmul if op == "matmul" else backends.cudnn.conv
-    return bool(switches.fp32_precision == "tf32")
+    return bool(result.meta.get(_TF32, (False, False))[op == "conv"])
+
+
+def mark_tf32(graph: Graph, switches: tuple[bool, bool]) -> None:
+    for node in graph.nodes:
+        node.meta[_TF32] = switches
 
 
 def mark_backward(graph: Graph, spares_recomputed: bool) -> None:
@@ -79,7 +93,7 @@ def _multiply_and_add(
 def _multiply_ragged(
     node: Node, a: Node, b: Node, sizes: Node
 ) -> tuple[Contraction, Value]:
-    rows = Argument(sizes, TensorType(tuple(example_of(sizes).shape), (1,), I32))
+    rows = Argument(sizes, TensorType((size_of(example_of(sizes).numel()),), (1,), I32))
     contraction = replace(_multiply(node, a, b)[0], ragged_rows=rows)
     return contraction, accumulator_of(contraction)
 
@@ -97,8 +111,8 @@ def _multiply_codes(node: Node, a: Node, b: Node) -> tuple[Gemm, Value]:
 
 def _block_scales(codes: TensorType, scales: Argument) -> BlockScales:
     """Both have k as their second dimension."""
-    rows, k = codes.shape
-    if codes.strides[1] == 1 and codes.strides[0] >= k:
+    rows, k, pitch = integers((*codes.shape, codes.strides[0]))
+    if codes.strides[1] == 1 and pitch >= k:
         for height in 1, _BLOCK:
             if scales.type.shape == (-(-rows // height), -(-k // _BLOCK)):
                 return BlockScales(scales, (height, _BLOCK))
@@ -151,13 +165,23 @@ def _conv(
     """A transposed convolution is described by the one whose gradient it is."""
     first, second = (_argument(operand, node) for operand in operands)
     result = _argument(node, node).type
+    if any(isinstance(x, Node) for x in (*stride, *padding, *dilation, groups)):
+        raise BadInput("its stride, padding or groups are symbolic")
 
-    def each(values: Sequence[int]) -> Sizes:
+    def each(values: Sequence[int]) -> Integers:
         return tuple(values) * ((len(result.shape) - 2) // len(values))
 
     steps, before = each(stride), each(padding)
     after = before
-    if transposed:
+    if direction == "bwd_data" and any(
+        isinstance(x, Symbolic) for x in result.shape[2:]
+    ):
+        # The compiler gives a dynamic image the least size that suits the gradient.
+        if transposed:
+            after = tuple(map(operator.sub, before, each(output_padding)))
+        elif max(steps) > 1:
+            raise BadInput("its image has symbolic sizes, which a stride leaves open")
+    elif transposed:
         # Whole strides of output padding would otherwise make room for another window.
         ends = zip(before, each(output_padding), steps, strict=True)
         after = tuple(pad - extra // step * step for pad, extra, step in ends)

@@ -1,13 +1,10 @@
-"""Runs plans on PyTorch's devices: a GPU of either make, or the simulator."""
-
-from collections.abc import Sequence
+"""Where plans run for PyTorch's devices: a GPU of either make, or the simulator."""
 
 import torch
 
 from .._dlpack import HOST, Place
 from .._errors import NoDevice
 from .._library import CUDA, HIP
-from .._plan import Plan
 
 
 def place_of(device: torch.device) -> Place:
@@ -19,7 +16,14 @@ def place_of(device: torch.device) -> Place:
     return Place(HIP if torch.version.hip else CUDA, device.index)
 
 
-def launch(plan: Plan, place: Place, addresses: Sequence[int]) -> None:
+def current_stream(place: Place) -> int:
     # This is torch.cuda.current_stream without the microseconds of its wrapper.
-    stream = torch._C._cuda_getCurrentRawStream(place.ordinal) if place.platform else 0
-    plan._launcher(place)(addresses, stream)
+    return torch._C._cuda_getCurrentRawStream(place.ordinal) if place.platform else 0
+
+
+def is_capturing() -> bool:
+    return torch._C._cuda_isCurrentStreamCapturing()
+
+
+def synchronize(place: Place) -> None:
+    torch.cuda.synchronize(place.ordinal)

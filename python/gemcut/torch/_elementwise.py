@@ -17,6 +17,7 @@ from .._activations import fma
 from .._errors import BadInput
 from .._scalars import Operand, Value, apply, compare, in_f32, select
 from .._types import BF16, F16
+from ._copies import laid_out
 from ._nodes import aten, element_of, example_of
 from ._promotion import Promotion
 from ._single_results import inference_batch_norm, inference_batch_norm_gradient
@@ -215,6 +216,7 @@ ELEMENTWISE: dict[object, Callable[..., Value]] = {
     **_by_overload(_BY_NAME),
     **_COMPARING,
     **PER_CHANNEL,
+    laid_out: lambda _, x, order: x,
     torch.ops.prims.convert_element_type.default: lambda _, x, dtype: x,
 }
 

@@ -2,65 +2,37 @@
 
 import operator
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule, Node
+from torch.fx.node import map_arg
 
-from .._dlpack import Place
-from .._errors import BadInput, Error, NoDevice
-from .._plan import Plan, compile_once
-from .._problem import FilePath, handles_for
-from .._tuning import tune_on
-from . import _devices
+from .._errors import BadInput, NoDevice
 from ._attention import ATTENTION, call_for_attention, guard_gradient
-from ._calls import Call, call_for_region, fuse_concatenations
+from ._calls import Call
 from ._contractions import CONTRACTIONS
 from ._copies import drop_needless_copies
 from ._grouped import restate_grouped_products
-from ._nodes import example_of, is_view, name_of_op
+from ._joining import Joining
+from ._launcher import Launcher, Signature, launcher_for
+from ._layouts import choose_layouts
+from ._nodes import aten, example_of, is_view, name_of_op
+from ._plans import Options
 from ._regions import Partition
 from ._report import Left, Report, Taken, log
 from ._single_results import split_results
+from ._symbols import bind_symbols
+from ._trimming import ops_to_trim
 
 # Takes a graph's inputs as a list, and empties it so that each is freed when done.
 Runner = Callable[[list[Any]], Any]
 
-Key = TypeVar("Key")
-Result = TypeVar("Result")
 
-
-def _in_parallel(
-    work: Callable[[Key], Result], keys: Iterable[Key]
-) -> dict[Key, Result]:
-    distinct = list(dict.fromkeys(keys))
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return dict(zip(distinct, pool.map(work, distinct), strict=True))
-
-
-@dataclass(frozen=True)
-class Options:
-    """As `backend` describes them."""
-
-    target: str | None = None
-    dry_run: bool = False
-    table: FilePath | None = None
-    tune: int = 0
-
-
-def _plan_for(mlir: str, place: Place, options: Options) -> Plan:
-    target = options.target or place.target
-    table = None if options.table is None else os.fspath(options.table)
-    if options.tune:
-        try:
-            with handles_for(mlir, target, table=table) as handles:
-                tune_on(place, handles, options.tune)
-        except Error as reason:
-            log.warning("Gemcut could not tune a contraction: %s", reason)
-    return compile_once(mlir, target, table=table)
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(len(os.sched_getaffinity(0)))
 
 
 def _is_product(node: Node) -> bool:
@@ -68,126 +40,188 @@ def _is_product(node: Node) -> bool:
 
 
 class Lowering:
-    """`module` has static shapes."""
+    """Where Inductor compiles the rest, `inputs` are its examples of the graph's."""
 
-    def __init__(self, module: GraphModule, options: Options) -> None:
+    def __init__(
+        self, module: GraphModule, options: Options, inputs: Sequence[Any] = ()
+    ) -> None:
         self._module, self._options = module, options
-        self._graph = Graph()
-        self._graph.output(self._graph.graph_copy(module.graph, {}))
-        self._graph.eliminate_dead_code()
-        split_results(self._graph)
-        restate_grouped_products(self._graph)
-        drop_needless_copies(self._graph)
+        self._graph = graph = Graph()
+        output = graph.output(graph.graph_copy(module.graph, {}))
+        output.meta |= module.graph.output_node().meta
+        graph.eliminate_dead_code()
+        self._symbols = bind_symbols(graph)
+        split_results(graph)
+        restate_grouped_products(graph)
+        drop_needless_copies(graph)
 
         refusals: dict[Node, str] = {}
-        while new := self._compile(refusals):
-            refusals |= new
+        if options.rest == "inductor":
+            choose_layouts(graph, inputs)
+            while trimmed := ops_to_trim(Partition(graph, refusals)):
+                refusals |= trimmed
+        self._apart: dict[Node, str] = {}
+        self._outcomes: dict[Signature, Launcher | str] = {}
+        while not self._compile(refusals):
+            pass
         for reason in {why for node, why in refusals.items() if _is_product(node)}:
             log.warning("Gemcut leaves a contraction to PyTorch: %s", reason)
 
-    def _compile(self, refusals: Mapping[Node, str]) -> dict[Node, str]:
-        """Returns the nodes to leave out of the next attempt, if this one fails."""
-        self._partition = Partition(self._graph, refusals)
-        pieces = fuse_concatenations(self._partition)
-        self._joined = {piece.slot.base for piece in pieces.values()}
-        calls = [
-            call_for_region(x, pieces) for x in self._partition.regions if x.readers
-        ]
-        for node in [x for x in self._partition.left if x.target in ATTENTION]:
+    def _attempt(self, signature: Signature) -> Launcher | str:
+        try:
+            return launcher_for(signature, self._options)
+        except (BadInput, NoDevice) as refusal:
+            return str(refusal)
+
+    def _compile(self, refusals: dict[Node, str]) -> bool:
+        """If anything is refused, notes what the next attempt is to do without."""
+        self._partition = partition = Partition(self._graph, refusals)
+        joining = Joining(partition, self._apart)
+        refused: list[tuple[Sequence[Node], str]] = []
+        signatures: dict[Call, Signature] = {}
+        for group in joining.groups():
+            try:
+                call = joining.call_for(group)
+                signatures[call] = call.signature(self._symbols)
+            except BadInput as reason:
+                refused.append((group[0].ops, str(reason)))
+        for node in [x for x in partition.left if x.target in ATTENTION]:
             try:
                 if node not in refusals:
-                    calls.append(call_for_attention(node))
-                    del self._partition.left[node]
+                    call = call_for_attention(node)
+                    signatures[call] = call.signature(self._symbols)
+                    del partition.left[node]
             except BadInput as reason:
-                self._partition.left[node] = str(reason)
-        calls.sort(key=lambda call: call.ops[0])
+                partition.left[node] = str(reason)
 
-        def attempt(job: tuple[str, torch.device]) -> Plan | str:
-            try:
-                return _plan_for(job[0], _devices.place_of(job[1]), self._options)
-            except (BadInput, NoDevice) as refusal:
-                return str(refusal)
-
-        outcomes = _in_parallel(attempt, ((x.mlir, x.device) for x in calls))
-        self._plans: dict[Call, Plan] = {}
-        refused: dict[Node, str] = {}
-        for call in calls:
-            outcome = outcomes[call.mlir, call.device]
-            if isinstance(outcome, Plan):
-                self._plans[call] = outcome
+        new = list(set(signatures.values()) - set(self._outcomes))
+        with _pool() as pool:
+            self._outcomes |= zip(new, pool.map(self._attempt, new), strict=True)
+        self._calls: dict[Call, tuple[Launcher, Signature]] = {}
+        for call, signature in signatures.items():
+            if isinstance(outcome := self._outcomes[signature], Launcher):
+                self._calls[call] = outcome, signature
             else:
-                # The contraction may still do without its epilogue.
-                root, *epilogue = call.ops
-                refused |= dict.fromkeys(epilogue or [root], outcome)
-        return refused
+                refused.append((call.products[0].ops, outcome))
+        # A contraction may still do alone, and then without its epilogue.
+        for (root, *epilogue), why in refused:
+            if root in joining.causes:
+                self._apart[joining.causes[root]] = why
+            else:
+                refusals |= dict.fromkeys(epilogue or [root], why)
+        return not refused
+
+    @property
+    def launchers(self) -> Mapping[str, Launcher]:
+        """Whatever runs `graph` must keep these alive."""
+        return {launcher.key: launcher for launcher, _ in self._calls.values()}
+
+    def start_loading(self) -> None:
+        """NVIDIA's driver assembles each plan as it loads it.
+
+        What fails here is tried again, and reported, by the first launch.
+        """
+        pool = _pool()
+        for launcher in self.launchers.values():
+            pool.submit(launcher.load)
+        pool.shutdown(wait=False)
 
     def report(self, kind: str) -> Report:
-        taken = []
-        for call, plan in self._plans.items():
-            root, *epilogue = call.ops
-            names = (*map(name_of_op, epilogue), *["cat"] * call.concatenates)
-            taken.append(Taken(root.name, call.product, names, plan))
-        left = [
+        products = [
+            (product, launcher.plan)
+            for call, (launcher, _) in self._calls.items()
+            for product in call.products
+        ]
+        products.sort(key=lambda each: each[0].ops[0])
+        taken = (Taken(x.ops[0].name, x.text, x.tail, plan) for x, plan in products)
+        left = (
             Left(node.name, name_of_op(node), reason, _is_product(node))
             for node, reason in self._partition.left.items()
-        ]
+        )
         return Report(kind, tuple(taken), tuple(left))
 
     def runner(self) -> Runner:
-        forward = GraphModule(self._module, self._write_graph()).forward
-        unloaded = [
-            (plan, _devices.place_of(call.device)) for call, plan in self._plans.items()
-        ]
+        """For PyTorch's eager ops between the calls."""
+        graph, launchers = self.graph(), self.launchers
+        inputs = graph.find_nodes(op="placeholder")
+        with graph.inserting_before(next(iter(graph.nodes))):
+            arguments = graph.placeholder("arguments")
+            for index, node in enumerate(inputs):
+                item = graph.call_function(operator.getitem, (arguments, index))
+                node.replace_all_uses_with(item)
+            graph.call_method("clear", (arguments,))
+        for node in inputs:
+            graph.erase_node(node)
+        launch = torch.ops.gemcut.launch.default
+        for node in graph.find_nodes(op="call_function", target=launch):
+            tensors, key, symbols = node.args
+            node.target, node.args = _direct(launchers[str(key)]), (tensors, symbols)
+        forward = GraphModule(self._module, graph).forward
+        return lambda arguments: forward(arguments)
 
-        def run(arguments: list[Any]) -> Any:
-            if unloaded:
-                # NVIDIA's driver assembles each plan as it loads it.
-                _in_parallel(lambda job: job[0]._launcher(job[1]), unloaded)
-                unloaded.clear()
-            return forward(arguments)
-
-        return run
-
-    def _write_graph(self) -> Graph:
+    def graph(self) -> Graph:
+        """With `gemcut::launch` in the place of what was taken."""
         graph = Graph()
         written: dict[Node, Node] = {}
 
         def value_of(node: Node) -> Node:
-            # A view or a concatenation's memory is made where it is first needed.
-            if node in self._joined and node not in written:
-                written[node] = _allocate(graph, example_of(node))
-            elif node not in written:
+            # A view is made where it is first needed.
+            if node not in written:
                 written[node] = graph.node_copy(node, value_of)
             return written[node]
 
-        arguments = graph.placeholder("arguments")
-        for index, node in enumerate(self._graph.find_nodes(op="placeholder")):
-            written[node] = graph.call_function(operator.getitem, (arguments, index))
-        graph.call_method("clear", (arguments,))
-
-        calls = {call.ops[-1]: call for call in self._plans}
+        calls = {call.last: call for call in self._calls}
         for node in self._graph.nodes:
             if call := calls.get(node):
-                bases = tuple(value_of(slot.base) for slot in call.slots)
-                results = graph.call_function(call.bind(self._plans[call]), bases)
-                for index, result in enumerate(call.results):
-                    written[result] = graph.call_function(
-                        operator.getitem, (results, index)
-                    )
-                for result in call.unwritten:
-                    written[result] = _allocate(graph, example_of(result))
+                written |= self._write_call(graph, call, value_of)
             elif node not in self._partition.owners and not is_view(node):
                 value_of(node)
                 if node.target in ATTENTION:
                     guard_gradient(graph, written[node])
+        # Attention may have read past a copy.
+        graph.eliminate_dead_code()
         return graph
+
+    def _write_call(
+        self, graph: Graph, call: Call, value_of: Callable[[Node], Node]
+    ) -> dict[Node, Any]:
+        launcher, signature = self._calls[call]
+        launch = graph.call_function(
+            torch.ops.gemcut.launch.default,
+            (
+                [value_of(slot.base) for slot in call.inputs],
+                launcher.key,
+                [value_of(self._symbols[symbol]) for symbol in signature.symbols],
+            ),
+        )
+        launch.meta["val"] = [example_of(result) for result in call.results]
+        # Inductor gives the op its inputs with these strides.
+        launch.meta["eager_input_vals"] = map_arg(launch.args, example_of), {}
+        written: dict[Node, Any] = {}
+        for index, result in enumerate(call.results):
+            written[result] = graph.call_function(operator.getitem, (launch, index))
+            written[result].meta["val"] = example_of(result)
+        for result in call.unwritten:
+            written[result] = _allocate(graph, example_of(result))
+        return written
+
+
+def _direct(launcher: Launcher) -> Callable[..., Any]:
+    """Saves the microseconds of PyTorch's dispatcher."""
+
+    def gemcut_launch(tensors: Sequence[torch.Tensor], symbols: Sequence[int]) -> Any:
+        return launcher(tensors, symbols)
+
+    return gemcut_launch
 
 
 def _allocate(graph: Graph, example: object) -> Any:
     if not isinstance(example, torch.Tensor):
         return example
-    return graph.call_function(
-        torch.empty_strided,
-        (tuple(example.shape), example.stride()),
+    node = graph.call_function(
+        aten.empty_strided.default,
+        (list(example.shape), list(example.stride())),
         {"dtype": example.dtype, "device": example.device},
     )
+    node.meta["val"] = example
+    return node

@@ -8,6 +8,7 @@ from torch.fx import Node
 
 from .._errors import BadInput
 from .._types import BF16, BOOL, ELEMENTS, F16, F32, F64, I32, Element, TensorType
+from ._symbols import size_of
 
 aten = torch.ops.aten
 
@@ -61,13 +62,6 @@ def example_of(node: Node) -> Any:
     return node.meta.get("val")
 
 
-def has_symbols(example: object) -> bool:
-    if isinstance(example, torch.Tensor) and example.layout == torch.strided:
-        numbers = (*example.shape, *example.stride(), example.storage_offset())
-        return any(map(has_symbols, numbers))
-    return isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool)
-
-
 def element_of(dtype: torch.dtype) -> Element:
     if dtype not in _ELEMENTS:
         raise BadInput(f"the backend does not take {dtype}")
@@ -79,8 +73,7 @@ def type_of(node: Node, device: torch.device, has_codes: bool = False) -> Tensor
     example = example_of(node)
     if not isinstance(example, torch.Tensor) or example.layout != torch.strided:
         raise BadInput("an operand is neither a dense tensor nor a constant")
-    if has_symbols(example) or has_symbols(example_of(base_of(node))):
-        raise BadInput("a size depends on the data")
+    shape, strides = (tuple(map(size_of, x)) for x in (example.shape, example.stride()))
     if example.device != device:
         raise BadInput(f"it involves both {device} and {example.device}")
     if base_of(node).target is aten._int_mm.default:
@@ -89,9 +82,9 @@ def type_of(node: Node, device: torch.device, has_codes: bool = False) -> Tensor
         element = _CODES[example.dtype]
     else:
         element = element_of(example.dtype)
-    if example.numel() == 0:
+    if 0 in shape:
         raise BadInput("a tensor is empty")
-    return TensorType(tuple(example.shape), example.stride(), element)
+    return TensorType(shape, strides, element)
 
 
 def base_of(node: Node) -> Node:

@@ -13,9 +13,9 @@ import torch
 from torch.fx import Graph, Node
 
 from .._errors import BadInput
-from .._function import Contraction
+from .._function import Contraction, Gemm
 from .._scalars import Argument, Value, read
-from .._types import BOOL, F64, TensorType, packed_strides, per_channel
+from .._types import BOOL, F64, Sizes, TensorType, packed_strides, per_channel
 from ._contractions import CONTRACTIONS
 from ._elementwise import ELEMENTWISE, PER_CHANNEL, evaluate
 from ._nodes import (
@@ -29,6 +29,7 @@ from ._nodes import (
     name_of_op,
     type_of,
 )
+from ._symbols import size_of
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ class Region:
     def ops(self) -> list[Node]:
         """The members that are no views. The kernel runs in the place of the last."""
         return [node for node in self.members if computes(node)]
+
+    @property
+    def growing(self) -> Sizes:
+        """Sizes that may be the keys of an attention that is spelled out."""
+        if not isinstance(self.contraction, Gemm):
+            return ()
+        shape = self.contraction.second.type.shape
+        return shape[1:] if len(shape) == 3 else ()
 
     def along_loops(self, type: TensorType, positions: TensorType) -> TensorType:
         """`type` has the shape of a member with these positions."""
@@ -101,9 +110,8 @@ class Region:
             if operand not in self.members:
                 continue
             positions = self.members[operand].positions.broadcast(result.shape)
-            if (
-                positions is None
-                or example_of(operand).numel() != example_of(node).numel()
+            if positions is None or size_of(example_of(operand).numel()) != size_of(
+                example_of(node).numel()
             ):
                 raise BadInput("it broadcasts the contraction's result")
             if node.target in PER_CHANNEL and example_of(operand).dim() == 1:
@@ -116,7 +124,7 @@ class Region:
 
 def _is_empty_statistic(node: Node, operand: Node) -> bool:
     """In eval mode, a batch norm may save nothing for its gradient."""
-    return node.target in PER_CHANNEL and example_of(operand).shape == (0,)
+    return node.target in PER_CHANNEL and str(example_of(operand).numel()) == "0"
 
 
 def _permutation(node: Node) -> list[int]:

@@ -69,7 +69,7 @@ def _split_batch_norm(node: Node, index: int, result: Tensor) -> Any:
         return None
     if index == 0:
         return inference_batch_norm, (x, weight, bias, mean, variance, epsilon)
-    if result.numel() == 0:
+    if str(result.numel()) == "0":
         return empty_statistic, (mean, result.dtype)
     if index == 1:
         return saved_mean, (mean, result.dtype)
@@ -108,7 +108,7 @@ def split_results(graph: Graph) -> None:
                 continue
             with graph.inserting_before(node):
                 replacement = graph.call_function(*single)
-            replacement.meta["val"] = result
+            replacement.meta |= node.meta | {"val": result}
             item.replace_all_uses_with(replacement)
             graph.erase_node(item)
         if not node.users:
