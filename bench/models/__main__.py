@@ -9,8 +9,6 @@ The exit status is 0 if all passed, 1 if any failed, and 3 without a needed GPU.
 """
 
 import argparse
-import contextlib
-import functools
 import json
 import multiprocessing
 import os
@@ -18,7 +16,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from typing import Any
 
 import torch
@@ -101,19 +99,23 @@ def summarize(rows: Sequence[Row]) -> Row:
     return summary
 
 
+def rows_of(flags: argparse.Namespace) -> Iterator[Row]:
+    if flags.jobs == 1:
+        yield from (run(case, flags) for case in cases_of(flags))
+        return
+    with ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn")) as pool:
+        jobs = [pool.submit(run, case, flags) for case in cases_of(flags)]
+        yield from (job.result() for job in as_completed(jobs))
+
+
 def run_all(flags: argparse.Namespace) -> int:
     if not (flags.tiny or flags.command == "compile" or torch.cuda.device_count()):
         print("models: PyTorch finds no GPU; try check --tiny", file=sys.stderr)
         return 3
     rows = []
-    with contextlib.ExitStack() as stack:
-        each: Any = map
-        if flags.jobs > 1:
-            spawning = multiprocessing.get_context("spawn")
-            each = stack.enter_context(ProcessPoolExecutor(flags.jobs, spawning)).map
-        for row in each(functools.partial(run, flags=flags), cases_of(flags)):
-            rows.append(row)
-            show(row, flags)
+    for row in rows_of(flags):
+        rows.append(row)
+        show(row, flags)
     summary = summarize(rows)
     show(summary, flags)
     return int(summary["failed"] > 0)

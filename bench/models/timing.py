@@ -25,7 +25,7 @@ def first_call_seconds(step: Step) -> float:
 
 def capture(name: str, step: Step) -> Callable[[], object]:
     # Libraries allocate for each stream, so the capture's is warmed up too.
-    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    stream = torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         for _ in range(3):
@@ -45,11 +45,11 @@ def capture(name: str, step: Step) -> Callable[[], object]:
     )
     if not (found - wanted).norm() <= 0.05 * wanted.norm():
         raise RuntimeError(f"{name}: the graph's results differ from a call's")
-    return lambda: (graph.replay(), outputs)
+    return graph.replay
 
 
 def _sample_ms(run: Callable[[], object], count: int) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     start.record()
     for _ in range(count):
         run()

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._errors import BadInput
-from ._types import ELEMENTS, U8, Sizes, TensorType, reshaped_strides
+from ._types import (
+    ELEMENTS,
+    U8,
+    Integers,
+    Sizes,
+    TensorType,
+    integers,
+    reshaped_strides,
+)
 
 _BITS = {each.name: 8 * each.bytes for each in ELEMENTS}
 _BITS |= {"tf32": 32, "fp6": 6, "bf6": 6, "fp4": 4, "i4": 4, "u4": 4}
@@ -22,8 +30,8 @@ class Buffer:
     type: str
     bytes: int
     alignment: int
-    shape: Sizes = ()
-    strides: Sizes = ()  # In elements, of a packed type too.
+    shape: Integers = ()
+    strides: Integers = ()  # In elements, of a packed type too.
 
 
 def read_buffer(fields: dict[str, Any]) -> Buffer:
@@ -66,7 +74,8 @@ def check_fit(given: TensorType, buffer: Buffer) -> None:
 
 def _in_bytes(tensor: TensorType, bits: int) -> TensorType:
     """The bytes that hold `tensor`, whose elements have `bits` each."""
-    shape, strides = list(tensor.shape), [s * bits // 8 for s in tensor.strides]
+    shape = list(integers(tensor.shape))
+    strides = [stride * bits // 8 for stride in integers(tensor.strides)]
     contiguous = [i for i, stride in enumerate(tensor.strides) if stride == 1]
     if contiguous:
         inner = contiguous[-1]
@@ -104,4 +113,4 @@ def _is_view_of(given: TensorType, wanted: TensorType) -> bool:
 
 
 def _squeezed(tensor: TensorType) -> TensorType:
-    return tensor.permuted([i for i, size in enumerate(tensor.shape) if size > 1])
+    return tensor.permuted([i for i, size in enumerate(tensor.shape) if size != 1])

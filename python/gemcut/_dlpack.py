@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ._errors import BadInput
 from ._library import CUDA, HIP, SIMULATED_TARGET, target_of_gpu
-from ._types import ELEMENTS, TensorType, packed_strides
+from ._types import ELEMENTS, TensorType, integers, packed_strides
 
 
 class SupportsDLPack(Protocol):
@@ -169,7 +169,7 @@ def borrow(tensor: SupportsDLPack, name: str, stream: int | None) -> Borrowed:
         else packed_strides(shape)
     )
     layout = TensorType(shape, strides, element).tidied()
-    if any(stride < 0 for stride in layout.strides):
+    if any(stride < 0 for stride in integers(layout.strides)):
         raise BadInput(f"{name} has a negative stride; pass a copy")
     if layout.bytes and not fields.data:
         raise BadInput(f"{name} has no memory")

@@ -17,7 +17,7 @@ from ._dlpack import (
 )
 from ._errors import BadInput
 from ._library import CUDA
-from ._types import U8, TensorType
+from ._types import U8, TensorType, integers
 
 _NO_SYNCHRONIZATION, _CUDA_DEFAULT_STREAM = -1, 1
 
@@ -90,7 +90,7 @@ class Site:
             )
         if not hasattr(np, dtype):
             raise BadInput(f"NumPy has no {dtype}; pass {name}, or another out_type")
-        stored = np.empty([type.shape[i] for i in type.order], dtype)
+        stored = np.empty(integers(type.permuted(type.order).shape), dtype)
         return stored.transpose(np.argsort(type.order))
 
     def allocate_bytes(self, size: int, name: str) -> Any:

@@ -151,7 +151,9 @@ def backend(
     def compiler(kind: str) -> Callable[..., Runner]:
         def compile_graph(graph: GraphModule, inputs: Sequence[Any]) -> Runner:
             lowering = lower(graph, kind, inputs)
-            runner = (lambda x: graph(*x)) if chosen.dry_run else lowering.runner()
+            runner: Runner = (
+                (lambda x: graph(*x)) if chosen.dry_run else lowering.runner()
+            )
             runner._boxed_call = True  # type: ignore[attr-defined]
             return runner
 

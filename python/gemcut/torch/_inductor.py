@@ -1,5 +1,6 @@
 """Lets Inductor compile what Gemcut leaves, around calls of `gemcut::launch`."""
 
+import contextlib
 import importlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 import torch
 from torch._functorch import config as aot_config
+from torch._guards import detect_fake_mode
 from torch._inductor import list_mode_options
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx import Graph, GraphModule, Node
@@ -69,7 +71,7 @@ def _inline(graph: Graph, node: Node, table: Mapping[Any, Any]) -> None:
         return target(*arguments[0], **arguments[1])
 
     examples = [example_of(x) for x in inputs]
-    with next(x for x in examples if isinstance(x, torch.Tensor)).fake_mode:
+    with detect_fake_mode(examples) or contextlib.nullcontext():
         # Detaching keeps two inputs apart that have one example.
         apart = [x.detach() if isinstance(x, torch.Tensor) else x for x in examples]
         traced = make_fx(run, table, tracing_mode="real")(*apart).graph

@@ -188,8 +188,8 @@ def launcher_for(signature: Signature, options: _plans.Options) -> Launcher:
     return _launchers.setdefault(key, launcher)
 
 
-_library = torch.library.Library("gemcut", "FRAGMENT")  # type: ignore[no-untyped-call]
-_library.define(  # type: ignore[no-untyped-call]
+_library = torch.library.Library("gemcut", "FRAGMENT")
+_library.define(
     "launch(Tensor[] inputs, str key, SymInt[] symbols) -> Tensor[]",
     tags=(torch.Tag.needs_exact_strides,),
 )
@@ -200,7 +200,7 @@ def _launch(inputs: Sequence[Tensor], key: str, symbols: Sequence[int]) -> Any:
     return _launchers[key](inputs, symbols)
 
 
-@torch.library.register_fake("gemcut::launch", lib=_library)
+@torch.library.register_fake("gemcut::launch", lib=_library)  # type: ignore[untyped-decorator]
 def _trace(inputs: Sequence[Tensor], key: str, symbols: Sequence[Any]) -> Any:
     return [
         inputs[0].new_empty_strided(shape, strides, dtype=dtype)

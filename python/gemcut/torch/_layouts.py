@@ -156,6 +156,8 @@ class _Pass:
         if _takes_any_strides(node):
             target: Any = node.target
             arguments: Any = map_arg((node.args, node.kwargs), example_of)
+            if target is inference_batch_norm:  # Tracing all its steps takes long.
+                target, arguments = torch.empty_like, (arguments[0][:1], {})
             try:
                 return self.set_example(node, target(*arguments[0], **arguments[1]))
             except (RuntimeError, ValueError):  # The view needs the traced strides.

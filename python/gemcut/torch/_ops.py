@@ -75,7 +75,7 @@ def _matmul(*arguments: Any) -> Any:
 
 @_matmul.register_fake  # type: ignore[untyped-decorator]
 def _(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
-    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])  # type: ignore[no-untyped-call]
+    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return _result(a, (*batch, a.size(-2), b.size(-1)), rest[-3])
 
 
