@@ -43,7 +43,7 @@ _INPUTS = {
 }
 
 
-def _arguments_of(node: Node) -> dict[str, Any]:
+def arguments_of(node: Node) -> dict[str, Any]:
     parameters = cast(Any, node.target)._schema.arguments
     given = dict(zip((each.name for each in parameters), node.args, strict=False))
     return {each.name: each.default_value for each in parameters} | given | node.kwargs
@@ -60,7 +60,7 @@ def finite_log_sum_exp(lse: Tensor) -> Tensor:
 
 def guard_gradient(graph: Graph, node: Node) -> None:
     """For an op that PyTorch runs. Its gradient of a row with no key would be NaN."""
-    lse = _arguments_of(node).get("logsumexp")
+    lse = arguments_of(node).get("logsumexp")
     if lse is not None:
         with graph.inserting_before(node):
             finite = graph.call_function(finite_log_sum_exp, (lse,))
@@ -70,7 +70,7 @@ def guard_gradient(graph: Graph, node: Node) -> None:
 
 def call_for_attention(node: Node) -> Call:
     """Raises BadInput for an op that Gemcut does not take."""
-    arguments = _arguments_of(node)
+    arguments = arguments_of(node)
     if arguments["dropout_p"] != 0 or arguments.get("return_debug_mask"):
         raise BadInput("Gemcut's attention has no dropout")
     if isinstance(arguments["scale"], Node):

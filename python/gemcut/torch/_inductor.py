@@ -10,12 +10,14 @@ import torch
 from torch._functorch import config as aot_config
 from torch._guards import detect_fake_mode
 from torch._inductor import list_mode_options
+from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
 from ._lowering import Lowering
+from ._masks import pack_masks, simplify_masks
 from ._nodes import aten, example_of
 
 # Takes a graph, its kind, and examples of its inputs.
@@ -103,6 +105,15 @@ def _decompose(module: GraphModule, table: Mapping[Any, Any]) -> None:
         each.recompile()
 
 
+class _SimplifyMasks(CustomGraphPass):
+    def __call__(self, graph: Graph) -> None:
+        simplify_masks(graph)
+
+    def uuid(self) -> str:
+        # Inductor's cache needs no more, as it knows a graph by what this made of it.
+        return "gemcut"
+
+
 def compile_with_inductor(
     module: GraphModule,
     example_inputs: Sequence[Any],
@@ -112,6 +123,8 @@ def compile_with_inductor(
 ) -> Any:
     inductor = importlib.import_module("torch._inductor.compile_fx")
     table = select_decomp_table()
+    pack_masks(module.graph)
+    module.recompile()
 
     def compile_graph(graph: GraphModule, examples: Sequence[Any], **named: Any) -> Any:
         kind = "backward" if named.get("is_backward") else "forward"
@@ -126,6 +139,7 @@ def compile_with_inductor(
 
     patches = {
         **list_mode_options(mode or "default"),
+        "joint_custom_post_pass": _SimplifyMasks(),
         # Gemcut pads for itself, and multiplies whatever it can.
         "shape_padding": False,
         "max_autotune": False,

@@ -25,7 +25,7 @@ from ._regions import Partition
 from ._report import Left, Report, Taken, log
 from ._single_results import split_results
 from ._symbols import bind_symbols
-from ._trimming import ops_to_trim
+from ._trimming import ops_to_recompute, ops_to_trim
 
 # Takes a graph's inputs as a list, and empties it so that each is freed when done.
 Runner = Callable[[list[Any]], Any]
@@ -56,9 +56,11 @@ class Lowering:
         drop_needless_copies(graph)
 
         refusals: dict[Node, str] = {}
+        self._recomputed: set[Node] = set()
         if options.rest == "inductor":
             choose_layouts(graph, inputs)
-            while trimmed := ops_to_trim(Partition(graph, refusals)):
+            self._recomputed = ops_to_recompute(graph)
+            while trimmed := ops_to_trim(Partition(graph, refusals, self._recomputed)):
                 refusals |= trimmed
         self._apart: dict[Node, str] = {}
         self._outcomes: dict[Signature, Launcher | str] = {}
@@ -75,7 +77,7 @@ class Lowering:
 
     def _compile(self, refusals: dict[Node, str]) -> bool:
         """If anything is refused, notes what the next attempt is to do without."""
-        self._partition = partition = Partition(self._graph, refusals)
+        self._partition = partition = Partition(self._graph, refusals, self._recomputed)
         joining = Joining(partition, self._apart)
         refused: list[tuple[Sequence[Node], str]] = []
         signatures: dict[Call, Signature] = {}
@@ -178,7 +180,7 @@ class Lowering:
                 value_of(node)
                 if node.target in ATTENTION:
                     guard_gradient(graph, written[node])
-        # Attention may have read past a copy.
+        # A call may have read past an op.
         graph.eliminate_dead_code()
         return graph
 

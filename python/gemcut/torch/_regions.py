@@ -5,7 +5,7 @@ that it would have if that result were packed, so they follow it through reshape
 and transposes, and turn any other tensor's strides into strides along the loops.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +45,9 @@ class Region:
     root: Node
     contraction: Contraction
     device: torch.device
+    # Operands that the epilogue computes for itself, from the graph's inputs.
+    recomputed: Set[Node]
+    _values: dict[object, Value] = field(default_factory=dict)
     members: dict[Node, Member] = field(default_factory=dict)
     # The members that must be stored, and the ops that read each.
     readers: dict[Node, list[Node]] = field(default_factory=dict)
@@ -94,6 +97,8 @@ class Region:
                 return self.members[operand].value
             if _is_empty_statistic(node, operand):
                 return None
+            if operand in self.recomputed and node.target not in PER_CHANNEL:
+                return self._recompute(operand, positions)
             type = type_of(operand, self.device)
             if node.target in PER_CHANNEL and len(type.shape) == 1:
                 type = per_channel(type, len(result.shape))
@@ -103,6 +108,20 @@ class Region:
             return read(argument, type.element.mlir)
 
         return Member(evaluate(node, value_of), positions)
+
+    def _recompute(self, node: Node, positions: TensorType) -> Value:
+        def value_of(operand: Node) -> Value:
+            if operand in self.recomputed:
+                return self._recompute(operand, positions)
+            type = type_of(operand, self.device)
+            broadcast = type.broadcast(positions.shape)
+            assert broadcast is not None, "PyTorch has checked the shapes"
+            argument = Argument(operand, self.along_loops(broadcast, positions))
+            return read(argument, type.element.mlir)
+
+        if (node, positions) not in self._values:
+            self._values[node, positions] = evaluate(node, value_of)
+        return self._values[node, positions]
 
     def _shared_positions(self, node: Node, result: TensorType) -> TensorType:
         found = set()
@@ -142,13 +161,18 @@ def _permutation(node: Node) -> list[int]:
 class Partition:
     """`refusals` has the reason for each node that the compiler would not take."""
 
-    def __init__(self, graph: Graph, refusals: Mapping[Node, str]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        refusals: Mapping[Node, str],
+        recomputed: Set[Node] = frozenset(),
+    ) -> None:
         self.regions: list[Region] = []
         self.owners: dict[Node, Region] = {}
         self.left: dict[Node, str] = {}
         # A region stops growing once something needs it to have run.
         self._closers: dict[Region, str] = {}
-        self._refusals = refusals
+        self._refusals, self._recomputed = refusals, recomputed
         for node in graph.nodes:
             try:
                 self._place(node)
@@ -181,7 +205,7 @@ class Partition:
         device = example_of(node).device
         contraction, value = CONTRACTIONS[node.target](node, *node.args, **node.kwargs)
         result = type_of(node, device)
-        region = Region(node, contraction, device)
+        region = Region(node, contraction, device, self._recomputed)
         self.regions.append(region)
         positions = TensorType(result.shape, packed_strides(result.shape), BOOL)
         self._add(region, node, Member(value.converted(result.element.mlir), positions))
