@@ -86,7 +86,8 @@ def test_each_op_matches_eager_also_at_its_corners():
             torch.testing.assert_close(*pair, equal_nan=True, msg=message)
 
     names = {getattr(op, "overloadpacket", op).__name__ for op in ELEMENTWISE}
-    assert seen == names
+    # Only the choice of layouts makes this one.
+    assert seen == names - {"laid_out"}
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

@@ -97,3 +97,22 @@ def test_ops_that_are_kept_whole_for_gemcut_are_compiled_where_they_are_left():
 
     (report,) = run_both_ways(function, torch.rand(4, 4), torch.randn(4, 4), **INDUCTOR)
     assert len(report.taken) == 1 and {"hardswish", "mm"} <= set(reasons(report))
+
+
+def test_a_transformer_block_trains_with_a_mask_of_its_own_making():
+    def block(x, qkv, up, down, is_token):
+        q, k, v = (x @ qkv).view(2, 6, 4, 8).transpose(1, 2).split([2, 1, 1], 1)
+        k, v = (y[:, :, None].expand(2, 1, 2, 6, 8).reshape(q.shape) for y in (k, v))
+        shows = (torch.arange(6) <= torch.arange(6)[:, None]) & is_token
+        y = functional.scaled_dot_product_attention(q, k, v, shows)
+        y = y.transpose(1, 2).reshape(2, 6, 16) @ up
+        return 0.5 * y * (1 + torch.tanh(0.8 * (y + 0.04 * y**3))) @ down
+
+    shapes = (2, 6, 16), (16, 32), (16, 24), (24, 16)
+    inputs = [(torch.randn(shape) / 2).requires_grad_() for shape in shapes]
+    is_token = (torch.arange(6) < torch.tensor([[6], [4]]))[:, None, None]
+    forward, backward = run_both_ways(block, *inputs, is_token, **INDUCTOR)
+    assert "causal" in forward.taken[1].plan.kernels[0].name
+    # The activation's gradient reads its input, and none of the terms between.
+    (differentiated,) = [x for x in backward.taken if "tanh_backward" in x.tail]
+    assert len(differentiated.plan.buffers) == 4

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch.utils.checkpoint import checkpoint
 
 import gemcut
+from gemcut.torch import record_reports
 from helpers import compile_afresh
 
 GFX90A = {"target": "gfx90a"}
@@ -125,3 +126,15 @@ def test_gfx90a_rounds_every_half_to_the_nearest_bf16(loop):
     plan(a, torch.ones(64, 16).half(), d)
     wanted = halves.bfloat16().float()
     torch.testing.assert_close(d[:, 0], wanted, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "switch", [torch.backends.cuda.matmul, torch.backends.cudnn], ids=["gemm", "conv"]
+)
+def test_a_tf32_switch_that_changes_compiles_the_graph_again(switch):
+    compiled, x = compile_afresh(torch.mm), torch.ones(4, 4)
+    with record_reports() as reports:
+        for _ in range(4):
+            switch.allow_tf32 = not switch.allow_tf32
+            compiled(x, x)
+    assert len(reports) == 2

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t, c_void_p
@@ -16,7 +17,7 @@ from torch import nn
 import gemcut
 from gemcut._dlpack import Place
 from gemcut._library import CUDA, HIP
-from gemcut.torch import _devices, record_reports
+from gemcut.torch import _devices, _plans, record_reports
 from helpers import compile_afresh, integers
 
 
@@ -271,3 +272,25 @@ def test_constants_are_prepared_once_for_every_size(driver):
         a, d = integers(rows, 64), GpuArray(driver, np.zeros((rows, 16), np.float16))
         prepared.with_sizes(rows)(GpuArray(driver, a), d, stream=stream)
         assert_array_equal(d.read(), a @ b)
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_kernels_go_with_their_graph_unless_they_were_captured(is_captured, monkeypatch):
+    driver, waits = Driver(is_hip=False), []
+    monkeypatch.setattr(_devices, "place_of", lambda _: Place(CUDA, 0))
+    monkeypatch.setattr(_devices, "current_stream", lambda _: driver.stream.value)
+    monkeypatch.setattr(_devices, "synchronize", waits.append)
+    monkeypatch.setattr(_devices, "is_capturing", lambda: is_captured)
+    monkeypatch.setattr("gemcut.torch._launcher.empty_strided", empty_strided)
+    monkeypatch.setattr(_plans, "captured", set())
+    torch.compiler.reset()
+    gc.collect()
+    monkeypatch.setattr(_plans, "_unused", [])
+
+    x = moved(torch.ones(24, 24).half())
+    assert compile_afresh(lambda x: x @ x)(x)[0, 0] == 24
+    torch.compiler.reset()
+    gc.collect()
+    monkeypatch.setattr(_devices, "is_capturing", lambda: False)
+    _plans.unload_unused()
+    assert waits == ([] if is_captured else [Place(CUDA, 0)])

@@ -128,3 +128,18 @@ def test_the_backend_tunes_what_it_compiles(tmp_path, monkeypatch):
 def test_the_backend_refuses_wrong_options(options, message):
     with pytest.raises(Exception, match=message):
         plans_of(torch.mm, torch.zeros(4, 4), torch.zeros(4, 4), **options)
+
+
+@pytest.mark.parametrize(("mode", "tunes"), [("reduce-overhead", 0), ("max-autotune", 1)])
+def test_max_autotune_keeps_a_table_in_the_cache(mode, tunes, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(_devices, "place_of", lambda _: Place(CUDA, 0))
+    monkeypatch.setattr("gemcut.torch._backend._is_on_gpu", lambda *_: True)
+    monkeypatch.setattr("gemcut.torch._backend.has_triton", lambda: False)
+    monkeypatch.setattr("gemcut.torch._backend._AUTOTUNED_CANDIDATES", 2)
+    # The mock GPU cannot read the host's tensors.
+    monkeypatch.setattr("gemcut.torch._launcher.Launcher.__call__", lambda *_: [b])
+    a, b = torch.zeros(32, 64).half(), torch.zeros(64, 48).half()
+    compile_afresh(torch.mm, mode=mode)(a, b)
+    tables = list(tmp_path.glob("gemcut-tuning.txt"))
+    assert [keys_in(x) for x in tables] == [{gemcut.dispatches(TWO_GEMMS)[0].key}] * tunes

@@ -61,6 +61,7 @@ def record_reports() -> Iterator[list[Report]]:
 
 
 def publish(report: Report) -> None:
-    log.info("%s", report)
+    # As text, or a handler that keeps its records would keep the kernels loaded.
+    log.info("%s", str(report))
     for reports in list(_recorders.values()):
         reports.append(report)
