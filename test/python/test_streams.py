@@ -275,7 +275,9 @@ def test_constants_are_prepared_once_for_every_size(driver):
 
 
 @pytest.mark.parametrize("is_captured", [False, True])
-def test_kernels_go_with_their_graph_unless_they_were_captured(is_captured, monkeypatch):
+def test_kernels_go_with_their_graph_unless_they_were_captured(
+    is_captured, monkeypatch
+):
     driver, waits = Driver(is_hip=False), []
     monkeypatch.setattr(_devices, "place_of", lambda _: Place(CUDA, 0))
     monkeypatch.setattr(_devices, "current_stream", lambda _: driver.stream.value)

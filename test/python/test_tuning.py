@@ -130,7 +130,9 @@ def test_the_backend_refuses_wrong_options(options, message):
         plans_of(torch.mm, torch.zeros(4, 4), torch.zeros(4, 4), **options)
 
 
-@pytest.mark.parametrize(("mode", "tunes"), [("reduce-overhead", 0), ("max-autotune", 1)])
+@pytest.mark.parametrize(
+    ("mode", "tunes"), [("reduce-overhead", 0), ("max-autotune", 1)]
+)
 def test_max_autotune_keeps_a_table_in_the_cache(mode, tunes, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(_devices, "place_of", lambda _: Place(CUDA, 0))
@@ -142,4 +144,6 @@ def test_max_autotune_keeps_a_table_in_the_cache(mode, tunes, tmp_path, monkeypa
     a, b = torch.zeros(32, 64).half(), torch.zeros(64, 48).half()
     compile_afresh(torch.mm, mode=mode)(a, b)
     tables = list(tmp_path.glob("gemcut-tuning.txt"))
-    assert [keys_in(x) for x in tables] == [{gemcut.dispatches(TWO_GEMMS)[0].key}] * tunes
+    assert [keys_in(x) for x in tables] == [
+        {gemcut.dispatches(TWO_GEMMS)[0].key}
+    ] * tunes
