@@ -13,3 +13,10 @@ os.environ["GEMCUT_HIP_LIBRARY"] = str(BUILD / "test/hip/rocm6/lib/libamdhip64.s
 @pytest.fixture(autouse=True, scope="session")
 def own_cache(tmp_path_factory):
     os.environ["GEMCUT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def idle_gpu(monkeypatch):
+    """The backend asks PyTorch before it unloads what a test left on a mock GPU."""
+    monkeypatch.setattr("gemcut.torch._devices.is_capturing", lambda: False)
+    monkeypatch.setattr("gemcut.torch._devices.synchronize", lambda _: None)

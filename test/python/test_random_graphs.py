@@ -5,12 +5,15 @@ import random
 
 import pytest
 import torch
+from torch._inductor.fx_passes.post_grad import view_to_reshape
+from torch._inductor.output_code import MockFXGraphCacheOutput
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import random_epilogues
 from gemcut.torch._lowering import Lowering
 from gemcut.torch._plans import Options
+from helpers import compile_afresh
 
 GRAPHS = int(os.environ.get("GEMCUT_GRAPHS", 20))
 
@@ -80,6 +83,30 @@ def test_a_random_graph_matches_eager(seed):
     )
     assert not any(left.is_product for left in lowering.report("inference").left)
     torch.testing.assert_close(lowering.runner()([pool]), program(pool), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("seed", range(GRAPHS // 2))
+def test_layouts_that_are_chosen_for_inductor_do_not_show(seed, monkeypatch):
+    def interpret(module, *_, **__):
+        view_to_reshape(module)
+        module.recompile()
+        return MockFXGraphCacheOutput(lambda inputs: module(*inputs))
+
+    # Inductor's own compiler would take ten seconds for each graph.
+    monkeypatch.setattr("torch._inductor.compile_fx.compile_fx_inner", interpret)
+    torch.manual_seed(seed)
+    program, pool = Program(seed), torch.randint(-2, 3, (1 << 14,)).float()
+    traced = make_fx(lambda x: program(x), tracing_mode="fake")(pool)
+    compiled = compile_afresh(traced, options={"rest": "inductor"})
+    pool.requires_grad_(seed % 2 == 1)
+    found, expected = compiled(pool), traced(pool)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    for ours, eagers in zip(found, expected, strict=True):
+        assert ours.is_contiguous() == eagers.is_contiguous()
+    if pool.requires_grad:
+        seeds = [torch.randint_like(x, -2, 3) for x in expected]
+        gradients = (torch.autograd.grad(x, pool, seeds) for x in (found, expected))
+        torch.testing.assert_close(*gradients)
 
 
 # The three named seeds meet rewrites of LLVM's; see lib/Target/LlvmFaults.h.
