@@ -102,7 +102,7 @@ class _Evaluation:
         return shown is not None and bool((shown == 0).all())
 
 
-def _set(node: Node, name: str, value: object) -> None:
+def _set(node: Node, name: str, value: Any) -> None:
     given = arguments_of(node) | {name: value}
     schema = node.target._schema.arguments  # type: ignore[union-attr]
     node.args = tuple(given[x.name] for x in schema if not x.kwarg_only)
@@ -155,5 +155,5 @@ def pack_masks(graph: Graph) -> None:
             continue
         once = [slice(1 if str(x) == "0" else None) for x in example.stride()[:-1]]
         with graph.inserting_before(node):
-            rows = graph.call_function(operator.getitem, (mask, (*once, ...)))
+            rows = graph.call_function(operator.getitem, (mask, tuple(once)))
             node.replace_input_with(mask, graph.call_method("contiguous", (rows,)))
