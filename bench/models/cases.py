@@ -74,7 +74,6 @@ _SMALL = {
     "num_attention_heads": 2,
 }
 # A step with dropout could not be compared with eager's.
-_BERT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 _GPT2 = {"attn_pdrop": 0.0, "embd_pdrop": 0.0, "resid_pdrop": 0.0}
 _SMALL_GPT2 = {
     "n_embd": 128,

@@ -102,22 +102,21 @@ class Region:
             type = type_of(operand, self.device)
             if node.target in PER_CHANNEL and len(type.shape) == 1:
                 type = per_channel(type, len(result.shape))
-            broadcast = type.broadcast(result.shape)
-            assert broadcast is not None, "PyTorch has checked the shapes"
-            argument = Argument(operand, self.along_loops(broadcast, positions))
-            return read(argument, type.element.mlir)
+            return self._read(operand, type, positions)
 
         return Member(evaluate(node, value_of), positions)
+
+    def _read(self, operand: Node, type: TensorType, positions: TensorType) -> Value:
+        broadcast = type.broadcast(positions.shape)
+        assert broadcast is not None, "PyTorch has checked the shapes"
+        argument = Argument(operand, self.along_loops(broadcast, positions))
+        return read(argument, type.element.mlir)
 
     def _recompute(self, node: Node, positions: TensorType) -> Value:
         def value_of(operand: Node) -> Value:
             if operand in self.recomputed:
                 return self._recompute(operand, positions)
-            type = type_of(operand, self.device)
-            broadcast = type.broadcast(positions.shape)
-            assert broadcast is not None, "PyTorch has checked the shapes"
-            argument = Argument(operand, self.along_loops(broadcast, positions))
-            return read(argument, type.element.mlir)
+            return self._read(operand, type_of(operand, self.device), positions)
 
         if (node, positions) not in self._values:
             self._values[node, positions] = evaluate(node, value_of)
