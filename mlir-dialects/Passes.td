@@ -185,6 +185,25 @@ def FormPairs : Pass<"gemcut-form-pairs", "::mlir::ModuleOp"> {
   ];
 }
 
+def FormGroups : Pass<"gemcut-form-groups", "::mlir::ModuleOp"> {
+  let summary = "Gives GEMMs that share their left operand one launch";
+  let description = [{
+    Marks up to four GEMMs or convolutions `grouped`, and makes them neighbours,
+    if they read one tensor through one view and need nothing of each other.
+    Their sizes are static, and they have no prologue or fused reduction.
+
+    It does so where the cost model finds one launch faster. `pairs=fused` and
+    `pairs=apart` in `schedule` overrule that, and so does a split of k.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"gfx942"}], "The chip">,
+    Option<"schedule", "schedule", "std::string", "",
+           "Fields that override the cost model">,
+    Option<"splitK", "split-k", "int64_t", "0",
+           "Slices of k, or 0 to let the cost model choose">,
+  ];
+}
+
 def FormDispatches : Pass<"gemcut-form-dispatches", "::mlir::ModuleOp"> {
   let summary = "Marks the contractions that each schedule is chosen for";
   let description = [{

@@ -26,6 +26,8 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
   if (reaches(Stage::Dispatch)) {
     passes.addPass(createFormPairs({options.target, options.schedule,
                                     options.splitK, options.maxWorkspace}));
+    passes.addPass(
+        createFormGroups({options.target, options.schedule, options.splitK}));
     passes.addPass(createFormDispatches());
     passes.addPass(createPutCodesLeft({options.target}));
   }

@@ -254,9 +254,10 @@ llvm::Expected<Schedule> chooseSchedule(ArrayRef<Contraction> members,
   return ranked->front().schedule;
 }
 
-std::optional<double> estimateFastest(const Contraction &contraction,
-                                      const Chip &chip) {
-  return timeOfFirst(rank(contraction, chip, {}, /*variesLoop=*/false));
+std::optional<double> estimateFastest(ArrayRef<Contraction> members,
+                                      const Chip &chip,
+                                      const Constraints &constraints) {
+  return timeOfFirst(rank(members, chip, constraints, /*variesLoop=*/false));
 }
 
 std::optional<double> estimateFastest(const Pair &pair, const Chip &chip,

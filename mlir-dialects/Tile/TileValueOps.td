@@ -455,14 +455,16 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
   let summary = "Starts the loads of a store's epilogue operands early";
   let description = [{
     Names them by their numbers in the one `tile.store` that takes its result.
+    Behind `wgmma`, a store works in rounds of 16 rows and some columns. With
+    `first_round`, the other operands are loaded for the first of those.
 
     ```mlir
     %early = tile.prefetch [0]
     ```
   }];
-  let arguments = (ins Tile_Numbers:$numbers);
+  let arguments = (ins Tile_Numbers:$numbers, UnitAttr:$first_round);
   let results = (outs Tile_Prefetched:$result);
-  let assemblyFormat = "$numbers attr-dict";
+  let assemblyFormat = "$numbers (`first_round` $first_round^)? attr-dict";
   let hasVerifier = 1;
 }
 

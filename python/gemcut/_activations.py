@@ -80,6 +80,11 @@ def _tanh_gate(x: Value) -> Value:
     return _reciprocal(_power_of_two(fma(x * x, scale * _GELU_CUBIC, scale) * x) + 1)
 
 
+def tanh_beside_one(x: Value) -> Value:
+    """Its error is small against 1, but not against a small result."""
+    return fma(_reciprocal(_power_of_two(x * (-2 * _LOG2_E)) + 1), 2, -1)
+
+
 def gelu_tanh(x: Value) -> Value:
     return x * _tanh_gate(x)
 

@@ -1,13 +1,9 @@
-"""Writes contractions and their epilogues as an MLIR function.
-
-An epilogue loops over the contraction's result. Every tensor that it reads or writes
-has that shape, so a broadcast, a transpose or a reshape is only a matter of strides.
-"""
+"""Writes GEMMs and convolutions as ops of an MLIR function."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ._scalars import Argument, Value, in_order
+from ._scalars import Argument, Value
 from ._sizes import spelled
 from ._types import (
     F16,
@@ -235,55 +231,3 @@ def _precision_of(contraction: Contraction) -> str:
 def accumulator_of(contraction: Contraction) -> Value:
     """The element of the contraction's result, from which an epilogue starts."""
     return Value(contraction.accumulators.element.mlir)
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A contraction, and what its epilogue stores."""
-
-    contraction: Contraction
-    outputs: Sequence[tuple[Value, TensorType]]
-
-    def _reads(self) -> list[Argument]:
-        values = in_order([value for value, _ in self.outputs])
-        return list(dict.fromkeys(x.argument for x in values if x.argument))
-
-    def _in_loops(self, type: TensorType) -> TensorType:
-        tidy = type.tidied(self.contraction.accumulators.order)
-        return tidy.permuted(self.contraction.loop_order)
-
-    @property
-    def arguments(self) -> list[Argument]:
-        """In the types in which `write` takes them."""
-        own = zip(self.contraction.arguments, self.contraction.declared, strict=True)
-        return [Argument(x.source, type) for x, type in own] + [
-            Argument(x.source, self._in_loops(x.type)) for x in self._reads()
-        ]
-
-    @property
-    def output_types(self) -> list[TensorType]:
-        return [self._in_loops(type) for _, type in self.outputs]
-
-    def write(self, writer: Writer, tensors: Sequence[Tensor]) -> list[Tensor]:
-        count = len(self.contraction.arguments)
-        inputs = [self.contraction.write(writer, tensors[:count]), *tensors[count:]]
-        elements = {x: f"%in{i}" for i, x in enumerate([None, *self._reads()])}
-        stored = [value.converted(type.element.mlir) for value, type in self.outputs]
-        names: dict[Value, str] = {}
-        body: list[str] = []
-        for value in in_order(stored):
-            names[value] = f"%{len(body)}" if value.form else elements[value.argument]
-            if value.form:
-                operands = (names[operand] for operand in value.operands)
-                body.append(f"{names[value]} = {value.form.format(*operands)}")
-        body.append(
-            f"linalg.yield {', '.join(names[value] for value in stored)}"
-            f" : {', '.join(value.type for value in stored)}"
-        )
-        return writer.generic(inputs, self.output_types, body)
-
-    def mlir(self, alignment: int) -> str:
-        """For static sizes. The buffers are `arguments`, and then the outputs."""
-        writer = Writer(self.contraction.name)
-        tensors = [writer.argument(x.type) for x in self.arguments]
-        return writer.finish(self.write(writer, tensors), alignment).text

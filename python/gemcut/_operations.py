@@ -10,10 +10,11 @@ from typing import Any, Literal
 from . import _activations
 from ._dlpack import SupportsDLPack, is_for_pytorch
 from ._errors import BadInput
-from ._function import Contraction, Conv, Gemm, Stage, accumulator_of
+from ._function import Contraction, Conv, Gemm, accumulator_of
 from ._plan import Plan, compile_once
 from ._scalars import Argument, Value, read, scaled_sum
 from ._site import Site
+from ._stage import Stage
 from ._types import (
     BOOL,
     ELEMENTS,

@@ -7,12 +7,12 @@ on a GPU clamped, which rounds nothing.
 import functools
 import math
 import struct
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Union
 
 from ._errors import BadInput
-from ._types import BOOL, TensorType
+from ._types import BOOL, Integers, TensorType
 
 Operand = Union["Value", float]
 
@@ -36,6 +36,8 @@ class Value:
     form: str = ""
     operands: tuple["Value", ...] = ()
     argument: Argument | None = None
+    # The loops over which this sums its operand.
+    summed: Integers = ()
 
     @property
     def is_truth(self) -> bool:
@@ -102,6 +104,10 @@ def read(argument: Argument, real: str) -> Value:
     return Value(_TRUTH, f"arith.cmpi ne, {{0}}, {{1}} : {stored.type}", (stored, zero))
 
 
+def total(terms: Value, loops: Integers) -> Value:
+    return Value(terms.type, operands=(terms,), summed=loops)
+
+
 def in_f32(number: float) -> float:
     return float(struct.unpack("f", struct.pack("f", number))[0])
 
@@ -154,12 +160,13 @@ def select(condition: Value, then: Operand, otherwise: Operand) -> Value:
     return Value(reals[0].type, form, (condition, *reals))
 
 
-def in_order(roots: list[Value]) -> list[Value]:
-    """All values that `roots` need, each after its operands."""
+def in_order(roots: list[Value], known: Container[Value] = ()) -> list[Value]:
+    """All values that `roots` need, each after its operands, but for the `known`'s."""
     done: dict[Value, None] = {}
     pending = roots[::-1]
     while pending:
-        missing = [x for x in pending[-1].operands if x not in done]
+        operands = () if pending[-1] in known else pending[-1].operands
+        missing = [x for x in operands if x not in done]
         if missing:
             pending.extend(reversed(missing))
         else:

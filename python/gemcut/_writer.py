@@ -153,22 +153,35 @@ class Writer:
             )
         self._slices.clear()
 
+    def _empty(self, name: str, type: TensorType) -> Tensor:
+        init = Tensor.whole(name, type)
+        if not type.is_static:
+            order = type.order_if_dense
+            init = Tensor(name, type.permuted(order).packed(), order)
+        sizes = [self._index(x) for x in init.type.shape if spelled(x) == "?"]
+        self.lines.append(f"{name} = tensor.empty({', '.join(sizes)}) : {init.type}")
+        return init
+
+    def sum(self, terms: Tensor, loops: Order) -> Tensor:
+        name, element = self.fresh("sum"), terms.type.element.mlir
+        kept = [i for i, loop in enumerate(terms.dimensions) if loop not in loops]
+        summed = [i for i, loop in enumerate(terms.dimensions) if loop in loops]
+        init = self._empty(f"{name}.init", terms.type.permuted(kept).packed())
+        self.lines += [
+            f"{name}.zero = arith.constant 0.0 : {element}",
+            f"{name}.zeros = linalg.fill ins({name}.zero : {element})"
+            f" outs({listed([init])}) -> {init.type}",
+            f"{name} = linalg.reduce {{ arith.addf }} ins({listed([terms])})"
+            f" outs({name}.zeros : {init.type}) dimensions = {summed}",
+        ]
+        return Tensor(name, init.type, tuple(terms.dimensions[i] for i in kept))
+
     def generic(
         self, inputs: Sequence[Tensor], outputs: Sequence[TensorType], body: list[str]
     ) -> list[Tensor]:
         """An elementwise op. Its body knows the element of input `i` as `%in{i}`."""
         name, rank = self.fresh("map"), len(outputs[0].shape)
-        inits = []
-        for number, type in enumerate(outputs):
-            init = Tensor.whole(f"{name}.init{number}", type)
-            if not type.is_static:
-                order = type.order_if_dense
-                init = Tensor(init.name, type.permuted(order).packed(), order)
-            sizes = [self._index(x) for x in init.type.shape if spelled(x) == "?"]
-            self.lines.append(
-                f"{init.name} = tensor.empty({', '.join(sizes)}) : {init.type}"
-            )
-            inits.append(init)
+        inits = [self._empty(f"{name}.init{i}", x) for i, x in enumerate(outputs)]
 
         def loops(dimensions: Sequence[int]) -> str:
             return f"({', '.join(f'd{i}' for i in dimensions)})"

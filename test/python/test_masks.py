@@ -6,8 +6,9 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from gemcut.torch._attention import ATTENTION, arguments_of
+from gemcut.torch._attention import ATTENTION
 from gemcut.torch._masks import simplify_masks
+from gemcut.torch._nodes import arguments_of
 
 LENGTH = 6
 aten = torch.ops.aten
@@ -23,11 +24,19 @@ def earlier(by=0):
     return positions()[None, :] <= positions()[:, None] - by
 
 
+def in_one_sequence():
+    """A position that does not follow the last one starts another sequence."""
+    before = torch.cat([positions()[:1] - 1, positions()[:-1]])
+    numbers = (positions() - before != 1).cumsum(0)
+    return numbers[positions()[:, None]] == numbers[positions()[None, :]]
+
+
 @pytest.mark.parametrize(
     ("shows", "hidden", "is_causal", "has_bias"),
     [
         (lambda _: earlier(-LENGTH), -math.inf, False, False),
         (lambda _: earlier(), -math.inf, True, False),
+        (lambda _: earlier() & in_one_sequence(), -math.inf, True, False),
         (lambda given: earlier() & given, -math.inf, True, True),
         (lambda _: earlier() & ~earlier(3), -math.inf, True, True),
         (lambda _: earlier(-1), -math.inf, False, True),

@@ -5,8 +5,6 @@ import random
 
 import pytest
 import torch
-from torch._inductor.fx_passes.post_grad import view_to_reshape
-from torch._inductor.output_code import MockFXGraphCacheOutput
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
@@ -86,14 +84,7 @@ def test_a_random_graph_matches_eager(seed):
 
 
 @pytest.mark.parametrize("seed", range(GRAPHS // 2))
-def test_layouts_that_are_chosen_for_inductor_do_not_show(seed, monkeypatch):
-    def interpret(module, *_, **__):
-        view_to_reshape(module)
-        module.recompile()
-        return MockFXGraphCacheOutput(lambda inputs: module(*inputs))
-
-    # Inductor's own compiler would take ten seconds for each graph.
-    monkeypatch.setattr("torch._inductor.compile_fx.compile_fx_inner", interpret)
+def test_layouts_that_are_chosen_for_inductor_do_not_show(seed, interpreted_rest):
     torch.manual_seed(seed)
     program, pool = Program(seed), torch.randint(-2, 3, (1 << 14,)).float()
     traced = make_fx(lambda x: program(x), tracing_mode="fake")(pool)

@@ -38,8 +38,9 @@ llvm::Expected<ir::Schedule> chooseSchedule(llvm::ArrayRef<Contraction> members,
                                             const Constraints &constraints);
 
 /// The cost model's microseconds with that schedule, if there is one.
-std::optional<double> estimateFastest(const Contraction &contraction,
-                                      const target::Chip &chip);
+std::optional<double> estimateFastest(llvm::ArrayRef<Contraction> members,
+                                      const target::Chip &chip,
+                                      const Constraints &constraints = {});
 std::optional<double> estimateFastest(const Pair &pair,
                                       const target::Chip &chip,
                                       const Constraints &constraints);

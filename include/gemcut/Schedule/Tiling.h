@@ -119,6 +119,8 @@ struct Tiling {
   /// Whether full-size epilogue operands, and the others, are loaded before the
   /// k loop.
   bool prefetchesFullSize = false, prefetchesVectors = false;
+  /// Failing that, whether the store's first round of them is.
+  bool prefetchesFirstRound = false;
   /// Whether the producers hand registers to the waves that multiply.
   bool movesRegisters = false;
   /// What they keep then.

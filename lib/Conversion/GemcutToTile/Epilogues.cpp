@@ -141,7 +141,10 @@ Value ProgramBuilder::prefetch(const Member &member) {
     if (operand.isFullSize() ? member.tiling.prefetchesFullSize
                              : member.tiling.prefetchesVectors)
       numbers.push_back(static_cast<int64_t>(number));
-  return numbers.empty() ? Value() : PrefetchOp::create(builder, numbers);
+  if (numbers.empty() && !member.tiling.prefetchesFirstRound)
+    return {};
+  return PrefetchOp::create(builder, numbers,
+                            member.tiling.prefetchesFirstRound);
 }
 
 } // namespace gemcut::tile

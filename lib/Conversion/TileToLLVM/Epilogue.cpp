@@ -37,8 +37,8 @@ Epilogue::Epilogue(Kernel &kernel, tile::StoreOp op, const Runs &runs)
   }
 }
 
-void Epilogue::prefetch(unsigned operand) {
-  for (const Triple &start : runs.starts)
+void Epilogue::prefetch(unsigned operand, ArrayRef<Triple> starts) {
+  for (const Triple &start : starts)
     readers[operand]->load(start);
 }
 
@@ -104,7 +104,7 @@ public:
       : runs(kernel, op.getTileType().getLayout()), epilogue(kernel, op, runs),
         registersAhead(kernel.chip.vendor == target::Vendor::Amd ? 32 : 0) {
     for (int64_t operand : prefetched)
-      epilogue.prefetch(operand);
+      epilogue.prefetch(operand, runs.starts);
   }
 
   void finish(ArrayRef<Registers> inputs) override {
@@ -135,10 +135,11 @@ private:
 } // namespace
 
 static std::shared_ptr<StartedStore>
-startStore(Kernel &kernel, tile::StoreOp op, ArrayRef<int64_t> prefetched) {
+startStore(Kernel &kernel, tile::StoreOp op, tile::PrefetchOp early) {
   if (isBehindWarpGroups(kernel, op))
-    return startWarpStore(kernel, op, prefetched);
-  return std::make_shared<ThreadStore>(kernel, op, prefetched);
+    return startWarpStore(kernel, op, early);
+  return std::make_shared<ThreadStore>(
+      kernel, op, early ? early.getNumbers() : ArrayRef<int64_t>());
 }
 
 /// A store in another block, as in a tile.reduce_k, may be lowered twice, and
@@ -152,7 +153,7 @@ static bool canStartEarly(Kernel &kernel, tile::PrefetchOp op,
 void lower(Kernel &kernel, tile::PrefetchOp op) {
   auto store = cast<tile::StoreOp>(*op->user_begin());
   if (canStartEarly(kernel, op, store))
-    kernel.set(op, startStore(kernel, store, op.getNumbers()));
+    kernel.set(op, startStore(kernel, store, op));
 }
 
 void lower(Kernel &kernel, tile::StoreOp op) {

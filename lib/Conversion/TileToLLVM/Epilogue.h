@@ -14,8 +14,8 @@ public:
   /// The `runs` are those of the store's tile, in any order.
   Epilogue(Kernel &kernel, tile::StoreOp op, const Runs &runs);
 
-  /// Starts to load an epilogue operand for every run.
-  void prefetch(unsigned operand);
+  /// Starts to load an epilogue operand for these runs.
+  void prefetch(unsigned operand, ArrayRef<ir::Triple> starts);
   /// And every operand for one run.
   void prefetch(const ir::Triple &start);
   /// What all loads so far have taken.

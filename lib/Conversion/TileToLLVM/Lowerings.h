@@ -104,7 +104,7 @@ std::unique_ptr<Source> createTensorCopy(Kernel &kernel, tile::CursorOp op);
 std::unique_ptr<Source> createAsyncCopy(Kernel &kernel, tile::CursorOp op);
 /// Starts to load the epilogue operands that are `prefetched`.
 std::unique_ptr<StartedStore> startWarpStore(Kernel &kernel, tile::StoreOp op,
-                                             ArrayRef<int64_t> prefetched);
+                                             tile::PrefetchOp early);
 
 } // namespace gemcut::lowering
 

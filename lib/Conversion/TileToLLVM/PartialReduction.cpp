@@ -41,8 +41,48 @@ void PartialReduction::add(const Triple &start, Value vector,
   }
 }
 
+/// One step of a reduce-scatter. Of two lanes that differ in `laneBit`, each
+/// finishes half of the totals, which takes half the exchanges. False unless
+/// the second half lies at one distance from the first.
+bool PartialReduction::scatter(int64_t laneBit) {
+  SmallVector<std::pair<Triple, Value>> all(totals.begin(), totals.end());
+  size_t half = all.size() / 2;
+  auto distanceAt = [&](size_t number) {
+    Triple distance = all[half + number].first;
+    for (Group group : allGroups)
+      distance[group] -= all[number].first[group];
+    return distance;
+  };
+  if (all.size() % 2 != 0 || half == 0 ||
+      !llvm::all_equal(llvm::map_to_vector(llvm::seq(half), distanceAt)) ||
+      *llvm::min_element(distanceAt(0)) < 0)
+    return false;
+
+  Emitter &e = kernel.e;
+  Index lane = kernel.thread % kernel.chip.waveSize, side = lane / laneBit % 2;
+  Value isSecond = e.equal(side, 1);
+  totals.clear();
+  for (auto [first, second] :
+       llvm::zip(ArrayRef(all).take_front(half), ArrayRef(all).drop_front(half))) {
+    Value kept =
+        arith::SelectOp::create(e, isSecond, second.second, first.second);
+    Value given =
+        arith::SelectOp::create(e, isSecond, first.second, second.second);
+    Values words = e.regroup(given, e.getI32Type());
+    for (Value &word : words)
+      word = kernel.machine->exchange(word, lane, laneBit);
+    totals[first.first] = combine(e, output.reduction.getCombiner(), kept,
+                                  e.join(words, kept.getType()));
+  }
+  for (Group group : allGroups)
+    firstBox[group] = firstBox[group] + side * distanceAt(0)[group];
+  return true;
+}
+
 void PartialReduction::store() {
   Emitter &e = kernel.e;
+  while (laneBits != 0 && scatter(laneBits & -laneBits))
+    laneBits &= laneBits - 1;
   SizeTriple counts = countBoxes(output.reduction, output.flat);
   Triple covered = covers;
   for (Group group : allGroups)

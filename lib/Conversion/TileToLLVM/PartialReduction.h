@@ -21,6 +21,8 @@ public:
   void store();
 
 private:
+  bool scatter(int64_t laneBit);
+
   Kernel &kernel;
   const schedule::Output &output;
   ir::Triple covers, grain;

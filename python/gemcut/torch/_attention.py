@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ from .._sizes import Size, spelled
 from .._types import TensorType
 from ._calls import Call, Product, Slot, alignment_in, slot_of
 from ._heads import unrepeated
-from ._nodes import aten, example_of, type_of
+from ._nodes import arguments_of, aten, example_of, type_of
 
 _FLASH = (
     aten._scaled_dot_product_flash_attention.default,
@@ -41,12 +41,6 @@ _INPUTS = {
     "attn_mask": "bias",
     "attn_bias": "bias",
 }
-
-
-def arguments_of(node: Node) -> dict[str, Any]:
-    parameters = cast(Any, node.target)._schema.arguments
-    given = dict(zip((each.name for each in parameters), node.args, strict=False))
-    return {each.name: each.default_value for each in parameters} | given | node.kwargs
 
 
 def _by_query(lse: TensorType, queries: Size) -> TensorType:

@@ -9,9 +9,9 @@ import torch
 from torch.fx import Node
 
 from .._errors import BadInput
-from .._function import Stage
 from .._scalars import Argument
 from .._sizes import Size, parts_of
+from .._stage import Stage
 from .._types import FULL_ALIGNMENT, Sizes, TensorType, alignment_of, integers
 from .._writer import Source, Tensor, Writer
 from ._launcher import Signature
@@ -131,7 +131,12 @@ def pieces_of(cat: Node, owners: Mapping[Node, Region]) -> dict[Node, Piece]:
     pieces, offset = {}, 0
     for part in parts:
         region = owners.get(part)
-        if not region or region.readers.get(part) != [cat] or part in pieces:
+        if (
+            not region
+            or region.readers.get(part) != [cat]
+            or part in pieces
+            or region.members[part].summed
+        ):
             raise BadInput("an input is not an epilogue's result that only it reads")
         type, joined = type_of(part, whole.device), type_of(cat, whole.device)
         if type.element != joined.element or offset % FULL_ALIGNMENT:
@@ -153,7 +158,9 @@ def _stage_of(region: Region, pieces: Mapping[Node, Piece]) -> Stage:
         type = (
             pieces[node].type
             if node in pieces
-            else region.along_loops(type_of(node, region.device), member.positions)
+            else region.along_loops(
+                type_of(node, region.device), member.positions, member.summed
+            )
         )
         outputs.append((member.value, type))
     return Stage(region.contraction, outputs)

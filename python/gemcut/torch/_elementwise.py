@@ -18,7 +18,7 @@ from .._errors import BadInput
 from .._scalars import Operand, Value, apply, compare, in_f32, select
 from .._types import BF16, F16
 from ._copies import laid_out
-from ._nodes import aten, element_of, example_of
+from ._nodes import aten, base_of, element_of, example_of, readers_of
 from ._promotion import Promotion
 from ._single_results import inference_batch_norm, inference_batch_norm_gradient
 
@@ -229,6 +229,23 @@ def _keeps_its_digits(node: Node, operand: Node, op: Promotion) -> bool:
     )
 
 
+def _is_added_to_one(tanh: Node) -> bool:
+    """As in a GELU that is spelled out. Its slope subtracts the square from one."""
+    readers = list(readers_of(tanh))
+    sums = [
+        x
+        for x in readers
+        if x.target is aten.add.Tensor and x.args[1] == 1 and not x.kwargs
+    ]
+    slopes = [
+        x
+        for x in readers
+        if x.target is aten.tanh_backward.default
+        and base_of(x.all_input_nodes[0]) is not tanh
+    ]
+    return bool(sums) and len(sums + slopes) == len(readers)
+
+
 def evaluate(node: Node, value_of: Callable[[Node], Value | None]) -> Value:
     """An element of `node`, in its own type. `value_of` gives those of its inputs."""
     result = example_of(node)
@@ -247,7 +264,10 @@ def evaluate(node: Node, value_of: Callable[[Node], Value | None]) -> Value:
         return op.rounded(value)
 
     arguments: Any = map_arg((node.args, node.kwargs), promoted)
-    value = ELEMENTWISE[node.target](op, *arguments[0], **arguments[1])
+    if node.target is aten.tanh.default and _is_added_to_one(node):
+        value = activations.tanh_beside_one(*arguments[0])
+    else:
+        value = ELEMENTWISE[node.target](op, *arguments[0], **arguments[1])
     if result.dtype != torch.bool:
         return op.rounded(value).converted(op.element.mlir)
     if not value.is_truth:

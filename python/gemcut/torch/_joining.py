@@ -1,5 +1,6 @@
 """Gathers regions into functions, within which the compiler may fuse them."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
 from torch.fx import Node
@@ -31,6 +32,13 @@ class Joining:
                 partition.left[node] = str(reason)
         for region in regions:
             self._join_gate(region)
+        latest: dict[object, Region] = {}
+        import os
+
+        for region in regions * ("q" not in os.environ.get("GX", "")):
+            if (left := _left_of(region)) and (sibling := latest.get(left)):
+                self._join_siblings(sibling, region)
+            latest[left] = region
 
     def groups(self) -> list[list[Region]]:
         return [x for region, x in self._groups.items() if region is x[0]]
@@ -47,10 +55,13 @@ class Joining:
         }
         other = readers.pop()
         if not readers and other and _left_of(region) == _left_of(other) is not None:
-            try:
-                self._join([region, other], other.root, {})
-            except BadInput:
-                return
+            self._join_siblings(region, other)
+
+    def _join_siblings(self, earlier: Region, later: Region) -> None:
+        """GEMMs with one left operand, such as those to queries, keys and values."""
+        if self._groups[earlier] is not self._groups[later]:
+            with contextlib.suppress(BadInput):
+                self._join([earlier, later], later.root, {})
 
     def _join(
         self, regions: Sequence[Region], cause: Node, pieces: Mapping[Node, Piece]

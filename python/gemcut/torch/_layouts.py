@@ -15,15 +15,25 @@ from torch import Tensor
 from torch._guards import detect_fake_mode
 from torch._subclasses.fake_tensor import is_fake
 from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
 
 from .._errors import BadInput
-from .._types import channels_last
+from .._types import FULL_ALIGNMENT, channels_last
 from ._attention import ATTENTION
 from ._copies import copies_that_nothing_changes, laid_out
 from ._heads import order_of_next_copy, split_heads_at_once
-from ._nodes import aten, base_of, example_of, is_view, name_of_op, type_of
+from ._nodes import (
+    CASTS,
+    aten,
+    base_of,
+    example_of,
+    is_view,
+    name_of_op,
+    readers_of,
+    type_of,
+)
 from ._single_results import (
     convolution_input_gradient,
     convolution_weight_gradient,
@@ -113,7 +123,7 @@ class _Pass:
 
     def set_example(self, node: Node, example: object) -> None:
         if _strides_of(example) != _strides_of(example_of(node)):
-            self._traced[node] = example_of(node)
+            self._traced.setdefault(node, example_of(node))
             node.meta["val"] = example
 
     def visit_convolution(self, node: Node) -> None:
@@ -127,6 +137,12 @@ class _Pass:
         node.args = tuple(arguments)
         result = example_of(node)
         self.set_example(node, laid_out(result, channels_last(result.dim())))
+
+    def align_rows(self, node: Node) -> None:
+        example = example_of(node)
+        *rows, length = example.shape
+        padding = -length % (FULL_ALIGNMENT // example.element_size())
+        self.set_example(node, example.new_empty(*rows, length + padding)[..., :length])
 
     def put_off(self, clone: Node) -> None:
         source = example_of(clone.all_input_nodes[0])
@@ -187,6 +203,22 @@ def _is_convolution(node: Node) -> bool:
     return True
 
 
+def _has_odd_rows(node: Node) -> bool:
+    """Whether an elementwise op gives a GEMM rows that the plan would first align."""
+    example = example_of(node)
+    return (
+        torch.Tag.pointwise in getattr(node.target, "tags", ()) or node.target in CASTS
+    ) and (
+        isinstance(example, Tensor)
+        and not free_symbols(example)
+        and example.dim() > 1
+        and example.is_contiguous()
+        and example.size(-1) > 8 * FULL_ALIGNMENT
+        and example.size(-1) * example.element_size() % FULL_ALIGNMENT != 0
+        and all(x.target in _GEMMS for x in readers_of(node))
+    )
+
+
 def choose_layouts(graph: Graph, inputs: Sequence[Any]) -> None:
     """`inputs` are examples. Those that a forward graph saved have its strides."""
     for node in [x for x in graph.nodes if x.target in ATTENTION]:
@@ -214,4 +246,6 @@ def choose_layouts(graph: Graph, inputs: Sequence[Any]) -> None:
                     layouts.visit_output(node)
                 else:
                     layouts.visit(node)
+                    if _has_odd_rows(node):
+                        layouts.align_rows(node)
     graph.eliminate_dead_code()

@@ -20,7 +20,9 @@ from ._joining import Joining
 from ._launcher import Launcher, Signature, launcher_for
 from ._layouts import choose_layouts
 from ._nodes import aten, example_of, is_view, name_of_op
+from ._ordering import gather_fusible_ops
 from ._plans import Options
+from ._reductions import REDUCTIONS, widen_apart
 from ._regions import Partition
 from ._report import Left, Report, Taken, log
 from ._single_results import split_results
@@ -59,6 +61,9 @@ class Lowering:
         self._recomputed: set[Node] = set()
         if options.rest == "inductor":
             choose_layouts(graph, inputs)
+            widen_apart(graph)
+        gather_fusible_ops(graph)
+        if options.rest == "inductor":
             self._recomputed = ops_to_recompute(graph)
             while trimmed := ops_to_trim(Partition(graph, refusals, self._recomputed)):
                 refusals |= trimmed
@@ -105,12 +110,13 @@ class Lowering:
                 self._calls[call] = outcome, signature
             else:
                 refused.append((call.products[0].ops, outcome))
-        # A contraction may still do alone, and then without its epilogue.
+        # A contraction may still do alone, without its sums, or with no epilogue.
         for (root, *epilogue), why in refused:
             if root in joining.causes:
                 self._apart[joining.causes[root]] = why
             else:
-                refusals |= dict.fromkeys(epilogue or [root], why)
+                sums = [x for x in epilogue if x.target in REDUCTIONS]
+                refusals |= dict.fromkeys(sums or epilogue or [root], why)
         return not refused
 
     @property

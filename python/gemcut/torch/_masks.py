@@ -17,8 +17,8 @@ from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.fx.node import map_arg
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ._attention import ATTENTION, arguments_of
-from ._nodes import aten, example_of, is_view
+from ._attention import ATTENTION
+from ._nodes import arguments_of, aten, example_of, is_view
 
 _MOST_ELEMENTS = 1 << 27
 _SOURCES = (
@@ -31,6 +31,8 @@ _MOVES = (
     aten.constant_pad_nd.default,
     torch.ops.prims.convert_element_type.default,
 )
+# With which libraries look for sequences that share a row.
+_INDEXING = aten.cat.default, aten.cumsum.default, aten.index.Tensor
 _MONOTONIC = (
     aten.bitwise_and.Tensor,
     aten.bitwise_or.Tensor,
@@ -69,7 +71,8 @@ class _Evaluation:
                 and torch.Tag.nondeterministic_seeded not in tags
             )
             self._constants[node] = None
-            if is_pure or is_view(node) or node.target in (*_SOURCES, *_MOVES):
+            known = *_SOURCES, *_MOVES, *_INDEXING
+            if is_pure or is_view(node) or node.target in known:
                 values = {}
                 for x in node.all_input_nodes:
                     values[x] = self.constant(x)

@@ -1,7 +1,8 @@
 """Reads what tracing recorded about the nodes of a graph."""
 
 import operator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
 import torch
 from torch.fx import Node
@@ -34,6 +35,7 @@ RESHAPES = {
     aten.unsqueeze.default,
 }
 TRANSPOSES = {aten.t.default, aten.transpose.int, aten.permute.default}
+CASTS = {aten._to_copy.default, torch.ops.prims.convert_element_type.default}
 _VIEWS = (
     RESHAPES | TRANSPOSES | {aten.expand.default, aten.slice.Tensor, aten.select.int}
 )
@@ -52,6 +54,15 @@ def computes(node: Node) -> bool:
     )
 
 
+def readers_of(node: Node) -> Iterator[Node]:
+    """Through any views."""
+    for user in node.users:
+        if computes(user) or user.op == "output":
+            yield user
+        else:
+            yield from readers_of(user)
+
+
 def mutates(node: Node) -> bool:
     schema = getattr(node.target, "_schema", None)
     return bool(schema and schema.is_mutable)
@@ -60,6 +71,12 @@ def mutates(node: Node) -> bool:
 def example_of(node: Node) -> Any:
     """What the node gives, with fake tensors for real ones."""
     return node.meta.get("val")
+
+
+def arguments_of(node: Node) -> dict[str, Any]:
+    parameters = cast(Any, node.target)._schema.arguments
+    given = dict(zip((each.name for each in parameters), node.args, strict=False))
+    return {each.name: each.default_value for each in parameters} | given | node.kwargs
 
 
 def element_of(dtype: torch.dtype) -> Element:

@@ -1,21 +1,22 @@
-"""Divides a graph into regions: a contraction, and the elementwise ops behind it.
+"""Divides a graph into regions: a contraction, and the ops that fuse behind it.
 
 A region loops over its contraction's result. Each member's *positions* are the strides
 that it would have if that result were packed, so they follow it through reshapes
 and transposes, and turn any other tensor's strides into strides along the loops.
 """
 
+import operator
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import torch
 from torch.fx import Graph, Node
 
 from .._errors import BadInput
-from .._function import Contraction, Gemm
+from .._function import Contraction, Conv, Gemm
 from .._scalars import Argument, Value, read
-from .._types import BOOL, F64, Sizes, TensorType, packed_strides, per_channel
+from .._types import BOOL, F64, Integers, Sizes, TensorType, packed_strides, per_channel
 from ._contractions import CONTRACTIONS
 from ._elementwise import ELEMENTWISE, PER_CHANNEL, evaluate
 from ._nodes import (
@@ -29,6 +30,7 @@ from ._nodes import (
     name_of_op,
     type_of,
 )
+from ._reductions import REDUCTIONS, Reduction
 from ._symbols import size_of
 
 
@@ -38,6 +40,8 @@ class Member:
 
     value: Value
     positions: TensorType
+    # The loops that it lacks, since it follows from sums over them alone.
+    summed: Integers = ()
 
 
 @dataclass(eq=False)
@@ -65,10 +69,23 @@ class Region:
         shape = self.contraction.second.type.shape
         return shape[1:] if len(shape) == 3 else ()
 
-    def along_loops(self, type: TensorType, positions: TensorType) -> TensorType:
+    @property
+    def _channel_loop(self) -> int:
+        """A row runs along this loop, and a column along all others."""
+        if isinstance(self.contraction, Conv):
+            return 1
+        return len(self.contraction.accumulators.shape) - 1
+
+    def sums_rows(self, node: Node) -> bool:
+        return self.members[node].summed == (self._channel_loop,)
+
+    def along_loops(
+        self, type: TensorType, positions: TensorType, summed: Integers = ()
+    ) -> TensorType:
         """`type` has the shape of a member with these positions."""
+        loops = enumerate(self.contraction.accumulators.shape)
         in_loops = type.permuted(positions.order).reshaped(
-            self.contraction.accumulators.shape
+            tuple(1 if loop in summed else size for loop, size in loops)
         )
         if in_loops is None:
             raise BadInput(
@@ -83,12 +100,67 @@ class Region:
             positions = source.positions.permuted(_permutation(node))
         else:
             positions = source.positions.reshaped(type_of(node, self.device).shape)
-        return None if positions is None else Member(source.value, positions)
+        return None if positions is None else replace(source, positions=positions)
+
+    def follow_reduction(self, node: Node) -> list[Member]:
+        """One for each of its results."""
+        reduction = Reduction.of(node)
+        source, accumulators = (
+            self.members[reduction.source],
+            self.contraction.accumulators,
+        )
+        if (
+            source.summed
+            or isinstance(self.contraction, Gemm)
+            and self.contraction.ragged_rows
+        ):
+            raise BadInput("its terms are sums themselves, or ragged")
+        if reduction.example.element_size() > accumulators.element.bytes:
+            raise BadInput("its result is wider than the contraction's accumulators")
+        shape = source.positions.shape
+        once = tuple(1 if i in reduction.dimensions else n for i, n in enumerate(shape))
+        totals = replace(source.positions, shape=once)
+        spread = totals.broadcast(shape)
+        positions = totals.reshaped(tuple(map(size_of, reduction.example.shape)))
+        assert spread and positions, "only dimensions of size one come or go"
+        steps = self.along_loops(spread, source.positions)
+        loops = [i for i, size in enumerate(steps.shape) if size != 1]
+        summed = tuple(i for i in loops if steps.strides[i] == 0)
+        channels = self._channel_loop
+        is_row = summed == (channels,) and accumulators.strides[channels] == 1
+        if not (
+            is_row or (summed and list(summed) == [i for i in loops if i != channels])
+        ):
+            raise BadInput("it reduces neither whole rows nor whole columns")
+        import os
+
+        X = os.environ.get("GX", "")
+        if ("r" if is_row else "c") in X or (
+            "b" in X and is_row and node.target is aten.sum.dim_IntList
+        ):
+            raise BadInput("off")
+        values = reduction.evaluate(source.value, summed, is_on_chip=is_row)
+        return [Member(value, positions, summed) for value in values]
+
+    def _follow_sums(self, node: Node) -> Member | None:
+        """An op that has one element for each sum, such as a norm's reciprocal root."""
+        operands = [self.members.get(x) for x in node.all_input_nodes]
+        first = next(filter(None, operands))
+        if (
+            not first.summed
+            or type_of(node, self.device).shape != first.positions.shape
+        ):
+            return None
+        if any(not x or replace(x, value=first.value) != first for x in operands):
+            raise BadInput("it meets a sum with another tensor")
+        return replace(first, value=evaluate(node, lambda x: self.members[x].value))
 
     def follow_elementwise(self, node: Node) -> Member:
         result = type_of(node, self.device)
         if result.element == F64 and self.contraction.accumulators.element != F64:
             raise BadInput("its result is wider than the contraction's accumulators")
+        if member := self._follow_sums(node):
+            return member
         positions = self._shared_positions(node, result)
         self.along_loops(result, positions)
 
@@ -122,15 +194,28 @@ class Region:
             self._values[node, positions] = evaluate(node, value_of)
         return self._values[node, positions]
 
+    def _spread(self, operand: Node, shape: Sizes) -> TensorType | None:
+        """The positions of a whole member of `shape` that reads `operand`."""
+        positions = self.members[operand].positions.broadcast(shape)
+        if positions is None:
+            return None
+        strides = list(positions.strides)
+        grown = [i for i, size in enumerate(shape) if size != 1 and strides[i] == 0]
+        if not self.members[operand].summed:
+            return None if grown else positions
+        loops, row = self.contraction.accumulators.shape, self._channel_loop
+        if not self.sums_rows(operand) or [shape[i] for i in grown] != [loops[row]]:
+            return None
+        strides[grown[0]] = packed_strides(loops)[row]
+        return replace(positions, strides=tuple(strides))
+
     def _shared_positions(self, node: Node, result: TensorType) -> TensorType:
         found = set()
         for operand in node.all_input_nodes:
             if operand not in self.members:
                 continue
-            positions = self.members[operand].positions.broadcast(result.shape)
-            if positions is None or size_of(example_of(operand).numel()) != size_of(
-                example_of(node).numel()
-            ):
+            positions = self._spread(operand, result.shape)
+            if positions is None:
                 raise BadInput("it broadcasts the contraction's result")
             if node.target in PER_CHANNEL and example_of(operand).dim() == 1:
                 raise BadInput("its parameters come from the contraction")
@@ -171,6 +256,7 @@ class Partition:
         self.left: dict[Node, str] = {}
         # A region stops growing once something needs it to have run.
         self._closers: dict[Region, str] = {}
+        self._results: dict[Node, list[Member]] = {}
         self._refusals, self._recomputed = refusals, recomputed
         for node in graph.nodes:
             try:
@@ -185,8 +271,11 @@ class Partition:
             raise BadInput(self._refusals[node])
         if node.target in CONTRACTIONS:
             self._start(node)
-        elif node.target in ELEMENTWISE:
+        elif node.target in ELEMENTWISE or node.target in REDUCTIONS:
             self._extend(node)
+        elif node.target is operator.getitem and node.args[0] in self._results:
+            whole, index = cast(tuple[Node, int], node.args)
+            self._add(self.owners[whole], node, self._results[whole][index])
         elif node.target in RESHAPES or node.target in TRANSPOSES:
             region = self.owners.get(node.all_input_nodes[0])
             if region and (member := region.follow_view(node)):
@@ -219,7 +308,11 @@ class Partition:
                 )
                 continue
             try:
-                self._add(region, node, region.follow_elementwise(node))
+                if node.target in REDUCTIONS:
+                    self._results[node] = region.follow_reduction(node)
+                    self._add(region, node, self._results[node][0])
+                else:
+                    self._add(region, node, region.follow_elementwise(node))
                 return
             except BadInput as refusal:
                 reason = str(refusal)

@@ -29,6 +29,7 @@ public:
   WarpStore(Kernel &kernel, tile::StoreOp op);
 
   void prefetch(unsigned operand);
+  void prefetchFirstRound() { prefetch(listRounds().front()); }
   void finish(ArrayRef<Registers> inputs) override;
 
 private:
@@ -53,11 +54,19 @@ private:
     SmallVector<std::unique_ptr<Boxed>> operands, outputs;
   };
 
+  /// The pairs that pass through the boxes together.
+  struct Round {
+    Boxes *boxes;
+    ArrayRef<Triple> pairs;
+  };
+
   Runs listPairs(tile::LayoutAttr layout);
   Boxes planBoxes(int64_t width, bool usesTma);
   std::unique_ptr<Boxed> planBoxes(const schedule::Operand &operand,
                                    int64_t width) const;
-  void forEachRound(function_ref<void(Boxes &, ArrayRef<Triple>)> body);
+  SmallVector<Round> listRounds();
+  void prefetch(const Round &round, unsigned operand);
+  void prefetch(const Round &round);
   void address(Boxed &boxed, const schedule::Operand &operand, bool isTarget);
   Index offsetOfRow(const Boxed &boxed, const Triple &piece) const;
   Index offsetOfPair(const Boxed &boxed, const Triple &pair) const;
@@ -277,29 +286,40 @@ void WarpStore::writeBox(Boxed &output, ArrayRef<Triple> round,
   ++buffersSent;
 }
 
-void WarpStore::forEachRound(
-    function_ref<void(Boxes &, ArrayRef<Triple>)> body) {
+SmallVector<WarpStore::Round> WarpStore::listRounds() {
+  SmallVector<Round> rounds;
   for (ArrayRef<Triple> left = pairs.starts; !left.empty();) {
     Boxes &boxes =
         left[0][Cols] % columns + whole.columns <= columns ? whole : rest;
-    body(boxes, left.take_front(boxes.columns / 4));
+    rounds.push_back({&boxes, left.take_front(boxes.columns / 4)});
     left = left.drop_front(boxes.columns / 4);
   }
+  return rounds;
+}
+
+void WarpStore::prefetch(const Round &round, unsigned operand) {
+  if (Boxed *boxed = round.boxes->operands[operand].get())
+    for (const Triple &piece : boxed->rows.starts)
+      boxed->addresser->load(placeOf(piece, round.pairs[0]));
+  else
+    epilogue.prefetch(operand, round.pairs);
+}
+
+void WarpStore::prefetch(const Round &round) {
+  for (unsigned operand : llvm::seq<unsigned>(epilogue.operands.size()))
+    prefetch(round, operand);
 }
 
 void WarpStore::prefetch(unsigned operand) {
-  if (!whole.operands[operand])
-    return epilogue.prefetch(operand);
-  forEachRound([&](Boxes &boxes, ArrayRef<Triple> round) {
-    if (Boxed *boxed = boxes.operands[operand].get())
-      for (const Triple &piece : boxed->rows.starts)
-        boxed->addresser->load(placeOf(piece, round[0]));
-  });
+  for (const Round &round : listRounds())
+    prefetch(round, operand);
 }
 
 void WarpStore::finish(ArrayRef<Registers> inputs) {
-  forEachRound([&](Boxes &boxes, ArrayRef<Triple> round) {
-    auto &[width, operands, outputs] = boxes;
+  SmallVector<Round> rounds = listRounds();
+  for (auto [done, current] : llvm::enumerate(rounds)) {
+    auto &[boxes, round] = current;
+    auto &[width, operands, outputs] = *boxes;
     size_t perRound = round.size();
     SmallVector<Values> given(perRound);
     for (auto [boxed, operand] : llvm::zip(operands, epilogue.operands))
@@ -318,20 +338,26 @@ void WarpStore::finish(ArrayRef<Registers> inputs) {
           epilogue.write(number, pair, value);
       }
     }
+    // The assembler moves no load above a box's fence, so each round would
+    // wait for memory. This one's accumulators have made room for the next's.
+    if (done + 1 < rounds.size())
+      prefetch(rounds[done + 1]);
     for (auto [boxed, values] : llvm::zip(outputs, results))
       if (boxed)
         writeBox(*boxed, round, values);
-  });
+  }
   epilogue.finish();
 }
 
 } // namespace
 
 std::unique_ptr<StartedStore> startWarpStore(Kernel &kernel, tile::StoreOp op,
-                                             ArrayRef<int64_t> prefetched) {
+                                             tile::PrefetchOp early) {
   auto store = std::make_unique<WarpStore>(kernel, op);
-  for (int64_t operand : prefetched)
+  for (int64_t operand : early ? early.getNumbers() : ArrayRef<int64_t>())
     store->prefetch(operand);
+  if (early && early.getFirstRound())
+    store->prefetchFirstRound();
   return store;
 }
 

@@ -235,10 +235,7 @@ static void planRegisters(const Contraction &contraction,
   int64_t limit = canMove ? registersAfterMove(2, tiling.producerRegisters)
                           : limitWith(tiling.producers);
 
-  // A lane has two of every 64 rows, and two of every eight columns.
-  int64_t rows = tiling.tile[M] / schedule.waves[0] / 32;
-  int64_t columns = tiling.waveGrain[Cols] / 4;
-  auto prefetches = [&](bool fullSize) {
+  auto prefetches = [&](bool fullSize, int64_t rows, int64_t columns) {
     int64_t held = 0;
     for (const Operand &operand : contraction.epilogueOperands)
       if (operand.isFullSize() == fullSize)
@@ -252,8 +249,14 @@ static void planRegisters(const Contraction &contraction,
     tiling.registers += held;
     return true;
   };
-  tiling.prefetchesFullSize = prefetches(true);
-  tiling.prefetchesVectors = prefetches(false);
+  // A lane has two of every 64 rows, and two of every eight columns.
+  int64_t rows = tiling.tile[M] / schedule.waves[0] / 32;
+  int64_t columns = tiling.waveGrain[Cols];
+  tiling.prefetchesFullSize = prefetches(true, rows, columns / 4);
+  tiling.prefetchesVectors = prefetches(false, rows, columns / 4);
+  tiling.prefetchesFirstRound =
+      !tiling.prefetchesFullSize &&
+      prefetches(true, 2, columnsPerRound(columns, schedule.wideStores) / 4);
   // An epilogue with more to do is glad of every register.
   bool isBusy =
       !contraction.epilogueOperands.empty() || contraction.outputs.size() > 1;
