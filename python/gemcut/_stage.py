@@ -16,11 +16,28 @@ from ._writer import Tensor, Writer
 _ELEMENTS = {element.mlir: element for element in ELEMENTS}
 
 
+def _arguments_of(roots: list[Value]) -> list[Argument]:
+    return list(dict.fromkeys(x.argument for x in in_order(roots) if x.argument))
+
+
+def _leaves(
+    roots: list[Value], tensors: Mapping[Argument | None, Tensor]
+) -> dict[Value, Tensor]:
+    """The values that `roots` read. The accumulators are those of no argument."""
+    leaves = [x for x in in_order(roots) if not (x.form or x.summed)]
+    return {
+        value: tensor
+        for argument, tensor in tensors.items()
+        for value in leaves
+        if value.argument == argument
+    }
+
+
 def _cuts(stored: Sequence[Value]) -> list[Value]:
     """The values that become tensors on the way to `stored`, each after its operands.
 
-    Those are the sums, their terms, and what would otherwise be computed twice. The
-    compiler fuses them again, and can part them where a value is narrowest.
+    Those are the sums, their terms, what is rounded, and what would be computed twice.
+    The compiler fuses them again, and can part them where a value is narrowest.
     """
     values = in_order(list(stored))
     varies: dict[Value, bool] = {}
@@ -33,7 +50,8 @@ def _cuts(stored: Sequence[Value]) -> list[Value]:
     users: dict[Value, set[Value]] = {value: set() for value in values}
     for value in reversed(values):
         is_free = value.is_truth or value.form.startswith("arith.extf")
-        if len(users[value]) > 1 and value.form and varies[value] and not is_free:
+        is_shared = len(users[value]) > 1 and value.form and not is_free
+        if varies[value] and (is_shared or value.form.startswith("arith.truncf")):
             cuts.add(value)
         for operand in value.operands:
             users[operand] |= {value} if value in cuts else users[value]
@@ -68,14 +86,21 @@ def _write_map(
 
 @dataclass(frozen=True)
 class Stage:
-    """A contraction, and what its epilogue stores."""
+    """A contraction, and what its epilogue stores.
+
+    A convolution of static sizes may have a `prologue`, which gives its first operand.
+    """
 
     contraction: Contraction
     outputs: Sequence[tuple[Value, TensorType]]
+    prologue: Value | None = None
 
     def _reads(self) -> list[Argument]:
-        values = in_order([value for value, _ in self.outputs])
-        return list(dict.fromkeys(x.argument for x in values if x.argument))
+        return _arguments_of([value for value, _ in self.outputs])
+
+    def _prologue_reads(self) -> list[Argument]:
+        reads = _arguments_of([self.prologue] if self.prologue else [])
+        return [x for x in reads if x != self.contraction.first]
 
     def _in_loops(self, type: TensorType) -> TensorType:
         tidy = type.tidied(self.contraction.accumulators.order)
@@ -85,8 +110,10 @@ class Stage:
     def arguments(self) -> list[Argument]:
         """In the types in which `write` takes them."""
         own = zip(self.contraction.arguments, self.contraction.declared, strict=True)
-        return [Argument(x.source, type) for x, type in own] + [
-            Argument(x.source, self._in_loops(x.type)) for x in self._reads()
+        return [
+            *(Argument(x.source, type) for x, type in own),
+            *(Argument(x.source, self._in_loops(x.type)) for x in self._reads()),
+            *self._prologue_reads(),
         ]
 
     @property
@@ -95,17 +122,23 @@ class Stage:
 
     def write(self, writer: Writer, tensors: Sequence[Tensor]) -> list[Tensor]:
         count = len(self.contraction.arguments)
-        inputs = [self.contraction.write(writer, tensors[:count]), *tensors[count:]]
+        operands, others = [*tensors[:count]], tensors[count:]
+        if self.prologue:
+            vectors = others[len(self._reads()) :]
+            given: dict[Argument | None, Tensor]
+            given = dict(zip(self._prologue_reads(), vectors, strict=True))
+            known = _leaves(
+                [self.prologue], {self.contraction.first: operands[0], **given}
+            )
+            [operands[0]] = _write_map(
+                writer, [(self.prologue, operands[0].type)], known
+            )
+        accumulators = self.contraction.write(writer, operands)
         stored = [value.converted(type.element.mlir) for value, type in self.outputs]
-        values = in_order(stored)
-        known = {
-            value: tensor
-            for argument, tensor in zip([None, *self._reads()], inputs, strict=True)
-            for value in values
-            if not (value.form or value.summed) and value.argument == argument
-        }
+        given = dict(zip(self._reads(), others, strict=False))
+        known = _leaves(stored, {None: accumulators, **given})
         outputs = list(zip(stored, self.output_types, strict=True))
-        if any(value.summed for value in values):
+        if any(value.summed for value in in_order(stored)):
             return self._write_with_sums(writer, outputs, known)
         return _write_map(writer, outputs, known)
 

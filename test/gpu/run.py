@@ -58,6 +58,7 @@ FUNCTIONS = [
     "test/e2e/tosa.mlir",
     "test/e2e/extremes.mlir",
     "test/e2e/rows.mlir",
+    "test/e2e/column-sums.mlir",
     "test/gpu/large-functions.mlir",
     "examples/tile/attention.mlir",
 ]

@@ -135,7 +135,9 @@ def test_projections_of_one_input_are_one_plan():
         q, k, v = (functional.linear(x, w) for w in weights)
         return v.relu(), (q * 2).cumsum(1), k.cumsum(1)
 
-    inputs = [torch.randn(shape) for shape in [(2, 8, 32), (64, 32), (16, 32), (16, 32)]]
+    inputs = [
+        torch.randn(shape) for shape in [(2, 8, 32), (64, 32), (16, 32), (16, 32)]
+    ]
     (report,) = run_both_ways(project, *inputs)
     assert len(report.taken) == 3
     assert len({taken.plan for taken in report.taken}) == 1
@@ -155,10 +157,37 @@ def test_a_gelu_that_is_spelled_out_is_as_close_as_eagers():
         return 0.5 * x * (1 + torch.tanh(0.79788456 * (x + 0.044715 * x**3)))
 
     special = torch.tensor([0, 1e-30, -1e-30, 1e4, -1e4, math.inf, -math.inf, math.nan])
-    x, one = torch.cat([torch.linspace(-9, 9, 2040), special])[:, None], torch.ones(1, 1)
+    x, one = (
+        torch.cat([torch.linspace(-9, 9, 2040), special])[:, None],
+        torch.ones(1, 1),
+    )
     with record_reports() as reports:
         found = compile_afresh(lambda x: gelu(x @ one))(x)
     assert not reports[0].left
     exact = gelu(x.double())
     assert ((found - exact).abs() <= 2**-22 * x.abs())[x.isfinite()].all()
     torch.testing.assert_close(found[-3:], gelu(x[-3:]), equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "pools", "size", "is_taken"),
+    [
+        ({}, True, 1, True),
+        (INDUCTOR, False, 1, True),
+        # Inductor's own kernel for the pooling gets them for free.
+        (INDUCTOR, True, 1, False),
+        ({}, False, 3, False),
+    ],
+)
+def test_a_convolution_normalises_its_image_as_it_loads(options, pools, size, is_taken):
+    norm = nn.BatchNorm2d(16)
+    for vector in *norm.parameters(), norm.running_mean, norm.running_var:
+        nn.init.uniform_(vector, 0.5, 2)
+    pooling = nn.AvgPool2d(2) if pools else nn.Identity()
+    model = nn.Sequential(pooling, norm, nn.ReLU(), nn.Conv2d(16, 8, size, padding=1))
+    x = torch.randn(2, 16, 6, 6).to(memory_format=torch.channels_last)
+    with torch.no_grad(), record_reports() as reports:
+        torch.testing.assert_close(compile_afresh(model.eval(), **options)(x), model(x))
+    (taken,) = reports[0].taken
+    assert taken.product.startswith("inference_batch_norm, relu, conv") == is_taken
+    assert ("relu" in reasons(reports[0])) != is_taken

@@ -112,7 +112,7 @@ struct Tiling {
   Halo halo;
   /// Tiles along batch, m and n, and steps along all of k.
   ir::SizeShape counts = {};
-  /// The boxes of the output that lie within one wave.
+  /// The boxes of the output that lie within one wave, or one warp group.
   ir::Triple waveGrain = {};
   std::array<Staging, 2> staging;
   bool tmaStore = false;
@@ -270,8 +270,13 @@ inline constexpr int64_t consumerRegisters = registersAfterMove(2, 40);
 /// The box that a warp passes through shared memory after wgmma, if the output
 /// or the epilogue operand suits that.
 std::optional<Box> storeBox(const Operand &operand, int64_t roundColumns);
-/// The largest such box of any output.
-int64_t storeBoxBytes(llvm::ArrayRef<Output> outputs, int64_t roundColumns);
+/// The largest such box of any output, or all of a warp's shared totals.
+int64_t storeBoxBytes(llvm::ArrayRef<Output> outputs, int64_t waveColumns,
+                      bool isWide);
+/// A warp has this many of the 64 rows of a wgmma.
+inline constexpr int64_t warpRows = 16;
+/// What a warp leaves in its box for a reduction over the rows of its group.
+int64_t sharedTotalsBytes(const Output &output, int64_t waveColumns);
 /// Each warp fills one box while its previous one drains.
 inline constexpr int64_t storeBoxesPerWarp = 2;
 

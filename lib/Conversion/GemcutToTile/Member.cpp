@@ -21,9 +21,11 @@ static std::optional<StringRef> findReductionFault(const Member &member) {
       continue;
     if (contraction.sizes || contraction.slices > 1)
       return "cannot have reductions with slices, or with sizes on the device";
-    for (auto [grain, held] :
-         llvm::zip(output.reduction.getGrain(), member.tiling.waveGrain))
-      if (grain != 1 && grain != held)
+    for (auto [group, grain, held] : llvm::zip(
+             allGroups, output.reduction.getGrain(), member.tiling.waveGrain))
+      if (grain != 1 && grain != held &&
+          !(group == Rows && member.tiling.specializesWarps &&
+            grain == schedule::warpRows))
         return "has a reduction whose boxes are not what one wave holds; "
                "gemcut-split-folds cuts them";
   }

@@ -86,12 +86,6 @@ void Epilogue::write(unsigned output, const Triple &start, Value vector) {
     writers[output]->store(start, vector, isActive(start));
 }
 
-void Epilogue::finish() {
-  for (const std::unique_ptr<PartialReduction> &reduction : reductions)
-    if (reduction)
-      reduction->store();
-}
-
 static bool isBehindWarpGroups(Kernel &kernel, tile::StoreOp op) {
   return tile::isWarpGroupLayout(op.getTileType().getLayout(), kernel.chip);
 }
@@ -121,7 +115,9 @@ public:
       for (auto [output, vector] : llvm::enumerate(results))
         epilogue.write(output, start, vector);
     }
-    epilogue.finish();
+    for (const auto &reduction : epilogue.reductions)
+      if (reduction)
+        reduction->store();
   }
 
 private:

@@ -26,11 +26,11 @@ public:
                ArrayRef<Value> given = {});
   /// Stores the elements, or adds them to their reduction.
   void write(unsigned output, const ir::Triple &start, Value vector);
-  /// Follows the last write.
-  void finish();
 
   SmallVector<schedule::Operand, 0> operands;
   SmallVector<schedule::Output, 1> outputs;
+  /// Null for an output that is stored whole. They follow the last write.
+  SmallVector<std::unique_ptr<PartialReduction>, 1> reductions;
   ir::Triple covers;
   /// Of the tile, in the views.
   Origin origin;
@@ -46,8 +46,6 @@ private:
   ir::Size batches;
   Arithmetic arithmetic;
   SmallVector<std::unique_ptr<RunAddresser>, 1> readers, writers;
-  /// Null for an output that is stored whole.
-  SmallVector<std::unique_ptr<PartialReduction>, 1> reductions;
 };
 
 } // namespace gemcut::lowering

@@ -2,7 +2,10 @@
 
 #include "Lowerings.h"
 
+#include "Target/NVIDIA/Lowering/Instructions.h"
+
 #include "gemcut/Dialect/Gemcut/Transforms/Scalars.h"
+#include "gemcut/Dialect/Tile/Transforms/Scratch.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -16,7 +19,7 @@ PartialReduction::PartialReduction(Kernel &kernel,
                                    const Triple &covers, const Origin &origin,
                                    tile::LayoutAttr layout)
     : kernel(kernel), output(output), covers(covers),
-      direction(layout.getRun().direction), firstBox(kernel.originIn(layout)),
+      direction(layout.getRun().direction), layout(layout), firstBox(kernel.originIn(layout)),
       active(kernel.isFirstHolder(layout)) {
   for (Group group : allGroups) {
     grain[group] = output.reduction.getGrain()[group];
@@ -79,10 +82,21 @@ bool PartialReduction::scatter(int64_t laneBit) {
   return true;
 }
 
-void PartialReduction::store() {
+Value PartialReduction::reduceInWave() {
   Emitter &e = kernel.e;
   while (laneBits != 0 && scatter(laneBits & -laneBits))
     laneBits &= laneBits - 1;
+  for (Value &total : llvm::make_second_range(totals))
+    total = reduceLanes(kernel, output.reduction.getCombiner(), total, laneBits);
+  Value place =
+      arith::AndIOp::create(e, e.value(kernel.thread), e.integer(laneBits));
+  return e.both(active, e.equal(e.index(place), 0));
+}
+
+void PartialReduction::write(const Origin &first,
+                             const std::map<Triple, Value> &values,
+                             Value writes) {
+  Emitter &e = kernel.e;
   SizeTriple counts = countBoxes(output.reduction, output.flat);
   Triple covered = covers;
   for (Group group : allGroups)
@@ -94,18 +108,46 @@ void PartialReduction::store() {
   if (!boxes.view.isStatic())
     boxes.isKnownWide = true;
   GlobalTensor tensor = kernel.tensor(boxes, covered);
-  PositionTable positions(tensor, firstBox);
-
-  Value place =
-      arith::AndIOp::create(e, e.value(kernel.thread), e.integer(laneBits));
-  Value writes = e.both(active, e.equal(e.index(place), 0));
-  for (auto [distance, own] : totals) {
-    Value total =
-        reduceLanes(kernel, output.reduction.getCombiner(), own, laneBits);
+  PositionTable positions(tensor, first);
+  for (auto [distance, total] : values) {
     Access access = tensor.access(positions.at(distance));
     access.valid = e.both(writes, access.valid);
     kernel.machine->store(tensor.buffer(), access,
                           e.bitcast(total, e.bitsType(output.elementBytes)));
+  }
+}
+
+void PartialReduction::store() {
+  Value writes = reduceInWave();
+  write(firstBox, totals, writes);
+}
+
+void PartialReduction::share(const Index &place) {
+  int64_t boxes = tile::countWarpColumns(layout) / grain[Cols];
+  Value writes = reduceInWave();
+  Index first = place + firstBox[Cols] % boxes * output.elementBytes;
+  kernel.e.when(writes, [&] {
+    for (auto [distance, total] : totals)
+      kernel.storeShared(first + distance[Cols] * output.elementBytes, total);
+  });
+}
+
+void PartialReduction::storeShared(const Index &first, int64_t pitch) {
+  Emitter &e = kernel.e;
+  int64_t boxes = tile::countWarpColumns(layout) / grain[Cols];
+  for (int64_t done = 0; done < boxes; done += hopper::warpGroupSize) {
+    Index box = kernel.thread % hopper::warpGroupSize + done;
+    Value exists = e.within(box, boxes);
+    Index place = first + e.choose(exists, box, 0) * output.elementBytes;
+    Value total;
+    for (int64_t warp : llvm::seq(hopper::warpGroupSize / hopper::warpSize)) {
+      Value part = kernel.loadShared(place + warp * pitch, output.elementType);
+      total =
+          total ? combine(e, output.reduction.getCombiner(), total, part) : part;
+    }
+    Origin at = firstBox;
+    at[Cols] = at[Cols] - at[Cols] % boxes + box;
+    write(at, {{Triple{}, total}}, exists);
   }
 }
 

@@ -263,7 +263,7 @@ llvm::Error Planner::planCopies() {
       if (schedule.split == 1)
         tiling.sharedBytes += tiling.threads / chip.waveSize *
                               storeBoxesPerWarp *
-                              storeBoxBytes(output, columnsPerRound(width));
+                              storeBoxBytes(output, width, /*isWide=*/false);
   }
   if (tiling.sharedBytes > chip.sharedBytesPerWorkgroup)
     return illegal("the schedule needs " + Twine(tiling.sharedBytes) +

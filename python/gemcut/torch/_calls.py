@@ -163,7 +163,12 @@ def _stage_of(region: Region, pieces: Mapping[Node, Piece]) -> Stage:
             )
         )
         outputs.append((member.value, type))
-    return Stage(region.contraction, outputs)
+    return Stage(region.contraction, outputs, region.prologue and region.prologue.value)
+
+
+def _describe(region: Region) -> str:
+    before = region.prologue.ops if region.prologue else []
+    return ", ".join([*map(name_of_op, before), str(region.contraction)])
 
 
 def call_for_regions(regions: Sequence[Region], pieces: Mapping[Node, Piece]) -> Call:
@@ -198,7 +203,7 @@ def call_for_regions(regions: Sequence[Region], pieces: Mapping[Node, Piece]) ->
                 outputs.append(pieces[node].slot if node in pieces else Slot(node, 0))
     return Call(
         [
-            Product(x.ops, str(x.contraction), any(y in pieces for y in x.readers))
+            Product(x.ops, _describe(x), any(y in pieces for y in x.readers))
             for x in regions
         ],
         regions[0].device,

@@ -17,7 +17,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
 from ._lowering import Lowering
-from ._masks import pack_masks, simplify_masks
+from ._masks import restate_masks, simplify_masks
 from ._nodes import aten, example_of
 
 # Takes a graph, its kind, and examples of its inputs.
@@ -123,7 +123,7 @@ def compile_with_inductor(
 ) -> Any:
     inductor = importlib.import_module("torch._inductor.compile_fx")
     table = select_decomp_table()
-    pack_masks(module.graph)
+    restate_masks(module.graph)
     module.recompile()
 
     def compile_graph(graph: GraphModule, examples: Sequence[Any], **named: Any) -> Any:

@@ -58,7 +58,7 @@ class Lowering:
         drop_needless_copies(graph)
 
         refusals: dict[Node, str] = {}
-        self._recomputed: set[Node] = set()
+        self._recomputed: set[Node] | None = None
         if options.rest == "inductor":
             choose_layouts(graph, inputs)
             widen_apart(graph)
@@ -110,13 +110,15 @@ class Lowering:
                 self._calls[call] = outcome, signature
             else:
                 refused.append((call.products[0].ops, outcome))
-        # A contraction may still do alone, without its sums, or with no epilogue.
+        # A contraction may still do alone, or with less fused around it.
+        prologues = {x.root: x.prologue.ops for x in partition.regions if x.prologue}
         for (root, *epilogue), why in refused:
             if root in joining.causes:
                 self._apart[joining.causes[root]] = why
             else:
                 sums = [x for x in epilogue if x.target in REDUCTIONS]
-                refusals |= dict.fromkeys(sums or epilogue or [root], why)
+                before = prologues.get(root, [])
+                refusals |= dict.fromkeys(before or sums or epilogue or [root], why)
         return not refused
 
     @property

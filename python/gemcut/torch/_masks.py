@@ -146,17 +146,33 @@ def simplify_masks(graph: Graph) -> None:
     graph.eliminate_dead_code()
 
 
-def pack_masks(graph: Graph) -> None:
-    """For Dynamo's graph. PyTorch's fused ops take no mask that repeats along keys."""
+def _as_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
+    shown = torch.scalar_tensor(0, dtype=dtype, device=mask.device)
+    return torch.where(mask, shown, -math.inf)
+
+
+def restate_masks(graph: Graph) -> None:
+    """For Dynamo's graph, before PyTorch picks one of its fused ops.
+
+    Those take no mask that repeats along keys. For cuDNN's, PyTorch 2.11 turns a
+    boolean mask into a finite bias, through which hidden keys could still count.
+    """
     fused = torch.nn.functional.scaled_dot_product_attention
     for node in graph.find_nodes(op="call_function", target=fused):
-        mask = node.args[3] if len(node.args) > 3 else node.kwargs.get("attn_mask")
-        if not isinstance(mask, Node):
+        given = dict(zip(("attn_mask", "dropout_p"), node.args[3:], strict=False))
+        given |= node.kwargs
+        old = mask = given.get("attn_mask")
+        if not (isinstance(old, Node) and isinstance(mask, Node)):
             continue
-        example = mask.meta.get("example_value")
-        if example is None or example.dim() == 0 or str(example.stride(-1)) == "1":
+        example, result = (x.meta.get("example_value") for x in (mask, node))
+        if example is None or result is None or example.dim() == 0:
             continue
-        once = [slice(1 if str(x) == "0" else None) for x in example.stride()[:-1]]
         with graph.inserting_before(node):
-            rows = graph.call_function(operator.getitem, (mask, tuple(once)))
-            node.replace_input_with(mask, graph.call_method("contiguous", (rows,)))
+            if str(example.stride(-1)) != "1":
+                strides = example.stride()[:-1]
+                once = tuple(slice(1 if str(x) == "0" else None) for x in strides)
+                rows = graph.call_function(operator.getitem, (mask, once))
+                mask = graph.call_method("contiguous", (rows,))
+            if example.dtype == torch.bool and not given.get("dropout_p"):
+                mask = graph.call_function(_as_bias, (mask, result.dtype))
+        node.replace_input_with(old, mask)

@@ -30,6 +30,7 @@ from ._nodes import (
     name_of_op,
     type_of,
 )
+from ._prologues import Prologue, prologue_of, reading_through
 from ._reductions import REDUCTIONS, Reduction
 from ._symbols import size_of
 
@@ -51,6 +52,7 @@ class Region:
     device: torch.device
     # Operands that the epilogue computes for itself, from the graph's inputs.
     recomputed: Set[Node]
+    prologue: Prologue | None = None
     _values: dict[object, Value] = field(default_factory=dict)
     members: dict[Node, Member] = field(default_factory=dict)
     # The members that must be stored, and the ops that read each.
@@ -243,13 +245,16 @@ def _permutation(node: Node) -> list[int]:
 
 
 class Partition:
-    """`refusals` has the reason for each node that the compiler would not take."""
+    """`refusals` has the reason for each node that the compiler would not take.
+
+    With `recomputed`, Inductor runs the rest, and stores only what it has to.
+    """
 
     def __init__(
         self,
         graph: Graph,
         refusals: Mapping[Node, str],
-        recomputed: Set[Node] = frozenset(),
+        recomputed: Set[Node] | None = None,
     ) -> None:
         self.regions: list[Region] = []
         self.owners: dict[Node, Region] = {}
@@ -257,7 +262,8 @@ class Partition:
         # A region stops growing once something needs it to have run.
         self._closers: dict[Region, str] = {}
         self._results: dict[Node, list[Member]] = {}
-        self._refusals, self._recomputed = refusals, recomputed
+        self._refusals, self._recomputed = refusals, recomputed or frozenset()
+        self._stores_all = recomputed is None
         for node in graph.nodes:
             try:
                 self._place(node)
@@ -294,9 +300,23 @@ class Partition:
         contraction, value = CONTRACTIONS[node.target](node, *node.args, **node.kwargs)
         result = type_of(node, device)
         region = Region(node, contraction, device, self._recomputed)
+        if (prologue := prologue_of(contraction)) and self._may_take(prologue, node):
+            region.contraction = reading_through(contraction, prologue)
+            region.prologue = prologue
+            for op in prologue.ops:
+                del self.left[op]
         self.regions.append(region)
         positions = TensorType(result.shape, packed_strides(result.shape), BOOL)
         self._add(region, node, Member(value.converted(result.element.mlir), positions))
+
+    def _may_take(self, prologue: Prologue, conv: Node) -> bool:
+        source, first = base_of(prologue.source), prologue.ops[0]
+        is_stored = source.op == "placeholder" or source in self.owners
+        return (
+            (is_stored or self._stores_all)
+            and all(x in self.left and x not in self._refusals for x in prologue.ops)
+            and not any(mutates(x) and first < x < conv for x in self.left)
+        )
 
     def _extend(self, node: Node) -> None:
         reason = "it follows no contraction"

@@ -17,6 +17,9 @@ namespace {
 
 /// A group's code, and the time to compile it, grow with its members.
 constexpr size_t mostMembers = 4;
+/// Launches of their own overlap, which their estimates leave out. So a group's
+/// must be below this share of their sum.
+constexpr double largestShare = 0.9;
 
 bool isPlainGemm(ContractOp op) {
   return op.getInputs().size() == 2 && op.getInto().empty() &&
@@ -81,7 +84,7 @@ bool pays(ArrayRef<ContractOp> ops, const target::Chip &chip,
   }
   std::optional<double> together = schedule::estimateFastest(members, chip);
   return together &&
-         (*together < apart || given.pairing == ir::Pairing::Fused) &&
+         (*together < apart * largestShare || given.pairing == ir::Pairing::Fused) &&
          (wishes.fields.empty() ||
           schedule::estimateFastest(members, chip, wishes));
 }

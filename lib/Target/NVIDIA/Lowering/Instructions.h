@@ -7,11 +7,12 @@
 
 #include "gemcut/Dialect/Tile/Transforms/WaveTiling.h"
 
+#include "gemcut/Schedule/Tiling.h"
+
 namespace gemcut::lowering::hopper {
 
 inline constexpr int64_t warpSize = 32, warpGroupSize = 128;
-/// Of the rows of one wgmma, those that a warp holds.
-inline constexpr int64_t warpRows = 16;
+using schedule::warpRows;
 
 class Instructions {
 public:

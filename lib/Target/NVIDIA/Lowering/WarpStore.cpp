@@ -3,7 +3,7 @@
 // A lane holds pairs of columns, which are too short for global memory. So
 // narrow epilogue operands and outputs pass through a box in shared memory,
 // where they turn into whole rows. Each warp has boxes of its own, and waits
-// for no other.
+// for others only to reduce columns.
 
 #include "Instructions.h"
 #include "TensorMap.h"
@@ -76,6 +76,7 @@ private:
   void fillBox(const Boxed &output, const Index &buffer, ArrayRef<Triple> round,
                ValueRange values);
   void writeBox(Boxed &output, ArrayRef<Triple> round, ValueRange values);
+  void finishReductions();
 
   Kernel &kernel;
   Emitter &e;
@@ -117,7 +118,7 @@ WarpStore::WarpStore(Kernel &kernel, tile::StoreOp op)
       pairs(listPairs(op.getTileType().getLayout())),
       epilogue(kernel, op, pairs) {
   int64_t width = schedule::columnsPerRound(columns, op.getWide());
-  boxBytes = schedule::storeBoxBytes(epilogue.outputs, width);
+  boxBytes = schedule::storeBoxBytes(epilogue.outputs, columns, op.getWide());
   buffers = kernel.wave() * (schedule::storeBoxesPerWarp * boxBytes) +
             *op.getScratch();
   whole = planBoxes(width, op.getTma());
@@ -346,7 +347,32 @@ void WarpStore::finish(ArrayRef<Registers> inputs) {
       if (boxed)
         writeBox(*boxed, round, values);
   }
-  epilogue.finish();
+  finishReductions();
+}
+
+void WarpStore::finishReductions() {
+  SmallVector<std::pair<PartialReduction *, int64_t>> shared;
+  int64_t bytes = 0;
+  for (auto [reduction, output] :
+       llvm::zip(epilogue.reductions, epilogue.outputs)) {
+    if (int64_t own = schedule::sharedTotalsBytes(output, columns))
+      shared.emplace_back(reduction.get(), std::exchange(bytes, bytes + own));
+    else if (reduction)
+      reduction->store();
+  }
+  if (shared.empty())
+    return;
+
+  // These follow the named barriers at which warp groups take turns.
+  constexpr int64_t firstBarrier = 8, warps = warpGroupSize / warpSize;
+  Index barrier = kernel.wave() / warps + firstBarrier, own = takeBuffer();
+  int64_t pitch = schedule::storeBoxesPerWarp * boxBytes;
+  for (auto [reduction, offset] : shared)
+    reduction->share(own + offset);
+  hopper.await(barrier, warpGroupSize);
+  for (auto [reduction, offset] : shared)
+    reduction->storeShared(own - kernel.wave() % warps * pitch + offset, pitch);
+  hopper.await(barrier, warpGroupSize);
 }
 
 } // namespace

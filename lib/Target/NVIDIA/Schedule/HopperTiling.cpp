@@ -74,12 +74,27 @@ std::optional<Box> storeBox(const Operand &operand, int64_t width) {
   return Box{Cols, width, 16};
 }
 
-int64_t storeBoxBytes(ArrayRef<Output> outputs, int64_t roundColumns) {
-  int64_t bytes = 0;
-  for (const Output &output : outputs)
-    if (std::optional<Box> box = storeBox(output, roundColumns))
+int64_t sharedTotalsBytes(const Output &output, int64_t waveColumns) {
+  if (!output.reduction)
+    return 0;
+  ArrayRef<int64_t> grain = output.reduction.getGrain();
+  return grain[Rows] == 1 || grain[Rows] == warpRows
+             ? 0
+             : (grain[Cols] == 1 ? waveColumns : 1) * output.elementBytes;
+}
+
+int64_t storeBoxBytes(ArrayRef<Output> outputs, int64_t waveColumns,
+                      bool isWide) {
+  int64_t bytes = 0, totals = 0;
+  for (const Output &output : outputs) {
+    totals += sharedTotalsBytes(output, waveColumns);
+    if (std::optional<Box> box =
+            storeBox(output, columnsPerRound(waveColumns, isWide)))
       bytes = std::max(bytes, box->width * box->lines * output.elementBytes);
-  return bytes;
+  }
+  // A swizzled box is aligned to its size.
+  return std::max(bytes, static_cast<int64_t>(llvm::alignTo(
+                             totals, std::max<int64_t>(bytes, 16))));
 }
 
 void planProducerCopy(Staging &staging, const MatrixOperand &operand,
@@ -205,10 +220,14 @@ static int64_t planStep(const Contraction &contraction,
 static void planStores(const Contraction &contraction, const Schedule &schedule,
                        const Chip &chip, Tiling &tiling) {
   int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
-  tiling.waveGrain = {1, 16, waveColumns};
+  // With a kcluster, each warp of a group ends in another workgroup.
+  tiling.waveGrain = {1,
+                      schedule.kCluster > 1 ? warpRows
+                                            : tiling.tile[M] / schedule.waves[0],
+                      waveColumns};
   int64_t width = columnsPerRound(waveColumns, schedule.wideStores);
   tiling.sharedBytes += tiling.threads / chip.waveSize * storeBoxesPerWarp *
-                        storeBoxBytes(contraction.outputs, width);
+                        storeBoxBytes(contraction.outputs, waveColumns, schedule.wideStores);
   Triple tile = select(tiling.tile, dimsOfOutput);
   tile[Rows] *= schedule.cluster;
   for (const Output &output : contraction.outputs)

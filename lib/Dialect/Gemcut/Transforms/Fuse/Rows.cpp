@@ -283,6 +283,12 @@ bool RowFusion::mustStay(Operation *member, const Ops &absorbed) const {
       updater && !nest.combiner() && !isWhole(result) &&
       llvm::any_of(updater.getDpsInits(), llvm::IsaPred<BlockArgument>))
     return true;
+  // The epilogue before the region can add up its columns, and store nothing.
+  if (hasOperandIn(member, leftToEpilogues) && !afterReduction.contains(first) &&
+      llvm::all_of(member->getUsers(), [&](Operation *user) {
+        return isReduction(user) && !absorbed.contains(user);
+      }))
+    return true;
   // To repeat a broadcast or a widening costs less than to load its result.
   bool grows = !nest.combiner() && reads.size() == 1 &&
                ((isWhole(result) && !isWhole(reads[0])) ||
