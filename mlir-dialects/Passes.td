@@ -21,6 +21,54 @@ def ImportTosa : Pass<"gemcut-import-tosa", "::mlir::ModuleOp"> {
   }];
 }
 
+def SimplifyLinalg : Pass<"gemcut-simplify-linalg", "::mlir::ModuleOp"> {
+  let summary = "Rewrites what exporters write into ops that the later passes take";
+  let description = [{
+    - Drops results with no user, and the assertions inside bodies.
+    - An argmax becomes two reductions, and one of booleans a minimum or maximum.
+    - `math.fpowi`, `linalg.pack` and `linalg.unpack` are expanded.
+    - A `tensor.extract` that only permutes or broadcasts becomes an operand.
+    - Booleans in memory become bytes, and unsigned tensors signless ones. Such
+      an argument or result gets a `gemcut.type`.
+    - A variance of f32 that is spelled in f64 is computed in f32, in two passes.
+    - A convolution over inserted zeros becomes `gemcut.conv bwd_data`, and one
+      whose groups are split off `gemcut.conv fwd`.
+  }];
+  let dependentDialects = ["::gemcut::ir::GemcutDialect",
+                           "::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
+}
+
+def ChooseLayouts : Pass<"gemcut-choose-layouts", "::mlir::ModuleOp"> {
+  let summary = "Puts the channels of images last";
+  let description = [{
+    In a function with several channels-first convolutions, each of those gets a
+    channels-last result, and a filter to match if that is a constant tensor.
+    Linalg ops, pads, slices and concatenations pass the order on. Any other op
+    reads through a transpose.
+  }];
+}
+
+def LowerIndexing : Pass<"gemcut-lower-indexing", "::mlir::ModuleOp"> {
+  let summary = "Removes linalg.index and tensor.extract from bodies";
+  let description = [{
+    An index becomes an operand that counts up, from a contraction that yields
+    `gemcut.column`. An extraction becomes a `gemcut.lookup` in an operand, and
+    gives zero where an index is outside its dimension.
+  }];
+  let dependentDialects = ["::gemcut::ir::GemcutDialect",
+                           "::mlir::arith::ArithDialect"];
+}
+
+def EvaluateConstants : Pass<"gemcut-evaluate-constants", "::mlir::ModuleOp"> {
+  let summary = "Runs on the host what follows from constant tensors alone";
+  let description = [{
+    Takes the contractions that have no operands, such as a folded batch norm or
+    a repacked filter, and gives their readers a `dense_resource`. A result of
+    more than 16 MiB is left to its kernel if it outgrows its inputs fourfold.
+  }];
+}
+
 def ExpandSoftmax : Pass<"gemcut-expand-softmax", "::mlir::ModuleOp"> {
   let summary = "Writes linalg.softmax as reductions and elementwise ops";
   let description = [{

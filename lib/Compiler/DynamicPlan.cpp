@@ -27,10 +27,10 @@ bool isPrepared(const PlanBuffer &buffer) {
 /// One compiled function.
 class Variant {
 public:
-  Variant(ModuleOp module, const target::Chip &chip);
+  Variant(ModuleOp module, const target::Chip &chip,
+          const WeightsFile &weights);
 
   void describeBuffers(Plan &plan) const;
-  void addData(Plan &plan);
   void addLaunches(Plan &plan) const;
 
   ir::GuardedVariant sizes;
@@ -50,13 +50,13 @@ private:
   Plan own;
   /// The number of the workspace, which is the last buffer if there is one.
   uint32_t workspace;
-  uint64_t dataStart = 0;
 };
 
-Variant::Variant(ModuleOp module, const target::Chip &chip)
+Variant::Variant(ModuleOp module, const target::Chip &chip,
+                 const WeightsFile &weights)
     : sizes(ir::GuardedVariant::read(module->getAttr(ir::variantAttrName))),
       function(*module.getOps<func::FuncOp>().begin()),
-      own(exportPlan(module, chip)),
+      own(exportPlan(module, chip, weights)),
       workspace(llvm::find_if(own.buffers, isWorkspace) - own.buffers.begin()) {
   if (workspace < own.buffers.size())
     workspaceBytes = bytesOf(workspace);
@@ -132,22 +132,10 @@ Launch Variant::relocated(Launch launch, const Plan &plan) const {
   launch.binary += plan.binaries.size();
   for (Argument &argument : launch.arguments) {
     PointerArgument *pointer = pointerOf(argument);
-    if (pointer && !pointer->buffer)
-      pointer->byteOffset += dataStart;
-    else if (pointer && isPrepared(own.buffers[*pointer->buffer]))
+    if (pointer && pointer->buffer && isPrepared(own.buffers[*pointer->buffer]))
       pointer->byteOffset += preparedStart;
   }
   return launch;
-}
-
-/// The variants mostly have the same.
-void Variant::addData(Plan &plan) {
-  if (!own.data || own.data == plan.data)
-    return;
-  PlanData &all = plan.data ? *plan.data : plan.data.emplace();
-  dataStart = all.bytes;
-  all = {own.data->file, all.bytes + own.data->bytes,
-         all.contents + own.data->contents};
 }
 
 void Variant::addLaunches(Plan &plan) const {
@@ -186,8 +174,10 @@ Plan exportDynamicPlan(ArrayRef<ModuleOp> variants, const target::Chip &chip,
   DynamicSizes &dynamic = plan.dynamic.emplace();
   Formula workspaceBytes;
   uint64_t preparedBytes = 0;
+  WeightsFile weights(variants);
+  plan.data = weights.write();
   for (ModuleOp module : variants) {
-    Variant variant(module, chip);
+    Variant variant(module, chip, weights);
     variant.preparedStart =
         llvm::alignTo(preparedBytes, schedule::workspaceAlignment);
     preparedBytes = variant.preparedStart + variant.preparedBytes;
@@ -198,7 +188,6 @@ Plan exportDynamicPlan(ArrayRef<ModuleOp> variants, const target::Chip &chip,
       llvm::append_range(dynamic.requirements, variant.sizes.assumptions);
       variant.describeBuffers(plan);
     }
-    variant.addData(plan);
     variant.addLaunches(plan);
     if (variant.workspaceBytes != 0 && variant.workspaceBytes != workspaceBytes)
       workspaceBytes = workspaceBytes == 0

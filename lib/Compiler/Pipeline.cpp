@@ -14,14 +14,18 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
                    Stage from, Stage last, bool anySize) {
   auto reaches = [&](Stage stage) { return from < stage && stage <= last; };
   if (reaches(Stage::Contraction)) {
+    passes.addPass(createSimplifyLinalg());
+    passes.addPass(createChooseLayouts());
     passes.addPass(createExpandSoftmax());
     passes.addPass(createToContraction({anySize}));
     passes.addPass(createFoldViews());
     passes.addPass(createFindAttention());
+    passes.addPass(createLowerIndexing());
     passes.addPass(createFuse());
     passes.addPass(createPlaceViews());
     passes.addPass(createExpandZeroPoints({options.maxWorkspace}));
     passes.addPass(createFoldConstants());
+    passes.addPass(createEvaluateConstants());
   }
   if (reaches(Stage::Dispatch)) {
     passes.addPass(createFormPairs({options.target, options.schedule,
@@ -34,6 +38,7 @@ void buildPipeline(OpPassManager &passes, const SelectScheduleOptions &options,
   if (reaches(Stage::Scheduled)) {
     passes.addPass(createSelectSchedule(options));
     passes.addPass(createRepackOperands());
+    passes.addPass(createEvaluateConstants());
     passes.addPass(createSplitK());
     passes.addPass(createSplitReductions());
     // For the contractions that finish the fused reductions.

@@ -1,7 +1,6 @@
 #include "PlanExport.h"
 
 #include "gemcut/Dialect/Gemcut/Tensors.h"
-#include "gemcut/Dialect/Gemcut/Transforms/Workspace.h"
 #include "gemcut/Dialect/Tile/Ops.h"
 #include "gemcut/Support/Text.h"
 
@@ -56,6 +55,15 @@ static PlanBuffer exportBuffer(func::FuncOp function, unsigned number) {
           ? 16
           : std::clamp<int64_t>(ir::alignmentOf(function), elementBytes, 16);
   ElementType element = ir::elementTypeOf(type);
+  if (auto name =
+          function.getArgAttrOfType<StringAttr>(number, ir::typeAttrName)) {
+    std::optional<ElementType> given = parseBufferType(name.getValue());
+    if (!given || !isInteger(*given) || !isInteger(element) ||
+        bitsOf(*given) != bitsOf(element))
+      throwBadInput("a buffer of ", toString(element),
+                    " cannot have the gemcut.type ", quote(name.getValue()));
+    element = *given;
+  }
   int64_t elements = type.hasStaticShape() ? type.getNumElements() : 0;
   return {text(ir::nameAttrName).str(),
           role,
@@ -92,18 +100,7 @@ static TensorMapArgument exportTensorMap(tile::TensorMapAttr recipe,
   return map;
 }
 
-/// Null unless it is the plan's data, which comes after all buffers.
-static DenseElementsAttr contentsOf(BlockArgument argument) {
-  auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  if (argument != function.getArguments().back())
-    return {};
-  auto contents = function.getArgAttrOfType<DenseElementsAttr>(
-      argument.getArgNumber(), contentsAttrName);
-  return contents && contents.getElementType().isInteger(8) ? contents
-                                                            : nullptr;
-}
-
-static Launch exportLaunch(tile::LaunchOp op) {
+static Launch exportLaunch(tile::LaunchOp op, const WeightsFile &weights) {
   ArrayRef<int64_t> grid = op.getGridAttr();
   Launch launch{
       .kernel = op.getKernel().getLeafReference().str(),
@@ -115,10 +112,10 @@ static Launch exportLaunch(tile::LaunchOp op) {
       .dynamicSharedBytes = static_cast<uint32_t>(op.getSharedAttr().getInt())};
   for (auto [buffer, offset] : llvm::zip(op.getBuffers(), op.getOffsets())) {
     auto argument = cast<BlockArgument>(buffer);
+    std::optional<uint64_t> start = weights.offsetOf(argument);
     launch.arguments.emplace_back(PointerArgument{
-        contentsOf(argument) ? std::nullopt
-                             : std::optional(argument.getArgNumber()),
-        static_cast<uint64_t>(offset)});
+        start ? std::nullopt : std::optional(argument.getArgNumber()),
+        start.value_or(0) + static_cast<uint64_t>(offset)});
   }
   // Each scalar has a formula.
   if (DictionaryAttr formulas = op.getFormulasAttr())
@@ -134,16 +131,19 @@ static Launch exportLaunch(tile::LaunchOp op) {
 }
 
 Plan exportPlan(ModuleOp module, const target::Chip &chip) {
+  WeightsFile weights(module);
+  Plan plan = exportPlan(module, chip, weights);
+  plan.data = weights.write();
+  return plan;
+}
+
+Plan exportPlan(ModuleOp module, const target::Chip &chip,
+                const WeightsFile &weights) {
   func::FuncOp function = *module.getOps<func::FuncOp>().begin();
   Plan plan{.target = chip.name.str()};
-  for (BlockArgument argument : function.getArguments()) {
-    if (DenseElementsAttr contents = contentsOf(argument)) {
-      auto bytes = contents.getValues<char>();
-      plan.data = {"data.bin", bytes.size(), {bytes.begin(), bytes.end()}};
-    } else {
+  for (BlockArgument argument : function.getArguments())
+    if (!weights.offsetOf(argument))
       plan.buffers.push_back(exportBuffer(function, argument.getArgNumber()));
-    }
-  }
   SymbolTable symbols(module);
   DenseMap<StringAttr, uint32_t> binaries;
   for (auto op : function.getOps<tile::LaunchOp>()) {
@@ -156,7 +156,7 @@ Plan exportPlan(ModuleOp module, const target::Chip &chip) {
            codeOf(symbols.lookup<gpu::BinaryOp>(binary)).str()});
     Launch &launch =
         (op->hasAttr(ir::preparesAttrName) ? plan.preparation : plan.launches)
-            .emplace_back(exportLaunch(op));
+            .emplace_back(exportLaunch(op, weights));
     launch.binary = entry->second;
     launch.isDependentLaunch = chip.hasDependentLaunch;
   }

@@ -3,6 +3,8 @@
 #ifndef GEMCUT_LIB_COMPILER_PLANEXPORT_H
 #define GEMCUT_LIB_COMPILER_PLANEXPORT_H
 
+#include "WeightsFile.h"
+
 #include "gemcut/Runtime/Plan.h"
 #include "gemcut/Target/Chip.h"
 
@@ -15,6 +17,9 @@ llvm::StringRef compiledCodeOf(mlir::ModuleOp module);
 
 /// `module` has one function, and has been through the whole pipeline.
 Plan exportPlan(mlir::ModuleOp module, const target::Chip &chip);
+/// The same without its data, which `weights` has.
+Plan exportPlan(mlir::ModuleOp module, const target::Chip &chip,
+                const WeightsFile &weights);
 
 } // namespace gemcut
 

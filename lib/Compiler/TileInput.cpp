@@ -154,7 +154,7 @@ static LogicalResult checkHost(ModuleOp module) {
     auto has = [&](StringRef name) {
       return host.getArgAttrOfType<StringAttr>(buffer.getArgNumber(), name);
     };
-    if (!type || !ir::isElementType(type.getElementType()) ||
+    if (!type || !ir::isStoredType(type.getElementType()) ||
         !has(ir::nameAttrName) || !has(ir::roleAttrName))
       return host.emitOpError("must take buffers that have a ")
              << ir::nameAttrName << " and a " << ir::roleAttrName;

@@ -33,12 +33,21 @@ Workbench::Workbench()
 }
 
 void Workbench::record(Diagnostic &diagnostic) {
-  if (diagnostic.getSeverity() != DiagnosticSeverity::Error || error)
+  if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
     return;
   std::string place;
   if (auto at = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
     place = concat(at.getFilename().str(), ":", at.getLine(), ":",
                    at.getColumn(), ": ");
+  if (auto name = diagnostic.getLocation()->findInstanceOf<NameLoc>();
+      name && !name.getName().strref().starts_with("gemcut."))
+    place += concat(printable(name.getName().str()), ": ");
+  // A pass that refuses several ops names them all.
+  if (error && error->kind() == ErrorKind::BadInput && !suspect && isInPass)
+    error.emplace(ErrorKind::BadInput,
+                  concat(error->what(), "\n", place, diagnostic.str()));
+  if (error)
+    return;
   if (isInternalError(diagnostic))
     error.emplace(ErrorKind::Internal, place + diagnostic.str());
   else if (suspect)
@@ -102,7 +111,9 @@ void Workbench::run(PassManager &passes, Operation *root, Author author) {
         last = name;
         suspect = author == Author::Compiler ? std::optional("in " + name)
                                              : std::nullopt;
+        isInPass = true;
         work();
+        isInPass = false;
         suspect = "after " + name;
         if (name == "gemcut-to-tile")
           author = Author::Compiler;
@@ -110,6 +121,7 @@ void Workbench::run(PassManager &passes, Operation *root, Author author) {
   llvm::scope_exit restore([&] {
     ownContext.registerActionHandler(nullptr);
     suspect.reset();
+    isInPass = false;
   });
 
   LogicalResult result = failure();

@@ -36,7 +36,8 @@ LoadedPlan::LoadedPlan(Device &device, Plan plan)
     modules.push_back(device.load(binary.contents));
   if (const std::optional<PlanData> &given = launchPlan.data) {
     data = DeviceBuffer(device, given->bytes);
-    device.upload(data.address(), std::as_bytes(std::span(given->contents)));
+    device.upload(data.address(),
+                  std::as_bytes(std::span(given->contents.view())));
   }
 }
 

@@ -1,5 +1,6 @@
 #include "gemcut/Runtime/Plan.h"
 
+#include "gemcut/Support/Bundle.h"
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
@@ -25,6 +26,10 @@ PointerArgument *pointerOf(Argument &argument) {
   auto *map = std::get_if<TensorMapArgument>(&argument);
   return map ? &map->base : std::get_if<PointerArgument>(&argument);
 }
+
+SharedBytes::SharedBytes(std::string given)
+    : bytes(std::make_shared<const std::string>(std::move(given))),
+      sum(checksumOf(*bytes)) {}
 
 std::vector<bool> buffersUsedBy(const Plan &plan,
                                 const std::vector<Launch> &launches) {
@@ -187,8 +192,10 @@ void validate(const Plan &plan) {
                "file must have no folder, and end in .hsaco or .ptx");
     at.require(files.insert(file).second, "file must not repeat");
   }
-  root.require(!plan.data || isFileName(plan.data->file, ".bin"),
-               "data.file must have no folder, and end in .bin");
+  root.require(
+      !plan.data || isFileName(plan.data->file, ".bin") ||
+          isFileName(plan.data->file, ".safetensors"),
+      "data.file must have no folder, and end in .safetensors or .bin");
   for (size_t i = 0; i < plan.launches.size(); ++i)
     validate(plan, plan.launches[i], root.element("launches", i));
   for (size_t i = 0; i < plan.preparation.size(); ++i)

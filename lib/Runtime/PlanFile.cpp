@@ -206,7 +206,7 @@ void read(const Node &node, T &value) {
   } else if constexpr (std::is_same_v<T, Formula>) {
     value = Formula::parse(node.text());
   } else if constexpr (std::is_same_v<T, ElementType>) {
-    std::optional<ElementType> type = parseElementType(node.text());
+    std::optional<ElementType> type = parseBufferType(node.text());
     node.require(type.has_value(), "an element type");
     value = *type;
   } else if constexpr (std::is_same_v<T, PlanBuffer::Role>) {
@@ -249,18 +249,18 @@ std::string checksumText(std::string_view contents) {
 }
 
 /// Calls `visit(file, contents)` for each binary, and then for any data.
-void forEachFile(auto &plan, auto visit) {
-  for (auto &binary : plan.binaries)
+void forEachFile(const Plan &plan, auto visit) {
+  for (const Binary &binary : plan.binaries)
     visit(binary.file, binary.contents);
   if (plan.data)
-    visit(plan.data->file, plan.data->contents);
+    visit(plan.data->file, plan.data->contents.view());
 }
 
-void requireWholeData(const Plan &plan) {
-  if (plan.data && plan.data->contents.size() != plan.data->bytes)
-    throwBadInput(printable(plan.data->file), " has ",
-                  plan.data->contents.size(), " bytes, and the plan needs ",
-                  plan.data->bytes);
+void setData(PlanData &data, std::string contents) {
+  if (contents.size() != data.bytes)
+    throwBadInput(printable(data.file), " has ", contents.size(),
+                  " bytes, and the plan needs ", data.bytes);
+  data.contents = std::move(contents);
 }
 
 /// What plan.json says of a file's contents.
@@ -318,7 +318,7 @@ std::string planJson(const Plan &plan) {
     json["binaries"][i].update(toJson(fingerprint));
   }
   if (plan.data) {
-    Fingerprint fingerprint = {checksumText(plan.data->contents)};
+    Fingerprint fingerprint = {concat(plan.data->contents.checksum())};
     json["data"] = toJson(fieldsOfPlan.data);
     json["data"].update(toJson(fingerprint));
   }
@@ -338,7 +338,7 @@ void savePlan(const Plan &plan, const std::string &folder) {
 
   // Every byte is written before the old plan is touched.
   std::deque<Draft> drafts;
-  forEachFile(plan, [&](const std::string &file, const std::string &contents) {
+  forEachFile(plan, [&](const std::string &file, std::string_view contents) {
     drafts.emplace_back(fs::path(folder) / file, contents);
   });
   drafts.emplace_back(fs::path(folder) / planFileName, json);
@@ -362,23 +362,29 @@ Plan loadPlan(const std::string &path) {
     throwBadInput(printable(file.string()), ": ", error.what());
   }
   auto fingerprint = parsed.fingerprints.begin();
-  forEachFile(parsed.plan, [&](const std::string &name, std::string &contents) {
-    contents = readFile(file.parent_path() / name);
+  auto requireMatch = [&](const std::string &name, uint64_t found) {
     const std::optional<std::string> &checksum = fingerprint++->checksum;
     // A writer removes plan.json before it replaces another file.
-    if (checksum ? *checksum != checksumText(contents) : readFile(file) != text)
+    if (checksum ? *checksum != concat(found) : readFile(file) != text)
       throwBadInput(printable(file.string()), " was not written with this ",
                     printable(name),
                     ": the folder holds parts of two plans, or a damaged one");
-  });
-  requireWholeData(parsed.plan);
+  };
+  for (Binary &binary : parsed.plan.binaries) {
+    binary.contents = readFile(file.parent_path() / binary.file);
+    requireMatch(binary.file, checksumOf(binary.contents));
+  }
+  if (std::optional<PlanData> &data = parsed.plan.data) {
+    setData(*data, readFile(file.parent_path() / data->file, SIZE_MAX));
+    requireMatch(data->file, data->contents.checksum());
+  }
   return std::move(parsed.plan);
 }
 
 std::string serializePlan(const Plan &plan) {
   std::string json = planJson(plan);
   std::vector<std::string_view> parts = {json};
-  forEachFile(plan, [&](const std::string &, const std::string &contents) {
+  forEachFile(plan, [&](const std::string &, std::string_view contents) {
     parts.emplace_back(contents);
   });
   return packBundle(bundleKind, parts);
@@ -392,10 +398,10 @@ Plan deserializePlan(std::string_view bytes) {
     throwBadInput("the plan names ", files, " binaries, and the data holds ",
                   parts.size() - 1);
   auto part = parts.begin();
-  forEachFile(plan, [&](const std::string &, std::string &contents) {
-    contents = *++part;
-  });
-  requireWholeData(plan);
+  for (Binary &binary : plan.binaries)
+    binary.contents = *++part;
+  if (plan.data)
+    setData(*plan.data, std::string(*++part));
   return plan;
 }
 

@@ -135,7 +135,7 @@ StreamPlan::Loaded::Loaded(Plan source, std::optional<int> ordinal)
     modules.emplace_back(driver->loadModule(binary.contents),
                          Unloader{driver.get()});
   if (plan.data)
-    data.emplace(*driver, plan.data->bytes).fill(plan.data->contents);
+    data.emplace(*driver, plan.data->bytes).fill(plan.data->contents.view());
   // A kernel has one limit on its shared memory, for all of its launches.
   std::map<Handle, uint32_t> sharedBytes;
   for (const Launch &launch : all) {

@@ -31,6 +31,10 @@ uint64_t checksumOf(std::string_view bytes) {
 std::string packBundle(std::string_view kind,
                        const std::vector<std::string_view> &parts) {
   std::string bytes = concat(kind, "\n");
+  size_t size = bytes.size() + numberBytes;
+  for (std::string_view part : parts)
+    size += numberBytes + part.size();
+  bytes.reserve(size);
   for (std::string_view part : parts) {
     appendNumber(bytes, part.size());
     bytes += part;

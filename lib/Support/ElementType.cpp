@@ -16,7 +16,7 @@ struct TypeFacts {
 };
 
 // In the order of the enumeration.
-constexpr std::array<TypeFacts, 18> typeFacts = {{
+constexpr std::array<TypeFacts, 24> typeFacts = {{
     {{"f16"}, 16},
     {{"bf16"}, 16},
     {{"f32"}, 32},
@@ -35,6 +35,12 @@ constexpr std::array<TypeFacts, 18> typeFacts = {{
     {{"i4", "int4"}, 4, ElementType::I32, 2},
     {{"u4", "uint4"}, 4, ElementType::I32, 2},
     {{"u8", "uint8"}, 8, ElementType::I32},
+    {{"i16"}, 16, ElementType::I32},
+    {{"i64"}, 64, ElementType::I64},
+    {{"bool"}, 8, ElementType::I32},
+    {{"u16"}, 16, ElementType::I32},
+    {{"u32"}, 32, ElementType::I32},
+    {{"u64"}, 64, ElementType::I64},
 }};
 
 const TypeFacts &factsOf(ElementType type) {
@@ -44,7 +50,7 @@ const TypeFacts &factsOf(ElementType type) {
 } // namespace
 
 std::vector<ElementType> allElementTypes() {
-  std::vector<ElementType> types(typeFacts.size());
+  std::vector<ElementType> types(static_cast<size_t>(ElementType::U8) + 1);
   for (size_t i = 0; i < types.size(); ++i)
     types[i] = static_cast<ElementType>(i);
   return types;
@@ -52,11 +58,16 @@ std::vector<ElementType> allElementTypes() {
 
 std::string_view toString(ElementType type) { return factsOf(type).names[0]; }
 
-std::optional<ElementType> parseElementType(std::string_view name) {
-  for (ElementType type : allElementTypes())
-    if (!name.empty() && std::ranges::count(factsOf(type).names, name) > 0)
-      return type;
+std::optional<ElementType> parseBufferType(std::string_view name) {
+  for (size_t i = 0; i < typeFacts.size(); ++i)
+    if (!name.empty() && std::ranges::count(typeFacts[i].names, name) > 0)
+      return static_cast<ElementType>(i);
   return std::nullopt;
+}
+
+std::optional<ElementType> parseElementType(std::string_view name) {
+  std::optional<ElementType> type = parseBufferType(name);
+  return type <= ElementType::U8 ? type : std::nullopt;
 }
 
 int bitsOf(ElementType type) { return factsOf(type).bits; }
@@ -70,7 +81,8 @@ int64_t bytesFor(ElementType type, int64_t elements) {
 int packOf(ElementType type) { return factsOf(type).pack; }
 
 bool isInteger(ElementType type) {
-  return accumulatorTypeOf(type) == ElementType::I32;
+  return accumulatorTypeOf(type) == ElementType::I32 ||
+         accumulatorTypeOf(type) == ElementType::I64;
 }
 
 bool isFp8(ElementType type) {

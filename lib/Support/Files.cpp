@@ -79,8 +79,10 @@ std::string readFile(const std::string &path, size_t mostBytes) {
                     " bytes");
   };
   std::error_code hasNoSize;
-  if (uint64_t bytes = fs::file_size(path, hasNoSize); !hasNoSize)
+  if (uint64_t bytes = fs::file_size(path, hasNoSize); !hasNoSize) {
     requireWithinLimit(bytes);
+    contents.reserve(bytes);
+  }
   while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
     size_t count = std::fread(block.data(), 1, block.size(), file.get());
     requireWithinLimit(contents.size() + count);

@@ -177,5 +177,7 @@ def Gemcut_LimitsOrNone
 defvar Gemcut_Elements = [
   F16, BF16, F32, F64, I8, I32, F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ,
   F6E2M3FN, F6E3M2FN, F4E2M1FN, F8E8M0FNU, I<4>, UI<4>, UI8];
+// What is no operand of a product may also be an index.
+defvar Gemcut_Stored = !listconcat(Gemcut_Elements, [I16, I64]);
 
 #endif // GEMCUT_ATTRS_TD

@@ -9,7 +9,7 @@ class Gemcut_Op<string mnemonic, list<Trait> traits = []>
 
 def Gemcut_HasKnownSizes : CPred<
     "::gemcut::ir::hasKnownSizes(::llvm::cast<::mlir::ShapedType>($_self))">;
-def Gemcut_Tensor : ConfinedType<RankedTensorOf<Gemcut_Elements>,
+def Gemcut_Tensor : ConfinedType<RankedTensorOf<Gemcut_Stored>,
     [Gemcut_HasKnownSizes], "tensor of known sizes and element type",
     "::mlir::RankedTensorType">;
 def Gemcut_AnySizeTensor : RankedTensorOf<Gemcut_Elements>;
@@ -340,7 +340,7 @@ def Gemcut_ContractOp : Gemcut_Op<"contract", [
 }
 
 def Gemcut_Storage : AnyTypeOf<[
-    Gemcut_Tensor, MemRefOf<Gemcut_Elements>], "tensor of known sizes, or buffer",
+    Gemcut_Tensor, MemRefOf<Gemcut_Stored>], "tensor of known sizes, or buffer",
     "::mlir::ShapedType">;
 
 def Gemcut_PrologueOp : Gemcut_Op<"prologue", [Pure, IsolatedFromAbove]> {
@@ -415,8 +415,8 @@ def Gemcut_ReduceRowOp : Gemcut_Op<"fold_row", [
     ```
   }];
   let arguments = (ins
-    Gemcut_Combiner:$combiner, AnyTypeOf<[F32, F64, I32]>:$value);
-  let results = (outs AnyTypeOf<[F32, F64, I32]>:$result);
+    Gemcut_Combiner:$combiner, AnyTypeOf<[F32, F64, I32, I64]>:$value);
+  let results = (outs AnyTypeOf<[F32, F64, I32, I64]>:$result);
   let assemblyFormat = "$combiner $value attr-dict `:` type($value)";
 }
 
@@ -437,6 +437,37 @@ def Gemcut_SizeOp : Gemcut_Op<"size", [Pure]> {
                                  "const ::gemcut::ir::SizeSum &":$value)>];
   let extraClassDeclaration = "::gemcut::ir::SizeSum getValue();";
   let assemblyFormat = "custom<Terms>($terms) attr-dict `:` type($result)";
+}
+
+def Gemcut_LookupOp : Gemcut_Op<"lookup", [
+    Pure, AllTypesMatch<["element", "result"]>]> {
+  let summary = "Loads from a computed place, inside an epilogue";
+  let description = [{
+    `element` is the argument for an epilogue operand. The result lies `offset`
+    elements behind it, which must be inside that tensor and a multiple of its
+    view's alignment. The contraction has no operands, and reduces no rows.
+
+    ```mlir
+    %value = gemcut.lookup %element[%offset] : f16
+    ```
+  }];
+  let arguments = (ins AnyType:$element, I64:$offset);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$element `[` $offset `]` attr-dict `:` type($element)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_ColumnOp : Gemcut_Op<"column", [Pure]> {
+  let summary = "The number of an element's column, inside an epilogue";
+  let description = [{
+    The contraction has no operands, and reduces no rows.
+
+    ```mlir
+    %number = gemcut.column
+    ```
+  }];
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
 }
 
 def Gemcut_YieldOp : Gemcut_Op<"yield", [Pure, Terminator]> {

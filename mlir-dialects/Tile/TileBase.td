@@ -12,7 +12,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 class Tile_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tile_Dialect, mnemonic, traits>;
 
-def Tile_Buffer : ConfinedType<MemRefRankOf<Gemcut_Elements, [1]>, [],
+def Tile_Buffer : ConfinedType<MemRefRankOf<Gemcut_Stored, [1]>, [],
                                "flat buffer", "::mlir::MemRefType">;
 def Tile_Operand : AnyTypeOf<[Tile_Shared, Tile_Registers]>;
 

@@ -9,7 +9,7 @@ from ._buffers import Buffer
 from ._dlpack import SupportsDLPack
 from ._errors import BadInput, Error, NoDevice
 from ._operations import Activation, conv, matmul
-from ._plan import Kernel, Plan, PreparedPlan, compile, device_target
+from ._plan import Kernel, Plan, PreparedPlan, compile, device_target, load
 from ._tuning import Dispatch, dispatches, tune
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "conv",
     "device_target",
     "dispatches",
+    "load",
     "matmul",
     "tune",
 ]

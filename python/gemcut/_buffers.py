@@ -45,6 +45,12 @@ def read_buffer(fields: dict[str, Any]) -> Buffer:
     )
 
 
+def type_of(buffer: Buffer) -> TensorType:
+    name = "f32" if buffer.type == "tf32" else buffer.type
+    element = next(each for each in ELEMENTS if each.name == name)
+    return TensorType(buffer.shape, buffer.strides, element)
+
+
 @functools.lru_cache(maxsize=1024)
 def check_fit(given: TensorType, buffer: Buffer) -> None:
     """Raises BadInput unless the kernels would see `given` as its owner does."""

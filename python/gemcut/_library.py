@@ -40,6 +40,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "gemcutCompile": (c_int, c_void_p, c_void_p, c_void_p),
     "gemcutPlanDestroy": (None, c_void_p),
     "gemcutPlanJson": (c_char_p, c_void_p),
+    "gemcutPlanLoad": (c_int, c_char_p, c_void_p),
     "gemcutPlanSave": (c_int, c_void_p, c_char_p),
     "gemcutPlanWithSizes": (c_int, c_void_p, c_char_p, c_size_t, c_void_p),
     "gemcutSimulate": (c_int, c_void_p, c_char_p, c_size_t),

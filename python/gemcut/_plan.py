@@ -10,13 +10,13 @@ from ctypes import c_void_p
 from dataclasses import dataclass
 from typing import Any
 
-from ._buffers import Buffer, check_fit, read_buffer
+from ._buffers import Buffer, check_fit, read_buffer, type_of
 from ._dlpack import HOST, Borrowed, Place, SupportsDLPack, place_of
 from ._errors import BadInput, NoDevice
 from ._library import CUDA, HIP, SIMULATED_TARGET, check, create, library
-from ._problem import FilePath, Schedule, handles_for, path_of
+from ._problem import FilePath, Schedule, Source, handles_for, path_of
 from ._site import Site
-from ._types import packed_strides
+from ._types import integers, packed_strides
 
 _INPUTS = "input", "constant"
 
@@ -53,6 +53,7 @@ class Plan:
         fields = json.loads(library().gemcutPlanJson(handle))
         self.target: str = fields["target"]
         self._is_dynamic = "dynamic" in fields
+        self._formulas: dict[str, Any] = fields.get("dynamic", {})
         self.kernels: tuple[Kernel, ...] = tuple(
             Kernel(launch["kernel"], launch["schedule"])
             for launch in fields["launches"]
@@ -82,7 +83,7 @@ class Plan:
         return sized
 
     def save(self, folder: FilePath) -> None:
-        """Writes `plan.json` and the binaries, as `gemcut compile -o` does."""
+        """Writes `plan.json` with its binaries and weights, as `gemcut compile -o` does."""
         check(library().gemcutPlanSave(self._handle, path_of(folder, "the folder")))
 
     def __call__(
@@ -104,6 +105,44 @@ class Plan:
             prepared = self.prepare(stream=stream, prepared=None, **constants)
             return prepared(stream=stream, workspace=workspace, **operands)
         self._call(operands, stream, workspace)
+
+    def run(self, *tensors: SupportsDLPack, **named: SupportsDLPack) -> dict[str, Any]:
+        """Allocates the outputs, and gives them by name.
+
+        It takes the other `buffers`, in order or by name, and any dynamic sizes from
+        their shapes.
+        """
+        given = _by_name(
+            [b for b in self.buffers if b.role != "output"], tensors, named
+        )
+        site = Site(given, None)
+        plan = (
+            self.with_sizes(*self._sizes_of(site, given)) if self._is_dynamic else self
+        )
+        outputs = {
+            b.name: site.allocate(type_of(b), b.name)
+            for b in plan.buffers
+            if b.role == "output"
+        }
+        plan(**given, **outputs)
+        return outputs
+
+    def _sizes_of(self, site: Site, tensors: Mapping[str, SupportsDLPack]) -> list[int]:
+        sizes = []
+        shapes = (buffer["shape"] for buffer in self._formulas["buffers"])
+        for (name, tensor), formulas in zip(tensors.items(), shapes, strict=False):
+            shape = site.borrow_input(tensor, name).type.shape
+            if len(shape) != len(formulas):
+                raise BadInput(
+                    f"{name} must have rank {len(formulas)}, not {len(shape)}"
+                )
+            pairs = zip(integers(shape), formulas, strict=True)
+            sizes += [size for size, formula in pairs if not formula.isdigit()]
+        # A size that can have only one value is a number in the shapes.
+        for number, hint in enumerate(self._formulas["hints"]):
+            if f"s{number} == {hint}" in self._formulas["requirements"]:
+                sizes.insert(number, hint)
+        return sizes
 
     def prepare(
         self,
@@ -262,9 +301,10 @@ def _by_name(
 ) -> dict[str, SupportsDLPack]:
     names = [buffer.name for buffer in buffers]
     if len(tensors) > len(names) or sorted(named) != sorted(names[len(tensors) :]):
-        given = ", ".join([f"{len(tensors)} in order", *named])
-        raise BadInput(f"the plan takes {', '.join(names) or 'none'}, but got {given}")
-    return dict(zip(names, tensors, strict=False)) | named
+        got = ", ".join([f"{len(tensors)} in order", *named])
+        raise BadInput(f"the plan takes {', '.join(names) or 'none'}, but got {got}")
+    given = dict(zip(names, tensors, strict=False)) | named
+    return {name: given[name] for name in names}
 
 
 def _borrow(site: Site, tensor: SupportsDLPack, buffer: Buffer) -> Borrowed:
@@ -295,7 +335,7 @@ def _check_writable(output: Borrowed, operands: Sequence[Borrowed]) -> None:
 
 
 def compile(
-    source: str | bytes,
+    source: Source,
     *,
     target: str = SIMULATED_TARGET,
     schedule: Schedule | None = None,
@@ -303,10 +343,11 @@ def compile(
     max_workspace: int | None = None,
     table: FilePath | None = None,
 ) -> Plan:
-    """Compiles a problem line, MLIR text, or MLIR bytecode.
+    """Compiles a problem line, an MLIR function, or an exported model.
 
     Args:
-        source: Such as "gemm --m 64 --n 64 --k 64 --bias", or one MLIR function.
+        source: Such as "gemm --m 64 --n 64 --k 64 --bias"; one MLIR function, as
+            text or bytecode; a `torch.export` program; or the path of an ONNX file.
         target: Such as "gfx950" or "sm_90", or `device_target` of a tensor.
         schedule: Some or all fields of a schedule, such as "tile=128x128x64", for
             all GEMMs and convolutions. A mapping has them for single `dispatches`,
@@ -322,6 +363,11 @@ def compile(
         source, target, schedule, split_k, max_workspace, table
     ) as handles:
         return Plan(create(library().gemcutCompile, *handles))
+
+
+def load(folder: FilePath) -> Plan:
+    """The plan that `Plan.save` or `gemcut compile -o` wrote."""
+    return Plan(create(library().gemcutPlanLoad, path_of(folder, "the folder")))
 
 
 def device_target(tensor: SupportsDLPack) -> str:

@@ -2,15 +2,21 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from ctypes import c_void_p
+from typing import TYPE_CHECKING, Union
 
-from ._errors import BadInput
+from ._errors import BadInput, Error
 from ._library import c_string, check, create, library
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
 
 # Fields for all contractions, or for single dispatches by number, name or key.
 Schedule = str | Mapping[int | str, str]
 FilePath = str | os.PathLike[str]
+Source = Union[FilePath, bytes, "ExportedProgram"]
 
 
 def _text_of(schedule: Schedule) -> bytes:
@@ -26,9 +32,34 @@ def path_of(path: FilePath, name: str) -> bytes:
     return c_string(os.fspath(path) if isinstance(path, os.PathLike) else path, name)
 
 
+def _text_or_bytecode(source: Source) -> str | bytes:
+    is_name = (
+        isinstance(source, str) and source.endswith(".onnx") and "\n" not in source
+    )
+    if isinstance(source, bytes) or (isinstance(source, str) and not is_name):
+        return source
+    is_file = isinstance(source, str | os.PathLike)
+    torch = sys.modules.get("torch")
+    if not (is_file or (torch and isinstance(source, torch.export.ExportedProgram))):
+        raise BadInput(
+            "source must be str or bytes, a path or an ExportedProgram, "
+            f"not {type(source).__name__}"
+        )
+    try:
+        if isinstance(source, str | os.PathLike):
+            from ._exported._onnx import import_onnx
+
+            return import_onnx(os.fspath(source))
+        from ._exported._program import import_program
+
+        return import_program(source)
+    except ModuleNotFoundError as missing:
+        raise Error(f"{missing}; install gemcut[export] to compile models") from None
+
+
 @contextlib.contextmanager
 def handles_for(
-    source: str | bytes,
+    source: Source,
     target: str,
     schedule: Schedule | None = None,
     split_k: int | None = None,
@@ -36,13 +67,11 @@ def handles_for(
     table: FilePath | None = None,
 ) -> Iterator[tuple[c_void_p, c_void_p]]:
     """A GemcutProblem and its GemcutOptions, for the arguments of `compile`."""
-    if not isinstance(source, str | bytes):
-        raise BadInput(f"source must be str or bytes, not {type(source).__name__}")
     for name, count in (("split_k", split_k), ("max_workspace", max_workspace)):
         if count is not None and not (isinstance(count, int) and 0 <= count < 2**63):
             raise BadInput(f"{name} must be a whole number from 0, not {count!r}")
 
-    c = library()
+    c, source = library(), _text_or_bytecode(source)
     with contextlib.ExitStack() as cleanup:
         # A problem line has no braces, and no function is without them.
         if isinstance(source, str) and "{" not in source:

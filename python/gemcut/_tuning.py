@@ -8,7 +8,7 @@ from ._dlpack import HOST, Place, SupportsDLPack, place_of
 from ._errors import BadInput, NoDevice
 from ._library import SIMULATED_TARGET, check, create, library
 from ._plan import compile_once
-from ._problem import FilePath, Schedule, handles_for
+from ._problem import FilePath, Source, Schedule, handles_for
 
 # Calls on one testbed take turns, so that no two time each other's kernels.
 _testbeds: dict[Place, c_void_p] = {}
@@ -23,9 +23,7 @@ class Dispatch:
     key: str
 
 
-def dispatches(
-    source: str | bytes, *, target: str = SIMULATED_TARGET
-) -> list[Dispatch]:
+def dispatches(source: Source, *, target: str = SIMULATED_TARGET) -> list[Dispatch]:
     """What schedules are chosen for. An index into the list is a dispatch's number."""
     c = library()
     with handles_for(source, target) as (problem, options):
@@ -60,7 +58,7 @@ def tune_on(place: Place, handles: tuple[c_void_p, c_void_p], candidates: int) -
 
 
 def tune(
-    source: str | bytes,
+    source: Source,
     *,
     like: SupportsDLPack,
     table: FilePath | None = None,

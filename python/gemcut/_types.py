@@ -36,7 +36,8 @@ U8 = Element("u8", "i8", 1, 1, "uint8")
 BOOL = Element("bool", "i8", 1, 6, "bool")
 ELEMENTS = (
     *(F16, BF16, F32, F64, I32, U8, BOOL),
-    Element("i8", "i8", 1, 0, "int8"),
+    *(Element(f"i{n}", f"i{n}", n // 8, 0, f"int{n}") for n in (8, 16, 64)),
+    *(Element(f"u{n}", f"i{n}", n // 8, 1, f"uint{n}") for n in (16, 32, 64)),
     Element("e4m3", "f8E4M3FN", 1, 10, "float8_e4m3fn"),
     Element("e4m3fnuz", "f8E4M3FNUZ", 1, 11, "float8_e4m3fnuz"),
     Element("e5m2", "f8E5M2", 1, 12, "float8_e5m2"),

@@ -70,15 +70,6 @@ func.func @f(%x: tensor<4xi32>, %init: tensor<i32>) -> tensor<i32> {
 
 // -----
 
-func.func @f(%x: tensor<4xi32>, %init: tensor<i64>) -> tensor<i64> {
-  %wide = arith.extsi %x : tensor<4xi32> to tensor<4xi64>
-  // expected-error @+1 {{cannot be fused: only floats, and integers of at most 32 bits, can be reduced}}
-  %0 = linalg.reduce { arith.addi } ins(%wide : tensor<4xi64>) outs(%init : tensor<i64>) dimensions = [0]
-  return %0 : tensor<i64>
-}
-
-// -----
-
 func.func @f(%init: tensor<f32>) -> tensor<f32> {
   %x = arith.constant dense<1.0> : tensor<4xf32>
   // expected-error @+1 {{cannot be fused: it reduces only constants}}

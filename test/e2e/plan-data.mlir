@@ -6,8 +6,9 @@
 // RUN: gemcut run %s --device sim --target gfx942 --only any_rows --sizes 5
 
 // RUN: rm -rf %t && gemcut compile %s --only any_rows --target gfx942 -o %t
-// RUN: %python -c "import numpy as n; data = n.fromfile('%t/data.bin', 'f2'); \
-// RUN:   assert len(data) == 128 and list(data[:8]) == [1, 2, 3, 4, -5, 6, -7, 8]"
+// RUN: %python -c "import json, numpy as n; file = open('%t/weights.safetensors', 'rb'); \
+// RUN:   header = json.loads(file.read(int.from_bytes(file.read(8), 'little'))); \
+// RUN:   assert list(n.frombuffer(file.read(16), 'f2')) == [1, 2, 3, 4, -5, 6, -7, 8]"
 
 func.func @per_channel(%x: tensor<2x9x9x32xi8>, %w: tensor<8x3x3x32xi8> {gemcut.constant}) -> tensor<2x9x9x8xi8> {
   %zx = "tosa.const"() <{values = dense<-7> : tensor<1xi8>}> : () -> tensor<1xi8>

@@ -30,10 +30,20 @@ func.func @vectors(%x: tensor<8x8xvector<2xf32>>, %init: !pairs) -> !pairs {
   return %0 : !pairs
 }
 
-// CHECK: mask: {{.*}}'arith.select' op {{.*}}'tensor<8x8xi1>', and no buffer holds such elements
-func.func @mask(%mask: tensor<8x8xi1>, %a: !m, %b: !m) -> !m {
-  %0 = arith.select %mask, %a, %b : tensor<8x8xi1>, !m
+// CHECK: odd_width: {{.*}}'arith.sitofp' op {{.*}}'tensor<8x8xi7>', and no buffer holds such elements
+func.func @odd_width(%a: tensor<8x8xi7>) -> !m {
+  %0 = arith.sitofp %a : tensor<8x8xi7> to !m
   return %0 : !m
+}
+
+// CHECK: two_faults: {{.*}}'scf.execute_region' op
+// CHECK: 'tensor.scatter' op
+func.func @two_faults(%a: !m, %row: tensor<1x1x8xf32>, %at: tensor<1x1xi32>) -> !m {
+  %0 = scf.execute_region -> !m {
+    scf.yield %a : !m
+  }
+  %1 = tensor.scatter %row into %0[%at] scatter_dims([0]) unique : (tensor<1x1x8xf32>, !m, tensor<1x1xi32>) -> !m
+  return %1 : !m
 }
 
 // CHECK: softmax: {{.*}}'math.exp' op has no instruction or approximation for 'f64'

@@ -13,9 +13,11 @@ set_tests_properties(python.install PROPERTIES FIXTURES_SETUP python)
 
 # Each process spends seconds on importing PyTorch, so there are only two.
 add_test(NAME python.package COMMAND ${GEMCUT_TORCH_PYTHON} -m pytest -q
-  --ignore test/python/test_models.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  --ignore test/python/test_models.py --ignore test/python/test_exported.py
+  --ignore test/python/test_pretrained.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME python.models COMMAND ${GEMCUT_TORCH_PYTHON} -m pytest -q
-  test/python/test_models.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  test/python/test_models.py test/python/test_exported.py
+  test/python/test_pretrained.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(python.package python.models PROPERTIES
   FIXTURES_REQUIRED python ENVIRONMENT
   "PYTHONPATH=${site};GEMCUT_BUILD=${PROJECT_BINARY_DIR};GEMCUT_LIBRARY_DIR=;OMP_NUM_THREADS=1")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/python.md").read_text()
+MANUAL = "".join((ROOT / f"docs/{x}.md").read_text() for x in ("python", "models"))
 BLOCKS = re.findall(
     r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?",
     MANUAL,

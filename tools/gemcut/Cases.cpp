@@ -15,7 +15,8 @@
 namespace gemcut::driver {
 namespace {
 
-constexpr size_t mostMlirBytes = size_t{256} << 20;
+/// A model's weights are in it, as two digits for each byte.
+constexpr size_t mostMlirBytes = size_t{16} << 30;
 
 /// Refuses the problem flags that are neither for kernels nor in `names`.
 void allowOnly(const Flags &flags, const std::vector<std::string_view> &names,

@@ -129,6 +129,18 @@ void addCheckFlags(CLI::App &app, Options &options) {
   addValue(app, "--whole-limit", options.wholeLimit, "GMAC",
            "The most work that auto simulates whole (48)")
       ->check(within(0.0, 1e18));
+  auto addFiles = [&](const char *name, auto &files, const char *help) {
+    return addValue(app, name, files, "[NAME=]FILE.npy", help)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->allow_extra_args(false)
+        ->excludes("--data");
+  };
+  addFiles("--feed", options.inputs, "In place of random data; one for each");
+  addValue(app, "--tolerance", options.tolerance, "SHARE",
+           "Of the largest expected value (half the digits)")
+      ->check(within(0.0, 1e18))
+      ->needs(addFiles("--expect", options.expected,
+                       "In place of the reference's output"));
 }
 
 CLI::Option *addSyncChecksFlag(CLI::App &app, Options &options) {

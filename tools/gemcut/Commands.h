@@ -11,6 +11,10 @@ namespace gemcut::driver {
 /// compile, run, bench and fuzz.
 int runSweep(const Options &options, CompileFunction compiler);
 
+/// run, bench and inspect also take a plan's folder in place of problems.
+bool namesStoredPlan(const Options &options);
+int runStoredPlan(const Options &options);
+
 int runLaunch(const Options &options);
 
 int runInspect(const Options &options, CompileFunction compiler);

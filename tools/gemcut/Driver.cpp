@@ -12,6 +12,8 @@ namespace gemcut {
 using namespace driver;
 
 static int runCommand(const Options &options, CompileFunction compiler) {
+  if (namesStoredPlan(options))
+    return runStoredPlan(options);
   switch (options.command) {
   case Command::Inspect:
     return runInspect(options, compiler);

@@ -11,6 +11,7 @@ constexpr std::string_view problems = R"(PROBLEMS is one of:
   grouped-gemm, layer-norm, amax or khatri-rao, with their flags
   --suite ck-resnet50 [--batch 256] [--dir fwd,bwd-data,bwd-weight]
   FILE...   .mlir, .csv, or a log of command lines; - is standard input
+  FOLDER    of a saved plan, for run, bench and inspect
   -- LINE   of MIOpenDriver, hipblaslt-bench, rocblas-bench, ckProfiler,
             cutlass_profiler or rocMLIR
 
@@ -33,6 +34,7 @@ constexpr std::pair<std::string_view, std::string_view> examples[] = {
   gemcut run gemm --m 512 --n 256 --k 64 --bias --activation gelu
   gemcut run --suite ck-resnet50 --dir fwd,bwd-data --target gfx942,gfx1201
   gemcut run -- hipblaslt-bench -m 768 -n 64 -k 768 --transA T
+  gemcut run resnet --feed image=cat.npy --expect scores.npy
   gemcut run training.log --save reproducers)"},
     {"bench", R"(
   gemcut bench --suite resnet50-v1.5 --batch 16 --vs vendor --report page.html

@@ -1,6 +1,7 @@
 #include "Execution.h"
 
 #include "Cases.h"
+#include "FileTrial.h"
 #include "Inspection.h"
 #include "gemcut/Harness/Inspect/Inspect.h"
 #include "gemcut/Harness/Peers/RocmTools.h"
@@ -165,6 +166,8 @@ Work workOn(Gpu &gpu, const Plan &plan, const BufferSets &sets) {
 } // namespace
 
 void simulate(const Options &options, const Plan &plan, Result &result) {
+  if (hasTensorFiles(options))
+    return runOnFiles(options, plan, nullptr, result);
   const Case &subject = result.subject;
   Expected expected(subject, plan);
   double work = expected.work();
@@ -290,6 +293,8 @@ void GpuBench::enterBare(Contest &contest, Result &result) {
 }
 
 void GpuBench::execute(const Plan &plan, Result &result) {
+  if (hasTensorFiles(options))
+    return runOnFiles(options, plan, &gpu, result);
   const Case &subject = result.subject;
   Trial trial =
       Expected(subject, plan)

@@ -57,6 +57,9 @@ struct Options {
   std::string data;
   std::string check = "auto";
   double wholeLimit = 48;
+  /// The user's own tensors, each as FILE.npy or NAME=FILE.npy.
+  std::vector<std::string> inputs, expected;
+  std::optional<double> tolerance;
 
   bool vsVendor = false, vsBare = false;
   int schedules = 0;

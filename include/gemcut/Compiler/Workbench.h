@@ -61,6 +61,7 @@ private:
   std::optional<Error> error;
   /// While set, every error is internal, and this says where it arose.
   std::optional<std::string> suspect;
+  bool isInPass = false;
 };
 
 } // namespace gemcut

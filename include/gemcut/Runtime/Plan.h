@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -127,11 +128,29 @@ struct Binary {
   bool operator==(const Binary &) const = default;
 };
 
+/// Bytes that never change. Copies share them, since a model's weights are
+/// large.
+class SharedBytes {
+public:
+  SharedBytes(std::string bytes = {});
+
+  std::string_view view() const { return *bytes; }
+  uint64_t checksum() const { return sum; }
+
+  bool operator==(const SharedBytes &other) const {
+    return view() == other.view();
+  }
+
+private:
+  std::shared_ptr<const std::string> bytes;
+  uint64_t sum;
+};
+
 /// The constant tensors of a function, which a loader puts on the device.
 struct PlanData {
   std::string file;
   uint64_t bytes = 0;
-  std::string contents;
+  SharedBytes contents;
 
   bool operator==(const PlanData &) const = default;
 };

@@ -35,15 +35,25 @@ enum class ElementType {
   I4,
   U4,
   U8,
+  /// Only a function's tensors have these, and no problem. A Bool is a byte.
+  I16,
+  I64,
+  Bool,
+  U16,
+  U32,
+  U64,
 };
 
 /// The elements along k that share one block scale.
 inline constexpr int64_t scaleBlock = 32;
 
+/// Those that problems have.
 std::vector<ElementType> allElementTypes();
 std::string_view toString(ElementType type);
 /// Also takes other common spellings, such as fp8 and e2m1.
 std::optional<ElementType> parseElementType(std::string_view name);
+/// Also takes the types that no problem has.
+std::optional<ElementType> parseBufferType(std::string_view name);
 
 int bitsOf(ElementType type);
 /// Of a type that is not packed.
@@ -57,8 +67,13 @@ int packOf(ElementType type);
 bool isInteger(ElementType type);
 bool isFp8(ElementType type);
 /// Whether only dequantising gives its elements a use.
-inline bool isCode(ElementType type) { return type >= ElementType::I4; }
-inline bool isUnsigned(ElementType type) { return type >= ElementType::U4; }
+inline bool isCode(ElementType type) {
+  return type >= ElementType::I4 && type <= ElementType::U8;
+}
+inline bool isUnsigned(ElementType type) {
+  return type == ElementType::U4 || type == ElementType::U8 ||
+         type >= ElementType::Bool;
+}
 inline bool isPacked(ElementType type) { return packOf(type) > 1; }
 
 /// The type in which products of `type` are summed.

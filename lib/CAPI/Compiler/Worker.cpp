@@ -27,6 +27,8 @@ constexpr int replyDescriptor = 3;
 
 /// Damaged bytecode can ask for any amount of either.
 constexpr rlim_t mostWorkerBytes = rlim_t{8} << 30, mostWorkerSeconds = 1800;
+/// A model's weights are in its job, and need this much room beyond that.
+constexpr rlim_t copiesOfWeights = 12;
 
 [[noreturn]] void throwSystemError(int code) {
   throw std::system_error(code, std::generic_category(),
@@ -144,15 +146,17 @@ Failure failureOf(std::optional<int> ending, std::string_view log,
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   lowerLimit(RLIMIT_CORE, 0);
   lowerLimit(RLIMIT_CPU, mostWorkerSeconds);
-  lowerLimit(RLIMIT_DATA, mostWorkerBytes);
   // LLVM is not built to be unwound.
   std::set_new_handler([] {
     std::fputs("out of memory", stderr);
     _exit(1);
   });
   std::string answer;
-  GemcutStatus status = guard(
-      [&] { onOwnThread([&] { answer = doJob(readAll(STDIN_FILENO)); }); });
+  GemcutStatus status = guard([&] {
+    std::string job = readAll(STDIN_FILENO);
+    lowerLimit(RLIMIT_DATA, mostWorkerBytes + copiesOfWeights * job.size());
+    onOwnThread([&] { answer = doJob(job); });
+  });
   writeAll(replyDescriptor,
            packBundle(replyKind, {concat(static_cast<int>(status)),
                                   status == GEMCUT_OK ? std::string_view(answer)

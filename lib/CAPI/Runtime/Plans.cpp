@@ -10,7 +10,12 @@ using namespace gemcut::capi;
 
 GemcutPlan::GemcutPlan(Plan source)
     : plan(std::move(source)), json(planJson(plan)),
-      serialized(serializePlan(plan)), launchesNeed(buffersForLaunches(plan)) {}
+      launchesNeed(buffersForLaunches(plan)) {}
+
+const std::string &GemcutPlan::serialized() const {
+  std::call_once(isSerialized, [&] { bytes = serializePlan(plan); });
+  return bytes;
+}
 
 /// `read` of an element of one of the plan's lists, or zero if there is none.
 template <typename Element, typename Read>
@@ -37,8 +42,8 @@ GemcutStatus gemcutPlanSerialize(const GemcutPlan *plan, const void **data,
                                  size_t *size) {
   return produce(data, [&] {
     *nonNull(size, "size") = 0;
-    *size = nonNull(plan, "plan")->serialized.size();
-    return plan->serialized.data();
+    *size = nonNull(plan, "plan")->serialized().size();
+    return plan->serialized().data();
   });
 }
 

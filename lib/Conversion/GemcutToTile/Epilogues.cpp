@@ -121,9 +121,10 @@ void ProgramBuilder::store(const Member &member, const Origin &at,
       identity.erase();
     }
     // With nothing to multiply, there are registers for every load to start
-    // before the first store.
-    for (BlockArgument scalar : epilogue.getArguments().drop_front())
-      splitter.give(scalar, loadTile(scalar));
+    // before the first store. Only a store knows its elements' positions.
+    if (!readsPositions(epilogue))
+      for (BlockArgument scalar : epilogue.getArguments().drop_front())
+        splitter.give(scalar, loadTile(scalar));
   }
   EpilogueSplitter::Rest rest = splitter.reduceRows();
   splitter.finish(createStore(member, at, rest.tiles,

@@ -1,13 +1,13 @@
 // Gives each tensor a place in a buffer, and each contraction and attention
 // kernel a launch.
 
-#include "Data.h"
 #include "Kernel.h"
 #include "Preparation.h"
 #include "gemcut/Dialect/Gemcut/Transforms/ModuleTarget.h"
 
 #include "gemcut/Dialect/Gemcut/SizeVariant.h"
 #include "gemcut/Dialect/Gemcut/Tensors.h"
+#include "gemcut/Dialect/Gemcut/Transforms/Contents.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Dispatch.h"
 #include "gemcut/Dialect/Gemcut/Transforms/Workspace.h"
 #include "gemcut/Passes.h"
@@ -16,6 +16,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -33,6 +34,8 @@ using tile::rootOf;
 
 namespace {
 
+bool isData(Value tensor) { return matchPattern(tensor, m_Constant()); }
+
 struct Buffer {
   MemRefType type;
   std::string name;
@@ -41,6 +44,8 @@ struct Buffer {
   RankedTensorType tensor;
   /// Set for the plan's data.
   Attribute contents;
+  /// Its type in the plan, if that is not its tensor's.
+  Attribute planType;
 };
 
 /// Where a tensor lives.
@@ -182,7 +187,7 @@ LogicalResult FunctionLowering::check() {
   for (Type type : function.getArgumentTypes()) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     if (!tensor || !ir::hasKnownSizes(tensor) ||
-        !ir::isElementType(tensor.getElementType()))
+        !ir::isStoredType(tensor.getElementType()))
       return function.emitOpError("takes ")
              << type << ", which is not a tensor of known sizes and type";
   }
@@ -211,9 +216,9 @@ LogicalResult FunctionLowering::check() {
     }
     if (isa<ir::AttendOp>(op))
       continue;
-    if (op.hasTrait<OpTrait::ConstantLike>()) {
-      if (failed(tile::checkData(op)))
-        return failure();
+    if (Attribute elements; matchPattern(&op, m_Constant(&elements))) {
+      if (std::optional<std::string> fault = Contents::findFault(elements))
+        return op.emitOpError("cannot be compiled: ") << *fault;
       continue;
     }
     // What has no operand, as tensor.empty, is left only because its user is.
@@ -234,37 +239,38 @@ LogicalResult FunctionLowering::check() {
       if (overwritesNeededTensor(contraction, into, view))
         return op.emitOpError("would overwrite a tensor that is still needed");
     for (Value into : contraction.getInto())
-      if (isa<BlockArgument>(into) ? ir::isConstant(into) : tile::isData(into))
+      if (isa<BlockArgument>(into) ? ir::isConstant(into) : isData(into))
         return op.emitOpError("would overwrite a constant argument");
   }
 
   DenseSet<Value> returned;
   for (Value result : function.front().getTerminator()->getOperands())
-    if (isa<BlockArgument>(result) || tile::isData(result) ||
+    if (isa<BlockArgument>(result) || isData(result) ||
         !returned.insert(result).second)
       return function.emitOpError("must return distinct, computed tensors");
   return success();
 }
 
 void FunctionLowering::placeArgumentsAndResults() {
-  auto addBuffer = [&](Value tensor, StringAttr name, const Twine &otherwise,
-                       StringRef role) {
+  auto addBuffer = [&](Value tensor, const NamedAttrList &attributes,
+                       const Twine &otherwise, StringRef role) {
+    auto name =
+        dyn_cast_if_present<StringAttr>(attributes.get(ir::nameAttrName));
     places[tensor] = {static_cast<unsigned>(buffers.size())};
     buffers.push_back({tile::bufferTypeOf(tensor.getType()),
                        name ? name.str() : otherwise.str(), role,
-                       cast<RankedTensorType>(tensor.getType())});
+                       cast<RankedTensorType>(tensor.getType()),
+                       /*contents=*/nullptr, attributes.get(ir::typeAttrName)});
   };
   for (auto [i, argument] : llvm::enumerate(function.getArguments()))
-    addBuffer(
-        argument, function.getArgAttrOfType<StringAttr>(i, ir::nameAttrName),
-        "in" + Twine(i),
-        function.getArgAttr(i, ir::constantAttrName) ? "constant" : "input");
+    addBuffer(argument, function.getArgAttrDict(i), "in" + Twine(i),
+              function.getArgAttr(i, ir::constantAttrName) ? "constant"
+                                                           : "input");
   for (auto [i, result] :
        llvm::enumerate(function.front().getTerminator()->getOperands()))
     if (!places.contains(rootOf(result)))
-      addBuffer(rootOf(result),
-                function.getResultAttrOfType<StringAttr>(i, ir::nameAttrName),
-                "out" + Twine(i), "output");
+      addBuffer(rootOf(result), function.getResultAttrDict(i), "out" + Twine(i),
+                "output");
   for (ContractOp op : contractions)
     for (Value result : op.getResults())
       if (isa<BlockArgument>(rootOf(result)))
@@ -275,7 +281,7 @@ void FunctionLowering::placeTensorsOf(bool preparation, StringRef role) {
   llvm::MapVector<Value, Lifetime> lifetimes;
   for (auto [number, launch] : llvm::enumerate(launches))
     for (Value root : llvm::map_range(launch.tensors, rootOf)) {
-      if (places.contains(root) || tile::isData(root))
+      if (places.contains(root) || isData(root))
         continue;
       ir::Size bytes =
           ir::spanOf(root.getType()) * ir::elementBytesOf(root.getType());
@@ -305,19 +311,14 @@ void FunctionLowering::placeTensorsOf(bool preparation, StringRef role) {
 }
 
 void FunctionLowering::placeData() {
-  std::string bytes;
   for (const PlannedLaunch &launch : launches)
     for (Value root : llvm::map_range(launch.tensors, rootOf))
-      if (!places.contains(root))
-        places[root] = {static_cast<unsigned>(buffers.size()),
-                        tile::appendData(bytes, root)};
-  if (bytes.empty())
-    return;
-  auto type = RankedTensorType::get(std::ssize(bytes),
-                                    IntegerType::get(function.getContext(), 8));
-  buffers.push_back({tile::bufferTypeOf(type), "data", "data", nullptr,
-                     DenseElementsAttr::getFromRawBuffer(
-                         type, ArrayRef(bytes.data(), bytes.size()))});
+      if (Attribute contents;
+          !places.contains(root) && matchPattern(root, m_Constant(&contents))) {
+        places[root] = {static_cast<unsigned>(buffers.size())};
+        buffers.push_back({tile::bufferTypeOf(root.getType()), "data", "data",
+                           nullptr, contents});
+      }
 }
 
 void FunctionLowering::createLaunch(OpBuilder &builder,
@@ -369,6 +370,8 @@ void FunctionLowering::replaceSignature() {
   for (auto [number, buffer] : llvm::enumerate(buffers)) {
     if (buffer.contents)
       function.setArgAttr(number, contentsAttrName, buffer.contents);
+    if (buffer.planType)
+      function.setArgAttr(number, ir::typeAttrName, buffer.planType);
     if (!buffer.tensor)
       continue;
     function.setArgAttr(

@@ -232,15 +232,23 @@ Value Arithmetic::apply(Operation &step, const IRMapping &values) {
   return applyToVectors(step, operands);
 }
 
-Values Arithmetic::evaluate(Block &body, ValueRange arguments) {
+Values Arithmetic::evaluate(Block &body, ValueRange arguments, Locate locate) {
   IRMapping values;
-  for (auto [argument, value] : llvm::zip(body.getArguments(), arguments))
+  auto give = [&](Value scalar, Value value) {
     // LLVM 22 miscompiles some arithmetic on vectors of one element for AMDGPU.
-    values.map(argument,
-               asStored(e, length == 1 ? e.elementsOf(value)[0] : value,
-                        argument.getType()));
-  for (Operation &step : body.without_terminator())
-    values.map(step.getResult(0), apply(step, values));
+    values.map(scalar, asStored(e, length == 1 ? e.elementsOf(value)[0] : value,
+                                scalar.getType()));
+  };
+  for (auto [argument, value] : llvm::zip(body.getArguments(), arguments))
+    give(argument, value);
+  for (Operation &step : body.without_terminator()) {
+    if (auto lookup = dyn_cast<ir::LookupOp>(step))
+      give(lookup, locate(step, values.lookup(lookup.getOffset())));
+    else if (isa<ir::ColumnOp>(step))
+      give(step.getResult(0), locate(step, {}));
+    else
+      values.map(step.getResult(0), apply(step, values));
+  }
   return llvm::map_to_vector(body.getTerminator()->getOperands(),
                              [&](Value value) { return values.lookup(value); });
 }

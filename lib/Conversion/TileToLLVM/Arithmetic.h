@@ -16,7 +16,10 @@ public:
   Arithmetic(Emitter &emitter, Machine &machine, int64_t length)
       : e(emitter), machine(machine), length(length) {}
 
-  Values evaluate(mlir::Block &body, ValueRange arguments);
+  /// Gives a gemcut.lookup for its offset, or a gemcut.column.
+  using Locate = llvm::function_ref<Value(mlir::Operation &, Value offset)>;
+  Values evaluate(mlir::Block &body, ValueRange arguments,
+                  Locate locate = nullptr);
   /// Keeps the value of each element.
   Value widen(Value value, Type from, Type to);
   Value toVector(Value value);

@@ -1,6 +1,7 @@
 #include "Epilogue.h"
 
 #include "Lowerings.h"
+#include "NarrowFloats.h"
 
 #include "gemcut/Dialect/Tile/Transforms/Scratch.h"
 
@@ -24,6 +25,10 @@ Epilogue::Epilogue(Kernel &kernel, tile::StoreOp op, const Runs &runs)
   for (auto [buffer, view] :
        llvm::zip(op.getEpilogueOperands(), viewsIn(op.getEpilogueViewsAttr())))
     operands.push_back(tile::inputOf(op, buffer, view));
+  // A lookup leaves the range that its view reaches.
+  for (auto [number, operand] : llvm::enumerate(operands))
+    if (isLookedUp(elementOf(number)))
+      operand.isKnownWide = true;
   for (const schedule::Operand &operand : operands)
     readers.push_back(
         std::make_unique<RunAddresser>(kernel, operand, covers, origin, runs));
@@ -43,8 +48,9 @@ void Epilogue::prefetch(unsigned operand, ArrayRef<Triple> starts) {
 }
 
 void Epilogue::prefetch(const Triple &start) {
-  for (const std::unique_ptr<RunAddresser> &reader : readers)
-    reader->load(start);
+  for (auto [number, reader] : llvm::enumerate(readers))
+    if (!isOnlyLookedUp(number))
+      reader->load(start);
 }
 
 int64_t Epilogue::loadedRegisters() const {
@@ -54,17 +60,47 @@ int64_t Epilogue::loadedRegisters() const {
   return registers;
 }
 
+BlockArgument Epilogue::elementOf(size_t operand) {
+  return op.getEpilogue().getArgument(op.getInputs().size() + operand);
+}
+
+bool Epilogue::isOnlyLookedUp(size_t operand) {
+  Value element = elementOf(operand);
+  return isLookedUp(element) &&
+         llvm::all_of(element.getUses(), [](OpOperand &use) {
+           return isa<LookupOp>(use.getOwner()) && use.getOperandNumber() == 0;
+         });
+}
+
+Value Epilogue::locate(Operation &step, Value offset, const Triple &start) {
+  if (auto lookup = dyn_cast<LookupOp>(step))
+    return readers[cast<BlockArgument>(lookup.getElement()).getArgNumber() -
+                   op.getInputs().size()]
+        ->lookUp(start, offset);
+  Index first = origin[Cols] + runs.origin[Cols] + start[Cols];
+  return kernel.e.gather(
+      llvm::map_to_vector(llvm::seq(runs.length), [&](int64_t further) {
+        return kernel.e.value(first + (runs.direction == Cols ? further : 0),
+                              64);
+      }));
+}
+
 Values Epilogue::apply(ArrayRef<Registers> inputs, const Triple &start,
                        ArrayRef<Value> given) {
   Values values;
   for (const Registers &input : inputs)
     values.push_back(input.runAt(kernel.e, start, runs.run()));
   for (auto [number, reader] : llvm::enumerate(readers))
-    values.push_back(number < given.size() && given[number]
-                         ? given[number]
-                         : reader->load(start));
+    values.push_back(
+        number < given.size() && given[number] ? given[number]
+        : isOnlyLookedUp(number)
+            ? kernel.e.zero(carrierOf(operands[number].elementType))
+            : reader->load(start));
   if (!op.getEpilogue().empty())
-    values = arithmetic.evaluate(op.getEpilogue().front(), values);
+    values = arithmetic.evaluate(op.getEpilogue().front(), values,
+                                 [&](Operation &step, Value offset) {
+                                   return locate(step, offset, start);
+                                 });
   for (Value &value : values)
     value = arithmetic.toVector(value);
   return values;

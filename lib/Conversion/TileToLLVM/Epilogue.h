@@ -36,6 +36,9 @@ public:
   Origin origin;
 
 private:
+  mlir::BlockArgument elementOf(size_t operand);
+  bool isOnlyLookedUp(size_t operand);
+  Value locate(mlir::Operation &step, Value offset, const ir::Triple &start);
   Value isActive(const ir::Triple &start);
 
   Kernel &kernel;

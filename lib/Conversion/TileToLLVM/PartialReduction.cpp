@@ -19,8 +19,8 @@ PartialReduction::PartialReduction(Kernel &kernel,
                                    const Triple &covers, const Origin &origin,
                                    tile::LayoutAttr layout)
     : kernel(kernel), output(output), covers(covers),
-      direction(layout.getRun().direction), layout(layout), firstBox(kernel.originIn(layout)),
-      active(kernel.isFirstHolder(layout)) {
+      direction(layout.getRun().direction), layout(layout),
+      firstBox(kernel.originIn(layout)), active(kernel.isFirstHolder(layout)) {
   for (Group group : allGroups) {
     grain[group] = output.reduction.getGrain()[group];
     firstBox[group] = (origin[group] + firstBox[group]) / grain[group];
@@ -65,8 +65,8 @@ bool PartialReduction::scatter(int64_t laneBit) {
   Index lane = kernel.thread % kernel.chip.waveSize, side = lane / laneBit % 2;
   Value isSecond = e.equal(side, 1);
   totals.clear();
-  for (auto [first, second] :
-       llvm::zip(ArrayRef(all).take_front(half), ArrayRef(all).drop_front(half))) {
+  for (auto [first, second] : llvm::zip(ArrayRef(all).take_front(half),
+                                        ArrayRef(all).drop_front(half))) {
     Value kept =
         arith::SelectOp::create(e, isSecond, second.second, first.second);
     Value given =
@@ -87,7 +87,8 @@ Value PartialReduction::reduceInWave() {
   while (laneBits != 0 && scatter(laneBits & -laneBits))
     laneBits &= laneBits - 1;
   for (Value &total : llvm::make_second_range(totals))
-    total = reduceLanes(kernel, output.reduction.getCombiner(), total, laneBits);
+    total =
+        reduceLanes(kernel, output.reduction.getCombiner(), total, laneBits);
   Value place =
       arith::AndIOp::create(e, e.value(kernel.thread), e.integer(laneBits));
   return e.both(active, e.equal(e.index(place), 0));
@@ -142,8 +143,8 @@ void PartialReduction::storeShared(const Index &first, int64_t pitch) {
     Value total;
     for (int64_t warp : llvm::seq(hopper::warpGroupSize / hopper::warpSize)) {
       Value part = kernel.loadShared(place + warp * pitch, output.elementType);
-      total =
-          total ? combine(e, output.reduction.getCombiner(), total, part) : part;
+      total = total ? combine(e, output.reduction.getCombiner(), total, part)
+                    : part;
     }
     Origin at = firstBox;
     at[Cols] = at[Cols] - at[Cols] % boxes + box;

@@ -57,6 +57,23 @@ Value RunAddresser::load(const Triple &start) {
   return kernel.e.join(pieces, VectorType::get({length}, type));
 }
 
+Value RunAddresser::lookUp(const Triple &start, Value offsets) {
+  Emitter &e = kernel.e;
+  Values each = e.elementsOf(offsets), pieces;
+  int64_t together = each.size() == 1 ? width : 1;
+  for (int64_t done = 0; done < length; done += together) {
+    Triple piece = start;
+    piece[direction] += done;
+    Access access = accessAt(withoutBroadcasts(piece, operand.flat), 0);
+    access.offset = access.offset +
+                    e.index(each[done % each.size()]) * operand.elementBytes;
+    pieces.push_back(kernel.machine->load(
+        tensor.buffer(), access, e.bitsType(together * operand.elementBytes)));
+  }
+  return e.join(pieces,
+                VectorType::get({length}, carrierOf(operand.elementType)));
+}
+
 /// Whether an axis of `flat` that only the columns move ends before `column`,
 /// wherever the thread's own columns start.
 static bool endsBefore(const View &flat, int64_t column) {

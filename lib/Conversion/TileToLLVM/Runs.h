@@ -35,6 +35,9 @@ public:
   /// What several runs share is loaded once, so every call must dominate the
   /// later ones.
   Value load(const ir::Triple &start);
+  /// The elements that lie `offsets` behind those, which is one i64 or one for
+  /// each.
+  Value lookUp(const ir::Triple &start, Value offsets);
   int64_t loadedRegisters() const {
     return static_cast<int64_t>(loaded.size()) *
            schedule::ceilDiv(width * operand.elementBytes, 4);

@@ -121,6 +121,8 @@ Box loopsFor(const Node &node, const Box &box, size_t operand) {
     return sourceOfReshape(node, box);
   if (node.kind == Node::Kind::Place && operand == 0)
     return partOfPlace(node, box);
+  if (node.kind == Node::Kind::Lookup && operand == 0)
+    return Box::whole(node.extents);
   Box loops = box;
   if (node.kind == Node::Kind::Reduce) {
     bool isInitial = operand + 1 == node.operands.size();

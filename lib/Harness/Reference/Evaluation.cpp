@@ -131,6 +131,8 @@ Evaluation::Array Evaluation::compute(const Node &node, const Box &box) {
     reduce(node, box, result);
   } else if (node.kind == Node::Kind::Place) {
     place(node, box, result);
+  } else if (node.kind == Node::Kind::Lookup) {
+    lookUp(node, box, result);
   } else {
     std::vector<Walk> operands;
     operands.reserve(node.operands.size());
@@ -215,6 +217,21 @@ void Evaluation::place(const Node &node, const Box &box, const Array &result) {
   }
   apply({}, {walk(node.operands[0], part)}, walk(result, places, part),
         part.sizes);
+}
+
+void Evaluation::lookUp(const Node &node, const Box &box, const Array &result) {
+  Box all = Box::whole(node.extents);
+  Array table = allocate(all);
+  apply({}, {walk(node.operands[0], all)}, walk(table, all), all.sizes);
+  Walk offsets = walk(node.operands[1], box);
+  TensorJob job = {
+      .first = *table.memory,
+      .second = offsets.address,
+      .result = *result.memory,
+      .outer =
+          nestOf(box.sizes, {Indices(), offsets.strides, {}, result.strides}),
+      .looksUp = true};
+  runner.run(TensorKernel::Apply, job, job.outer.points);
 }
 
 /// In a packed copy of the source's box, each group of dimensions is one run of

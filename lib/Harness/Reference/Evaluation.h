@@ -48,6 +48,7 @@ private:
   Array compute(const Node &node, const Box &box);
   void load(const Node &node, const Box &box, const Array &result);
   void reduce(const Node &node, const Box &box, const Array &result);
+  void lookUp(const Node &node, const Box &box, const Array &result);
   void place(const Node &node, const Box &box, const Array &result);
   Array reshape(const Node &node, const Box &box);
 

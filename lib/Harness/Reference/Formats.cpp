@@ -23,10 +23,16 @@ Storage storageOf(ElementType type) {
     return {Ieee, 64, 52, 1023};
   case I4:
   case I8:
+  case I16:
   case I32:
+  case I64:
     return {Integer, static_cast<decltype(Storage::bits)>(bitsOf(type))};
   case U4:
   case U8:
+  case U16:
+  case U32:
+  case U64:
+  case Bool:
     return {Unsigned, static_cast<decltype(Storage::bits)>(bitsOf(type))};
   case E4M3:
     return {HighestIsNan, 8, 3, 7};
@@ -53,6 +59,8 @@ Format formatOf(ElementType type) {
   int bits = storage.bits, fraction = storage.fraction;
   if (storage.coding == Coding::Integer)
     return {bits - 1, 1, bits - 1, std::ldexp(1, bits - 1) - 1};
+  if (type == Bool)
+    return {1, 1, 1, 1};
   if (storage.coding == Coding::Unsigned)
     return {bits, 1, bits, std::ldexp(1, bits) - 1};
   if (storage.coding == Coding::Exponent)

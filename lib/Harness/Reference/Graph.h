@@ -1,5 +1,5 @@
-// A function as the reference evaluates it: a graph of six kinds of node, which
-// knows nothing of MLIR. Import/ builds it, and Evaluation.h runs it.
+// A function as the reference evaluates it: a graph of seven kinds of node,
+// which knows nothing of MLIR. Import/ builds it, and Evaluation.h runs it.
 //
 // relu(a b), with a [m,k] and b [k,n]:
 //
@@ -57,7 +57,10 @@ struct Node {
     Reshape,
     /// The second operand, with element i of the first, a tensor of shape
     /// `extents`, at starts + steps * i wherever that is inside.
-    Place
+    Place,
+    /// The element of the first operand, a tensor of shape `extents`, whose
+    /// row-major offset is the second.
+    Lookup
   };
 
   Kind kind;

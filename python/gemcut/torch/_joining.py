@@ -33,9 +33,7 @@ class Joining:
         for region in regions:
             self._join_gate(region)
         latest: dict[object, Region] = {}
-        import os
-
-        for region in regions * ("q" not in os.environ.get("GX", "")):
+        for region in regions:
             if (left := _left_of(region)) and (sibling := latest.get(left)):
                 self._join_siblings(sibling, region)
             latest[left] = region

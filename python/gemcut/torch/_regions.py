@@ -134,13 +134,6 @@ class Region:
             is_row or (summed and list(summed) == [i for i in loops if i != channels])
         ):
             raise BadInput("it reduces neither whole rows nor whole columns")
-        import os
-
-        X = os.environ.get("GX", "")
-        if ("r" if is_row else "c") in X or (
-            "b" in X and is_row and node.target is aten.sum.dim_IntList
-        ):
-            raise BadInput("off")
         values = reduction.evaluate(source.value, summed, is_on_chip=is_row)
         return [Member(value, positions, summed) for value in values]
 

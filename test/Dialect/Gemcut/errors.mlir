@@ -349,3 +349,17 @@ func.func @f(%a: tensor<4xbf16>) {
   }
   return
 }
+
+// -----
+
+#v = #gemcut.view<[] x [] x [4], (d0) -> (d0), bounds [4], strides [1], align 16>
+func.func @f() -> tensor<4xf32> {
+  %0 = gemcut.contract() via [] to [#v] -> tensor<4xf32> {
+  ^bb0(%sum: f32):
+    %column = gemcut.column
+    // expected-error @+1 {{must take the element of an epilogue operand}}
+    %1 = gemcut.lookup %sum[%column] : f32
+    gemcut.yield %1 : f32
+  }
+  return %0 : tensor<4xf32>
+}

@@ -169,7 +169,7 @@ TEST(LoadedPlan, LaunchesEachKernelWithItsArguments) {
 
 Plan planWithData() {
   Plan plan = examplePlan();
-  plan.data = {"data.bin", 9, "constants"};
+  plan.data = {"data.bin", 9, std::string("constants")};
   plan.launches[1].arguments = {PointerArgument{std::nullopt, 8}};
   return plan;
 }
@@ -180,6 +180,9 @@ TEST(PlanData, IsSavedAndSerializedWithThePlan) {
   EXPECT_TRUE(loadPlan(root / "plan") == planWithData());
   EXPECT_TRUE(deserializePlan(serializePlan(planWithData())) == planWithData());
   writeFile(root / "plan/data.bin", "constant");
+  expectError([&] { loadPlan(root / "plan"); }, ErrorKind::BadInput,
+              "data.bin has 8 bytes, and the plan needs 9");
+  writeFile(root / "plan/data.bin", "different");
   expectError([&] { loadPlan(root / "plan"); }, ErrorKind::BadInput,
               "was not written with this data.bin");
   std::string cut = packBundle(

@@ -26,6 +26,9 @@ namespace gemcut::ir {
 inline constexpr llvm::StringLiteral nameAttrName = "gemcut.name";
 /// On a function's argument: it does not change from one launch to the next.
 inline constexpr llvm::StringLiteral constantAttrName = "gemcut.constant";
+/// On a function's argument or result: its type in the launch plan, if that is
+/// bool or unsigned and the tensor's is a signless integer.
+inline constexpr llvm::StringLiteral typeAttrName = "gemcut.type";
 /// On a tile.launch: it belongs to the plan's preparation.
 inline constexpr llvm::StringLiteral preparesAttrName = "gemcut.prepares";
 /// On a buffer argument: input, output, inout, workspace, constant or prepared.
@@ -36,8 +39,8 @@ inline constexpr llvm::StringLiteral shapeAttrName = "gemcut.shape";
 /// The alignment in bytes of the buffers of `function`.
 int64_t alignmentOf(mlir::Operation *function);
 
-/// Whether `tensor` is static, and follows from constant arguments alone. It
-/// may miss one that is the end of a long computation.
+/// Whether `tensor` is static, and follows from constant arguments and
+/// tensors alone. It may miss one that is the end of a long computation.
 bool isConstant(mlir::Value tensor);
 
 /// The views in an array of ViewAttr, which may be null.
@@ -95,6 +98,10 @@ struct ContractionParts {
 
 /// Whether `op` has no element to compute.
 bool isEmpty(ContractOp op);
+/// Whether `body` has a gemcut.lookup or a gemcut.column.
+bool readsPositions(mlir::Block &body);
+/// Whether a gemcut.lookup starts from this argument of a body.
+bool isLookedUp(mlir::Value element);
 /// `op`, and the GEMMs right after it that could share its launch, since
 /// each writes another part of its results. Those that follow another such
 /// GEMM have none.

@@ -11,8 +11,10 @@
 namespace gemcut::ir {
 
 mlir::Type getElementType(mlir::MLIRContext *context, ElementType type);
-/// Whether `type` is one that getElementType gives.
+/// Whether `type` is one that problems have.
 bool isElementType(mlir::Type type);
+/// Whether kernels load and store it: those, i16 and i64.
+bool isStoredType(mlir::Type type);
 /// Of a scalar or shaped type whose elements the dialect's ops accept.
 ElementType elementTypeOf(mlir::Type type, bool tf32 = false);
 /// The type in which products of the elements of `left` and `right` are summed.

@@ -195,6 +195,8 @@ static LogicalResult verifyFeatures(ContractOp op,
   if (reducesRows && (!parts.operands.empty() || parts.grouped))
     return op.emitOpError(
         "cannot reduce rows in a contraction with operands, or in a group");
+  if (readsPositions(op.getEpilogue().front()) && !parts.operands.empty())
+    return op.emitOpError("cannot have operands beside a lookup or a column");
   if (std::optional<std::string> fault = findLimitsFault(
           parts.limits, parts.sizes, parts.outputs[0].view.size(Batch)))
     return op.emitOpError(*fault);
@@ -267,6 +269,25 @@ LogicalResult PrologueOp::verifyRegions() {
     return failure();
   return verifyArithmetic(*this, getBody(), source,
                           getPrologueOperands().getTypes(), Type(getType()));
+}
+
+bool readsPositions(Block &body) {
+  return llvm::any_of(body, llvm::IsaPred<LookupOp, ColumnOp>);
+}
+
+bool isLookedUp(Value element) {
+  return llvm::any_of(element.getUsers(), [&](Operation *user) {
+    auto lookup = dyn_cast<LookupOp>(user);
+    return lookup && lookup.getElement() == element;
+  });
+}
+
+LogicalResult LookupOp::verify() {
+  auto element = dyn_cast<BlockArgument>(getElement());
+  if (!element || element.getOwner() != (*this)->getBlock() ||
+      (isa<ContractOp>((*this)->getParentOp()) && element.getArgNumber() == 0))
+    return emitOpError("must take the element of an epilogue operand");
+  return success();
 }
 
 LogicalResult ReinterpretOp::verify() {

@@ -107,13 +107,17 @@ bool isConstant(Value tensor) {
   constexpr size_t mostVisited = 64;
   llvm::SmallSetVector<Value, 8> sources;
   sources.insert(tensor);
-  bool hasArgument = false;
+  bool hasSource = false;
   for (size_t i = 0; i < sources.size(); ++i) {
     Value value = sources[i];
     auto type = dyn_cast<RankedTensorType>(value.getType());
     if (i == mostVisited || !type || !type.hasStaticShape())
       return false;
     if (Operation *op = value.getDefiningOp()) {
+      if (op->hasTrait<OpTrait::ConstantLike>()) {
+        hasSource = true;
+        continue;
+      }
       if (!isa<ContractOp, PrologueOp, ReinterpretOp>(op))
         return false;
       sources.insert_range(op->getOperands());
@@ -125,9 +129,9 @@ bool isConstant(Value tensor) {
         !function.getArgAttr(cast<BlockArgument>(value).getArgNumber(),
                              constantAttrName))
       return false;
-    hasArgument = true;
+    hasSource = true;
   }
-  return hasArgument;
+  return hasSource;
 }
 
 bool limitsSize(Limits limits, Dim dim) {

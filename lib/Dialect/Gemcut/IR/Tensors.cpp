@@ -25,10 +25,17 @@ Type getElementType(MLIRContext *context, ElementType type) {
   case ElementType::I8:
   case ElementType::I32:
   case ElementType::I4:
+  case ElementType::I16:
+  case ElementType::I64:
     return builder.getIntegerType(bitsOf(type));
   case ElementType::U4:
   case ElementType::U8:
+  case ElementType::U16:
+  case ElementType::U32:
+  case ElementType::U64:
     return builder.getIntegerType(bitsOf(type), /*isSigned=*/false);
+  case ElementType::Bool:
+    return builder.getI1Type();
   case ElementType::E4M3:
     return builder.getType<Float8E4M3FNType>();
   case ElementType::E5M2:
@@ -53,14 +60,21 @@ ElementType elementTypeOf(Type type, bool tf32) {
   type = getElementTypeOrSelf(type);
   if (type.isF32())
     return tf32 ? ElementType::TF32 : ElementType::F32;
-  for (ElementType known : allElementTypes())
+  if (type.isSignlessInteger(16) || type.isSignlessInteger(64))
+    return type.isInteger(16) ? ElementType::I16 : ElementType::I64;
+  static const std::vector<ElementType> all = allElementTypes();
+  for (ElementType known : all)
     if (type == getElementType(type.getContext(), known))
       return known;
   return ElementType::I32;
 }
 
-bool isElementType(Type type) {
+bool isStoredType(Type type) {
   return type == getElementType(type.getContext(), elementTypeOf(type));
+}
+
+bool isElementType(Type type) {
+  return isStoredType(type) && elementTypeOf(type) <= ElementType::U8;
 }
 
 Type accumulatorTypeOf(Type left, Type right) {

@@ -82,6 +82,9 @@ LogicalResult verifyMatrixOperands(Operation *op, ValueRange operands,
           return prologue.emitOpError(
               "has an operand whose shape is not its source's");
     }
+    if (operands.size() == 2 && (!isElementType(getElementTypeOrSelf(stored)) ||
+                                 !isElementType(getElementTypeOrSelf(operand))))
+      return op->emitOpError("cannot multiply ") << stored;
     ElementType type = elementTypeOf(stored);
     if (isPacked(type) && !view.flattened().inPacks(packOf(type), 1))
       return op->emitOpError("needs a plain matrix with rows of whole packs, ")
@@ -102,7 +105,7 @@ static LogicalResult verifyReduction(Operation *op, ShapedType type,
     if (element != accumulatorTypeOf(element, element) || !fits)
       return op->emitOpError("needs ")
              << boxes.formula().str()
-             << " packed elements of f32, f64 or i32 for a reduction, not "
+             << " packed elements of f32, f64, i32 or i64 for a reduction, not "
              << type;
     return success();
   });
@@ -177,7 +180,7 @@ static LogicalResult verifyStep(Operation &step, StringRef place) {
           step.getName().getStringRef()) &&
       step.getOperand(0).getType().isInteger(4) &&
       isMachineScalar(step.getResult(0).getType());
-  if (convertsNarrowFloat(step) || widensCode)
+  if (convertsNarrowFloat(step) || widensCode || isa<LookupOp>(step))
     return success();
   if (llvm::any_of(step.getOperandTypes(), isNarrowFloat) ||
       llvm::any_of(step.getResultTypes(), isNarrowFloat) ||
@@ -187,7 +190,7 @@ static LogicalResult verifyStep(Operation &step, StringRef place) {
            << ": narrow floats may only be extended, and fp8 truncated to or "
               "selected";
   if ((dialect != "arith" && dialect != "math" &&
-       !isa<ReduceRowOp, SizeOp>(step)) ||
+       !isa<ReduceRowOp, SizeOp, ColumnOp>(step)) ||
       step.getNumResults() != 1 ||
       !isMachineScalar(step.getResult(0).getType()) ||
       !llvm::all_of(step.getOperandTypes(), isMachineScalar))
@@ -198,10 +201,14 @@ static LogicalResult verifyStep(Operation &step, StringRef place) {
 }
 
 LogicalResult verifySteps(Block &body, StringRef place) {
-  for (Operation &step : body.without_terminator())
-    if (failed(verifyStep(step, place)))
-      return failure();
-  return success();
+  bool isValid = true;
+  for (Operation &step : body.without_terminator()) {
+    isValid &= succeeded(verifyStep(step, place));
+    if (isa<LookupOp, ColumnOp>(step) &&
+        (place != "an epilogue" || !body.getOps<ReduceRowOp>().empty()))
+      return step.emitOpError("must be in an epilogue that reduces no rows");
+  }
+  return success(isValid);
 }
 
 LogicalResult verifyArithmetic(Operation *op, Region &region, Type first,

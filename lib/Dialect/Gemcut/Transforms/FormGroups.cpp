@@ -84,7 +84,8 @@ bool pays(ArrayRef<ContractOp> ops, const target::Chip &chip,
   }
   std::optional<double> together = schedule::estimateFastest(members, chip);
   return together &&
-         (*together < apart * largestShare || given.pairing == ir::Pairing::Fused) &&
+         (*together < apart * largestShare ||
+          given.pairing == ir::Pairing::Fused) &&
          (wishes.fields.empty() ||
           schedule::estimateFastest(members, chip, wishes));
 }

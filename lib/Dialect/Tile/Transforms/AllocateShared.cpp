@@ -140,8 +140,10 @@ void Allocator::allocateBoxes(StoreOp store) {
   int64_t columns = schedule::columnsPerRound(
       countWarpColumns(tile.getLayout()), store.getWide());
   int64_t warps = kernel.getThreads() * kernel.getTeams() / chip.waveSize;
-  store.setScratch(take(warps * schedule::storeBoxesPerWarp *
-                        schedule::storeBoxBytes(outputs, countWarpColumns(tile.getLayout()), store.getWide())));
+  store.setScratch(
+      take(warps * schedule::storeBoxesPerWarp *
+           schedule::storeBoxBytes(outputs, countWarpColumns(tile.getLayout()),
+                                   store.getWide())));
   // Nothing orders TMA's stores before the loads of a second grid.
   bool isReadBack = llvm::range_size(kernel.getOps<GridOp>()) > 1;
   store.setTma(chip.copiesTensors && !isReadBack &&

@@ -120,18 +120,19 @@ std::vector<Source> sourcesOf(func::FuncOp function, bool flushesHalves) {
   std::vector<Source> sources;
   for (Value argument : function.getArguments()) {
     Range range = ranges.lookup(argument);
-    ElementType type = ir::elementTypeOf(argument.getType());
+    ElementType type = bufferTypeOf(argument.getType()).value();
     // Narrow floats have no exponents to spare.
     double size = isInteger(type)    ? 127
                   : bitsOf(type) > 8 ? 2 / std::sqrt(range.terms)
                                      : 2;
-    double low = range.isPositive || type == E8M0 ? size / 4 : -size;
+    double low =
+        range.isPositive || type == E8M0 || isUnsigned(type) ? size / 4 : -size;
     Spread spread = {low, size - low, gridOf(type)};
     if (range.rows) {
       // Some name no row.
       spread.low = -1;
       spread.width = static_cast<double>(*range.rows + 1);
-    } else if (isCode(type) || range.codes) {
+    } else if (isCode(type) || type == Bool || range.codes) {
       Grid codes = gridOf(range.codes.value_or(type));
       spread.low = codes.lowest;
       spread.width = codes.highest - codes.lowest;

@@ -14,6 +14,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -37,6 +38,16 @@ Indices shapeOf(Value value) {
   return type ? type.getShape().vec() : Indices();
 }
 
+std::optional<ElementType> bufferTypeOf(Type type) {
+  using enum ElementType;
+  type = getElementTypeOrSelf(type);
+  for (ElementType known : {Bool, U16, U32, U64})
+    if (type == ir::getElementType(type.getContext(), known))
+      return known;
+  return ir::isStoredType(type) ? std::optional(ir::elementTypeOf(type))
+                                : std::nullopt;
+}
+
 Read along(const Read &tensor, ArrayRef<size_t> chosen, size_t count) {
   std::vector<Coordinate> indices;
   for (size_t loop : chosen)
@@ -46,7 +57,7 @@ Read along(const Read &tensor, ArrayRef<size_t> chosen, size_t count) {
 
 Read Importer::toFloat(const Read &read, Type type, const Indices &loops) {
   uint32_t bits = integerBitsOf(type);
-  ScalarOp op = getElementTypeOrSelf(type).isUnsignedInteger()
+  ScalarOp op = bits == 1 || getElementTypeOrSelf(type).isUnsignedInteger()
                     ? ScalarOp::FromUnsigned
                     : ScalarOp::FromSigned;
   return bits ? graph.apply({op, {bits}}, {read}, loops) : read;
@@ -155,6 +166,13 @@ Read constant(Graph &graph, arith::ConstantOp op) {
   if (isa<FloatAttr, IntegerAttr>(op.getValue()))
     return graph.constant(numberOf(op.getValue()));
   auto dense = dyn_cast<DenseIntOrFPElementsAttr>(op.getValue());
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+      resource && resource.getElementType().getIntOrFloatBitWidth() >= 8 &&
+      resource.getData().size() * 8 ==
+          static_cast<size_t>(resource.getNumElements()) *
+              resource.getElementType().getIntOrFloatBitWidth())
+    dense = cast<DenseIntOrFPElementsAttr>(DenseElementsAttr::getFromRawBuffer(
+        resource.getType(), resource.getData()));
   if (!dense)
     refuse(op);
   if (dense.isSplat())
@@ -278,9 +296,9 @@ std::optional<size_t> updatedBy(Value result) {
 
 Operand operandOf(Operation *function, Value tensor, bool isOutput) {
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
-  if (!type || !ir::isElementType(type.getElementType()))
+  if (!type || !bufferTypeOf(type))
     refuse(function, "no buffer holds one of its arguments or results");
-  Operand operand = {.type = ir::elementTypeOf(type),
+  Operand operand = {.type = bufferTypeOf(type).value(),
                      .isOutput = isOutput,
                      .groupAxis = SIZE_MAX};
   for (auto [size, stride] : llvm::zip(type.getShape(), ir::stridesOf(type)))

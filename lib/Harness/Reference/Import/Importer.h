@@ -18,6 +18,8 @@ using Reads = std::vector<Read>;
 /// A scalar has no dimensions.
 Indices shapeOf(mlir::Value value);
 
+/// Of a buffer that holds a tensor of `type`, if any does.
+std::optional<ElementType> bufferTypeOf(mlir::Type type);
 /// Zero for a float, or for a tensor of them.
 uint32_t integerBitsOf(mlir::Type type);
 /// Of a FloatAttr or an IntegerAttr.

@@ -6,6 +6,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -57,6 +59,11 @@ private:
   /// A value of the body, or one from outside that it uses.
   Read read(Value value);
   Read compute(Operation *step);
+  /// Gives zero outside the tensor.
+  Read extract(tensor::ExtractOp step);
+  Read power(math::FPowIOp step);
+  /// Whether `value` follows from the running value of a reduction.
+  bool needsTotals(Value value);
   /// The op that combines a value with the total of a reduction.
   Operation *combinerOf(unsigned number);
   /// The operands of `term`, if it is a product that a matrix instruction may
@@ -108,7 +115,57 @@ Read LoopNest::read(Value value) {
   return body.at(value);
 }
 
+Read LoopNest::extract(tensor::ExtractOp step) {
+  using enum ScalarOp;
+  auto whole = [&](int64_t number) {
+    return graph.constant({std::bit_cast<double>(number)});
+  };
+  auto onIndices = [&](ScalarOp kind, Reads operands) {
+    return graph.apply({kind, {64, 64}, 64}, std::move(operands), loops);
+  };
+  auto orZero = [&](const Read &isInside, const Read &value, Type type) {
+    Scalar choice = roundingTo(type);
+    choice.op = Select;
+    choice.operandBits[0] = 1;
+    choice.operandBits[1] = choice.operandBits[2] = integerBitsOf(type);
+    return graph.apply(choice, {isInside, value, whole(0)}, loops);
+  };
+  Indices shape = shapeOf(step.getTensor());
+  if (llvm::is_contained(shape, 0) ||
+      step.getTensor().getParentBlock() == op.getBlock())
+    refuse(step);
+  Read offset = whole(0), isInside = whole(-1);
+  for (auto [index, size] : llvm::zip(step.getIndices(), shape)) {
+    Read isBelow = graph.apply({CompareUnsigned, {64, 64}, 1, isLess},
+                               {read(index), whole(size)}, loops);
+    isInside = graph.apply({And, {1, 1}, 1}, {isInside, isBelow}, loops);
+    offset = onIndices(
+        AddInt, {onIndices(MultiplyInt, {offset, whole(size)}), read(index)});
+  }
+  offset = orZero(isInside, offset, IndexType::get(op.getContext()));
+  Read element = graph.add({.kind = Node::Kind::Lookup,
+                            .shape = loops,
+                            .operands = {known[step.getTensor()], offset},
+                            .extents = shape});
+  return orZero(isInside, element, step.getType());
+}
+
+/// A kernel may multiply up to 16 factors one by one.
+Read LoopNest::power(math::FPowIOp step) {
+  Scalar scalar = roundingTo(step.getType());
+  scalar.op = ScalarOp::Pow;
+  scalar.relativeSlack = step.getType().isF64() ? 0x1p-48 : 0x1p-19;
+  scalar.absoluteSlack = step.getType().isF64() ? 0x1p-1070 : 0x1p-145;
+  return graph.apply(
+      scalar,
+      {read(step.getLhs()),
+       known.toFloat(read(step.getRhs()), step.getRhs().getType(), loops)},
+      loops);
+}
+
 Read LoopNest::compute(Operation *step) {
+  if (auto lookup = dyn_cast<tensor::ExtractOp>(step))
+    return extract(lookup);
   if (step->getNumResults() != 1 ||
       isa<ShapedType>(step->getResult(0).getType()) ||
       llvm::any_of(step->getOperandTypes(), llvm::IsaPred<ShapedType>))
@@ -122,6 +179,8 @@ Read LoopNest::compute(Operation *step) {
     return graph.add(std::move(counts))
         .at({Coordinate::of(index.getDim(), loops.size())}, loops.size());
   }
+  if (auto raised = dyn_cast<math::FPowIOp>(step))
+    return power(raised);
   Scalar scalar = scalarOf(step);
   Reads operands;
   for (Value operand : step->getOperands())
@@ -129,12 +188,24 @@ Read LoopNest::compute(Operation *step) {
   return graph.apply(scalar, operands, loops);
 }
 
+bool LoopNest::needsTotals(Value value) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size(); ++i)
+    if (Operation *step = sources[i].getDefiningOp();
+        step && step->getBlock() == op.getBlock())
+      sources.insert_range(step->getOperands());
+  return llvm::any_of(op.getRegionOutputArgs(),
+                      [&](Value total) { return sources.contains(total); });
+}
+
 Operation *LoopNest::combinerOf(unsigned number) {
   Value total = op.getRegionOutputArgs()[number];
   Operation *combiner =
       op.getBlock()->getTerminator()->getOperand(number).getDefiningOp();
-  if (!total.hasOneUse() || *total.user_begin() != combiner ||
-      combiner->getNumOperands() != 2 || !combiner->hasOneUse() ||
+  if (!combiner || combiner->getNumOperands() != 2 ||
+      !llvm::is_contained(combiner->getOperands(), total) ||
+      needsTotals(combiner->getOperand(combiner->getOperand(0) == total)) ||
       scalarOf(combiner).op > lastCombiner)
     refuse(op, "it does not combine one value with its total");
   return combiner;
@@ -315,7 +386,8 @@ Reads Importer::importLinalg(Operation *op) {
   LoopNest nest(*this, structured);
   Reads results;
   for (unsigned number = 0; number < op->getNumResults(); ++number)
-    results.push_back(nest.result(number));
+    results.push_back(op->getResult(number).use_empty() ? Read()
+                                                        : nest.result(number));
   return results;
 }
 

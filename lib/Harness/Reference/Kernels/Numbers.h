@@ -73,7 +73,8 @@ GEMCUT_INLINE uint64_t encodeNonFinite(Storage storage, double value,
 GEMCUT_INLINE uint64_t encode(Storage storage, double value) {
   auto wide = __builtin_bit_cast(uint64_t, value);
   if (storage.bits == 64)
-    return wide;
+    return storage.coding >= Coding::Integer ? static_cast<int64_t>(value)
+                                             : wide;
   if (storage.coding >= Coding::Integer)
     return static_cast<uint32_t>(static_cast<int32_t>(value)) &
            ~0U >> (32 - storage.bits);
@@ -97,7 +98,9 @@ GEMCUT_INLINE double decode(Storage storage, uint64_t bits) {
   constexpr double notANumber = __builtin_nan("");
   auto code = static_cast<uint32_t>(bits);
   if (storage.bits == 64)
-    return __builtin_bit_cast(double, bits);
+    return storage.coding >= Coding::Integer
+               ? static_cast<double>(static_cast<int64_t>(bits))
+               : __builtin_bit_cast(double, bits);
   if (storage.coding == Coding::Unsigned)
     return code & ~0U >> (32 - storage.bits);
   if (storage.coding == Coding::Integer)

@@ -176,6 +176,8 @@ struct TensorJob {
   int64_t slices = 1;
   uint64_t partials = 0;
   bool joinsSlices = false;
+  /// Apply gives the first operand's element at the offset in the second.
+  bool looksUp = false;
   /// Load takes `start` plus the first offset from its source. Check holds the
   /// element at `start` plus the result's offset against the first operand.
   Region region = {};

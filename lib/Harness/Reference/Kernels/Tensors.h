@@ -50,6 +50,13 @@ GEMCUT_INLINE void loadItem(const TensorJob &job, int64_t item) {
 
 GEMCUT_INLINE void applyItem(const TensorJob &job, int64_t item) {
   Offsets at = offsetsAt(job.outer, item);
+  if (job.looksUp) {
+    Number offset = numberAt(job.second, at.second);
+    return storeNumber(job.result, at.result,
+                       offset.bound == 0
+                           ? numberAt(job.first, wholeOf(offset.value))
+                           : Number{0, series::infinity});
+  }
   storeNumber(job.result, at.result,
               applied(job.scalar, numberAt(job.first, at.first),
                       job.second ? numberAt(job.second, at.second) : Number(),

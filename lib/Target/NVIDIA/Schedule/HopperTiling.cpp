@@ -221,13 +221,13 @@ static void planStores(const Contraction &contraction, const Schedule &schedule,
                        const Chip &chip, Tiling &tiling) {
   int64_t waveColumns = tiling.tile[N] / schedule.waves[1];
   // With a kcluster, each warp of a group ends in another workgroup.
-  tiling.waveGrain = {1,
-                      schedule.kCluster > 1 ? warpRows
-                                            : tiling.tile[M] / schedule.waves[0],
-                      waveColumns};
+  tiling.waveGrain = {
+      1, schedule.kCluster > 1 ? warpRows : tiling.tile[M] / schedule.waves[0],
+      waveColumns};
   int64_t width = columnsPerRound(waveColumns, schedule.wideStores);
-  tiling.sharedBytes += tiling.threads / chip.waveSize * storeBoxesPerWarp *
-                        storeBoxBytes(contraction.outputs, waveColumns, schedule.wideStores);
+  tiling.sharedBytes +=
+      tiling.threads / chip.waveSize * storeBoxesPerWarp *
+      storeBoxBytes(contraction.outputs, waveColumns, schedule.wideStores);
   Triple tile = select(tiling.tile, dimsOfOutput);
   tile[Rows] *= schedule.cluster;
   for (const Output &output : contraction.outputs)

@@ -55,12 +55,29 @@ inline Input readThrough(const Input &operand, ir::Combiner combiner) {
                      combiner == ir::Combiner::Add ? isZero : noNumber);
 }
 
+/// An operand of 16 bits, and what it has been multiplied by since it was
+/// widened to f32.
+struct Narrowed {
+  Input input;
+  double factor = 1;
+};
+std::optional<Narrowed> beforeWidening(Input input);
+/// Lets a GEMM of two such operands multiply them as they are stored. Their
+/// products are exact in f32.
+void narrowOperands(ir::ContractOp op);
+
 /// Makes each input of `op` the earliest that it can be read from.
 void readThrough(ir::AttendOp op);
 
 /// Makes `op` give the reshape that is the only user of its only result, if
 /// there is one. Returns the op that takes its place, or null.
 ir::ContractOp absorbReshape(ir::ContractOp op);
+
+/// Turns a view of `part` into one of the `whole` in which that starts at
+/// `offsets`.
+std::optional<ir::View> placeAt(const ir::View &view, mlir::ShapedType part,
+                                mlir::ShapedType whole,
+                                llvm::ArrayRef<ir::SizeSum> offsets);
 
 /// Computes the transposed product into the same elements.
 void transpose(ir::ContractionParts &parts);

@@ -23,7 +23,8 @@ namespace gemcut {
 /// On a tile.launch where an offset follows from dynamic sizes: for each of its
 /// buffers, a formula that adds to the static offset.
 inline constexpr llvm::StringLiteral offsetsAttrName = "gemcut.offsets";
-/// On the last argument of a function on buffers: the bytes of the plan's data.
+/// On each of the last arguments of a function on buffers: the constant tensor
+/// that it holds, and that the plan stores.
 inline constexpr llvm::StringLiteral contentsAttrName = "gemcut.contents";
 
 struct Lifetime {

@@ -17,6 +17,8 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <queue>
+
 namespace gemcut {
 #define GEN_PASS_DEF_FINDATTENTION
 #include "gemcut/Passes.h.inc"
@@ -145,6 +147,7 @@ public:
 private:
   /// Sets `output`.
   std::optional<softmax::Scaled> findScores(Scalarizer &scalars, Value weight);
+  bool matchTypes();
   void replace(Scalarizer &scalars);
 
   ContractOp first, second;
@@ -152,13 +155,53 @@ private:
   /// The ops behind both GEMMs, such as a division by the weights' sum.
   SmallVector<Operation *> late;
   Input q, k, v, weights, output;
+  /// Whether a row with no visible key gives zeros, and not NaN.
+  bool isSafe = false;
 };
+
+/// PyTorch's decomposition keeps the weights in f32, and widens v. Its fused
+/// kernels round the weights instead, as this one does.
+bool Candidate::matchTypes() {
+  Type type = getElementTypeOrSelf(first.getInputs()[0]);
+  if (getElementTypeOrSelf(v.tensor) == type)
+    return true;
+  std::optional<Input> result = output;
+  while (result && getElementTypeOrSelf(result->tensor).isF32())
+    result = follow(*result);
+  std::optional<views::Narrowed> narrow = views::beforeWidening(v);
+  if (!result || getElementTypeOrSelf(result->tensor) != type || !narrow ||
+      getElementTypeOrSelf(narrow->input.tensor) != type || narrow->factor != 1)
+    return false;
+  v = narrow->input;
+  return true;
+}
 
 bool Candidate::trace(ContractOp start) {
   first = start;
-  llvm::SmallPtrSet<Operation *, 8> afterwards;
   behind.insert(first);
-  for (Operation *op = first->getNextNode(); op; op = op->getNextNode()) {
+  // Only the users of these can be behind it, or late.
+  auto isLater = [](Operation *left, Operation *right) {
+    return right->isBeforeInBlock(left);
+  };
+  std::priority_queue<Operation *, SmallVector<Operation *>, decltype(isLater)>
+      open;
+  llvm::SmallPtrSet<Operation *, 16> seen, afterwards;
+  auto addUsers = [&](Operation *op) {
+    for (Operation *user : op->getUsers())
+      if (user = first->getBlock()->findAncestorOpInBlock(*user);
+          seen.insert(user).second)
+        open.push(user);
+  };
+  auto isOpen = [&](Operation *op) {
+    return llvm::any_of(op->getOperands(), [&](Value operand) {
+      return behind.contains(operand.getDefiningOp());
+    });
+  };
+  constexpr size_t mostOps = 100;
+  addUsers(first);
+  for (size_t waiting = open.size(); waiting > 0;) {
+    Operation *op = open.top();
+    open.pop();
     auto countFrom = [&](const llvm::SmallPtrSetImpl<Operation *> &ops) {
       return llvm::count_if(op->getOperands(), [&](Value operand) {
         return ops.contains(operand.getDefiningOp());
@@ -171,15 +214,19 @@ bool Candidate::trace(ContractOp start) {
         late.push_back(op);
     } else if (uses == 1 && !second && isa<ContractOp>(op)) {
       afterwards.insert(second = cast<ContractOp>(op));
-    } else if (uses > 0) {
-      if (!LoopNest::classof(op) && !views::isReshape(op))
-        return false;
+    } else if (LoopNest::classof(op) || views::isReshape(op)) {
       behind.insert(op);
+    } else {
+      return false;
     }
+    if (behind.size() + afterwards.size() > mostOps)
+      return false;
+    addUsers(op);
+    waiting = llvm::count_if(seen, [&](Operation *user) {
+      return op->isBeforeInBlock(user) && isOpen(user);
+    });
   }
-  if (!second || late.size() > 1 || !isPlainGemm(second) ||
-      getElementTypeOrSelf(first.getInputs()[0]) !=
-          getElementTypeOrSelf(second.getInputs()[0]))
+  if (!second || late.size() > 1 || !isPlainGemm(second))
     return false;
 
   ContractionParts parts(second);
@@ -190,15 +237,21 @@ bool Candidate::trace(ContractOp start) {
   v.view = v.view.transposed();
   const View &written = parts.outputs[0].view;
   output = {second.getResult(0), isSwapped ? written.transposed() : written};
-  return parts.epilogueOperands.empty() &&
+  return matchTypes() && parts.epilogueOperands.empty() &&
          softmax::withoutCasts(epilogue.back().getOperand(0)) ==
              epilogue.getArgument(0);
 }
 
 std::optional<softmax::Scaled> Candidate::findScores(Scalarizer &scalars,
                                                      Value weight) {
+  if (Value unguarded = softmax::withoutGuard(weight)) {
+    weight = unguarded;
+    isSafe = true;
+  }
   if (late.empty())
     return softmax::scoresOfWeight(weight);
+  if (isSafe)
+    return std::nullopt;
   Value sums = scalars.read(output);
   while (output.tensor.getDefiningOp() != late[0]) {
     std::optional<Input> next = follow(output);
@@ -270,7 +323,7 @@ void Candidate::replace(Scalarizer &scalars) {
   auto op = AttendOp::create(
       builder, output.tensor.getType(),
       llvm::map_to_vector(inputs, std::mem_fn(&Input::tensor)), fields);
-  op.setPlainSoftmax(true);
+  op.setPlainSoftmax(!isSafe);
   op.getScore().takeBody(scalars.region);
   simplifyScore(op);
   // Scores that are only rounded and scaled need no region.

@@ -98,7 +98,7 @@ Value Scalarizer::compute(const Input &input) {
 }
 
 Value Scalarizer::addLeaf(const Input &input) {
-  if (!isElementType(getElementTypeOrSelf(input.tensor)))
+  if (!isStoredType(getElementTypeOrSelf(input.tensor)))
     return {};
   leaves.push_back(input);
   return region.addArgument(getElementTypeOrSelf(input.tensor),

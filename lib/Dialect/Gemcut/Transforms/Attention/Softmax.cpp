@@ -134,6 +134,26 @@ static std::optional<Scaled> scoresOfLogSoftmax(Value weight) {
   return isSame ? scoresOfPower(summed) : std::nullopt;
 }
 
+Value withoutGuard(Value weight) {
+  auto choice = as<arith::SelectOp>(weight);
+  auto all = choice && constantOf(choice.getTrueValue()) == 0
+                 ? choice.getCondition().getDefiningOp<arith::TruncIOp>()
+                 : nullptr;
+  Value each = all ? termOf(all.getIn(), Combiner::Min) : Value();
+  auto widened = each ? each.getDefiningOp<arith::ExtUIOp>() : nullptr;
+  auto test =
+      widened ? widened.getIn().getDefiningOp<arith::CmpFOp>() : nullptr;
+  if (!test || test.getPredicate() != arith::CmpFPredicate::OEQ ||
+      constantOf(test.getRhs()) != -INFINITY)
+    return {};
+  std::optional<Scaled> scores = scoresOfWeight(choice.getFalseValue());
+  Scaled tested = withoutFactors(test.getLhs());
+  return scores && tested.value == scores->value &&
+                 tested.factor * scores->factor > 0
+             ? choice.getFalseValue()
+             : Value();
+}
+
 std::optional<Scaled> scoresOfWeight(Value weight) {
   for (auto [power, total] : quotientsOf(weight))
     if (normalizes(weight, power, power))

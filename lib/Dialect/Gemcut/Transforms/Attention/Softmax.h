@@ -25,6 +25,10 @@ std::optional<Scaled> scoresOfPower(mlir::Value power);
 /// Whether `quotient` is `dividend` over the sum of a row of `power`.
 bool normalizes(mlir::Value quotient, mlir::Value dividend, mlir::Value power);
 
+/// The weight, if `weight` is zero instead in a row whose scores are all minus
+/// infinity, as in PyTorch's _safe_softmax. Else null.
+mlir::Value withoutGuard(mlir::Value weight);
+
 } // namespace gemcut::softmax
 
 #endif // GEMCUT_LIB_DIALECT_GEMCUT_TRANSFORMS_ATTENTION_SOFTMAX_H

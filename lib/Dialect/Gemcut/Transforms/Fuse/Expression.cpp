@@ -46,7 +46,7 @@ static SetVector<Value> capturesOf(Operation *op) {
 
 static bool hasWideEnoughAccumulator(Type element) {
   if (element.isSignlessInteger())
-    return element.getIntOrFloatBitWidth() <= 32;
+    return element.getIntOrFloatBitWidth() <= 32 || element.isInteger(64);
   return ir::elementTypeOf(element) != ElementType::I32;
 }
 
@@ -72,7 +72,7 @@ std::optional<StringRef> LoopNest::findFault() const {
            "maximum or minimum";
   if (op.getNumReductionLoops() > 0 &&
       !hasWideEnoughAccumulator(getElementTypeOrSelf(op->getResult(0))))
-    return "only floats, and integers of at most 32 bits, can be reduced";
+    return "only floats, and integers of 64 or at most 32 bits, can be reduced";
   return std::nullopt;
 }
 
@@ -92,7 +92,7 @@ LogicalResult LoopNest::check() const {
     if (tensor && !tensor.getElementType().isIntOrIndexOrFloat())
       return refuse() << "the elements of " << tensor << " are not numbers";
     if (isa<BlockArgument>(value) &&
-        !ir::isElementType(getElementTypeOrSelf(value)))
+        !ir::isStoredType(getElementTypeOrSelf(value)))
       return refuse() << "it reads an argument of " << value.getType()
                       << ", and no buffer holds such elements";
   }

@@ -82,22 +82,21 @@ Operation *visit(Operation *op) {
 }
 
 LogicalResult fuse(Block &block) {
+  if (failed(checkOps(block)))
+    return failure();
   if (llvm::none_of(block, [](Operation &op) {
         return LoopNest::classof(&op) ||
                isa<arith::ConstantOp, gemcut::ir::AttendOp>(op);
       }))
     return success();
-  for (Operation &op : block) {
-    if (!LoopNest::classof(&op))
-      continue;
-    if (failed(LoopNest(&op).check()))
-      return failure();
-    detachUnreadInits(LoopNest(&op));
-  }
+  for (Operation &op : block)
+    if (LoopNest::classof(&op))
+      detachUnreadInits(LoopNest(&op));
   eraseDeadOps(block);
 
   Location location = block.getParentOp()->getLoc();
   try {
+    fuseLookups(block);
     fuseRowReductions(block);
     for (Operation *op = &block.front(); op; op = op->getNextNode()) {
       location = op->getLoc();

@@ -54,6 +54,12 @@ bool fusePrologue(ir::ContractOp op, unsigned operand);
 
 /// Gives `value`, with its op's other results, a contraction of its own.
 void store(mlir::OpResult value);
+/// The same, for an `expression` that is empty and has a placement.
+ir::ContractOp store(mlir::OpResult value, Expression &expression);
+/// Leaves no gemcut.lookup outside a contraction.
+void fuseLookups(mlir::Block &block);
+/// Reports each op that no kernel can run.
+mlir::LogicalResult checkOps(mlir::Block &block);
 /// Gives a reduction that no epilogue took a contraction of its own, and
 /// returns that.
 ir::ContractOp reduceAlone(const LoopNest &nest);

@@ -284,7 +284,8 @@ bool RowFusion::mustStay(Operation *member, const Ops &absorbed) const {
       llvm::any_of(updater.getDpsInits(), llvm::IsaPred<BlockArgument>))
     return true;
   // The epilogue before the region can add up its columns, and store nothing.
-  if (hasOperandIn(member, leftToEpilogues) && !afterReduction.contains(first) &&
+  if (hasOperandIn(member, leftToEpilogues) &&
+      !afterReduction.contains(first) &&
       llvm::all_of(member->getUsers(), [&](Operation *user) {
         return isReduction(user) && !absorbed.contains(user);
       }))

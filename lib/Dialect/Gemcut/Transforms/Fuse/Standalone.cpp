@@ -64,7 +64,10 @@ bool fusePrologue(ContractOp op, unsigned operand) {
                input.value.getType() ==
                    type.clone(getElementTypeOrSelf(input.value));
       });
-  if (source == expression.inputs().end())
+  if (source == expression.inputs().end() ||
+      !llvm::all_of(expression.inputs(), [](const Read &input) {
+        return isElementType(getElementTypeOrSelf(input.value));
+      }))
     return false;
 
   SmallVector<View, 2> views;
@@ -120,7 +123,7 @@ Dimensions byStride(const Read &read) {
 
 bool hasStorableElements(Value tensor) {
   Type element = getElementTypeOrSelf(tensor);
-  return isElementType(element) && !isCode(elementTypeOf(element));
+  return isStoredType(element) && !isCode(elementTypeOf(element));
 }
 
 void requireStorable(Value tensor) {
@@ -166,6 +169,11 @@ ContractOp createElementwise(Operation *before, ContractionParts parts,
 }
 
 void store(OpResult value) {
+  Expression expression;
+  store(value, expression);
+}
+
+ContractOp store(OpResult value, Expression &expression) {
   auto type = cast<ShapedType>(value.getType());
   SmallVector<Read> results = {{value, inOrder(type.getRank())}};
   std::array<Dimensions, 3> groups = {Dimensions(), byStride(results[0])};
@@ -179,10 +187,10 @@ void store(OpResult value) {
     if (other != value && !other.use_empty() && hasStorableElements(other))
       results.push_back(
           nest.written(other.getResultNumber(), nest.loopsFor(results[0])));
-  SmallVector<Value> destinations = putUpdatesFirst(results, destinationOf);
+  SmallVector<Value> destinations =
+      putUpdatesFirst(results, destinationOf, expression);
 
   ContractionParts parts;
-  Expression expression;
   for (auto [result, destination] : llvm::zip(results, destinations)) {
     requireStorable(result.value);
     expression.addValue(result);
@@ -192,6 +200,7 @@ void store(OpResult value) {
   ContractOp op = createElementwise(value.getOwner(), parts, expression, space);
   for (auto [result, stored] : llvm::zip(results, op.getResults()))
     result.value.replaceAllUsesWith(stored);
+  return op;
 }
 
 ContractOp finishReduction(const LoopNest &nest, ArrayRef<Input> operand,

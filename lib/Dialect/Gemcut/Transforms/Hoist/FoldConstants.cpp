@@ -246,7 +246,8 @@ void EpilogueFolder::run() {
 }
 
 LogicalResult foldConstants(Block &block) {
-  if (llvm::none_of(block.getArguments(), isConstant))
+  if (llvm::none_of(block.getArguments(), isConstant) &&
+      block.getOps<arith::ConstantOp>().empty())
     return success();
   for (ContractOp op : gemmsIn(block)) {
     for (auto [operand, view] :

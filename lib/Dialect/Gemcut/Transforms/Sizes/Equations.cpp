@@ -44,6 +44,36 @@ static bool mentions(const SizeSum &sum,
   return false;
 }
 
+/// By interval arithmetic. A size is at least one, and its tensor fits memory.
+static std::pair<double, double> rangeOf(const SizeSum &sum) {
+  using Range = std::pair<double, double>;
+  auto leaf = [](Op op, int64_t number) {
+    return op == Op::Size ? Range(1, 0x1p56) : Range(number, number);
+  };
+  return sum.formula().compute<Range>(leaf, [](Op op, Range x, Range y) {
+    if (op == Op::Add)
+      return Range(x.first + y.first, x.second + y.second);
+    if (op == Op::Min)
+      return Range(std::min(x.first, y.first), std::min(x.second, y.second));
+    if (op == Op::Max)
+      return Range(std::max(x.first, y.first), std::max(x.second, y.second));
+    if (op == Op::Multiply && x.first >= 0 && y.first >= 0)
+      return Range(x.first * y.first, x.second * y.second);
+    if (op == Op::Divide && x.first >= 0 && y.first >= 1)
+      return Range(0, x.second);
+    return Range(-INFINITY, INFINITY);
+  });
+}
+
+bool isAlwaysAtMost(const SizeSum &less, const SizeSum &more) {
+  // The largest integer stands for the end of a slice, and would overflow.
+  if (less.isStatic() && more.isStatic())
+    return less.staticValue() <= more.staticValue();
+  auto [low, high] = rangeOf(less);
+  auto [least, most] = rangeOf(more);
+  return high <= least || (low <= most && isKnownAtMost(less, more));
+}
+
 SizeSum Equations::addSize(std::optional<int64_t> hint) {
   given.push_back(hint);
   definitions.emplace_back();
@@ -147,7 +177,7 @@ void Equations::equate(llvm::ArrayRef<SizeSum> left,
 
 void Equations::order(const SizeSum &less, const SizeSum &more) {
   SizeSum low = resolve(less), high = resolve(more);
-  if (!isKnownAtMost(low, high))
+  if (!isAlwaysAtMost(low, high))
     requirements.push_back(isAtMost(low.formula(), high.formula()));
 }
 

@@ -14,6 +14,8 @@ using ir::SizeSum;
 
 /// Throws `rule` as bad input unless it `holds`.
 void require(bool holds, const char *rule);
+/// True only if it is so at all sizes.
+bool isAlwaysAtMost(const SizeSum &less, const SizeSum &more);
 
 /// Its sums are in the normal form of SizeSum::of.
 class Equations {

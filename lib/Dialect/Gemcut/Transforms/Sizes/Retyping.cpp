@@ -89,6 +89,16 @@ void Retyping::restate(Operation *op) const {
         expand.setStaticOutputShape(
             assign(expand.getOutputShapeMutable(), extentsOf(expand)));
       })
+      .Case([&](tensor::ReshapeOp reshape) {
+        ImplicitLocOpBuilder builder(op->getLoc(), op);
+        auto sizes = llvm::map_to_vector(
+            extentsOf(reshape), [&](const ir::Size &size) -> Value {
+              return ir::SizeOp::create(builder, builder.getIndexType(), size);
+            });
+        if (!sizes.empty())
+          reshape.getShapeMutable().set(
+              tensor::FromElementsOp::create(builder, sizes));
+      })
       .Case([&](tensor::ExtractSliceOp slice) { restateSlice(slice, slice); })
       .Case([&](tensor::InsertSliceOp insert) {
         restateSlice(insert, insert.getSource());
@@ -198,6 +208,18 @@ LogicalResult retype(func::FuncOp function, const Shapes &shapes,
       FunctionType::get(function.getContext(), body.getArgumentTypes(),
                         body.getTerminator()->getOperandTypes()));
 
+  // A body that computes with a size as an index gets it from a cast.
+  for (auto generic : body.getOps<linalg::GenericOp>())
+    visitUsedValuesDefinedAbove(generic.getRegion(), [&](OpOperand *use) {
+      Value size = use->get();
+      if (!size.getType().isIndex() || !shapes.numbers.contains(size) ||
+          isa<arith::IndexCastOp, arith::IndexCastUIOp>(use->getOwner()))
+        return;
+      ImplicitLocOpBuilder builder(size.getLoc(), use->getOwner());
+      use->set(arith::IndexCastOp::create(
+          builder, size.getType(),
+          arith::IndexCastOp::create(builder, builder.getI64Type(), size)));
+    });
   DenseSet<Value> scalars;
   function.walk([&](Operation *op) {
     if (!isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))

@@ -41,6 +41,14 @@ SizeSum floorDiv(const SizeSum &dividend, const SizeSum &divisor) {
   return SizeSum::apply(Op::Divide, dividend, divisor);
 }
 
+SizeSum extremum(Op op, const SizeSum &left, const SizeSum &right) {
+  if (isAlwaysAtMost(left, right))
+    return op == Op::Min ? left : right;
+  if (isAlwaysAtMost(right, left))
+    return op == Op::Min ? right : left;
+  return SizeSum::apply(op, left, right);
+}
+
 SizeSum ceilDiv(const SizeSum &dividend, const SizeSum &divisor) {
   return floorDiv(dividend + divisor - 1, divisor);
 }
@@ -86,12 +94,15 @@ private:
   }
   Shape shapeOf(Value tensor) const { return result.shapes.lookup(tensor); }
 
-  void assume(arith::CmpIOp test);
+  void assume(arith::CmpIPredicate how, SizeSum less, SizeSum more);
+  void assume(Value condition);
 
   void requireWholePacks(Value tensor);
   void requireInside(AffineExpr index, ArrayRef<SizeSum> loops,
                      const SizeSum &size);
 
+  std::optional<SizeSum> inferChoice(Value condition, OpFoldResult then,
+                                     OpFoldResult otherwise);
   std::optional<SizeSum> inferNumber(Operation *op);
   Shape infer(linalg::LinalgOp op);
   Shape infer(ir::DequantizeOp op);
@@ -152,6 +163,33 @@ void Inference::requireWholePacks(Value tensor) {
     requireMultiple(shape.back(), packOf(ir::elementTypeOf(tensor.getType())));
 }
 
+/// Front ends choose between sizes, as for a negative index. The choice that is
+/// right at the hints becomes a requirement, unless it is right everywhere.
+std::optional<SizeSum> Inference::inferChoice(Value condition,
+                                              OpFoldResult then,
+                                              OpFoldResult otherwise) {
+  auto isKnown = [&](OpFoldResult x) {
+    return getConstantIntValue(x) || result.numbers.contains(cast<Value>(x));
+  };
+  auto test = condition.getDefiningOp<arith::CmpIOp>();
+  if (!test || !isKnown(test.getLhs()) || !isKnown(test.getRhs()) ||
+      !isKnown(then) || !isKnown(otherwise))
+    return std::nullopt;
+  Shape sides = numbersOf({test.getLhs(), test.getRhs()});
+  auto atHints = [&](const SizeSum &side) {
+    return APInt(64, side.formula().evaluate(hints()), /*isSigned=*/true);
+  };
+  APInt left = atHints(sides[0]), right = atHints(sides[1]);
+  bool holds = applyCmpPredicate(test.getPredicate(), left, right);
+  using enum arith::CmpIPredicate;
+  arith::CmpIPredicate taken =
+      holds ? test.getPredicate() : invertPredicate(test.getPredicate());
+  if (llvm::is_contained({ult, ule, ugt, uge}, taken))
+    return std::nullopt;
+  assume(taken != ne ? taken : left.slt(right) ? slt : sgt, sides[0], sides[1]);
+  return result.numberOf(holds ? then : otherwise);
+}
+
 /// Nothing for what is no size.
 std::optional<SizeSum> Inference::inferNumber(Operation *op) {
   if (auto dim = dyn_cast<tensor::DimOp>(op)) {
@@ -162,6 +200,12 @@ std::optional<SizeSum> Inference::inferNumber(Operation *op) {
   }
   // Narrower integers would wrap.
   Type type = op->getResult(0).getType();
+  if (auto choice = dyn_cast<arith::SelectOp>(op))
+    return inferChoice(choice.getCondition(), choice.getTrueValue(),
+                       choice.getFalseValue());
+  if (Builder numbers(op); isa<arith::ExtUIOp>(op))
+    return inferChoice(op->getOperand(0), numbers.getIndexAttr(1),
+                       numbers.getIndexAttr(0));
   if (op->getNumOperands() == 0 || !(type.isIndex() || type.isInteger(64)) ||
       !llvm::all_of(op->getOperands(), [&](Value x) {
         return result.numbers.contains(x) || getConstantIntValue(x);
@@ -186,8 +230,8 @@ std::optional<SizeSum> Inference::inferNumber(Operation *op) {
       })
       .Case<arith::CeilDivUIOp, arith::CeilDivSIOp>(
           [&](auto) { return ceilDiv(x[0], x[1]); })
-      .Case([&](arith::MinSIOp) { return SizeSum::apply(Op::Min, x[0], x[1]); })
-      .Case([&](arith::MaxSIOp) { return SizeSum::apply(Op::Max, x[0], x[1]); })
+      .Case([&](arith::MinSIOp) { return extremum(Op::Min, x[0], x[1]); })
+      .Case([&](arith::MaxSIOp) { return extremum(Op::Max, x[0], x[1]); })
       // TOSA's size of a broadcast. Dynamic sizes do not broadcast.
       .Case([&](arith::MaxUIOp) {
         equate(x[0], x[1]);
@@ -472,6 +516,18 @@ Shape Inference::inferShape(Operation *op) {
         return numbersOf(empty.getMixedSizes());
       })
       .Case([&](tensor::CastOp cast) { return shapeOf(cast.getSource()); })
+      .Case([&](tensor::ReshapeOp reshape) {
+        auto list = reshape.getShape().getDefiningOp<tensor::FromElementsOp>();
+        require(list, "its shape must be a tensor.from_elements");
+        Shape shape = numbersOf(getAsOpFoldResult(list.getElements())),
+              source = shapeOf(reshape.getSource());
+        auto elementsIn = [&](const Shape &sizes) {
+          return productOf(sizes,
+                           llvm::to_vector(llvm::seq(std::ssize(sizes))));
+        };
+        equate(elementsIn(shape), elementsIn(source));
+        return shape;
+      })
       .Case([&](tensor::CollapseShapeOp collapse) {
         Shape shape;
         for (const auto &group : collapse.getReassociationIndices())
@@ -512,25 +568,32 @@ Shape Inference::inferShape(Operation *op) {
       });
 }
 
-void Inference::assume(arith::CmpIOp test) {
+void Inference::assume(arith::CmpIPredicate how, SizeSum less, SizeSum more) {
   using enum arith::CmpIPredicate;
+  if (how == eq)
+    return equate(less, more);
+  if (how == sgt || how == sge)
+    std::swap(less, more);
+  order(how == slt || how == sgt ? less + 1 : less, more);
+}
+
+void Inference::assume(Value condition) {
+  using enum arith::CmpIPredicate;
+  if (auto both = condition.getDefiningOp<arith::AndIOp>()) {
+    assume(both.getLhs());
+    return assume(both.getRhs());
+  }
+  auto test = condition.getDefiningOp<arith::CmpIOp>();
   require(test &&
               llvm::is_contained({eq, slt, sle, sgt, sge}, test.getPredicate()),
           "only the equality or the signed order of two sizes can be asserted");
-  SizeSum less = result.numberOf(test.getLhs()),
-          more = result.numberOf(test.getRhs());
-  if (test.getPredicate() == eq)
-    return equate(less, more);
-  if (llvm::is_contained({sgt, sge}, test.getPredicate()))
-    std::swap(less, more);
-  if (llvm::is_contained({slt, sgt}, test.getPredicate()))
-    less = less + 1;
-  order(less, more);
+  assume(test.getPredicate(), result.numberOf(test.getLhs()),
+         result.numberOf(test.getRhs()));
 }
 
 void Inference::visit(Operation *op) {
   if (auto check = dyn_cast<cf::AssertOp>(op)) {
-    assume(check.getArg().getDefiningOp<arith::CmpIOp>());
+    assume(check.getArg());
     return op->erase();
   }
   if (op->getNumResults() == 1 && op->getResult(0).getType().isIntOrIndex()) {

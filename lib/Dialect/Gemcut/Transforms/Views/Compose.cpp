@@ -245,6 +245,20 @@ std::optional<View> embed(const View &view, ShapedType part, ShapedType whole,
   return std::move(*at).into(whole);
 }
 
+std::optional<View> placeAt(const View &view, ShapedType part, ShapedType whole,
+                            ArrayRef<SizeSum> offsets) {
+  std::optional<Coordinates> at = Coordinates::of(view, part);
+  if (!at)
+    return std::nullopt;
+  for (auto [axis, offset, size] :
+       llvm::zip(at->dimensions, offsets, sizesOf(whole))) {
+    if (axis.size != size)
+      at->keepBounds(axis);
+    axis.offset += offset;
+  }
+  return std::move(*at).into(whole);
+}
+
 static ShapedType typeOf(Value tensor) {
   return cast<ShapedType>(tensor.getType());
 }

@@ -32,6 +32,7 @@ void foldOperandViews(ContractOp op) {
     view = input.view;
   }
   op.setFactorViewsAttr(getViewsAttr(op.getContext(), views));
+  narrowOperands(op);
 }
 
 /// A reshape that only adds or drops dimensions of size one is elementwise, and

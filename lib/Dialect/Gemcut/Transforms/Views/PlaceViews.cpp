@@ -72,6 +72,36 @@ void skipReshapes(PrologueOp prologue) {
     setSource(prologue, op->getOperand(0));
 }
 
+/// Exporters broadcast a linear layer's weights over the batch. That batch
+/// makes further rows instead.
+void shareWeights(ContractionParts &parts) {
+  auto isShared = [](const Input &operand) {
+    return operand.view.size(Batch) != 1 && operand.view.broadcasts(Batch) &&
+           isConstant(operand.tensor);
+  };
+  if (llvm::any_of(parts.operands, [](const Input &operand) {
+        return operand.tensor.getDefiningOp<PrologueOp>();
+      }))
+    return;
+  if (isShared(parts.operands[0]))
+    transpose(parts);
+  if (!isShared(parts.operands[1]))
+    return;
+  auto joinRows = [](View &view) {
+    view.extents[Rows].insert(view.extents[Rows].begin(),
+                              view.extents[Batch].begin(),
+                              view.extents[Batch].end());
+    view.extents[Batch].clear();
+  };
+  for (View &weights = parts.operands[1].view; !weights.extents[Batch].empty();)
+    weights.eraseDigit(0);
+  joinRows(parts.operands[0].view);
+  for (Input &operand : parts.epilogueOperands)
+    joinRows(operand.view);
+  for (ContractionParts::Output &output : parts.outputs)
+    joinRows(output.view);
+}
+
 void foldInputViews(ContractOp op) {
   ContractionParts parts(op);
   for (Input &operand : parts.operands) {
@@ -97,8 +127,15 @@ void foldInputViews(ContractOp op) {
     setSource(prologue, source.tensor);
     operand.view = source.view;
   }
-  for (Input &operand : parts.epilogueOperands)
-    operand = readThrough(operand);
+  // A lookup's offsets are those of its tensor as it is.
+  for (auto [operand, element] :
+       llvm::zip(parts.epilogueOperands,
+                 op.getEpilogue().getArguments().drop_front()))
+    if (!isLookedUp(element))
+      operand = readThrough(operand);
+  if (parts.operands.size() == 2 && !op.getFoldsAttr() && !parts.grouped &&
+      !parts.schedule && !parts.sizes)
+    shareWeights(parts);
   // An epilogue may have transposed the result.
   if (parts.operands.size() == 2 && !op.getFoldsAttr() && !parts.grouped &&
       !parts.schedule)
@@ -121,6 +158,9 @@ public:
   View box(Value piece, ArrayRef<SizeSum> offsets) const;
 
   void copy(const Input &source, const View &to) { add({source}, to, {}); }
+  /// Makes the contraction that gives `piece` write it at `offsets`, if nothing
+  /// else needs it.
+  bool redirect(Value piece, ArrayRef<SizeSum> offsets);
   void fill(TypedAttr number) { add({}, viewOfAll(type, alignment), number); }
 
   Value result;
@@ -139,6 +179,24 @@ View Copier::box(Value piece, ArrayRef<SizeSum> offsets) const {
        llvm::zip(view.axes, offsets, sizesOf(type), stridesOf(type)))
     axis = {axis.coefficients, offset, size, stride};
   return view;
+}
+
+bool Copier::redirect(Value piece, ArrayRef<SizeSum> offsets) {
+  auto op = piece.getDefiningOp<ContractOp>();
+  if (!op || !piece.hasOneUse() || op.getNumResults() != 1 ||
+      !op.getInto().empty() || op.getFoldsAttr() || op.getSizes() ||
+      op.getGrouped() || op.getPaired() || firstOf(op) ||
+      op.getScheduleAttr() || isEmpty(op) ||
+      (result && !result.getDefiningOp()->isBeforeInBlock(op)))
+    return false;
+  ContractionParts parts(op);
+  std::optional<View> view = placeAt(
+      parts.outputs[0].view, cast<ShapedType>(piece.getType()), type, offsets);
+  if (!view)
+    return false;
+  parts.outputs = {{type, *view, result}};
+  result = parts.replace(op).getResult(0);
+  return true;
 }
 
 void Copier::add(ArrayRef<Input> source, const View &to, TypedAttr number) {
@@ -178,11 +236,18 @@ Value rebuild(Operation *op) {
     copier.fill(paddingOf(pad));
     copier.copy({source, copier.all(source)}, copier.box(source, *lows));
   } else if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
+    using Piece = std::pair<Value, SmallVector<SizeSum>>;
+    SmallVector<Piece, 0> pieces;
     SmallVector<SizeSum> offsets(type.getRank());
     for (Value piece : concat.getInputs()) {
-      copier.copy({piece, copier.all(piece)}, copier.box(piece, offsets));
+      pieces.emplace_back(piece, offsets);
       offsets[concat.getDim()] += sizesOf(piece.getType())[concat.getDim()];
     }
+    llvm::erase_if(pieces, [&](const Piece &piece) {
+      return copier.redirect(piece.first, piece.second);
+    });
+    for (const auto &[piece, start] : pieces)
+      copier.copy({piece, copier.all(piece)}, copier.box(piece, start));
   } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
     std::optional<View> to =
         embed(copier.all(source), insert.getSourceType(), type, op);
@@ -218,6 +283,7 @@ LogicalResult place(Operation *op) {
     return op->emitOpError("cannot be compiled: its offsets, sizes and padding "
                            "must be constants, and its result packed");
   op->replaceAllUsesWith(ValueRange(copy));
+  op->erase();
   return success();
 }
 

@@ -1,0 +1,42 @@
+"""Saves a pretrained ResNet-18 as a plan, for classify.c."""
+
+import argparse
+
+import timm
+import torch
+from torch import Tensor, nn
+
+import gemcut
+
+
+class Classifier(nn.Module):
+    """From the bytes of an RGB image to the probability of each ImageNet class."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network.half()
+        self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406]))
+        self.deviation = nn.Buffer(torch.tensor([0.229, 0.224, 0.225]))
+
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        scaled = (image.float() / 255 - self.mean) / self.deviation
+        logits = self.network(scaled.half().permute(2, 0, 1).unsqueeze(0))
+        return {"scores": logits[0].float().softmax(0)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--target", default="gfx942")
+    parser.add_argument("--size", type=int, default=224, help="of the image's sides")
+    options = parser.parse_args()
+
+    model = Classifier(timm.create_model("resnet18.a1_in1k", pretrained=True)).eval()
+    image = torch.zeros(options.size, options.size, 3, dtype=torch.uint8)
+    plan = gemcut.compile(torch.export.export(model, (image,)), target=options.target)
+    plan.save(options.folder)
+    print(f"{len(plan.kernels)} launches for {plan.target}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Imports whole models through torch-mlir."""

@@ -1,0 +1,65 @@
+"""Published weights, from an ONNX file and through the example in C."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from huggingface_hub import hf_hub_download
+from onnx.reference import ReferenceEvaluator
+from PIL import Image
+
+import gemcut
+from conftest import BUILD
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_minilm_from_onnx_keeps_its_dynamic_axes():
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    plan = gemcut.compile(path)
+    reference = ReferenceEvaluator(
+        onnx.version_converter.convert_version(onnx.load(path), 17)
+    )
+    for batch, length in (1, 8), (2, 5):
+        ids = np.random.default_rng(batch).integers(1000, 20000, (batch, length))
+        mask = np.ones_like(ids)
+        mask[1:, 3:] = 0
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+        found = plan.run(**inputs)["last_hidden_state"]
+        np.testing.assert_allclose(found, reference.run(None, inputs)[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("text", [b"", b"not a model"])
+def test_a_file_that_is_no_onnx_is_named(tmp_path, text):
+    (tmp_path / "model.onnx").write_bytes(text)
+    with pytest.raises(gemcut.BadInput, match=r"model\.onnx as ONNX"):
+        gemcut.compile(tmp_path / "model.onnx")
+
+
+def test_the_c_example_classifies_as_pytorch_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["save_resnet.py", str(tmp_path), "--size", "64"])
+    example = runpy.run_path(
+        str(ROOT / "examples/c/save_resnet.py"), run_name="__main__"
+    )
+    picture = Image.effect_mandelbrot((64, 64), (-2, -1.5, 1, 1.5), 40).convert("RGB")
+    picture.save(tmp_path / "image.ppm")
+    printed = subprocess.run(
+        [BUILD / "test/hip/classify", tmp_path, tmp_path / "image.ppm"],
+        capture_output=True,
+        check=True,
+        text=True,
+    ).stdout
+
+    network = example["timm"].create_model("resnet18.a1_in1k", pretrained=True)
+    model = example["Classifier"](network).eval()
+    best = model(torch.from_numpy(np.array(picture)))["scores"].topk(5)
+    found = [line.removeprefix("class ").split(":") for line in printed.splitlines()]
+    assert int(found[0][0]) == best.indices[0]
+    np.testing.assert_allclose(
+        [float(x) for _, x in found], best.values.detach(), atol=5e-3
+    )
