@@ -12,9 +12,13 @@ namespace {
 size_t skipProse(std::string_view text, size_t at) {
   if (text.substr(at).starts_with("//"))
     return std::min(text.find_first_of("\r\n", at), text.size());
-  if (text[at] == '"')
-    for (++at; at < text.size() && text[at] != '"'; ++at)
-      at += text[at] == '\\';
+  if (text[at] != '"')
+    return at;
+  // A string of weights has gigabytes, which find passes quickly.
+  do
+    at = std::min(text.find('"', at + 1), text.size());
+  while (at < text.size() &&
+         (at - text.find_last_not_of('\\', at - 1)) % 2 == 0);
   return at;
 }
 

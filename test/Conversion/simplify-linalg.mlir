@@ -78,3 +78,26 @@ func.func @inserted_zeros(%x: tensor<1x8x5x4xf32>, %w: tensor<6x8x3x3xf32>) -> t
   %y = linalg.conv_2d_nchw_fchw ins(%spread, %w : tensor<1x8x11x9xf32>, tensor<6x8x3x3xf32>) outs(%init : tensor<1x6x9x7xf32>) -> tensor<1x6x9x7xf32>
   return %y : tensor<1x6x9x7xf32>
 }
+
+// CHECK-LABEL: @gelu
+// CHECK-NOT: math.erf
+// CHECK: math.exp2 {{.*}} : f32
+// CHECK: arith.truncf
+// CHECK-NEXT: linalg.yield
+func.func @gelu(%x: tensor<999xf16>) -> tensor<999xf16> {
+  %half = arith.constant 0.5 : f16
+  %one = arith.constant 1.0 : f16
+  %two = arith.constant 2.0 : f16
+  %e = tensor.empty() : tensor<999xf16>
+  %r = linalg.generic {indexing_maps = [#i, #i], iterator_types = ["parallel"]} ins(%x : tensor<999xf16>) outs(%e : tensor<999xf16>) {
+  ^bb0(%v: f16, %o: f16):
+    %0 = math.sqrt %two : f16
+    %1 = arith.divf %v, %0 : f16
+    %2 = math.erf %1 : f16
+    %3 = arith.addf %2, %one : f16
+    %4 = arith.mulf %3, %half : f16
+    %5 = arith.mulf %v, %4 : f16
+    linalg.yield %5 : f16
+  } -> tensor<999xf16>
+  return %r : tensor<999xf16>
+}

@@ -121,6 +121,15 @@ def test_a_function_matches(name):
     assert_matches(plan_of(model, *inputs), model, *inputs)
 
 
+def test_gelu_rounds_once_on_every_half():
+    x = torch.arange(-(2**15), 2**15).short().view(torch.float16)
+    (found,) = plan_of(nn.GELU(), x).run(x).values()
+    exact = x.double() * torch.special.ndtr(x.double())
+    torch.testing.assert_close(
+        found.double(), exact, rtol=2**-10, atol=4e-7, equal_nan=True
+    )
+
+
 def test_an_index_outside_its_table_gives_zeros():
     table = nn.Embedding(10, 16)
     ids = torch.tensor([9, 10, -11, 2**40, -(2**63), 0])

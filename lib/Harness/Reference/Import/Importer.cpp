@@ -13,6 +13,7 @@
 #include "gemcut/Support/Text.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
@@ -294,6 +295,18 @@ std::optional<size_t> updatedBy(Value result) {
   return std::nullopt;
 }
 
+/// As torch-mlir does. A kernel rounds only its result.
+bool spellsNarrowGelu(Operation *op) {
+  auto start = m_Op<math::ErfOp>(
+      m_Op<arith::DivFOp>(matchers::m_Any(), m_Op<math::SqrtOp>(m_Constant())));
+  bool isFound = false;
+  op->walk([&](math::ErfOp step) {
+    isFound |= (step.getType().isF16() || step.getType().isBF16()) &&
+               matchPattern(step.getOperation(), start);
+  });
+  return isFound;
+}
+
 Operand operandOf(Operation *function, Value tensor, bool isOutput) {
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   if (!type || !bufferTypeOf(type))
@@ -382,7 +395,7 @@ static verify::Graph importGraph(std::string_view source,
     for (auto [result, read] :
          llvm::zip_equal(op.getResults(), importer.import(&op)))
       importer.values[result] = read;
-    if (inAttention.contains(&op))
+    if (inAttention.contains(&op) || spellsNarrowGelu(&op))
       llvm::for_each(llvm::drop_begin(graph.nodes, first), keepDigits);
   }
   for (Value result : function.front().getTerminator()->getOperands())

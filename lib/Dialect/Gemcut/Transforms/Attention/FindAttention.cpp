@@ -226,7 +226,16 @@ bool Candidate::trace(ContractOp start) {
       return op->isBeforeInBlock(user) && isOpen(user);
     });
   }
-  if (!second || late.size() > 1 || !isPlainGemm(second))
+  auto takesPower = [](Operation *op) {
+    return op
+        ->walk([](Operation *step) {
+          return isa<math::ExpOp, math::Exp2Op>(step) ? WalkResult::interrupt()
+                                                      : WalkResult::advance();
+        })
+        .wasInterrupted();
+  };
+  if (!second || late.size() > 1 || !isPlainGemm(second) ||
+      llvm::none_of(behind, takesPower))
     return false;
 
   ContractionParts parts(second);

@@ -195,7 +195,16 @@ void EpilogueFusion::gather() {
       inOrder(cast<ShapedType>(accumulators.getType()).getRank());
   // These are not known when the host runs.
   DenseSet<Value> later = valuesOfEarlierMembers(host);
-  for (Operation *op = host->getNextNode(); op; op = op->getNextNode()) {
+  // Nothing can join behind the last reader of a placed value.
+  llvm::SmallPtrSet<Operation *, 8> readers;
+  auto addReaders = [&](Operation *op) {
+    for (Operation *user : op->getUsers())
+      readers.insert(op->getBlock()->findAncestorOpInBlock(*user));
+  };
+  addReaders(host);
+  for (Operation *op = host->getNextNode(); !readers.empty();
+       op = op->getNextNode()) {
+    readers.erase(op);
     LoopNest nest(op);
     if (!LoopNest::classof(op)) {
       if (op->getNumResults() > 0 && !isComputedInPlace(op->getResult(0)))
@@ -215,12 +224,14 @@ void EpilogueFusion::gather() {
     if (!loops)
       continue;
     members.insert(op);
-    if (nest.combiner())
+    if (nest.combiner()) {
       reductions.push_back({nest, nest.written(0, *loops)});
-    else
-      for (OpResult result : op->getResults())
-        placed[result] =
-            nest.written(result.getResultNumber(), *loops).dimensions;
+      continue;
+    }
+    addReaders(op);
+    for (OpResult result : op->getResults())
+      placed[result] =
+          nest.written(result.getResultNumber(), *loops).dimensions;
   }
 
   // What no buffer holds, such as a mask, is computed again where it is needed.

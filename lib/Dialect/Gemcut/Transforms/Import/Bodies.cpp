@@ -143,6 +143,8 @@ void simplifyBody(GenericOp op) {
       simpler = expandPower(builder, power);
     else if (auto choice = dyn_cast<arith::SelectOp>(step))
       simpler = asExtremum(builder, choice);
+    else if (auto product = dyn_cast<arith::MulFOp>(step))
+      simpler = asGelu(builder, product);
     if (simpler)
       step.replaceAllUsesWith(ValueRange(simpler));
   }

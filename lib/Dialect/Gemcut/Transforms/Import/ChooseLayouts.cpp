@@ -177,6 +177,15 @@ std::optional<Order> Propagation::orderOfLoops(LinalgOp op) const {
 }
 
 void Propagation::visitLinalg(LinalgOp op) {
+  // The function itself may have had the channels last, as for a linear layer.
+  if (auto own = dyn_cast<linalg::TransposeOp>(*op);
+      own && own.getPermutation().size() > 2 &&
+      !stored.contains(own.getInput())) {
+    Order order = invertPermutationVector(own.getPermutation());
+    if (order == withLast(own.getInput(), 1))
+      stored[op->getResult(0)] = {own.getInput(), order};
+    return;
+  }
   bool isConvolution = isChannelsFirst(op);
   auto extracts = op.getBlock()->getOps<tensor::ExtractOp>();
   if (!isConvolution && !firstOrderIn(op.getDpsInputs()) &&

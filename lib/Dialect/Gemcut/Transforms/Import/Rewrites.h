@@ -39,6 +39,10 @@ struct LoopIndex {
 };
 std::optional<LoopIndex> loopBehind(mlir::Value index);
 
+/// The same value from a shorter formula in f32, if `op` ends torch-mlir's GELU
+/// of a 16-bit float. Else null.
+mlir::Value asGelu(mlir::ImplicitLocOpBuilder &builder, mlir::arith::MulFOp op);
+
 } // namespace gemcut::import
 
 #endif // GEMCUT_LIB_DIALECT_GEMCUT_TRANSFORMS_IMPORT_REWRITES_H
