@@ -83,7 +83,7 @@ class Plan:
         return sized
 
     def save(self, folder: FilePath) -> None:
-        """Writes `plan.json` with its binaries and weights, as `gemcut compile -o` does."""
+        """Writes `plan.json` and its files, as `gemcut compile -o` does."""
         check(library().gemcutPlanSave(self._handle, path_of(folder, "the folder")))
 
     def __call__(
@@ -124,7 +124,7 @@ class Plan:
             for b in plan.buffers
             if b.role == "output"
         }
-        plan(**given, **outputs)
+        plan(stream=None, workspace=None, **given, **outputs)
         return outputs
 
     def _sizes_of(self, site: Site, tensors: Mapping[str, SupportsDLPack]) -> list[int]:

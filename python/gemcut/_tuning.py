@@ -8,7 +8,7 @@ from ._dlpack import HOST, Place, SupportsDLPack, place_of
 from ._errors import BadInput, NoDevice
 from ._library import SIMULATED_TARGET, check, create, library
 from ._plan import compile_once
-from ._problem import FilePath, Source, Schedule, handles_for
+from ._problem import FilePath, Schedule, Source, handles_for
 
 # Calls on one testbed take turns, so that no two time each other's kernels.
 _testbeds: dict[Place, c_void_p] = {}

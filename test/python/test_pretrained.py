@@ -9,12 +9,12 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from conftest import BUILD
 from huggingface_hub import hf_hub_download
 from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 import gemcut
-from conftest import BUILD
 
 ROOT = Path(__file__).parents[2]
 

@@ -163,7 +163,8 @@ def _stage_of(region: Region, pieces: Mapping[Node, Piece]) -> Stage:
             )
         )
         outputs.append((member.value, type))
-    return Stage(region.contraction, outputs, region.prologue and region.prologue.value)
+    prologue = region.prologue.value if region.prologue else None
+    return Stage(region.contraction, outputs, prologue)
 
 
 def _describe(region: Region) -> str:

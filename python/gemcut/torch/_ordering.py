@@ -18,7 +18,7 @@ _GEMMS: dict[object, int] = {aten.mm.default: 0, aten.addmm.default: 1}
 
 
 def _move_up(node: Node, anchor: Node) -> None:
-    """To right behind `anchor`, if only views and casts of its inputs are in the way."""
+    """To just behind `anchor`, if only its inputs' views and casts are in the way."""
     moved, pending = {node}, [node]
     while pending:
         for operand in pending.pop().all_input_nodes:
