@@ -19,6 +19,7 @@ from ._types import (
     alignment_of,
     integers,
     packed_strides,
+    require_operand_element,
 )
 
 Causal = bool | Literal["bottom-right", "top-left"]
@@ -94,6 +95,8 @@ class _Call:
 
     def run(self, scores: Scores, target: str | None) -> None:
         outputs = {name: self.site.borrow(x, name) for name, x in self.results.items()}
+        for name, tensor in (self.inputs | outputs).items():
+            require_operand_element(tensor.type, name)
         operands = [*self.inputs.values(), *outputs.values()]
         plan = _plan_for(
             tuple(self.types.items()),

@@ -8,7 +8,7 @@ from typing import Any
 
 from ._errors import BadInput
 from ._types import (
-    ELEMENTS,
+    BUFFER_ELEMENTS,
     U8,
     Integers,
     Sizes,
@@ -17,7 +17,7 @@ from ._types import (
     reshaped_strides,
 )
 
-_BITS = {each.name: 8 * each.bytes for each in ELEMENTS}
+_BITS = {each.name: 8 * each.bytes for each in BUFFER_ELEMENTS}
 _BITS |= {"tf32": 32, "fp6": 6, "bf6": 6, "fp4": 4, "i4": 4, "u4": 4}
 
 
@@ -47,7 +47,7 @@ def read_buffer(fields: dict[str, Any]) -> Buffer:
 
 def type_of(buffer: Buffer) -> TensorType:
     name = "f32" if buffer.type == "tf32" else buffer.type
-    element = next(each for each in ELEMENTS if each.name == name)
+    element = next(each for each in BUFFER_ELEMENTS if each.name == name)
     return TensorType(buffer.shape, buffer.strides, element)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ._errors import BadInput
 from ._library import CUDA, HIP, SIMULATED_TARGET, target_of_gpu
-from ._types import ELEMENTS, TensorType, integers, packed_strides
+from ._types import BUFFER_ELEMENTS, TensorType, integers, packed_strides
 
 
 class SupportsDLPack(Protocol):
@@ -41,7 +41,7 @@ HOST = Place(None)
 
 # By DLDeviceType. Pinned memory counts as the host's, and managed as the GPU's.
 _PLATFORMS = {1: None, 3: None, 11: None, 2: CUDA, 13: CUDA, 10: HIP}
-_ELEMENTS = {(each.dlpack_code, 8 * each.bytes, 1): each for each in ELEMENTS}
+_ELEMENTS = {(each.dlpack_code, 8 * each.bytes, 1): each for each in BUFFER_ELEMENTS}
 _READ_ONLY_OR_COPIED = 0b11
 
 

@@ -30,6 +30,7 @@ from ._types import (
     integers,
     packed_strides,
     per_channel,
+    require_operand_element,
 )
 from ._window import Window
 
@@ -104,6 +105,7 @@ class _Call:
         self.inputs = {n: self.site.borrow_input(x, n) for n, x in given.items()}
         self.types = {name: tensor.type for name, tensor in self.inputs.items()}
         for name, type in self.types.items():
+            require_operand_element(type, name)
             if type.element in (U8, BOOL):
                 raise BadInput(f"{name} holds {type.element.name}, which is no number")
 
@@ -117,6 +119,7 @@ class _Call:
             self.out = self.site.allocate(type, "out")
         self.output = self.site.borrow(self.out, "out")
         type = self.output.type
+        require_operand_element(type, "out")
         if type.shape != shape:
             raise BadInput(f"out has the shape {type.shape}, but the result {shape}")
         if out_type not in (None, type.element.name):

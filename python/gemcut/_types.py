@@ -36,13 +36,18 @@ U8 = Element("u8", "i8", 1, 1, "uint8")
 BOOL = Element("bool", "i8", 1, 6, "bool")
 ELEMENTS = (
     *(F16, BF16, F32, F64, I32, U8, BOOL),
-    *(Element(f"i{n}", f"i{n}", n // 8, 0, f"int{n}") for n in (8, 16, 64)),
-    *(Element(f"u{n}", f"i{n}", n // 8, 1, f"uint{n}") for n in (16, 32, 64)),
+    Element("i8", "i8", 1, 0, "int8"),
     Element("e4m3", "f8E4M3FN", 1, 10, "float8_e4m3fn"),
     Element("e4m3fnuz", "f8E4M3FNUZ", 1, 11, "float8_e4m3fnuz"),
     Element("e5m2", "f8E5M2", 1, 12, "float8_e5m2"),
     Element("e5m2fnuz", "f8E5M2FNUZ", 1, 13, "float8_e5m2fnuz"),
     Element("e8m0", "f8E8M0FNU", 1, 14, "float8_e8m0fnu"),
+)
+# A function's buffers have more types than a product and its epilogue take.
+BUFFER_ELEMENTS = (
+    *ELEMENTS,
+    *(Element(f"i{n}", f"i{n}", n // 8, 0, f"int{n}") for n in (16, 64)),
+    *(Element(f"u{n}", f"i{n}", n // 8, 1, f"uint{n}") for n in (16, 32, 64)),
 )
 
 
@@ -180,3 +185,9 @@ def per_channel(vector: TensorType, rank: int) -> TensorType:
     return TensorType(
         vector.shape + (1,) * added, vector.strides + (0,) * added, vector.element
     )
+
+
+def require_operand_element(type: TensorType, name: str) -> None:
+    if type.element not in ELEMENTS:
+        dtype = type.element.framework_name
+        raise BadInput(f"{name} has elements of {dtype}, which no product takes")

@@ -196,7 +196,8 @@ class Writer:
         self.lines += [
             f"{name}:{len(inits)} = linalg.generic {{indexing_maps = "
             f"[{', '.join(maps)}], iterator_types = [{iterators}]}}",
-            f"    ins({listed(inputs)}) outs({listed(inits)}) {{",
+            f"    ins({listed(inputs)})" if inputs else "",
+            f"    outs({listed(inits)}) {{",
             f"^bb0({', '.join(elements)}):",
             *(f"  {line}" for line in body),
             f"}} -> ({', '.join(str(x.type) for x in inits)})",

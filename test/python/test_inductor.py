@@ -85,9 +85,23 @@ def test_a_decoder_layer_takes_any_length():
             torch._dynamo.mark_dynamic(x, 1)
             torch.testing.assert_close(compiled(x, *weights), layer(x, *weights))
     (report,) = reports
-    assert epilogues(report) == [["add"], ["silu"], ["mul"]]
+    assert epilogues(report) == [
+        ["add", "pow", "mean", "add", "rsqrt", "mul"],
+        ["silu"],
+        ["mul"],
+    ]
     assert report.taken[1].plan is report.taken[2].plan
-    assert "less traffic" in reasons(report)["pow"]
+
+
+def test_an_epilogue_leaves_ops_to_a_reduction_that_reads_them():
+    def function(x, w):
+        x = x + x @ w
+        return x, x.pow(2).amax(-1)
+
+    (report,) = run_both_ways(
+        function, torch.randn(5, 16), torch.randn(16, 16), **INDUCTOR
+    )
+    assert epilogues(report) == [["add"]] and "less traffic" in reasons(report)["pow"]
 
 
 def test_ops_that_are_kept_whole_for_gemcut_are_compiled_where_they_are_left():

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
 MANUAL = "".join((ROOT / f"docs/{x}.md").read_text() for x in ("python", "models"))
@@ -17,6 +18,8 @@ BLOCKS = re.findall(
 
 def test_the_manual_prints_what_it_says(capsys):
     assert len(BLOCKS) == MANUAL.count("```python") > 0
+    # Other tests' sizes would make those of the manual's model symbolic.
+    torch.compiler.reset()
     names = {"__name__": "manual"}
     for code, output in BLOCKS:
         exec(code, names)

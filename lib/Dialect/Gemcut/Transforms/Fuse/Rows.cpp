@@ -212,10 +212,26 @@ std::optional<Dimensions> RowFusion::loopsToJoin(const LoopNest &nest) const {
 /// Returns whether an op has joined.
 bool RowFusion::growForwards() {
   size_t before = placed.size();
+  if (before == 0)
+    return false;
   // These need a value of the region, and so are not known when it runs.
   DenseSet<Value> later;
   auto isPlaced = [&](Value value) { return placed.contains(value); };
-  for (Operation &op : *seed.op->getBlock()) {
+  // Nothing can join behind the last reader of a placed value.
+  Operation *last = seed.op;
+  size_t counted = 0;
+  auto hasReadersFrom = [&](Operation &op) {
+    for (; counted < placed.size(); ++counted)
+      for (Operation *user : placed.begin()[counted].first.getUsers())
+        if (user = op.getBlock()->findAncestorOpInBlock(*user);
+            last->isBeforeInBlock(user))
+          last = user;
+    return !last->isBeforeInBlock(&op);
+  };
+  for (Operation &op : llvm::make_range(membersInOrder().front()->getIterator(),
+                                        seed.op->getBlock()->end())) {
+    if (!hasReadersFrom(op))
+      break;
     bool isLater = hasOperandIn(&op, later);
     if (llvm::any_of(op.getResults(), isPlaced) ||
         (!isLater && llvm::none_of(op.getOperands(), isPlaced)))
@@ -310,8 +326,10 @@ bool RowFusion::mustStay(Operation *member, const Ops &absorbed) const {
 SmallVector<Read> RowFusion::findResults() const {
   // What an input of the region needs must be known before it runs.
   Ops earlier;
+  SmallVector<Operation *> members = membersInOrder();
   auto addSourceOf = [&](Value value) {
-    if (Operation *source = value.getDefiningOp())
+    if (Operation *source = value.getDefiningOp();
+        source && !members.empty() && !source->isBeforeInBlock(members.front()))
       earlier.insert(source);
   };
   for (const Read &input : region.inputs())
@@ -322,7 +340,6 @@ SmallVector<Read> RowFusion::findResults() const {
 
   Ops absorbed;
   SmallVector<Read> results;
-  SmallVector<Operation *> members = membersInOrder();
   for (Operation *member : llvm::reverse(members)) {
     if (earlier.contains(member) || mustStay(member, absorbed))
       continue;
@@ -358,11 +375,11 @@ bool RowFusion::fits(const Read &largest) const {
          length.evaluate(variant.hints) <= longestRowBytes / bytes;
 }
 
-/// Moves the ops before `op` that need its results to right behind it.
-void moveUsersBehind(ContractOp op) {
+/// Moves the ops from `first` to `op` that need its results to right behind it.
+void moveUsersBehind(ContractOp op, Operation *first) {
   DenseSet<Value> later(llvm::from_range, op.getResults());
   Operation *last = op;
-  for (Operation *other = &op->getBlock()->front(); other != op;) {
+  for (Operation *other = first; other != op;) {
     Operation *next = other->getNextNode();
     if (hasOperandIn(other, later)) {
       later.insert_range(other->getResults());
@@ -399,11 +416,11 @@ void RowFusion::replace(MutableArrayRef<Read> results, const Read &largest) {
       view.axes.push_back(firstColumn);
     parts.outputs.push_back({result.value.getType(), view, destination});
   }
-  ContractOp op =
-      createElementwise(membersInOrder().back(), parts, expression, space);
+  SmallVector<Operation *> members = membersInOrder();
+  ContractOp op = createElementwise(members.back(), parts, expression, space);
   for (auto [result, stored] : llvm::zip(results, op.getResults()))
     result.value.replaceAllUsesWith(stored);
-  moveUsersBehind(op);
+  moveUsersBehind(op, members.front());
 }
 
 bool RowFusion::run() {
