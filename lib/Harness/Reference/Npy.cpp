@@ -44,11 +44,10 @@ int64_t itemBytes(std::string_view type) {
 } // namespace
 
 std::string npyTypeFor(ElementType type) {
-  return isUnsigned(type)                                     ? "|u1"
-         : type == ElementType::I8 || type == ElementType::I4 ? "|i1"
-         : type == ElementType::I32                           ? "<i4"
-         : type == ElementType::F64                           ? "<f8"
-                                                              : "<f4";
+  if (!isInteger(type))
+    return type == ElementType::F64 ? "<f8" : "<f4";
+  return concat(bytesOf(type) == 1 ? "|" : "<", isUnsigned(type) ? "u" : "i",
+                bytesOf(type));
 }
 
 NpyArray parseNpy(std::string_view bytes) {
