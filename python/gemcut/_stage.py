@@ -130,9 +130,9 @@ class Stage:
             known = _leaves(
                 [self.prologue], {self.contraction.first: operands[0], **given}
             )
-            [operands[0]] = _write_map(
-                writer, [(self.prologue, operands[0].type)], known
-            )
+            image = operands[0].type
+            image = replace(image, strides=packed_strides(image.shape, image.order))
+            [operands[0]] = _write_map(writer, [(self.prologue, image)], known)
         accumulators = self.contraction.write(writer, operands)
         stored = [value.converted(type.element.mlir) for value, type in self.outputs]
         given = dict(zip(self._reads(), others, strict=False))

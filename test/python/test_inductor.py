@@ -8,6 +8,7 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torch._inductor.utils import run_and_get_code
 from torch.nn import functional
 
 from gemcut.torch import record_reports
@@ -51,6 +52,42 @@ def test_images_are_channels_last_within_and_as_eagers_outside():
     for taken in report.taken[:3]:
         image, *_, result = taken.plan.buffers
         assert is_channels_last(image) and is_channels_last(result)
+
+
+class DenseBlock(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Conv2d(4, 4, 1)
+        self.layers = nn.ModuleList(
+            nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(), nn.Conv2d(width, 4, 1))
+            for width in (4, 8, 12, 16)
+        )
+
+    def forward(self, x, also_returns):
+        x = self.stem(x)
+        pieces, joined = [x], [x]
+        for layer in self.layers:
+            pieces.append(layer(joined[-1]))
+            joined.append(torch.cat(pieces, 1))
+        return joined[-1], *(joined[index] for index in also_returns)
+
+
+@pytest.mark.parametrize(
+    ("also_returns", "row_lengths"), [((), [20, 20, 20]), ((2,), [12, 12, 20])]
+)
+def test_concatenations_that_extend_each_other_share_a_buffer(
+    also_returns, row_lengths
+):
+    model, x = DenseBlock().eval(), torch.randn(2, 4, 3, 3)
+    with torch.no_grad(), record_reports() as reports:
+        found, (code,) = run_and_get_code(
+            compile_afresh(model, **INDUCTOR), x, also_returns
+        )
+        torch.testing.assert_close(found, model(x, also_returns), check_stride=True)
+    images = [taken.plan.buffers[0] for taken in reports[0].taken[2:]]
+    assert [image.strides[3] for image in images] == row_lengths
+    # The buffer, and the result's copy in eager's order: none for each piece.
+    assert code.count("empty_strided_cpu((2, 20, 3, 3)") == 2
 
 
 def test_a_model_trains_as_in_eager():

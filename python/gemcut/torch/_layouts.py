@@ -22,6 +22,7 @@ from torch.utils._pytree import tree_leaves
 from .._errors import BadInput
 from .._types import FULL_ALIGNMENT, channels_last
 from ._attention import ATTENTION
+from ._concatenations import GrowingBuffer, growing_buffers
 from ._copies import copies_that_nothing_changes, laid_out
 from ._heads import order_of_next_copy, split_heads_at_once
 from ._nodes import (
@@ -150,6 +151,11 @@ class _Pass:
         self._put_off.add(clone)
         self._traced[clone], clone.meta["val"] = example_of(clone), aten.alias(source)
 
+    def grow(self, cat: Node, buffer: GrowingBuffer) -> None:
+        self.visit(cat)
+        self.set_example(cat, buffer.take(self._graph, cat))
+        self._put_off.add(cat)
+
     def visit_product(self, node: Node) -> None:
         """Gemcut takes matrices that lie either way, and heads that lie along rows."""
 
@@ -230,6 +236,7 @@ def choose_layouts(graph: Graph, inputs: Sequence[Any]) -> None:
     if len(convolutions) < 2:
         convolutions.clear()
     layouts, needless = _Pass(graph), set(copies_that_nothing_changes(graph))
+    buffers = growing_buffers(graph)
     for node, example in zip(graph.find_nodes(op="placeholder"), inputs, strict=True):
         if is_fake(example):
             layouts.set_example(node, example)
@@ -240,6 +247,8 @@ def choose_layouts(graph: Graph, inputs: Sequence[Any]) -> None:
                     layouts.visit_convolution(node)
                 elif node.target in _GEMMS or node.target in ATTENTION:
                     layouts.visit_product(node)
+                elif node in buffers:
+                    layouts.grow(node, buffers[node])
                 elif node in needless:
                     layouts.put_off(node)
                 elif node.op == "output":

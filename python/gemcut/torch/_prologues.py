@@ -8,7 +8,7 @@ from torch.fx import Node
 from .._errors import BadInput
 from .._function import Contraction, Conv
 from .._scalars import Argument, Value, read
-from .._types import per_channel
+from .._types import TensorType, packed_strides, per_channel
 from ._elementwise import ELEMENTWISE, evaluate
 from ._nodes import example_of, type_of
 from ._single_results import inference_batch_norm
@@ -19,10 +19,11 @@ _MOST_CHANNELS = 256
 
 @dataclass(frozen=True)
 class Prologue:
-    """`ops` make the image's `value` from `source`, which has the image's type."""
+    """`ops` make the image's `value` from `source`, which may have gaps."""
 
     ops: list[Node]
     source: Node
+    type: TensorType
     value: Value
 
 
@@ -69,14 +70,16 @@ def prologue_of(conv: Contraction) -> Prologue | None:
         return read(Argument(operand, stored), stored.element.mlir)
 
     try:
-        if type_of(source, device) != type:
+        given = type_of(source, device)
+        packed = replace(given, strides=packed_strides(given.shape, given.order))
+        if not given.is_static or type not in (given, packed):
             return None
         for op in ops:
             values[op] = evaluate(op, value_of)
     except BadInput:
         return None
-    return Prologue(ops, source, values[image])
+    return Prologue(ops, source, given, values[image])
 
 
 def reading_through(conv: Contraction, prologue: Prologue) -> Contraction:
-    return replace(conv, first=replace(conv.first, source=prologue.source))
+    return replace(conv, first=Argument(prologue.source, prologue.type))

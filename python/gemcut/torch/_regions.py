@@ -304,7 +304,11 @@ class Partition:
 
     def _may_take(self, prologue: Prologue, conv: Node) -> bool:
         source, first = base_of(prologue.source), prologue.ops[0]
-        is_stored = source.op == "placeholder" or source in self.owners
+        is_stored = (
+            source.op == "placeholder"
+            or source in self.owners
+            or source.target is aten.as_strided_scatter.default
+        )
         return (
             (is_stored or self._stores_all)
             and all(x in self.left and x not in self._refusals for x in prologue.ops)
