@@ -63,19 +63,25 @@ void LoadedPlan::launch(const BoundArguments &arguments) const {
   if (arguments.launches.size() != launchPlan.launches.size())
     throw Error(ErrorKind::BadInput,
                 "the arguments were bound for another plan");
-  queue(launchPlan.launches, arguments);
+  queue(launchPlan.launches, arguments.launches);
+}
+
+void LoadedPlan::launchOnly(size_t index,
+                            const BoundArguments &arguments) const {
+  queue({&launchPlan.launches.at(index), 1},
+        {&arguments.launches.at(index), 1});
 }
 
 void LoadedPlan::prepare(std::span<const DeviceAddress> buffers) const {
-  queue(launchPlan.preparation, bind(launchPlan.preparation, buffers));
+  queue(launchPlan.preparation, bind(launchPlan.preparation, buffers).launches);
 }
 
-void LoadedPlan::queue(const std::vector<Launch> &launches,
-                       const BoundArguments &arguments) const {
+void LoadedPlan::queue(std::span<const Launch> launches,
+    std::span<const std::vector<ArgumentBytes>> arguments) const {
   for (size_t i = 0; i < launches.size(); ++i) {
     const Launch &step = launches[i];
     modules[step.binary]->launch(step.kernel, shapeOf(step),
-                                 arguments.launches[i]);
+                                 arguments[i]);
   }
 }
 

@@ -162,7 +162,7 @@ public:
     const LoadedPlan &plan = loaded.at(&candidate);
     return trialOf(testbed.verifier, request, candidate.plan, candidate.sizes,
                    {.seed = testbed.options.seed})
-        .check([&](auto addresses) { plan.run(addresses); })
+        .check(plan)
         .failure;
   }
 

@@ -39,7 +39,7 @@ public:
     Verifier verifier(*simulator);
     LoadedPlan loaded(*simulator, candidate.plan);
     return trial(verifier, candidate)
-        .check([&](auto addresses) { loaded.run(addresses); })
+        .check(loaded)
         .failure;
   }
 

@@ -112,7 +112,7 @@ double touchedBytes(const Plan &plan, const Expected &expected,
 
 /// Returns whether the result is right.
 bool check(Trial &trial, const LoadedPlan &loaded, Result &result) {
-  Verdict verdict = trial.check([&](auto addresses) { loaded.run(addresses); });
+  Verdict verdict = trial.check(loaded);
   result.checked = verdict.checked;
   result.sampled = verdict.sampled;
   result.message = verdict.failure;
@@ -278,7 +278,7 @@ void GpuBench::enterBare(Contest &contest, Result &result) {
     LoadedPlan loaded(gpu, plan);
     Verdict verdict =
         Trial(verifier, problem, plan, {.seed = result.subject.seed})
-            .check([&](auto addresses) { loaded.run(addresses); });
+            .check(loaded);
     if (!verdict.failure.empty())
       throw Error(ErrorKind::Fault, verdict.failure);
     if (plan.launches.empty())

@@ -43,6 +43,8 @@ public:
   void launch(std::span<const DeviceAddress> buffers) const {
     launch(bind(buffers));
   }
+  /// Queues one of them.
+  void launchOnly(size_t index, const BoundArguments &arguments) const;
   /// Queues the preparation.
   void prepare(std::span<const DeviceAddress> buffers) const;
   void run(std::span<const DeviceAddress> buffers) const {
@@ -53,8 +55,8 @@ public:
 private:
   BoundArguments bind(const std::vector<Launch> &launches,
                       std::span<const DeviceAddress> buffers) const;
-  void queue(const std::vector<Launch> &launches,
-             const BoundArguments &arguments) const;
+  void queue(std::span<const Launch> launches,
+             std::span<const std::vector<ArgumentBytes>> arguments) const;
 
   Device *device;
   Plan launchPlan;

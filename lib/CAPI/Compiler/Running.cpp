@@ -89,7 +89,7 @@ public:
 
   void verify() {
     Verdict verdict =
-        trial.check([&](auto addresses) { loaded.run(addresses); });
+        trial.check(loaded);
     if (!verdict.failure.empty())
       throw Error(ErrorKind::Fault, verdict.failure);
   }

@@ -83,8 +83,6 @@ Box partOfPlace(const Node &node, const Box &box) {
 
 /// A reshape keeps a copy of what it reads.
 double elementsOf(const Node &node, const Box &box) {
-  if (node.kind == Node::Kind::Constant)
-    return static_cast<double>(node.values.size());
   return (node.kind == Node::Kind::Reshape ? loopsFor(node, box, 0) : box)
       .points();
 }

@@ -3,6 +3,7 @@
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace gemcut::verify {
@@ -55,7 +56,35 @@ int64_t dot(const Indices &left, const Indices &right) {
                             int64_t{0});
 }
 
+Indices rowMajorStrides(const Indices &shape) {
+  Indices strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(),
+                      int64_t{1}, std::multiplies<>());
+  return strides;
+}
+
 } // namespace
+
+Runner &runnerFor(const Graph &graph, const Read &tensor, const Box &box,
+                  Runner &device, Runner &host) {
+  return device.isRequired || Demand(graph, tensor, box).work > smallWork
+             ? device
+             : host;
+}
+
+bool isDecisive(std::vector<Number> numbers) {
+  size_t count = numbers.size();
+  std::erase_if(numbers,
+                [](Number number) { return !std::isfinite(number.value); });
+  double squares = 0;
+  for (Number number : numbers)
+    squares += number.value * number.value;
+  double typical = std::sqrt(squares / static_cast<double>(numbers.size()));
+  size_t decisive = std::ranges::count_if(numbers, [&](Number number) {
+    return 4 * number.bound <= std::max(std::fabs(number.value), typical);
+  });
+  return 2 * decisive >= count;
+}
 
 Evaluation::Evaluation(Runner &runner, const Graph &graph, const Read &tensor,
                        const Box &box)
@@ -71,14 +100,10 @@ Evaluation::Evaluation(Runner &runner, const Graph &graph, const Read &tensor,
 }
 
 Evaluation::Array Evaluation::allocate(const Box &box) {
-  Array array = {.strides = Indices(box.sizes.size())};
-  int64_t elements = 1;
-  for (size_t i = box.sizes.size(); i-- > 0;) {
-    array.strides[i] = elements;
-    elements *= box.sizes[i];
-  }
+  Array array = {.strides = rowMajorStrides(box.sizes)};
   array.origin = -dot(box.low, array.strides);
-  array.memory = runner.allocate(elements * sizeof(Number));
+  array.memory =
+      runner.allocate(static_cast<uint64_t>(box.points()) * sizeof(Number));
   return array;
 }
 
@@ -121,10 +146,9 @@ void Evaluation::apply(const Scalar &scalar, std::vector<Walk> operands,
 Evaluation::Array Evaluation::compute(const Node &node, const Box &box) {
   if (node.kind == Node::Kind::Reshape)
     return reshape(node, box);
-  bool isConstant = node.kind == Node::Kind::Constant;
-  Array result = allocate(isConstant ? Box::whole(node.shape) : box);
-  if (isConstant) {
-    runner.write(*result.memory, std::as_bytes(std::span(node.values)));
+  Array result = allocate(box);
+  if (node.kind == Node::Kind::Constant) {
+    writeConstant(node, box, result);
   } else if (node.kind == Node::Kind::Argument) {
     load(node, box, result);
   } else if (node.kind == Node::Kind::Reduce) {
@@ -141,6 +165,19 @@ Evaluation::Array Evaluation::compute(const Node &node, const Box &box) {
     apply(node.scalar, operands, walk(result, box), box.sizes);
   }
   return result;
+}
+
+void Evaluation::writeConstant(const Node &node, const Box &box,
+                               const Array &result) {
+  if (box.sizes == node.shape)
+    return runner.write(*result.memory, std::as_bytes(std::span(node.values)));
+  std::vector<Number> values;
+  values.reserve(static_cast<size_t>(box.points()));
+  allOffsets(box, rowMajorStrides(node.shape), [&](int64_t offset) {
+    values.push_back(node.values[offset]);
+    return true;
+  });
+  runner.write(*result.memory, std::as_bytes(std::span(values)));
 }
 
 void Evaluation::load(const Node &node, const Box &box, const Array &result) {

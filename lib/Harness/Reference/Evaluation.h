@@ -9,6 +9,20 @@
 
 namespace gemcut::verify {
 
+/// A host does this much in a second or so, which a GPU would spend on loading
+/// its kernels.
+constexpr double smallWork = 0x1p32;
+
+/// The one that computes `box` of `tensor` sooner.
+Runner &runnerFor(const Graph &graph, const Read &tensor, const Box &box,
+                  Runner &device, Runner &host);
+
+/// Whether most of these values are finite, with bounds that would catch a
+/// wrong kernel.
+bool isDecisive(std::vector<Number> numbers);
+/// How many of each piece are enough to tell.
+constexpr int64_t surveyedElements = 1 << 16;
+
 /// The right values of `box` of `tensor`, in the runner's memory.
 class Evaluation {
 public:
@@ -46,6 +60,7 @@ private:
              const Walk &result, const Indices &sizes);
 
   Array compute(const Node &node, const Box &box);
+  void writeConstant(const Node &node, const Box &box, const Array &result);
   void load(const Node &node, const Box &box, const Array &result);
   void reduce(const Node &node, const Box &box, const Array &result);
   void lookUp(const Node &node, const Box &box, const Array &result);

@@ -7,17 +7,12 @@
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
-#include <cmath>
 #include <mutex>
 #include <numeric>
 #include <utility>
 
 namespace gemcut::verify {
 namespace {
-
-/// A host does this much in a second or so, which a GPU would spend on loading
-/// its kernels.
-constexpr double smallWork = 0x1p32;
 
 class FunctionJudge : public Judge {
 public:
@@ -36,12 +31,6 @@ public:
 
 private:
   Indices blockShape() const;
-  Runner &runnerFor(const Box &box) const {
-    return device && (device->isRequired ||
-                      Demand(*graph, tensor, box).work > smallWork)
-               ? *device
-               : host;
-  }
   /// Keeps some of the right values, to see whether their bounds mean anything.
   void survey(Evaluation &evaluation) const;
 
@@ -70,7 +59,7 @@ Indices FunctionJudge::blockShape() const {
 }
 
 void FunctionJudge::survey(Evaluation &evaluation) const {
-  std::vector<Number> some = evaluation.download(1 << 16);
+  std::vector<Number> some = evaluation.download(surveyedElements);
   std::lock_guard lock(mutex);
   surveyed.insert(surveyed.end(), some.begin(), some.end());
 }
@@ -81,7 +70,7 @@ Findings FunctionJudge::compare(Runner &runner, const Region &region) {
   if (whole.points() == 0)
     return all;
   device = &runner;
-  Runner &chosen = runnerFor(whole);
+  Runner &chosen = runnerFor(*graph, tensor, whole, runner, host);
   chosen.reach(region, Runner::Access::Read, [&](const Region &near) {
     for (const Box &piece :
          piecesOf(*graph, tensor, whole, chosen.usualBytes())) {
@@ -95,18 +84,7 @@ Findings FunctionJudge::compare(Runner &runner, const Region &region) {
 
 /// Bounds grow with each layer of a function, until any result would pass.
 void FunctionJudge::requireDecisive() {
-  std::vector<Number> numbers = std::exchange(surveyed, {});
-  size_t count = numbers.size();
-  std::erase_if(numbers,
-                [](Number number) { return !std::isfinite(number.value); });
-  double squares = 0;
-  for (Number number : numbers)
-    squares += number.value * number.value;
-  double typical = std::sqrt(squares / static_cast<double>(numbers.size()));
-  size_t decisive = std::ranges::count_if(numbers, [&](Number number) {
-    return 4 * number.bound <= std::max(std::fabs(number.value), typical);
-  });
-  if (2 * decisive < count)
+  if (!isDecisive(std::exchange(surveyed, {})))
     throwBadInput("cannot verify ", printable(output.name),
                   ": on random arguments, most of its elements are not finite "
                   "or depend too much on rounding");

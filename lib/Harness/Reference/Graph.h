@@ -73,6 +73,8 @@ struct Node {
   size_t argument = 0;
   /// Of a constant, in row-major order.
   std::vector<Number> values;
+  /// Whether that constant is what a kernel stored; see Checkpoints.h.
+  bool isCheckpoint = false;
 };
 
 /// Nodes come after those that they read. An argument or a result is a float,
@@ -91,6 +93,13 @@ struct Graph {
     std::optional<size_t> updates;
     /// The part of `operand` that is written, if not all.
     std::optional<Operand> written;
+  };
+  /// An op's result of floats, which a kernel may leave in memory.
+  struct Tensor {
+    size_t node;
+    ElementType type;
+    /// The op and its place, for people.
+    std::string origin;
   };
 
   /// Each returns the new node as a tensor.
@@ -112,6 +121,7 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Argument> arguments;
   std::vector<Result> results;
+  std::vector<Tensor> tensors;
   /// Of its contractions, by their definitions.
   double multiplyAdds = 0;
 };

@@ -190,8 +190,7 @@ Setup::Setup(Runner &runner, const Problem &problem, const Plan &plan,
 Setup::Setup(Runner &runner, const FunctionGraph &unseeded, const Plan &plan,
              uint64_t seed)
     : runner(runner), host(Runner::onHost(runner.device, runner.threads)),
-      knowsGrid(false) {
-  auto function = std::make_shared<Graph>(*unseeded);
+      function(std::make_shared<Graph>(*unseeded)), knowsGrid(false) {
   std::mt19937_64 keys(seed);
   for (Graph::Argument &argument : function->arguments)
     argument.source.stream.key = keys();

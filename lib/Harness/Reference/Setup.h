@@ -65,6 +65,8 @@ public:
   Runner &runner;
   /// Runs nothing on the device.
   std::unique_ptr<Runner> host;
+  /// Null for a problem. The judges read it.
+  std::shared_ptr<Graph> function;
   /// The operands come before the workspace.
   std::vector<Buffer> buffers;
   size_t operandCount = 0;

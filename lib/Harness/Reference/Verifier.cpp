@@ -1,5 +1,6 @@
 #include "gemcut/Harness/Reference/Verifier.h"
 
+#include "Checkpoints.h"
 #include "Formats.h"
 #include "Graph.h"
 #include "Setup.h"
@@ -130,6 +131,36 @@ Verdict Trial::check(const Launch &launch) {
     if (run() != digest && verdict.failure.empty())
       verdict.failure = "a second run gave other bits than the first";
   }
+  return verdict;
+}
+
+Verdict Trial::check(const LoadedPlan &loaded) {
+  if (!setup->function || options.sampledWorkgroups ||
+      loaded.plan().launches.size() < 2 || !isDeep(*setup->function))
+    return check([&](auto addresses) { loaded.run(addresses); });
+
+  Checkpoints checkpoints(*setup, loaded);
+  bool hasFollowed = false;
+  Verdict verdict;
+  try {
+    verdict = check([&](auto addresses) {
+      if (hasFollowed)
+        return loaded.run(addresses);
+      checkpoints.follow(addresses);
+      hasFollowed = true;
+    });
+  } catch (const Error &error) {
+    if (error.kind() != ErrorKind::BadInput || !hasFollowed)
+      throw;
+    verdict.failure = checkpoints.describeNearMatch();
+    if (verdict.failure.empty())
+      throwBadInput(error.what(), "; ", checkpoints.describeProgress());
+    return verdict;
+  }
+  verdict.checked += checkpoints.checkedElements;
+  if (std::string cause = checkpoints.describeNearMatch();
+      !verdict.failure.empty() && !cause.empty())
+    verdict.failure = concat(cause, "; then ", verdict.failure);
   return verdict;
 }
 

@@ -3,7 +3,7 @@
 //
 //   Verifier verifier(device);
 //   Trial trial(verifier, problem, plan);
-//   Verdict verdict = trial.check([&](auto at) { loaded.launch(at); });
+//   Verdict verdict = trial.check(LoadedPlan(device, plan));
 
 #ifndef GEMCUT_HARNESS_REFERENCE_VERIFIER_H
 #define GEMCUT_HARNESS_REFERENCE_VERIFIER_H
@@ -15,6 +15,8 @@
 #include <optional>
 
 namespace gemcut {
+
+class LoadedPlan;
 
 namespace verify {
 struct Graph;
@@ -96,6 +98,8 @@ public:
   /// A device's fault is thrown. So is BadInput, where a function's right
   /// results turn out too loose to judge by.
   Verdict check(const Launch &launch);
+  /// The same, but a deep function is checked kernel by kernel.
+  Verdict check(const LoadedPlan &loaded);
 
   /// For each PlanBuffer, the sizes that it holds for the kernels to read, such
   /// as those of ragged groups. Most hold none.

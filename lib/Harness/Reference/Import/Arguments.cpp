@@ -6,7 +6,9 @@
 #include "gemcut/Dialect/Gemcut/Tensors.h"
 #include "gemcut/Harness/ProblemIR/Modules.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
@@ -22,6 +24,8 @@ struct Range {
   std::optional<ElementType> codes;
   /// For indices: how many rows they choose from.
   std::optional<int64_t> rows;
+  /// An i64 that becomes a float is a mask, for which 0 and 1 are meant.
+  bool isMask = false;
 };
 
 /// The number of terms in each of `op`'s sums, if it has any.
@@ -57,6 +61,16 @@ bool needsPositiveOperands(Operation *op) {
       .wasInterrupted();
 }
 
+bool makesFloatOfI64(Operation *op) {
+  return op
+      ->walk([](arith::SIToFPOp step) {
+        return getElementTypeOrSelf(step.getIn()).isInteger(64)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 /// Passes each need back to the arguments, as far as the nearest sum.
 DenseMap<Value, Range> findRanges(Block &block) {
   DenseMap<Value, Range> ranges;
@@ -85,10 +99,12 @@ DenseMap<Value, Range> findRanges(Block &block) {
     Range needed =
         op.getNumResults() ? ranges.lookup(op.getResult(0)) : Range();
     needed.isPositive |= needsPositiveOperands(&op);
+    needed.isMask |= makesFloatOfI64(&op);
     for (Value operand : op.getOperands()) {
       Range &range = ranges[operand];
-      range = {std::max(range.terms, std::exchange(needed.terms, 1)),
-               range.isPositive || needed.isPositive};
+      range = {.terms = std::max(range.terms, std::exchange(needed.terms, 1)),
+               .isPositive = range.isPositive || needed.isPositive,
+               .isMask = range.isMask || needed.isMask};
     }
   }
   return ranges;
@@ -132,6 +148,9 @@ std::vector<Source> sourcesOf(func::FuncOp function, bool flushesHalves) {
       // Some name no row.
       spread.low = -1;
       spread.width = static_cast<double>(*range.rows + 1);
+    } else if (range.isMask && type == I64) {
+      spread.low = 0;
+      spread.width = 1;
     } else if (isCode(type) || type == Bool || range.codes) {
       Grid codes = gridOf(range.codes.value_or(type));
       spread.low = codes.lowest;

@@ -8,6 +8,9 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
 #include <bit>
@@ -324,6 +327,42 @@ DenseSet<Operation *> findAttentionOps(Block &block) {
     }
   }
   return found;
+}
+
+/// The type of `tensor` before ops that only move or widen it.
+static Type storedTypeOf(Value tensor) {
+  auto computes = [](Operation &step) {
+    return !isa<arith::ExtFOp, linalg::YieldOp>(step);
+  };
+  while (Operation *op = tensor.getDefiningOp()) {
+    auto structured = dyn_cast<linalg::LinalgOp>(op);
+    if (structured ? structured.getNumDpsInputs() != 1 ||
+                         llvm::any_of(*structured.getBlock(), computes)
+                   : !isa<arith::ExtFOp, tensor::CollapseShapeOp,
+                          tensor::ExpandShapeOp, tensor::ReshapeOp,
+                          tensor::ExtractSliceOp, tensor::CastOp>(op))
+      break;
+    tensor = op->getOperand(0);
+  }
+  return getElementTypeOrSelf(tensor);
+}
+
+void mayNarrowWeights(Importer &known, Operation *op,
+                      const DenseSet<Operation *> &inAttention) {
+  if (!isProduct(op))
+    return;
+  Value weights = op->getOperand(0), values = op->getOperand(1);
+  if (!inAttention.contains(weights.getDefiningOp()))
+    std::swap(weights, values);
+  Type narrow = storedTypeOf(values);
+  if (!inAttention.contains(weights.getDefiningOp()) ||
+      !getElementTypeOrSelf(weights).isF32() ||
+      !(narrow.isF16() || narrow.isBF16()))
+    return;
+  Node rounding = {.kind = Node::Kind::Apply, .scalar = roundingTo(narrow)};
+  keepDigits(rounding);
+  known.values[weights] =
+      known.graph.apply(rounding.scalar, {known[weights]}, shapeOf(weights));
 }
 
 void keepDigits(Node &node) {

@@ -24,12 +24,18 @@ using namespace mlir;
 
 namespace gemcut::verify {
 
+/// Empty if it is not known.
+static std::string placeOf(Operation *op) {
+  auto at = op->getLoc()->findInstanceOf<FileLineColLoc>();
+  return at ? concat(at.getFilename().str(), ":", at.getLine(), ":",
+                     at.getColumn())
+            : "";
+}
+
 void refuse(Operation *op, const std::string &reason) {
-  std::string place;
-  if (auto at = op->getLoc()->findInstanceOf<FileLineColLoc>())
-    place = concat(at.getFilename().str(), ":", at.getLine(), ":",
-                   at.getColumn(), ": ");
-  throwBadInput(place, "the reference cannot evaluate '",
+  std::string place = placeOf(op);
+  throwBadInput(place, place.empty() ? "" : ": ",
+                "the reference cannot evaluate '",
                 op->getName().getStringRef().str(), "'",
                 reason.empty() ? "" : ": ", reason);
 }
@@ -179,8 +185,14 @@ Read constant(Graph &graph, arith::ConstantOp op) {
   if (dense.isSplat())
     return graph.constant(numberOf(dense.getSplatValue<Attribute>()));
   Node node = {Node::Kind::Constant, shapeOf(op)};
-  for (Attribute element : dense.getValues<Attribute>())
-    node.values.push_back(numberOf(element));
+  // An attribute for each of a model's weights would take gigabytes.
+  node.values.reserve(dense.size());
+  if (isa<FloatType>(dense.getElementType()))
+    for (const APFloat &element : dense.getValues<APFloat>())
+      node.values.push_back(numberOf(element));
+  else
+    for (const APInt &element : dense.getValues<APInt>())
+      node.values.push_back(numberOf(element));
   return graph.add(std::move(node));
 }
 
@@ -336,6 +348,10 @@ Reads Importer::import(Operation *op) {
           .Case([&](ir::DequantizeOp each) { return dequantize(*this, each); })
           .Case([&](ir::GatherOp each) { return gather(*this, each); })
           .Case([&](tensor::EmptyOp) { return graph.constant({}); })
+          .Case([&](ir::SizeOp each) {
+            return graph.constant(
+                {std::bit_cast<double>(each.getValue().staticValue())});
+          })
           .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
                 tensor::ReshapeOp, tensor::CastOp>([&](auto) {
             Value source = op->getOperand(0);
@@ -387,14 +403,26 @@ static verify::Graph importGraph(std::string_view source,
   }
   DenseSet<Operation *> inAttention = findAttentionOps(function.front());
   for (Operation &op : function.front().without_terminator()) {
-    if (op.use_empty())
+    // Sizes are fixed by now, so a reshape's type says all that its shape does.
+    if (llvm::all_of(op.getUses(), [](OpOperand &use) {
+          return isa<tensor::ReshapeOp>(use.getOwner()) &&
+                 use.getOperandNumber() == 1;
+        }))
       continue;
     if (!ir::hasStaticShapes(&op))
       refuse(&op, "its sizes are not known");
+    mayNarrowWeights(importer, &op, inAttention);
     size_t first = graph.nodes.size();
     for (auto [result, read] :
-         llvm::zip_equal(op.getResults(), importer.import(&op)))
+         llvm::zip_equal(op.getResults(), importer.import(&op))) {
       importer.values[result] = read;
+      std::optional<ElementType> type = bufferTypeOf(result.getType());
+      if (read.node >= first && type && !integerBitsOf(result.getType()) &&
+          !isPacked(*type))
+        graph.tensors.push_back(
+            {read.node, *type,
+             concat(op.getName().getStringRef().str(), " at ", placeOf(&op))});
+    }
     if (inAttention.contains(&op) || spellsNarrowGelu(&op))
       llvm::for_each(llvm::drop_begin(graph.nodes, first), keepDigits);
   }

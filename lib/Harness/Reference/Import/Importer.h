@@ -11,6 +11,7 @@
 namespace gemcut::verify {
 
 using Reads = std::vector<Read>;
+struct Importer;
 
 /// Throws BadInput, which says that there is no reference for `op` and why.
 [[noreturn]] void refuse(mlir::Operation *op, const std::string &reason = "");
@@ -24,6 +25,8 @@ std::optional<ElementType> bufferTypeOf(mlir::Type type);
 uint32_t integerBitsOf(mlir::Type type);
 /// Of a FloatAttr or an IntegerAttr.
 Number numberOf(mlir::Attribute constant);
+Number numberOf(const llvm::APFloat &real);
+Number numberOf(const llvm::APInt &integer);
 /// Half the spacing of a float at 1.
 double roundoffOf(mlir::Type type);
 /// Of the partial sums of products of `operand`s, where the result has `type`.
@@ -41,6 +44,10 @@ Read along(const Read &tensor, llvm::ArrayRef<size_t> chosen, size_t count);
 /// The ops from a product, through an exponential, to another product. Kernels
 /// that fuse them as attention round at other places than they say.
 llvm::DenseSet<mlir::Operation *> findAttentionOps(mlir::Block &block);
+/// If `op` multiplies attention's f32 weights by values that were widened from
+/// 16 bits, lets a kernel round the weights to that type, as PyTorch's do.
+void mayNarrowWeights(Importer &known, mlir::Operation *op,
+                      const llvm::DenseSet<mlir::Operation *> &inAttention);
 /// Lets `node` keep more digits than its type has.
 void keepDigits(Node &node);
 

@@ -114,12 +114,19 @@ uint32_t integerBitsOf(Type type) {
                             : 0;
 }
 
-Number numberOf(Attribute constant) {
+Number numberOf(const APFloat &real) {
   // APFloat converts the NaN of E8M0, which has no mantissa, to infinity.
+  return {real.isNaN() ? NAN : FloatAttr::getValueAsDouble(real)};
+}
+
+Number numberOf(const APInt &integer) {
+  return {std::bit_cast<double>(integer.getSExtValue())};
+}
+
+Number numberOf(Attribute constant) {
   if (auto real = dyn_cast<FloatAttr>(constant))
-    return {real.getValue().isNaN() ? NAN : real.getValueAsDouble()};
-  return {std::bit_cast<double>(
-      cast<IntegerAttr>(constant).getValue().getSExtValue())};
+    return numberOf(real.getValue());
+  return numberOf(cast<IntegerAttr>(constant).getValue());
 }
 
 double roundoffOf(Type type) { return roundoffOf(ir::elementTypeOf(type)); }
