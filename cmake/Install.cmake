@@ -4,13 +4,6 @@ install(TARGETS libgemcut-runtime libgemcut EXPORT Gemcut COMPONENT Libraries)
 
 install(TARGETS gemcut gemcut-lsp-server COMPONENT Tools)
 install(TARGETS GemcutPlugin DESTINATION ${CMAKE_INSTALL_LIBDIR}/gemcut COMPONENT Tools)
-# gemcut goes by its name, so links save two more copies of LLVM.
-foreach(name gemcut-opt gemcut-ckprofiler)
-  set(link ${PROJECT_BINARY_DIR}/install/${name})
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/install)
-  file(CREATE_LINK gemcut ${link} SYMBOLIC)
-  install(FILES ${link} TYPE BIN COMPONENT Tools)
-endforeach()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Development)
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/gemcut)
@@ -46,7 +39,7 @@ Libs: -L${libdir} -l@name@
   install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-set(summary "Compiler of GEMM and convolution kernels for AMD and NVIDIA GPUs")
+set(summary "Compiler of GEMM, convolution and attention kernels for AMD and NVIDIA GPUs")
 gemcut_pkg_config(gemcut ${summary} gemcut-runtime)
 gemcut_pkg_config(gemcut-runtime "Launcher of Gemcut's compiled plans" "")
 
@@ -58,9 +51,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "The gemcut command and the C libraries. LLVM is linked in, and HIP or the
 CUDA driver is needed only to run kernels on a GPU.")
-# Debian 12's. HIP and the CUDA driver are opened at run time.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS
-  "libc6 (>= 2.36), libgcc-s1, libstdc++6 (>= 12), libzstd1, zlib1g")
+# HIP and the CUDA driver are opened at run time.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.34), libgcc-s1, zlib1g")
 # The plugin for mlir-opt needs that program's libraries.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS mlir-22-tools)
 # xz takes minutes.

@@ -20,3 +20,11 @@ find_program(GEMCUT_LLD NAMES ld.lld-22 ld.lld REQUIRED)
 file(REAL_PATH ${GEMCUT_LLD} lld_path)
 cmake_path(GET lld_path PARENT_PATH lld_folder)
 add_link_options(-B${lld_folder} -fuse-ld=lld -Wl,--gc-sections)
+
+# gemcut_link_portably(TARGET): what is shipped needs no more than manylinux_2_34
+# promises. It holds its own C++ library, and libgcc's conversions of f16.
+function(gemcut_link_portably target)
+  target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/lib/Support/arc4random.c)
+  target_link_options(${target} PRIVATE -static-libstdc++)
+  target_link_libraries(${target} PRIVATE gcc)
+endfunction()

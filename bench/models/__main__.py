@@ -4,6 +4,7 @@
     python3 -m bench.models check --tiny    the same at a tiny size, in the simulator
     python3 -m bench.models compile         compile for --target, with no GPU
     python3 -m bench.models time            eager, Gemcut and default torch.compile
+    python3 -m bench.models deploy          exported plans, against torch.compile
 
 The exit status is 0 if all passed, 1 if any failed, and 3 without a needed GPU.
 """
@@ -40,7 +41,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         description=__doc__,
         formatter_class=argparse.RawTextHelpFormatter,
     )
-    parser.add_argument("command", choices=["check", "compile", "time"])
+    parser.add_argument("command", choices=["check", "compile", "time", "deploy"])
     known = list(NETWORKS)
     parser.add_argument("models", nargs="*", help=f"of {', '.join(known)} (all)")
     parser.add_argument("--batch", type=int, action="append", help="instead of its own")
@@ -59,6 +60,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     flags = parser.parse_intermixed_args(arguments)
     if flags.command == "time":
         known.remove("resnet50-training-f64")
+    if flags.command == "deploy":
+        known = [x for x in known if NETWORKS[x].family != TRAINING]
     if unknown := set(flags.models) - set(known):
         parser.error(f"{flags.command} has no model {min(unknown)}")
     if flags.tiny and flags.command != "check":
@@ -123,7 +126,7 @@ def run_all(flags: argparse.Namespace) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     flags = parse(arguments)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as flags.scratch:
-        if flags.command == "time":
+        if flags.command in ("time", "deploy"):
             # First calls must compile everything. CUDA reads its variable as it starts.
             for name in "CUDA_CACHE_PATH", "GEMCUT_CACHE", "TORCHINDUCTOR_CACHE_DIR":
                 os.environ[name] = os.path.join(flags.scratch, name)

@@ -1,4 +1,4 @@
-"""What `check`, `compile` and `time` do with one case."""
+"""What each command does with one case."""
 
 import argparse
 import contextlib
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,7 +18,8 @@ from torch._functorch import config as aot_config
 from torch._inductor.utils import fresh_cache
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from bench.models import accuracy, timing
+import gemcut
+from bench.models import accuracy, deploying, timing
 from bench.models.cases import TRAINING, Case
 from gemcut.torch import Report, record_reports
 
@@ -120,6 +122,27 @@ def time(case: Case, flags: argparse.Namespace) -> Row:
     return row
 
 
+def deploy(case: Case, flags: argparse.Namespace) -> Row:
+    dtype, folder = TYPES[flags.type], Path(tempfile.mkdtemp(dir=flags.scratch))
+    with machine(flags, fcntl.LOCK_SH):
+        model, x = case.build(dtype)
+        row: Row = {"compile_s": deploying.save_plan(model, x, folder)}
+        model, x, plan = model.cuda(), x.cuda(), gemcut.load(folder)
+        steps = {
+            "plan": deploying.step_of(plan, x),
+            "gemcut": step_of(model, x, compiled(model), dtype),
+        }
+        row |= judge(case, model, x, lambda _: (*steps["plan"]().values(),), dtype)
+        replays = {name: timing.capture(name, step) for name, step in steps.items()}
+        torch.cuda.empty_cache()
+    with machine(flags, fcntl.LOCK_EX):
+        replayed, called = timing.median_ms(replays), timing.median_ms(steps)
+        row["native_ms"] = deploying.ms_without_python(folder)
+    for name in steps:
+        row |= {f"{name}_ms": replayed[name], f"{name}_call_ms": called[name]}
+    return row | {"launches": len(plan.kernels), "workspace": plan.workspace_bytes}
+
+
 def start_compilers(flags: argparse.Namespace) -> None:
     """So that no model's first call pays for a compiler's start-up."""
     layer = nn.Sequential(nn.Conv2d(8, 8, 1), nn.Softmax(1)).cuda()
@@ -142,6 +165,7 @@ def run(case: Case, flags: argparse.Namespace) -> Row:
         "check": check,
         "compile": compile_only,
         "time": time,
+        "deploy": deploy,
     }
     # It is on by default, but the other cases' wider runs must be f32 indeed.
     torch.backends.cudnn.allow_tf32 = case.name == "resnet50-f32"

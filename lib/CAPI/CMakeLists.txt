@@ -1,6 +1,5 @@
 # gemcut_c_library(name Target): libname.so, which hosts know as Gemcut::Target.
-# It exports only the C API, and holds its own C++ library, since a host may
-# bring an older one.
+# It exports only the C API.
 function(gemcut_c_library name target)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   add_library(lib${name} SHARED)
@@ -10,7 +9,8 @@ function(gemcut_c_library name target)
   target_include_directories(lib${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_options(lib${name} PRIVATE -static-libstdc++
+  gemcut_link_portably(lib${name})
+  target_link_options(lib${name} PRIVATE
     LINKER:--version-script=${exports},--build-id=sha1,--as-needed,-z,defs,-z,nodelete)
 endfunction()
 
@@ -27,7 +27,7 @@ file(GLOB sources CONFIGURE_DEPENDS Compiler/*.cpp)
 gemcut_c_library(gemcut Compiler)
 target_sources(libgemcut PRIVATE ${sources})
 target_link_libraries(libgemcut PUBLIC libgemcut-runtime PRIVATE
-  GemcutProblemIR GemcutSimulator GemcutTune GemcutVerify)
+  GemcutDriver GemcutProblemIR GemcutSimulator GemcutTune GemcutVerify)
 
 # With a program's start-up code, the library is also its own worker process.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=Scrt1.o

@@ -230,11 +230,11 @@ std::vector<std::string> targetNames() {
   return names;
 }
 
-void requireTarget(std::string_view target) {
+std::string readTarget(std::string_view typed) {
   std::vector<std::string> known = targetNames();
-  if (!std::ranges::count(known, chipOf(target)))
-    throwUnknown("target", chipOf(target), known);
-  parseTargetName(target);
+  if (!std::ranges::count(known, parseTargetName(chipOf(typed)).chip))
+    throwUnknown("target", chipOf(typed), known);
+  return toString(parseTargetName(typed));
 }
 
 } // namespace gemcut

@@ -16,8 +16,7 @@ using namespace mlir;
 
 namespace gemcut {
 
-/// Empty where the format has no such type.
-static std::string dtypeOf(ShapedType type) {
+std::string safetensorsTypeOf(ShapedType type) {
   using enum ElementType;
   ElementType element = ir::elementTypeOf(type);
   std::string name = StringRef(toString(element)).upper();
@@ -64,7 +63,7 @@ void WeightsFile::writeHeader() {
     std::string name = llvm::json::isUTF8(wanted) ? wanted.str() : "constant";
     while (int count = counts[name]++)
       name += concat(".", count);
-    std::string dtype = type ? dtypeOf(type) : "";
+    std::string dtype = type ? safetensorsTypeOf(type) : "";
     json.attributeObject(name, [&] {
       json.attribute("dtype", dtype.empty() ? "U8" : dtype);
       json.attribute("shape", dtype.empty()

@@ -13,6 +13,9 @@
 
 namespace gemcut {
 
+/// Such as "F16". Empty where the format has no such type.
+std::string safetensorsTypeOf(mlir::ShapedType type);
+
 class WeightsFile {
 public:
   /// Equal tensors of the compiled `modules` are stored once.

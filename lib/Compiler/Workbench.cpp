@@ -1,5 +1,6 @@
 #include "gemcut/Compiler/Workbench.h"
 
+#include "ExternalWeights.h"
 #include "TileInput.h"
 
 #include "gemcut/Dialect/Gemcut/Diagnostics.h"
@@ -66,6 +67,7 @@ OwningOpRef<ModuleOp> Workbench::parse(std::string_view source,
   OwningOpRef<ModuleOp> module =
       parseSourceString<ModuleOp>(std::string(source), &ownContext, fileName);
   check(success(bool(module)));
+  loadExternalWeights(*module, fileName);
   return module;
 }
 

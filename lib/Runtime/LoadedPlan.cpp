@@ -76,12 +76,12 @@ void LoadedPlan::prepare(std::span<const DeviceAddress> buffers) const {
   queue(launchPlan.preparation, bind(launchPlan.preparation, buffers).launches);
 }
 
-void LoadedPlan::queue(std::span<const Launch> launches,
+void LoadedPlan::queue(
+    std::span<const Launch> launches,
     std::span<const std::vector<ArgumentBytes>> arguments) const {
   for (size_t i = 0; i < launches.size(); ++i) {
     const Launch &step = launches[i];
-    modules[step.binary]->launch(step.kernel, shapeOf(step),
-                                 arguments[i]);
+    modules[step.binary]->launch(step.kernel, shapeOf(step), arguments[i]);
   }
 }
 

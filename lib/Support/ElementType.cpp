@@ -17,13 +17,13 @@ struct TypeFacts {
 
 // In the order of the enumeration.
 constexpr std::array<TypeFacts, 24> typeFacts = {{
-    {{"f16"}, 16},
-    {{"bf16"}, 16},
-    {{"f32"}, 32},
+    {{"f16", "fp16", "float16", "half"}, 16},
+    {{"bf16", "bfloat16"}, 16},
+    {{"f32", "fp32", "float32"}, 32},
     {{"tf32"}, 32},
-    {{"f64"}, 64, ElementType::F64},
-    {{"i8"}, 8, ElementType::I32},
-    {{"i32"}, 32, ElementType::I32},
+    {{"f64", "fp64", "float64", "double"}, 64, ElementType::F64},
+    {{"i8", "int8"}, 8, ElementType::I32},
+    {{"i32", "int32"}, 32, ElementType::I32},
     {{"e4m3", "fp8", "f8", "f8e4m3fn"}, 8},
     {{"e5m2", "bf8", "f8e5m2"}, 8},
     {{"e4m3fnuz", "fp8-fnuz", "f8e4m3fnuz"}, 8},

@@ -38,9 +38,7 @@ public:
         createSimulator(candidate.plan.target);
     Verifier verifier(*simulator);
     LoadedPlan loaded(*simulator, candidate.plan);
-    return trial(verifier, candidate)
-        .check(loaded)
-        .failure;
+    return trial(verifier, candidate).check(loaded).failure;
   }
 
 private:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import BadInput, Error, NoDevice
+from ._installation import get_library_dir
 
 API_VERSION = 2
 SIMULATED_TARGET = "gfx942"
@@ -58,7 +59,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 @functools.cache
 def library() -> ctypes.CDLL:
     """Loads the libraries. Calls into them release the interpreter's lock."""
-    folder = Path(os.environ.get("GEMCUT_LIBRARY_DIR") or Path(__file__).parent / "lib")
+    folder = Path(get_library_dir())
     try:
         # Once this is loaded, the compiler's library finds it under any name.
         ctypes.CDLL(str(folder / "libgemcut-runtime.so"))

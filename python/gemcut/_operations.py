@@ -34,7 +34,7 @@ from ._types import (
 )
 from ._window import Window
 
-Activation = Literal["relu", "relu6", "gelu", "gelu-erf", "swish"]
+Activation = Literal["relu", "relu6", "gelu", "gelu-erf", "swish", "silu"]
 
 _ACTIVATIONS: dict[str | None, Callable[[Value, Element], Value]] = {
     None: lambda x, _: x,
@@ -43,6 +43,7 @@ _ACTIVATIONS: dict[str | None, Callable[[Value, Element], Value]] = {
     "gelu": lambda x, _: _activations.gelu_tanh(x),
     "gelu-erf": _activations.gelu_erf,
     "swish": _activations.swish,
+    "silu": _activations.swish,
 }
 
 

@@ -3,8 +3,10 @@
 import contextlib
 import os
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from ctypes import c_void_p
+from pathlib import Path
 from typing import TYPE_CHECKING, Union
 
 from ._errors import BadInput, Error
@@ -32,7 +34,7 @@ def path_of(path: FilePath, name: str) -> bytes:
     return c_string(os.fspath(path) if isinstance(path, os.PathLike) else path, name)
 
 
-def _text_or_bytecode(source: Source) -> str | bytes:
+def _text_or_bytecode(source: Source, cleanup: contextlib.ExitStack) -> str | bytes:
     is_name = (
         isinstance(source, str) and source.endswith(".onnx") and "\n" not in source
     )
@@ -52,7 +54,8 @@ def _text_or_bytecode(source: Source) -> str | bytes:
             return import_onnx(os.fspath(source))
         from ._exported._program import import_program
 
-        return import_program(source)
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gemcut-"))
+        return import_program(source, Path(folder, "weights.safetensors"))
     except ModuleNotFoundError as missing:
         raise Error(f"{missing}; install gemcut[export] to compile models") from None
 
@@ -71,8 +74,8 @@ def handles_for(
         if count is not None and not (isinstance(count, int) and 0 <= count < 2**63):
             raise BadInput(f"{name} must be a whole number from 0, not {count!r}")
 
-    c, source = library(), _text_or_bytecode(source)
     with contextlib.ExitStack() as cleanup:
+        c, source = library(), _text_or_bytecode(source, cleanup)
         # A problem line has no braces, and no function is without them.
         if isinstance(source, str) and "{" not in source:
             problem = create(c.gemcutProblemParse, c_string(source, "the problem"))

@@ -4,12 +4,15 @@ set(GEMCUT_TORCH_PYTHON ${PROJECT_SOURCE_DIR}/.cache/torch/bin/python CACHE FILE
   "A Python with the packages of test/python/requirements.txt")
 set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
 
-add_test(NAME python.install COMMAND ${GEMCUT_TORCH_PYTHON} -m pip install
-  --quiet --no-index --no-deps --no-build-isolation --upgrade --target ${site}
-  --config-settings cmake.source-dir=python
-  --config-settings cmake.define.GEMCUT_LIBRARY_DIR=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
-  ${PROJECT_SOURCE_DIR})
-set_tests_properties(python.install PROPERTIES FIXTURES_SETUP python)
+set(wheels ${CMAKE_CURRENT_BINARY_DIR}/wheels)
+
+add_test(NAME python.wheel COMMAND ${PROJECT_SOURCE_DIR}/python/build-wheel
+  ${GEMCUT_TORCH_PYTHON} ${PROJECT_BINARY_DIR} ${wheels})
+add_test(NAME python.install COMMAND ${GEMCUT_TORCH_PYTHON} -m pip install --quiet
+  --no-index --no-deps --upgrade --target ${site} --find-links ${wheels} gemcut)
+set_tests_properties(python.wheel PROPERTIES FIXTURES_SETUP wheel)
+set_tests_properties(python.install PROPERTIES
+  FIXTURES_REQUIRED wheel FIXTURES_SETUP python)
 
 # Each process spends seconds on importing PyTorch, so there are only two.
 add_test(NAME python.package COMMAND ${GEMCUT_TORCH_PYTHON} -m pytest -q

@@ -252,3 +252,11 @@ def test_a_tiny_model_matches(name):
     model, x = Case(name, 1, tiny=True).build(torch.float16)
     plan = plan_of(model, x.contiguous())
     assert_matches(plan, model, x, tolerance=3e-2 if "llama" in name else 5e-3)
+
+
+def test_large_weights_may_be_tied_or_share_memory():
+    first, tied, view = (nn.Linear(160, 160, bias=False) for _ in range(3))
+    tied.weight = first.weight
+    view.weight = nn.Parameter(first.weight.detach().view(160, 160))
+    model, x = nn.Sequential(first, tied, nn.Tanh(), view), torch.randn(3, 160)
+    assert_matches(plan_of(model, x), model, x)

@@ -53,7 +53,7 @@ sanitize(GemcutCompiler)
 
 # The objects come first, so the linker takes nothing in their place from the
 # driver's libraries.
-add_executable(sanitized-gemcut ${PROJECT_SOURCE_DIR}/tools/gemcut/main.cpp)
+add_executable(sanitized-gemcut Main.cpp)
 set_target_properties(sanitized-gemcut PROPERTIES EXPORT_COMPILE_COMMANDS OFF
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
 target_link_libraries(sanitized-gemcut PRIVATE SanitizedCompiler GemcutDriver)

@@ -238,6 +238,8 @@ void addKernelCommands(CLI::App &app, Options &options) {
           "Time the vendor's baseline, or the problem without its epilogue, "
           "too")
       ->type_name("vendor,bare");
+  bench->add_flag("--alone", options.runsAlone,
+                  "Let no run overlap the end of the one before it");
   addValue(*bench, "--schedules", options.schedules, "N",
            "Time the N most promising schedules")
       ->check(within(1, 100000));
@@ -291,6 +293,14 @@ void addTuningCommands(CLI::App &app, Options &options) {
 }
 
 void addOtherCommands(CLI::App &app, Options &options) {
+  CLI::App &test = *addCommand(app, options, "self-test", Command::SelfTest,
+                               "Check and time this GPU, and write a report");
+  addPositionals(test, options, "STEP", "Default: all");
+  addValue(test, "-o,--output", options.report, "FILE",
+           "The report (gemcut-self-test.json)");
+  addChoice(test, "--device", options.device, {"auto", "hip", "cuda"},
+            "auto prefers an AMD GPU");
+
   CLI::App &read = *addCommand(app, options, "read", Command::Read,
                                "Print problems in Gemcut's syntax, as CSV");
   addValue(read, "--target", options.targets, "NAME",
@@ -332,7 +342,7 @@ std::vector<CLI::App *> commandsOf(CLI::App &app) {
 
 void describeProgram(CLI::App &app, Options &options) {
   app.name("gemcut");
-  app.description("Compiles GEMMs and convolutions to GPU kernels.");
+  app.description("Compiles GEMMs, convolutions and attention to GPU kernels.");
   app.option_defaults()->take_last();
   app.set_version_flag("--version", "gemcut " GEMCUT_VERSION);
   app.require_subcommand(0, 1);

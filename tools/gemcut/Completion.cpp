@@ -51,7 +51,7 @@ Names valuesOf(const FlagOutline &flag) {
   constexpr std::pair<std::string_view, std::string_view> choices[] = {
       {"--vs", "vendor bare"},
       {"--dir", "fwd bwd-data bwd-weight"},
-      {"--activation", "relu gelu gelu-erf swish clamp"},
+      {"--activation", "relu gelu gelu-erf swish silu clamp"},
       {"--scale-a --scale-b", "scalar vector"},
       {"--layout --in-layout --filter-layout --out-layout", "nhwc nchw gnhwc"}};
   for (auto [flags, values] : choices)

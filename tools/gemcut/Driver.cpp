@@ -23,6 +23,8 @@ static int runCommand(const Options &options, CompileFunction compiler) {
     return runMerge(options);
   case Command::Launch:
     return runLaunch(options);
+  case Command::SelfTest:
+    return runSelfTest(options);
   case Command::Read:
     return runRead(options);
   case Command::Compare:

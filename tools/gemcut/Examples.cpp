@@ -60,6 +60,9 @@ constexpr std::pair<std::string_view, std::string_view> examples[] = {
     {"fuzz", R"(
   gemcut fuzz --seed 1 --cases 1000
   gemcut fuzz --cases 200 --target sm_80,sm_90)"},
+    {"self-test", R"(
+  gemcut self-test
+  gemcut self-test launch matrix -o first.json)"},
     {"list", R"(
   gemcut list targets
   gemcut list suites)"},

@@ -25,7 +25,7 @@ static void settleFp8(const Options &options, std::vector<Request> &requests,
                       Console &console) {
   std::string target = options.targets;
   if (!target.empty())
-    requireTarget(target);
+    target = readTarget(target);
   if (target.empty() && std::ranges::any_of(requests, &Request::hasNativeFp8)) {
     target = Devices(options.device).defaultTarget();
     console.remark(concat("gemcut: note: fp8 has the encoding of ", target,

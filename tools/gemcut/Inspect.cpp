@@ -73,7 +73,8 @@ ObjectInspection::ObjectInspection(const Options &options)
       argumentWords(std::span(options.positionals).subspan(1)),
       binary(readFile(options.positionals[0])),
       object(describeCodeObject(binary)) {
-  shape.target = options.targets.empty() ? object.target : options.targets;
+  shape.target =
+      options.targets.empty() ? object.target : readTarget(options.targets);
   if (chipOf(shape.target) != object.target)
     throwBadInput("the code object is for ", printable(object.target), ", not ",
                   quote(shape.target));
@@ -185,7 +186,7 @@ int runInspect(const Options &options, CompileFunction compiler) {
   if (options.skipsSyncChecks)
     throwBadInput("--no-sync-checks needs a FILE.hsaco");
   for (std::string_view target : splitAt(options.targets, ","))
-    if (target.starts_with("sm_"))
+    if (!target.empty() && readTarget(target).starts_with("sm_"))
       throwBadInput("inspect takes only AMDGPU targets, not ", quote(target));
   Options sweep = options;
   sweep.device = "sim";

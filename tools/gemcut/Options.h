@@ -16,6 +16,7 @@ enum class Command {
   Tune,
   Merge,
   Fuzz,
+  SelfTest,
   Inspect,
   Launch,
   Read,
@@ -43,7 +44,7 @@ struct Options {
   bool json = false, csv = false, verifyEachPass = false;
   /// Results are printed as ckProfiler prints them.
   bool posesAsCkProfiler = false;
-  /// The page to write.
+  /// The page to write, or self-test's file.
   std::string report;
   /// A file with the results of the process that this one goes on for.
   std::string earlierResults;
@@ -62,6 +63,8 @@ struct Options {
   std::optional<double> tolerance;
 
   bool vsVendor = false, vsBare = false;
+  /// No run may start before the one before it has ended.
+  bool runsAlone = false;
   int schedules = 0;
   double timeBudgetMs = 60;
 

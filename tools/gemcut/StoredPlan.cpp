@@ -64,6 +64,8 @@ int runStoredPlan(const Options &options) {
   plan = withSizes(plan, options.problemFlags.has("sizes")
                              ? options.problemFlags.integers("sizes")
                              : sizesOfInputs(options, plan));
+  if (options.runsAlone)
+    keepRunsApart(plan);
   bool inspects = options.command == Command::Inspect;
   if (inspects && plan.target.starts_with("sm_"))
     throwBadInput("inspect takes only AMDGPU targets, not ",

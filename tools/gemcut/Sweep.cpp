@@ -42,10 +42,8 @@ std::vector<std::string> readTargets(const Options &options, Devices &devices) {
         targets.push_back(simulated);
     return targets;
   }
-  for (std::string_view target : splitAt(options.targets, ",")) {
-    requireTarget(target);
-    targets.emplace_back(target);
-  }
+  for (std::string_view target : splitAt(options.targets, ","))
+    targets.push_back(readTarget(target));
   // What is only compiled may be meant for another machine.
   if (options.command != Command::Compile)
     for (std::string &target : targets)
@@ -253,6 +251,8 @@ void Sweep::process(size_t index, Result &result) {
   if (plan.dynamic || !subject.request.sizes.empty())
     applySizes(plan, result.subject.request);
   describePlan(plan, result);
+  if (options.runsAlone)
+    keepRunsApart(plan);
   if (options.command == Command::Compile)
     return;
   Gpu *gpu = gpus.at(subject.target);

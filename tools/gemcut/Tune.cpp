@@ -24,13 +24,12 @@ namespace {
 
 using enum Result::Status;
 
-std::string readTarget(const Options &options, Devices &devices) {
+std::string targetToTune(const Options &options, Devices &devices) {
   if (options.targets.empty())
     return devices.defaultTarget();
   if (options.targets.find(',') != std::string::npos)
     throwBadInput("tune takes one target, not ", quote(options.targets));
-  requireTarget(options.targets);
-  return devices.fit(options.targets);
+  return devices.fit(readTarget(options.targets));
 }
 
 std::string readPtxas(const std::string &wish) {
@@ -47,7 +46,7 @@ public:
       : options(options), compiler(compiler), devices(options.device),
         ptxas(readPtxas(options.ptxas)) {
     std::vector<Request> requests = readRequests(options);
-    target = readTarget(options, devices);
+    target = targetToTune(options, devices);
     cases = listCases(options, requests, {target});
     gpu = devices.choose(target);
     if (!gpu && options.device != "sim")

@@ -90,8 +90,9 @@ legalSchedulesMlir(std::string_view source, std::string_view fileName,
                    std::optional<size_t> dispatch = {});
 
 std::vector<std::string> targetNames();
-/// Throws BadInput unless the compiler takes `target`, with its counts.
-void requireTarget(std::string_view target);
+/// The usual spelling of a target, with its counts. Throws BadInput unless the
+/// compiler takes it.
+std::string readTarget(std::string_view typed);
 
 /// Makes the passes, and --gemcut-compile, known to the command line.
 void registerPassesAndPipeline();

@@ -26,6 +26,7 @@ struct TargetName {
   std::optional<int64_t> sharedKib;
 };
 
+/// Also takes a product's name, such as mi300x, and a target ID's features.
 /// Throws BadInput on a malformed count. The chip is not looked up.
 TargetName parseTargetName(std::string_view text);
 std::string toString(const TargetName &target);

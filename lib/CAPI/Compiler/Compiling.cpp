@@ -7,6 +7,7 @@
 #include "OwnThread.h"
 #include "Worker.h"
 #include "gemcut/Compiler/DiskCache.h"
+#include "gemcut/Dialect/Gemcut/Weights.h"
 #include "gemcut/Runtime/PlanFile.h"
 
 #include "llvm-c/Target.h"
@@ -33,7 +34,8 @@ struct Order {
         std::optional<size_t> dispatch = {})
       : options(given ? *given : GemcutOptions()),
         job(describeJob(task, *nonNull(problem, "problem"), options, dispatch)),
-        isBytecode(problem->mlir.starts_with("ML\xefR")) {
+        isBytecode(problem->mlir.starts_with("ML\xefR")),
+        readsWeights(ir::mayNameWeightsFile(problem->mlir)) {
     if (task == Task::Compile)
       cacheFolder = options.cacheFolder.value_or(defaultCacheFolder());
     if (!cacheFolder.empty())
@@ -54,14 +56,15 @@ struct Order {
 
   GemcutOptions options;
   std::string job;
-  bool isBytecode;
+  bool isBytecode, readsWeights;
   /// Empty for no cache.
   std::string cacheFolder;
   uint64_t cacheBytes = 0;
 };
 
 std::string serializedPlan(const Order &order) {
-  if (order.cacheFolder.empty())
+  // A weights file may have changed. The kernels are cached all the same.
+  if (order.cacheFolder.empty() || order.readsWeights)
     return order.answer();
   DiskCache cache(order.cacheFolder, order.cacheBytes);
   if (std::optional<std::string> known = cache.find(order.job)) {

@@ -106,8 +106,7 @@ static GemcutStatus set(GemcutOptions *options, const Change &change) {
 GemcutStatus gemcutOptionsSetTarget(GemcutOptions *options,
                                     const char *target) {
   return set(options, [&](GemcutOptions &it) {
-    requireTarget(nonNull(target, "target"));
-    it.compile.target = target;
+    it.compile.target = readTarget(nonNull(target, "target"));
   });
 }
 

@@ -88,8 +88,7 @@ public:
                       sizes)) {}
 
   void verify() {
-    Verdict verdict =
-        trial.check(loaded);
+    Verdict verdict = trial.check(loaded);
     if (!verdict.failure.empty())
       throw Error(ErrorKind::Fault, verdict.failure);
   }

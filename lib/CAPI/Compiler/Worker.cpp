@@ -4,6 +4,7 @@
 #include "Job.h"
 #include "OwnThread.h"
 #include "ThisLibrary.h"
+#include "gemcut/Dialect/Gemcut/Weights.h"
 #include "gemcut/Support/Bundle.h"
 
 #include <csignal>
@@ -19,7 +20,8 @@
 namespace gemcut::capi {
 namespace {
 
-/// The status, and the answer or the message.
+/// The status, as one digit. It ends a reply, behind the answer or the message,
+/// which may hold gigabytes of weights and so are not wrapped.
 constexpr std::string_view replyKind = "gemcut reply 1";
 constexpr const char *workerFlag = "--gemcut-worker";
 /// Beyond its standard streams, so that nothing else can write into it.
@@ -35,9 +37,10 @@ constexpr rlim_t copiesOfWeights = 12;
                           "cannot run the compiler's worker process");
 }
 
-void writeAll(int descriptor, std::string_view bytes) {
+void append(int descriptor, std::string_view bytes) {
+  off_t end = lseek(descriptor, 0, SEEK_END);
   for (size_t at = 0; at < bytes.size();) {
-    ssize_t count = pwrite(descriptor, &bytes[at], bytes.size() - at, at);
+    ssize_t count = pwrite(descriptor, &bytes[at], bytes.size() - at, end + at);
     if (count < 0 && errno != EINTR)
       throwSystemError(errno);
     at += std::max<ssize_t>(count, 0);
@@ -154,13 +157,14 @@ Failure failureOf(std::optional<int> ending, std::string_view log,
   std::string answer;
   GemcutStatus status = guard([&] {
     std::string job = readAll(STDIN_FILENO);
-    lowerLimit(RLIMIT_DATA, mostWorkerBytes + copiesOfWeights * job.size());
+    if (!ir::mayNameWeightsFile(job))
+      lowerLimit(RLIMIT_DATA, mostWorkerBytes + copiesOfWeights * job.size());
     onOwnThread([&] { answer = doJob(job); });
   });
-  writeAll(replyDescriptor,
-           packBundle(replyKind, {concat(static_cast<int>(status)),
-                                  status == GEMCUT_OK ? std::string_view(answer)
-                                                      : gemcutLastError()}));
+  append(replyDescriptor,
+         status == GEMCUT_OK ? std::string_view(answer) : gemcutLastError());
+  append(replyDescriptor,
+         packBundle(replyKind, {concat(static_cast<int>(status))}));
   _exit(0);
 }
 
@@ -168,19 +172,25 @@ Failure failureOf(std::optional<int> ending, std::string_view log,
 
 std::string doJobInWorker(std::string_view job, GemcutStatus statusOfCrash) {
   MemoryFile jobFile, log, replyFile;
-  writeAll(jobFile.descriptor, job);
+  append(jobFile.descriptor, job);
   std::optional<int> ending = waitFor(startWorker(jobFile, log, replyFile));
 
   std::string reply = readAll(replyFile.descriptor);
-  std::vector<std::string_view> parts;
+  size_t end = reply.size() -
+               std::min(reply.size(), packBundle(replyKind, {"0"}).size());
+  std::optional<int64_t> status;
   try {
-    parts = unpackBundle(replyKind, reply, 2);
+    status = parseInteger(
+        unpackBundle(replyKind, std::string_view(reply).substr(end), 1)[0]);
   } catch (const Error &) {
     throw failureOf(ending, readAll(log.descriptor), statusOfCrash);
   }
-  if (int64_t status = parseInteger(parts[0]).value_or(GEMCUT_INTERNAL_ERROR))
-    throw Failure(static_cast<GemcutStatus>(status), std::string(parts[1]));
-  return std::string(parts[1]);
+  reply.resize(end);
+  if (status != GEMCUT_OK)
+    throw Failure(
+        static_cast<GemcutStatus>(status.value_or(GEMCUT_INTERNAL_ERROR)),
+        reply);
+  return reply;
 }
 
 } // namespace gemcut::capi

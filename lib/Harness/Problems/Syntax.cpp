@@ -256,7 +256,10 @@ Epilogue readEpilogue(const Flags &flags) {
       .scaleC = flags.isOn("scale-c"),
       .scaleD = flags.isOn("scale-d"),
       .residual = flags.isOn("residual"),
-      .activation = readChoice(flags, "activation", Activation::Clamp),
+      .activation =
+          flags.has("activation") && flags.text("activation") == "silu"
+              ? Activation::Swish
+              : readChoice(flags, "activation", Activation::Clamp),
       .gradient = flags.isOn("gradient"),
       .auxOutput = flags.isOn("aux"),
       .scaleAux = flags.isOn("scale-aux"),

@@ -208,9 +208,9 @@ bool Checkpoints::adopt(const Graph::Tensor &tensor, DeviceAddress address,
         Interval right = rightResultsOnHost(*next++);
         double found = decodeOnHost(storage, stored.data(), offset);
         if (!right.holds(found) && tallies[i].wrong++ == 0)
-          tallies[i].first = concat(found, " at offset ", offset,
-                                    ", which should be ", right.low, " to ",
-                                    right.high);
+          tallies[i].first =
+              concat(found, " at offset ", offset, ", which should be ",
+                     right.low, " to ", right.high);
         return true;
       });
     }

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,12 +13,12 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Graph
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_flatten_with_path, tree_unflatten
-from torch_mlir import ir
 from torch_mlir.extras import fx_importer
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from .._errors import BadInput
 from ._linalg import Port, lower, new_context
+from ._weights import Weights
 
 aten = torch.ops.aten
 
@@ -65,32 +66,6 @@ def _spell_out_views(graph: Graph) -> None:
         last = len(old) - kept - 1
         if last > first == len(new) - kept - 1:
             view.target, view.args = aten.flatten.using_ints, (source, first, last)
-
-
-class _Weights(fx_importer.FxImporterHooks):  # type: ignore[misc]
-    """Names each tensor's resource, and spares it a detour through Python lists."""
-
-    def __init__(self, tensors: dict[str, Tensor]) -> None:
-        self._names = {id(tensor): name for name, tensor in tensors.items()}
-        self._elements: dict[int, Any] = {}
-
-    def resolve_literal(self, importer: Any, literal: Any, *_: Any) -> Any:
-        name = self._names.get(id(literal))
-        if name is None or literal.numel() < 2 or literal.dtype == torch.bool:
-            return None
-        if id(literal) not in self._elements:
-            packed = literal.detach().cpu().contiguous().view(-1).view(torch.uint8)
-            self._elements[id(literal)] = ir.DenseResourceElementsAttr.get_from_buffer(
-                packed.numpy(),
-                name,
-                fx_importer.create_mlir_tensor_type(literal),
-                alignment=literal.element_size(),
-            )
-        return ir.Operation.create(
-            "torch.vtensor.literal",
-            [importer._cc.tensor_to_vtensor_type(literal)],
-            attributes={"value": self._elements[id(literal)]},
-        ).result
 
 
 def _port_of(name: str, example: object, is_input: bool) -> Port:
@@ -142,7 +117,8 @@ def _ports(program: ExportedProgram) -> tuple[Sequence[Port], Sequence[Port]]:
     return inputs, outputs
 
 
-def import_program(exported: ExportedProgram) -> bytes:
+def import_program(exported: ExportedProgram, weights_file: Path) -> bytes:
+    """The text refers to `weights_file`, which this writes."""
     with warnings.catch_warnings():
         # PyTorch's own copy of the program uses a class that it has deprecated.
         warnings.simplefilter("ignore", FutureWarning)
@@ -152,11 +128,11 @@ def import_program(exported: ExportedProgram) -> bytes:
     _spell_out_views(program.graph)
     # torch-mlir looks for each buffer here, also for those that are not saved.
     program._state_dict = {**program.state_dict, **program.constants}
-    importer = fx_importer.FxImporter(
-        context=new_context(), hooks=_Weights(program.state_dict)
-    )
+    weights = Weights(program.state_dict)
+    importer = fx_importer.FxImporter(context=new_context(), hooks=weights)
     try:
         importer.import_frozen_program(program)
     except (NotImplementedError, ValueError) as error:
         raise BadInput(f"torch-mlir cannot import the program: {error}") from None
+    weights.attach(importer.module, weights_file)
     return lower(importer.module, _TO_BACKEND, inputs, outputs)

@@ -28,6 +28,7 @@ _SLOPES: dict[str, Callable[[Tensor, Tensor], Any]] = {
     "gelu": lambda g, x: aten.gelu_backward(g, x, approximate="tanh"),
     "gelu-erf": aten.gelu_backward,
     "swish": aten.silu_backward,
+    "silu": aten.silu_backward,
 }
 
 

@@ -1,4 +1,5 @@
 #include "gemcut/Dialect/Gemcut/Ops.h"
+#include "gemcut/Dialect/Gemcut/Weights.h"
 
 #include "SizeSyntax.h"
 
@@ -65,7 +66,8 @@ LogicalResult GemcutDialect::verifyOperationAttribute(Operation *op,
   // gemcut-upgrade checks it.
   if (named.getName() == version1SizesAttrName)
     return success();
-  if (named.getName() == preparesAttrName)
+  if (named.getName() == preparesAttrName ||
+      named.getName() == StringRef(weightsAttrName))
     return success();
   if (named.getName() == variantAttrName) {
     try {

@@ -1,2 +1,0 @@
-add_executable(gemcut-opt gemcut-opt.cpp)
-target_link_libraries(gemcut-opt PRIVATE GemcutCompiler)
