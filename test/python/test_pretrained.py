@@ -41,6 +41,31 @@ def test_a_file_that_is_no_onnx_is_named(tmp_path, text):
         gemcut.compile(tmp_path / "model.onnx")
 
 
+def test_every_unknown_onnx_op_is_listed(tmp_path):
+    x, a, b, c, y = (
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [4])
+        for name in "xabcy"
+    )
+    nodes = [
+        onnx.helper.make_node("Frob", ["x"], ["a"], name="first", domain="own"),
+        onnx.helper.make_node("Relu", ["a"], ["b"], name="second"),
+        onnx.helper.make_node("Twist", ["b"], ["c"], name="third", domain="own"),
+        onnx.helper.make_node("Frob", ["c"], ["y"], name="last", domain="own"),
+    ]
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph(nodes, "odd", [x], [y], value_info=[a, b, c]),
+        opset_imports=[onnx.helper.make_opsetid(*x) for x in (("", 17), ("own", 1))],
+    )
+    onnx.save(model, tmp_path / "odd.onnx")
+    with pytest.raises(gemcut.BadInput) as refusal:
+        gemcut.compile(tmp_path / "odd.onnx")
+    assert [line.split(" is unknown")[0] for line in str(refusal.value).splitlines()] == [
+        "first: 'onnx.Frob'",
+        "third: 'onnx.Twist'",
+        "last: 'onnx.Frob'",
+    ]
+
+
 def test_the_c_example_classifies_as_pytorch_does(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["save_resnet.py", str(tmp_path), "--size", "64"])
     example = runpy.run_path(

@@ -56,14 +56,10 @@ def _run(module: Any, pipeline: str) -> None:
         unknown = [
             _describe(op, "is unknown to torch-mlir")
             for op in _ops_in(module)
-            if op.name == "torch.operator" and not _is_onnx(op)
+            if op.name == "torch.operator"
         ]
         first = [f"{x.location}: {x.message}" for x in error.error_diagnostics[:1]]
         raise BadInput("\n".join(unknown or first)[:4000]) from None
-
-
-def _is_onnx(op: Any) -> bool:
-    return bool(op.attributes["name"].value.startswith("onnx."))
 
 
 def lower(
