@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Holds Gemcut's predicted times against the best published ones, class by class.
 
+It prints a line of JSON for each class, and fails if one misses its targets.
 It needs no GPU. docs/prediction.md says what the figures can and cannot show. Other
 flags, such as -j, go to `gemcut inspect`.
 """
@@ -103,25 +104,29 @@ def predict(rows: list[Row], flags: list[str]) -> Iterator[tuple[Row, Record]]:
             sys.exit(f"published: gemcut ended with status {tool.returncode}")
 
 
-def print_classes(predicted: list[tuple[Row, Record]], all_cold: bool) -> bool:
-    """Returns whether every class keeps to the targets."""
+def summarize(predicted: list[tuple[Row, Record]], all_cold: bool) -> list[Record]:
     classes = defaultdict(list)
     for row, result in predicted:
         for kind in row.kinds():
             classes[kind].append((row.measured_us, row.ratio(result, all_cold)))
-    print(f"| Chip | Class | Rows | Published / predicted | Of {LONG_US} us or more |")
-    print("|---|---|---|---|---|")
-    all_met = True
+    summaries = []
     for (chip, name), pairs in sorted(classes.items()):
         mean = geometric_mean(ratio for _, ratio in pairs)
         long = [ratio < SLOW for us, ratio in pairs if us >= LONG_US]
         slow = sum(long) / max(len(long), 1)
-        all_met &= mean >= 1 and slow < MOST_SLOW
-        shown = f"{mean:.2f}" if mean >= 1 else f"**{mean:.2f}**"
-        share = f"{slow:.0%}" if slow < MOST_SLOW else f"**{slow:.0%}**"
-        share += f" of {len(long)} under {SLOW}"
-        print(f"| {chip} | {name} | {len(pairs)} | {shown} | {share} |")
-    return all_met
+        summaries.append(
+            {
+                "version": 1,
+                "chip": chip,
+                "class": name,
+                "rows": len(pairs),
+                "mean": round(mean, 4),
+                "long_rows": len(long),
+                "slow_share": round(slow, 4),
+                "meets_targets": mean >= 1 and slow < MOST_SLOW,
+            }
+        )
+    return summaries
 
 
 def main() -> int:
@@ -139,7 +144,9 @@ def main() -> int:
         for row, result in predict(rows, flags):
             predicted.append((row, result))
             print(json.dumps({"published": vars(row)} | result), file=results)
-    return int(not print_classes(predicted, arguments.cold))
+    classes = summarize(predicted, arguments.cold)
+    print(*map(json.dumps, classes), sep="\n")
+    return int(not all(each["meets_targets"] for each in classes))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import subprocess
 
 import pytest
 import torch
@@ -11,6 +12,8 @@ from torch import nn
 
 import gemcut
 from bench.models.cases import Case
+from gemcut._exported._program import import_program
+from gemcut._installation import program
 
 DYNAMIC = torch.export.Dim.DYNAMIC
 
@@ -260,3 +263,16 @@ def test_large_weights_may_be_tied_or_share_memory():
     view.weight = nn.Parameter(first.weight.detach().view(160, 160))
     model, x = nn.Sequential(first, tied, nn.Tanh(), view), torch.randn(3, 160)
     assert_matches(plan_of(model, x), model, x)
+
+
+@pytest.mark.parametrize("name", ["mobilenet", "bert-base"])
+def test_the_command_verifies_a_deep_model_kernel_by_kernel(name, tmp_path):
+    model, x = Case(name, 1, tiny=True).build(torch.float16)
+    exported = torch.export.export(model, (x.contiguous(),))
+    text = import_program(exported, tmp_path / "model.safetensors")
+    # A relative path starts at the file's folder.
+    (tmp_path / "model.mlir").write_bytes(text.replace(bytes(tmp_path) + b"/", b""))
+    command = program(), "run", tmp_path / "model.mlir", "--device", "sim", "--json"
+    result = json.loads(subprocess.check_output(command))
+    assert result["status"] == "pass"
+    assert result["checked_elements"] > 5 * model(x).numel()

@@ -5,6 +5,8 @@
 #include "gemcut/Support/Text.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 namespace gemcut::verify {
 namespace {
@@ -54,6 +56,33 @@ std::vector<Indices> packedLayoutsOf(const Indices &shape) {
   } while (order.size() <= mostPermuted &&
            std::ranges::next_permutation(order).found);
   return layouts;
+}
+
+Operand operandOf(const Indices &shape, const Indices &strides) {
+  Operand operand;
+  for (size_t i = 0; i < shape.size(); ++i)
+    operand.axes.push_back({shape[i], strides[i]});
+  return operand;
+}
+
+/// Calls `visit` with the offset of each element of `box` in row-major order,
+/// for as long as it returns true. Returns whether it always did.
+template <typename Visit>
+bool allOffsets(const Box &box, const Indices &strides, Visit visit) {
+  int64_t offset = std::inner_product(box.low.begin(), box.low.end(),
+                                      strides.begin(), int64_t{0});
+  Indices done(strides.size());
+  while (visit(offset)) {
+    size_t i = done.size();
+    for (; i > 0 && ++done[i - 1] == box.sizes[i - 1]; --i) {
+      offset -= strides[i - 1] * (box.sizes[i - 1] - 1);
+      done[i - 1] = 0;
+    }
+    if (i == 0)
+      return true;
+    offset += strides[i - 1];
+  }
+  return false;
 }
 
 /// Some dozens of elements, with two along each dimension to tell the layouts
@@ -165,8 +194,7 @@ const Checkpoints::Probe &Checkpoints::probeOf(size_t node, int depth) {
   if (probe.values.empty() || depth < probe.depth) {
     Read tensor = wholeOf(graph, node);
     Box box = middleOf(graph.nodes[node].shape);
-    Runner &runner = runnerFor(graph, tensor, box, setup.runner, *setup.host);
-    probe = {depth, box, Evaluation(runner, graph, tensor, box).download()};
+    probe = {depth, box, Evaluation(setup.runner, graph, tensor, box).download()};
   }
   return probe;
 }
@@ -183,63 +211,67 @@ bool Checkpoints::fits(const Probe &probe, Storage storage,
 
 bool Checkpoints::adopt(const Graph::Tensor &tensor, DeviceAddress address,
                         std::span<const Indices> layouts, size_t writer) {
-  struct Tally {
-    int64_t wrong = 0;
-    std::string first;
-  };
   Read read = wholeOf(graph, tensor.node);
   Box whole = Box::whole(graph.nodes[tensor.node].shape);
   auto elements = static_cast<int64_t>(whole.points());
-  Storage storage = storageOf(tensor.type);
-  std::vector<std::byte> stored =
-      download(address, elements * cellBytes(storage));
-
-  std::vector<Tally> tallies(layouts.size());
+  Region region = {.address = address,
+                   .span = elements,
+                   .end = elements,
+                   .storage = storageOf(tensor.type)};
+  std::vector<Findings> findings(layouts.size());
   std::vector<Number> surveyed;
-  Runner &runner = runnerFor(graph, read, whole, setup.runner, *setup.host);
-  for (const Box &piece : piecesOf(graph, read, whole, runner.usualBytes())) {
-    Evaluation evaluation(runner, graph, read, piece);
-    std::ranges::copy(evaluation.download(surveyedElements),
-                      std::back_inserter(surveyed));
-    std::vector<Number> values = evaluation.download();
-    for (size_t i = 0; i < layouts.size(); ++i) {
-      auto next = values.begin();
-      allOffsets(piece, layouts[i], [&](int64_t offset) {
-        Interval right = rightResultsOnHost(*next++);
-        double found = decodeOnHost(storage, stored.data(), offset);
-        if (!right.holds(found) && tallies[i].wrong++ == 0)
-          tallies[i].first =
-              concat(found, " at offset ", offset, ", which should be ",
-                     right.low, " to ", right.high);
-        return true;
-      });
+  Runner &runner = setup.runner;
+  runner.reach(region, Runner::Access::Read, [&](const Region &near) {
+    for (const Box &piece : piecesOf(graph, read, whole, runner.usualBytes())) {
+      Evaluation evaluation(runner, graph, read, piece);
+      std::ranges::copy(evaluation.download(surveyedElements),
+                        std::back_inserter(surveyed));
+      for (size_t i = 0; i < layouts.size(); ++i)
+        findings[i].add(
+            evaluation.check(near, operandOf(whole.sizes, layouts[i])));
     }
-  }
-  if (!isDecisive(surveyed))
+  });
+  auto best = std::ranges::min_element(findings, {}, &Findings::wrong);
+  if (!isDecisive(surveyed) || std::cmp_greater(4 * best->wrong, elements))
     return false;
 
-  auto best = std::ranges::min_element(tallies, {}, &Tally::wrong);
+  auto stored = std::make_shared<StoredTensor>(
+      StoredTensor{download(address, elements * cellBytes(region.storage)),
+                   region.storage, layouts[best - findings.begin()]});
   if (best->wrong > 0) {
-    if (4 * best->wrong < elements)
-      nearMatches[tensor.node] = concat(
-          "launch ", writer + 1, " (", loaded.plan().launches[writer].kernel,
-          ") stores the result of ", tensor.origin, " with ", best->wrong,
-          " of ", elements, " elements wrong; the first is ", best->first);
+    nearMatches[tensor.node] =
+        concat("launch ", writer + 1, " (",
+               loaded.plan().launches[writer].kernel, ") stores the result of ",
+               tensor.origin, " with ", best->wrong, " of ", elements,
+               " elements wrong; the first is ",
+               describeElement(tensor.node, *stored,
+                               static_cast<int64_t>(best->firstWrong)));
     return false;
   }
-  Node checkpoint = {
-      .kind = Node::Kind::Constant, .shape = whole.sizes, .isCheckpoint = true};
-  checkpoint.values.reserve(elements);
-  allOffsets(whole, layouts[best - tallies.begin()], [&](int64_t offset) {
-    checkpoint.values.push_back({decodeOnHost(storage, stored.data(), offset)});
-    return true;
-  });
-  graph.nodes[tensor.node] = std::move(checkpoint);
+  graph.nodes[tensor.node] = {.kind = Node::Kind::Constant,
+                              .shape = whole.sizes,
+                              .stored = stored,
+                              .isCheckpoint = true};
   checkedElements += elements;
   verifiedLaunches = std::max(verifiedLaunches, writer + 1);
   nearMatches.erase(tensor.node);
   forgetUnread();
   return true;
+}
+
+std::string Checkpoints::describeElement(size_t node, const StoredTensor &stored,
+                                         int64_t offset) const {
+  const Indices &shape = graph.nodes[node].shape;
+  Box element = {Indices(shape.size()), Indices(shape.size(), 1)};
+  for (size_t i = 0; i < shape.size(); ++i)
+    element.low[i] = shape[i] > 1 ? offset / stored.strides[i] % shape[i] : 0;
+  Interval right = rightResultsOnHost(
+      Evaluation(setup.runner, graph, wholeOf(graph, node), element)
+          .download()[0]);
+  return concat("[", joinNumbers(element.low, ","), "] = ",
+                decodeOnHost(stored.storage, stored.bytes.data(), offset),
+                ", which should be ", right.low,
+                right.low < right.high ? concat(" to ", right.high) : "");
 }
 
 /// So that memory follows the live tensors, and not the function's length.
@@ -250,7 +282,7 @@ void Checkpoints::forgetUnread() {
   for (size_t number = graph.nodes.size(); number-- > 0;) {
     Node &node = graph.nodes[number];
     if (!isNeeded[number]) {
-      node.values = std::vector<Number>();
+      node.stored.reset();
       nearMatches.erase(number);
       continue;
     }

@@ -83,6 +83,8 @@ Box partOfPlace(const Node &node, const Box &box) {
 
 /// A reshape keeps a copy of what it reads.
 double elementsOf(const Node &node, const Box &box) {
+  if (!node.values.empty())
+    return static_cast<double>(node.values.size());
   return (node.kind == Node::Kind::Reshape ? loopsFor(node, box, 0) : box)
       .points();
 }

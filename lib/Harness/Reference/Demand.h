@@ -6,8 +6,6 @@
 
 #include "Graph.h"
 
-#include <numeric>
-
 namespace gemcut::verify {
 
 /// The points from `low` up to, but not including, `low + sizes`.
@@ -19,26 +17,6 @@ struct Box {
   }
   double points() const;
 };
-
-/// Calls `visit` with the offset of each element of `box` in row-major order,
-/// for as long as it returns true. Returns whether it always did.
-template <typename Visit>
-bool allOffsets(const Box &box, const Indices &strides, Visit visit) {
-  int64_t offset = std::inner_product(box.low.begin(), box.low.end(),
-                                      strides.begin(), int64_t{0});
-  Indices done(strides.size());
-  while (visit(offset)) {
-    size_t i = done.size();
-    for (; i > 0 && ++done[i - 1] == box.sizes[i - 1]; --i) {
-      offset -= strides[i - 1] * (box.sizes[i - 1] - 1);
-      done[i - 1] = 0;
-    }
-    if (i == 0)
-      return true;
-    offset += strides[i - 1];
-  }
-  return false;
-}
 
 /// The points of its own loops at which `node` reads an operand, to compute
 /// `box`. There may be none.

@@ -56,21 +56,7 @@ int64_t dot(const Indices &left, const Indices &right) {
                             int64_t{0});
 }
 
-Indices rowMajorStrides(const Indices &shape) {
-  Indices strides(shape.size());
-  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(),
-                      int64_t{1}, std::multiplies<>());
-  return strides;
-}
-
 } // namespace
-
-Runner &runnerFor(const Graph &graph, const Read &tensor, const Box &box,
-                  Runner &device, Runner &host) {
-  return device.isRequired || Demand(graph, tensor, box).work > smallWork
-             ? device
-             : host;
-}
 
 bool isDecisive(std::vector<Number> numbers) {
   size_t count = numbers.size();
@@ -146,9 +132,12 @@ void Evaluation::apply(const Scalar &scalar, std::vector<Walk> operands,
 Evaluation::Array Evaluation::compute(const Node &node, const Box &box) {
   if (node.kind == Node::Kind::Reshape)
     return reshape(node, box);
-  Array result = allocate(box);
-  if (node.kind == Node::Kind::Constant) {
-    writeConstant(node, box, result);
+  bool isListed = node.kind == Node::Kind::Constant && !node.stored;
+  Array result = allocate(isListed ? Box::whole(node.shape) : box);
+  if (isListed) {
+    runner.write(*result.memory, std::as_bytes(std::span(node.values)));
+  } else if (node.stored) {
+    decode(*node.stored, box, result);
   } else if (node.kind == Node::Kind::Argument) {
     load(node, box, result);
   } else if (node.kind == Node::Kind::Reduce) {
@@ -167,17 +156,20 @@ Evaluation::Array Evaluation::compute(const Node &node, const Box &box) {
   return result;
 }
 
-void Evaluation::writeConstant(const Node &node, const Box &box,
-                               const Array &result) {
-  if (box.sizes == node.shape)
-    return runner.write(*result.memory, std::as_bytes(std::span(node.values)));
-  std::vector<Number> values;
-  values.reserve(static_cast<size_t>(box.points()));
-  allOffsets(box, rowMajorStrides(node.shape), [&](int64_t offset) {
-    values.push_back(node.values[offset]);
-    return true;
-  });
-  runner.write(*result.memory, std::as_bytes(std::span(values)));
+void Evaluation::decode(const StoredTensor &stored, const Box &box,
+                        const Array &result) {
+  int64_t size = cellBytes(stored.storage), first = dot(box.low, stored.strides);
+  int64_t span = dot(box.sizes, stored.strides) + 1 -
+                 std::reduce(stored.strides.begin(), stored.strides.end());
+  TensorJob job = {
+      .result = *result.memory,
+      .outer = nestOf(box.sizes, {stored.strides, {}, {}, result.strides}),
+      .region = {.storage = stored.storage}};
+  runner.share(std::span(stored.bytes).subspan(first * size, span * size),
+               [&](uint64_t address) {
+                 job.region.address = address;
+                 runner.run(TensorKernel::Load, job, job.outer.points);
+               });
 }
 
 void Evaluation::load(const Node &node, const Box &box, const Array &result) {

@@ -9,14 +9,6 @@
 
 namespace gemcut::verify {
 
-/// A host does this much in a second or so, which a GPU would spend on loading
-/// its kernels.
-constexpr double smallWork = 0x1p32;
-
-/// The one that computes `box` of `tensor` sooner.
-Runner &runnerFor(const Graph &graph, const Read &tensor, const Box &box,
-                  Runner &device, Runner &host);
-
 /// Whether most of these values are finite, with bounds that would catch a
 /// wrong kernel.
 bool isDecisive(std::vector<Number> numbers);
@@ -60,7 +52,7 @@ private:
              const Walk &result, const Indices &sizes);
 
   Array compute(const Node &node, const Box &box);
-  void writeConstant(const Node &node, const Box &box, const Array &result);
+  void decode(const StoredTensor &stored, const Box &box, const Array &result);
   void load(const Node &node, const Box &box, const Array &result);
   void reduce(const Node &node, const Box &box, const Array &result);
   void lookUp(const Node &node, const Box &box, const Array &result);

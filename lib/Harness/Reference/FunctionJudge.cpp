@@ -14,6 +14,10 @@
 namespace gemcut::verify {
 namespace {
 
+/// A host does this much in a second or so, which a GPU would spend on loading
+/// its kernels.
+constexpr double smallWork = 0x1p32;
+
 class FunctionJudge : public Judge {
 public:
   FunctionJudge(FunctionGraph function, size_t result, Operand output,
@@ -70,7 +74,8 @@ Findings FunctionJudge::compare(Runner &runner, const Region &region) {
   if (whole.points() == 0)
     return all;
   device = &runner;
-  Runner &chosen = runnerFor(*graph, tensor, whole, runner, host);
+  bool isSmall = Demand(*graph, tensor, whole).work <= smallWork;
+  Runner &chosen = isSmall && !runner.isRequired ? host : runner;
   chosen.reach(region, Runner::Access::Read, [&](const Region &near) {
     for (const Box &piece :
          piecesOf(*graph, tensor, whole, chosen.usualBytes())) {

@@ -1,6 +1,7 @@
 #include "Graph.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace gemcut::verify {
 
@@ -21,6 +22,13 @@ Indices shapeOf(const Operand &operand) {
   Indices shape(operand.axes.size());
   std::ranges::transform(operand.axes, shape.begin(), &Axis::size);
   return shape;
+}
+
+Indices rowMajorStrides(const Indices &shape) {
+  Indices strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(),
+                      int64_t{1}, std::multiplies<>());
+  return strides;
 }
 
 bool Read::uses(size_t loop) const {

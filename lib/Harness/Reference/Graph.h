@@ -17,6 +17,8 @@
 #include "Kernels/TensorJob.h"
 #include "gemcut/Harness/Problems/Operands.h"
 
+#include <memory>
+
 namespace gemcut::verify {
 
 using Indices = std::vector<int64_t>;
@@ -42,6 +44,13 @@ struct Read {
   /// The same elements over `loops` other loops. `indices` has one entry for
   /// each of its own.
   Read at(const std::vector<Coordinate> &indices, size_t loops) const;
+};
+
+/// Numbers as memory holds them, which is how a model's weights are affordable.
+struct StoredTensor {
+  std::vector<std::byte> bytes;
+  Storage storage;
+  Indices strides;
 };
 
 struct Node {
@@ -71,8 +80,9 @@ struct Node {
   /// Of a kernel's partial results in a reduction.
   double roundoff = 0;
   size_t argument = 0;
-  /// Of a constant, in row-major order.
+  /// A constant has one of these two. The values are in row-major order.
   std::vector<Number> values;
+  std::shared_ptr<const StoredTensor> stored;
   /// Whether that constant is what a kernel stored; see Checkpoints.h.
   bool isCheckpoint = false;
 };
@@ -130,6 +140,7 @@ struct Graph {
 std::vector<Coordinate> leadingLoops(size_t count, size_t loops);
 
 Indices shapeOf(const Operand &operand);
+Indices rowMajorStrides(const Indices &shape);
 
 } // namespace gemcut::verify
 

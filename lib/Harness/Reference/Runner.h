@@ -39,6 +39,9 @@ public:
   /// Calls `use` with `region` in memory that the kernels can reach.
   virtual void reach(const Region &region, Access access,
                      const std::function<void(const Region &)> &use) = 0;
+  /// As `reach`, for the host's `bytes`, with their address.
+  virtual void share(std::span<const std::byte> bytes,
+                     const std::function<void(uint64_t)> &use) = 0;
 
   /// The address of memory that the kernels can reach, which it keeps alive.
   using Memory = std::shared_ptr<const uint64_t>;
@@ -69,9 +72,6 @@ protected:
   size_t sumBytes() const;
 
 private:
-  /// As `reach`, for the host's `bytes`, with their address.
-  virtual void share(std::span<const std::byte> bytes,
-                     const std::function<void(uint64_t)> &use) = 0;
   /// Runs a kernel that leaves one Totals for each item.
   virtual std::vector<Totals> total(Kernel kernel, Job job, int64_t items) = 0;
   virtual Findings run(Kernel kernel, const Job &job, int64_t items) = 0;

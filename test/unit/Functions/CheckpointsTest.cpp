@@ -63,7 +63,7 @@ TEST(Checkpoints, NameTheLaunchThatGetsARowWrong) {
   // The row is overwritten behind its checkpoint, so the next one shows it.
   EXPECT_THAT(bench.trial.check(bench.loaded).failure,
               HasSubstr("stores the result of math.cos at test.mlir:46:8 with "
-                        "64 of 1536 elements wrong; the first is "));
+                        "64 of 1536 elements wrong; the first is [23,0] = "));
 }
 
 TEST(Checkpoints, NeverPassALayerThatIsWrongThroughout) {

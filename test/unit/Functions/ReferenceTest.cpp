@@ -122,6 +122,19 @@ TEST(Reference, FindsPlantedFaults) {
         << wrong;
 }
 
+TEST(Reference, AllowsForSumsBehindOneLargeTerm) {
+  const std::string dominated = R"(!a = tensor<64x384xf32>  !b = tensor<384x64xf32>
+    func.func @f(%a: !a, %b: !b) -> tensor<64x64xf32> {
+      %large = arith.constant dense<1.0e4> : tensor<64x1xf32>
+      %x = tensor.insert_slice %large into %a[0, 0] [64, 1] [1, 1] : tensor<64x1xf32> into !a
+      %0 = gemcut.gemm %x, %b : !a, !b -> tensor<64x64xf32>
+      return %0 : tensor<64x64xf32>
+    })";
+  EXPECT_EQ(judge(dominated, dominated, {.splitK = 1}).failure, "");
+  EXPECT_THAT(judge(replaced(dominated, "1.0e4", "1.00001e4"), dominated).failure,
+              HasSubstr("elements are wrong"));
+}
+
 TEST(Reference, TakesSoftmaxAsOneOp) {
   const std::string named = R"(!x = tensor<3x600xf32>
     func.func @f(%x: !x) -> !x {

@@ -169,31 +169,36 @@ Read concatenate(Importer &known, tensor::ConcatOp op) {
   return whole;
 }
 
-Read constant(Graph &graph, arith::ConstantOp op) {
+Read constant(Importer &known, arith::ConstantOp op) {
+  Graph &graph = known.graph;
   if (isa<FloatAttr, IntegerAttr>(op.getValue()))
     return graph.constant(numberOf(op.getValue()));
   auto dense = dyn_cast<DenseIntOrFPElementsAttr>(op.getValue());
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
-      resource && resource.getElementType().getIntOrFloatBitWidth() >= 8 &&
-      resource.getData().size() * 8 ==
-          static_cast<size_t>(resource.getNumElements()) *
-              resource.getElementType().getIntOrFloatBitWidth())
-    dense = cast<DenseIntOrFPElementsAttr>(DenseElementsAttr::getFromRawBuffer(
-        resource.getType(), resource.getData()));
-  if (!dense)
-    refuse(op);
-  if (dense.isSplat())
+  if (dense && dense.isSplat())
     return graph.constant(numberOf(dense.getSplatValue<Attribute>()));
+  auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+  if (!dense && !resource)
+    refuse(op);
   Node node = {Node::Kind::Constant, shapeOf(op)};
-  // An attribute for each of a model's weights would take gigabytes.
-  node.values.reserve(dense.size());
-  if (isa<FloatType>(dense.getElementType()))
-    for (const APFloat &element : dense.getValues<APFloat>())
+  std::optional<ElementType> type = bufferTypeOf(op.getType());
+  // A double does not hold every i64.
+  if (resource && type == ElementType::I64 && resource.getData().size() == 8 * static_cast<size_t>(resource.getNumElements()))
+ dense = cast<DenseIntOrFPElementsAttr>(DenseElementsAttr::getFromRawBuffer(resource.getType(), resource.getData()));
+  if (dense && (!type || isPacked(*type) || integerBitsOf(op.getType()))) {
+    for (Attribute element : dense.getValues<Attribute>())
       node.values.push_back(numberOf(element));
-  else
-    for (const APInt &element : dense.getValues<APInt>())
-      node.values.push_back(numberOf(element));
-  return graph.add(std::move(node));
+    return graph.add(std::move(node));
+  }
+  auto bytes = std::as_bytes(
+      std::span(dense ? dense.getRawData() : resource.getData()));
+  if (!type || isPacked(*type) ||
+      std::ssize(bytes) != bytesFor(*type, llvm::product_of(node.shape)))
+    refuse(op);
+  node.stored = std::make_shared<StoredTensor>(
+      StoredTensor{{bytes.begin(), bytes.end()},
+                   storageOf(*type),
+                   rowMajorStrides(node.shape)});
+  return known.fromFloat(graph.add(std::move(node)), op.getType(), shapeOf(op));
 }
 
 Read dequantize(Importer &known, ir::DequantizeOp op) {
@@ -344,7 +349,7 @@ Reads Importer::import(Operation *op) {
     refuse(op);
   return {
       TypeSwitch<Operation *, Read>(op)
-          .Case([&](arith::ConstantOp each) { return constant(graph, each); })
+          .Case([&](arith::ConstantOp each) { return constant(*this, each); })
           .Case([&](ir::DequantizeOp each) { return dequantize(*this, each); })
           .Case([&](ir::GatherOp each) { return gather(*this, each); })
           .Case([&](tensor::EmptyOp) { return graph.constant({}); })

@@ -25,8 +25,6 @@ std::optional<ElementType> bufferTypeOf(mlir::Type type);
 uint32_t integerBitsOf(mlir::Type type);
 /// Of a FloatAttr or an IntegerAttr.
 Number numberOf(mlir::Attribute constant);
-Number numberOf(const llvm::APFloat &real);
-Number numberOf(const llvm::APInt &integer);
 /// Half the spacing of a float at 1.
 double roundoffOf(mlir::Type type);
 /// Of the partial sums of products of `operand`s, where the result has `type`.

@@ -114,19 +114,12 @@ uint32_t integerBitsOf(Type type) {
                             : 0;
 }
 
-Number numberOf(const APFloat &real) {
-  // APFloat converts the NaN of E8M0, which has no mantissa, to infinity.
-  return {real.isNaN() ? NAN : FloatAttr::getValueAsDouble(real)};
-}
-
-Number numberOf(const APInt &integer) {
-  return {std::bit_cast<double>(integer.getSExtValue())};
-}
-
 Number numberOf(Attribute constant) {
+  // APFloat converts the NaN of E8M0, which has no mantissa, to infinity.
   if (auto real = dyn_cast<FloatAttr>(constant))
-    return numberOf(real.getValue());
-  return numberOf(cast<IntegerAttr>(constant).getValue());
+    return {real.getValue().isNaN() ? NAN : real.getValueAsDouble()};
+  return {std::bit_cast<double>(
+      cast<IntegerAttr>(constant).getValue().getSExtValue())};
 }
 
 double roundoffOf(Type type) { return roundoffOf(ir::elementTypeOf(type)); }

@@ -44,8 +44,11 @@ GEMCUT_INLINE Interval rightResultsOf(Number number) {
 
 GEMCUT_INLINE void loadItem(const TensorJob &job, int64_t item) {
   Offsets at = offsetsAt(job.outer, item);
+  const Region &from = job.region;
+  int64_t offset = job.start + at.first;
   storeNumber(job.result, at.result,
-              {uniformAt(job.region.source, job.start + at.first)});
+              {from.address ? decode(from.storage, loadBits(from, offset))
+                            : uniformAt(from.source, offset)});
 }
 
 GEMCUT_INLINE void applyItem(const TensorJob &job, int64_t item) {
@@ -92,8 +95,13 @@ GEMCUT_INLINE Number resultOf(const Sum &sum, double roundoff) {
   double inherited = 2 * __builtin_sqrt(sum.squaredBounds);
   inherited = inherited < sum.bounds ? inherited : sum.bounds;
   // Matrix units truncate, so their error grows faster than a random walk.
-  double bound = inherited + 2 * roundoff * sum.magnitudes *
-                                 (4 + __builtin_sqrt(sum.terms) / 4);
+  double root = __builtin_sqrt(sum.terms);
+  double ofMixed = 2 * sum.magnitudes * (4 + root / 4);
+  // Behind one large term, such as a trained model's outlier, every addition
+  // rounds at the size of the total.
+  double ofDominated = 3 * root * magnitude(sum.total);
+  double bound =
+      inherited + roundoff * (ofMixed < ofDominated ? ofDominated : ofMixed);
   return {sum.total, __builtin_isnan(bound) ? series::infinity : bound};
 }
 
