@@ -6,6 +6,7 @@ bench/tables.py then writes that page's tables and charts from them.
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -69,10 +70,12 @@ def command_of(name: str, gemcut: str, tunes: bool) -> list[str]:
 
 
 def trimmed(record: Record, gpu: str) -> Record:
-    """Of a baseline's description, only the library and its version stay."""
+    """Of a baseline's description only the library and its version stay."""
     kept = {key: value for key, value in record.items() if key not in DROPPED}
     libraries = {x: kept[x].split(",")[0] for x in ("vendor", "vendor2") if x in kept}
-    return kept | libraries | {"gpu": gpu}
+    # A function's file may lie in a temporary folder.
+    files = {x: re.sub(r"^/\S*/", "", kept[x]) for x in ("model", "problem")}
+    return kept | libraries | files | {"gpu": gpu}
 
 
 def main() -> int:

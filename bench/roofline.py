@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
-from xml.sax.saxutils import escape
 
-Record = dict[str, Any]
+from results import Record
+from svg import page, text
 
 # For 16-bit types, as mlir-dialects/Targets has it.
 PEAK_TFLOPS = 919
@@ -42,21 +41,16 @@ def _y(tflops: float) -> str:
     return f"{HEIGHT - _along(tflops, RATES, HEIGHT):.0f}"
 
 
-def _text(x: object, y: object, text: str, anchor: str, fill: str = "#222") -> str:
-    place = f'x="{x}" y="{y}" text-anchor="{anchor}"'
-    return f'<text {place} fill="{fill}">{escape(text)}</text>'
-
-
 def _frame() -> Iterator[str]:
     right, bottom = WIDTH - MARGIN, HEIGHT - MARGIN
     for value in (10.0**power for power in INTENSITIES):
         yield f'<path d="M{_x(value)} {MARGIN}V{bottom}" stroke="#ddd"/>'
-        yield _text(_x(value), bottom + 16, f"{value:g}", "middle")
+        yield text(_x(value), bottom + 16, f"{value:g}", "middle")
     for value in (10.0**power for power in RATES):
         yield f'<path d="M{MARGIN} {_y(value)}H{right}" stroke="#ddd"/>'
-        yield _text(MARGIN - 6, _y(value), f"{value:g}", "end")
-    yield _text(WIDTH // 2, HEIGHT - 12, "Flops for each byte", "middle")
-    yield _text(12, MARGIN - 20, "TFLOP/s, under the roofline of an H200", "start")
+        yield text(MARGIN - 6, _y(value), f"{value:g}", "end")
+    yield text(WIDTH // 2, HEIGHT - 12, "Flops for each byte", "middle")
+    yield text(12, MARGIN - 20, "TFLOP/s, under the roofline of an H200", "start")
     corners = (
         10.0 ** INTENSITIES[0],
         PEAK_TFLOPS / PEAK_TB_PER_S,
@@ -81,11 +75,5 @@ def plot(series: Mapping[str, Sequence[Record]]) -> str:
             'stroke-linecap="round"/>'
         )
         row = HEIGHT - MARGIN - 18 * (len(series) - number)
-        parts.append(_text(WIDTH - MARGIN - 8, row, name, "end", colour))
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" '
-        'font-family="sans-serif" font-size="13">\n'
-        '<rect width="100%" height="100%" fill="#fff"/>\n'
-        + "\n".join(parts)
-        + "\n</svg>\n"
-    )
+        parts.append(text(WIDTH - MARGIN - 8, row, name, "end", colour))
+    return page(WIDTH, HEIGHT, parts)
