@@ -1,9 +1,12 @@
 """Saves a pretrained ResNet-18 as a plan, for classify.c."""
 
 import argparse
+from pathlib import Path
 
+import numpy as np
 import timm
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 import gemcut
@@ -24,17 +27,29 @@ class Classifier(nn.Module):
         return {"scores": logits[0].float().softmax(0)}
 
 
+def save_test(model: Classifier, photo: Path, size: int, folder: Path) -> None:
+    """The photo as the plan takes it, and the scores that PyTorch gives it."""
+    resized = Image.open(photo).convert("RGB").resize((size, size))
+    resized.save(folder / "image.ppm")
+    np.save(folder / "image.npy", resized)
+    with torch.no_grad():
+        np.save(folder / "scores.npy", model(torch.tensor(np.array(resized)))["scores"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--target", default="gfx942")
     parser.add_argument("--size", type=int, default=224, help="of the image's sides")
+    parser.add_argument("--photo", type=Path, help="also save this as a test input")
     options = parser.parse_args()
 
     model = Classifier(timm.create_model("resnet18.a1_in1k", pretrained=True)).eval()
     image = torch.zeros(options.size, options.size, 3, dtype=torch.uint8)
     plan = gemcut.compile(torch.export.export(model, (image,)), target=options.target)
     plan.save(options.folder)
+    if options.photo:
+        save_test(model, options.photo, options.size, options.folder)
     print(f"{len(plan.kernels)} launches for {plan.target}")
 
 

@@ -48,9 +48,3 @@ foreach(release 5 6 7)
   set_tests_properties(hip.rocm${release} PROPERTIES ENVIRONMENT
     "ROCM_PATH=${CMAKE_CURRENT_BINARY_DIR}/rocm${release};GEMCUT_HIP_LIBRARY=")
 endforeach()
-
-# test/python/test_pretrained.py runs it.
-add_executable(classify ${PROJECT_SOURCE_DIR}/examples/c/classify.c)
-target_link_libraries(classify PRIVATE libgemcut-runtime SimulatedHip)
-set_target_properties(classify PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 ROOT = Path(__file__).parents[2]
-MANUAL = "".join((ROOT / f"docs/{x}.md").read_text() for x in ("python", "models"))
+PAGES = "python", "models", "guides/pytorch"
+MANUAL = "".join((ROOT / f"docs/{x}.md").read_text() for x in PAGES)
 BLOCKS = re.findall(
     r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?",
     MANUAL,

@@ -1,6 +1,6 @@
-"""Published weights, from an ONNX file and through the example in C."""
+"""Published weights, from an ONNX file and through the guide to deploying."""
 
-import runpy
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import torch
 from conftest import BUILD
 from huggingface_hub import hf_hub_download
 from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 import gemcut
+from gemcut._installation import program
 
 ROOT = Path(__file__).parents[2]
 
@@ -66,25 +66,26 @@ def test_every_unknown_onnx_op_is_listed(tmp_path):
     ]
 
 
-def test_the_c_example_classifies_as_pytorch_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["save_resnet.py", str(tmp_path), "--size", "64"])
-    example = runpy.run_path(
-        str(ROOT / "examples/c/save_resnet.py"), run_name="__main__"
-    )
-    picture = Image.effect_mandelbrot((64, 64), (-2, -1.5, 1, 1.5), 40).convert("RGB")
-    picture.save(tmp_path / "image.ppm")
-    printed = subprocess.run(
-        [BUILD / "test/hip/classify", tmp_path, tmp_path / "image.ppm"],
-        capture_output=True,
-        check=True,
-        text=True,
-    ).stdout
+def test_the_guide_deploys_a_resnet_that_classifies_as_pytorch_does(tmp_path):
+    guide = (ROOT / "docs/guides/deploying.md").read_text()
+    commands = "".join(re.findall(r"^```sh\n(.*?)^```", guide, re.DOTALL | re.MULTILINE))
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    picture = Image.effect_mandelbrot((96, 96), (-2, -1.5, 1, 1.5), 40)
+    picture.save(tmp_path / "photo.jpg")
+    # The simulated HIP has its calls in a second library, and is slow to time.
+    shims = f"""
+        python() {{ {sys.executable} "$@"; }}
+        gemcut() {{ {program()} "$@" --device sim; }}
+        cc() {{ command cc "$@" {BUILD}/lib/libSimulatedHip.so -Wl,-rpath,{BUILD}/lib; }}
+        ROCM_PATH={BUILD}/test/hip/rocm6
+    """
+    script = shims + commands.replace("--photo", "--size 64 --photo")
+    printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, text=True)
 
-    network = example["timm"].create_model("resnet18.a1_in1k", pretrained=True)
-    model = example["Classifier"](network).eval()
-    best = model(torch.from_numpy(np.array(picture)))["scores"].topk(5)
-    found = [line.removeprefix("class ").split(":") for line in printed.splitlines()]
-    assert int(found[0][0]) == best.indices[0]
+    assert "1000 elements compared: pass" in printed
+    scores = np.load(tmp_path / "resnet/scores.npy")
+    found = re.findall(r"^class +(\d+): *(\S+)", printed, re.MULTILINE)
+    assert int(found[0][0]) == scores.argmax()
     np.testing.assert_allclose(
-        [float(x) for _, x in found], best.values.detach(), atol=5e-3
+        [float(x) for _, x in found], np.sort(scores)[:-6:-1], atol=5e-3
     )

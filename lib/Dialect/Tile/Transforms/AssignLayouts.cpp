@@ -96,7 +96,7 @@ LogicalResult checkGrids(KernelOp kernel, const target::Chip &chip,
         llvm::any_of(collect<MmaOp>(grid), [](MmaOp mma) {
           return mma.getType().getElementType().isF64();
         }))
-      return grid.emitOpError("cannot share k among sums of f64");
+      return grid.emitOpError("cannot share k among accumulators of f64");
     if ((grid.getKCluster() > 1 || grid.getStreamK() || grid.addsSlices()) &&
         collect<ReduceKOp>(grid).size() != 1)
       return grid.emitOpError("shares k, so it needs one tile.reduce_k");
