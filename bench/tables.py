@@ -229,7 +229,14 @@ def models() -> Rows:
 @table
 def exported() -> Rows:
     ratios = "`torch.compile` / plan", "The same without replay"
-    yield "Model", "Batch", "Without Python, ms", "From Python, ms", *ratios, "Workspace, MiB"
+    yield (
+        "Model",
+        "Batch",
+        "Without Python, ms",
+        "From Python, ms",
+        *ratios,
+        "Workspace, MiB",
+    )
     records = (x for x in load("exported") if "model" in x)
     for row in sorted(records, key=lambda x: (x["model"], x["batch"])):
         yield (
@@ -245,7 +252,14 @@ def exported() -> Rows:
 
 @table
 def amd_published() -> Rows:
-    yield "Chip", "Class", "Rows", "Published / predicted", "Long rows", "Of them, below 0.8"
+    yield (
+        "Chip",
+        "Class",
+        "Rows",
+        "Published / predicted",
+        "Long rows",
+        "Of them, below 0.8",
+    )
     for x in load("amd-published"):
         cells = x["chip"], x["class"], x["rows"], ratio(x["mean"]), x["long_rows"]
         yield *cells, f"{x['slow_share']:.0%}"
@@ -253,9 +267,16 @@ def amd_published() -> Rows:
 
 @table
 def amd_headline() -> Rows:
-    yield "Best published time / our *prediction*", "Best class", "Large GEMMs", "Worst class"
+    yield (
+        "Best published time / our *prediction*",
+        "Best class",
+        "Large GEMMs",
+        "Worst class",
+    )
     for chip in "gfx942", "gfx950":
-        means = {x["class"]: x["mean"] for x in load("amd-published") if x["chip"] == chip}
+        means = {
+            x["class"]: x["mean"] for x in load("amd-published") if x["chip"] == chip
+        }
         worst, *_, best = sorted(means, key=means.__getitem__)
         ends = [f"{ratio(means[x])} ({x})" for x in (best, worst)]
         yield chip, ends[0], ratio(means["GEMM, large"]), ends[1]
@@ -286,7 +307,10 @@ def charts() -> dict[str, str]:
             title, {name: [*map(speedup, each)] for name, each in rows.items()}
         ),
         "docs/roofline.svg": roofline.plot(
-            {k: [x for name in names for x in load(name)] for k, names in colours.items()}
+            {
+                k: [x for name in names for x in load(name)]
+                for k, names in colours.items()
+            }
         ),
     }
 

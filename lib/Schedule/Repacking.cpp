@@ -1,5 +1,6 @@
 #include "gemcut/Schedule/Repacking.h"
 
+#include "ImageCopier.h"
 #include "Planners.h"
 #include "RepackQuantized.h"
 
@@ -10,10 +11,6 @@ namespace gemcut::schedule {
 namespace {
 
 using Copy = Repacking::Copy;
-
-/// In bytes: what strides are multiples of, and the shortest line worth
-/// loading.
-constexpr int64_t unitBytes = 16, leastLineBytes = 32;
 
 bool isWanted(Repack wanted, unsigned side) {
   return (llvm::to_underlying(wanted) >> side & 1) != 0;
@@ -36,7 +33,7 @@ bool liesWell(const MatrixOperand &operand, const target::Chip &chip) {
     return false;
   if (needsWholeUnits(chip) &&
       operand.vectorWidth(operand.contiguous) * operand.elementBytes <
-          unitBytes)
+          repackedUnitBytes)
     return false;
   return (operand.contiguous == Cols || operand.elementBytes == 2) &&
          planTensorLoad(
@@ -50,24 +47,6 @@ bool movesWith(const View &view, const Axis &axis, Group group) {
   });
 }
 
-/// The number of the one axis that `digit` moves.
-std::optional<unsigned> onlyAxisOf(const View &view, unsigned digit) {
-  SmallVector<unsigned, 4> users = axesThatUse(view, digit);
-  return users.size() == 1 ? std::optional(users[0]) : std::nullopt;
-}
-
-/// Makes the digit at `position` of k its last, and grows it to `extent` with
-/// zeros.
-void moveLast(View &view, unsigned position, const Size &extent) {
-  unsigned digit = view.firstDigit(Cols) + position;
-  if (view.extent(digit) != extent) {
-    view.axes.push_back({Sizes(view.numDigits()), 0, view.extent(digit)});
-    view.axes.back().coefficients[digit] = 1;
-  }
-  view.moveDigit(digit, Cols);
-  view.extents[Cols].back() = extent;
-}
-
 /// Only 16-bit types can be multiplied as they lie either way.
 bool staysAlongRows(const MatrixOperand &operand, ArrayRef<int64_t> hints,
                     const target::Chip &chip) {
@@ -76,7 +55,7 @@ bool staysAlongRows(const MatrixOperand &operand, ArrayRef<int64_t> hints,
          flat.size(Rows).evaluate(hints) >= 64 &&
          flat.innerDistance(Rows) < flat.innerDistance(Cols) &&
          (!needsWholeUnits(chip) ||
-          flat.size(Rows).isMultipleOf(unitBytes / 2));
+          flat.size(Rows).isMultipleOf(repackedUnitBytes / 2));
 }
 
 /// Grows a k of one digit to `depth`, with zeros.
@@ -90,176 +69,6 @@ void padDepth(MutableArrayRef<View> views, const Size &depth) {
     moveLast(whole, 0, depth);
     view = whole;
   }
-}
-
-/// Rearranges an image, and to match it the columns of each of `filters`.
-class ImageCopier {
-public:
-  ImageCopier(View &image, MutableArrayRef<View> filters, int64_t elementBytes,
-              ArrayRef<int64_t> hints)
-      : image(image), filters(filters), hints(hints),
-        unit(unitBytes / elementBytes),
-        leastLine(leastLineBytes / elementBytes) {}
-
-  /// Whether the channels fill a line with no padding.
-  bool fillsLine() {
-    return findChannels() &&
-           image.extents[Cols][channel.position].evaluate(hints) >= leastLine;
-  }
-  std::optional<Copy> run();
-
-private:
-  bool findChannels();
-  void findTaps();
-  Size padChannels();
-  Size reachOf(const Axis &axis, int64_t multiple);
-  Copy describeCopy(const Size &paddedChannels);
-  void foldFilterWidth(int64_t paddedChannels);
-
-  View &image;
-  MutableArrayRef<View> filters;
-  ArrayRef<int64_t> hints;
-  int64_t unit, leastLine;
-  /// A position in k, and the axis that it moves.
-  struct Digit {
-    unsigned position = 0, axis = 0;
-  };
-  Digit channel;
-  /// The taps along a row, if they are to be folded into the channels.
-  std::optional<Digit> tap;
-};
-
-bool ImageCopier::findChannels() {
-  if (image.extents[Cols] != filters[0].extents[Cols] ||
-      llvm::any_of(image.axes,
-                   [](const Axis &x) { return x.stride == 0 && x.size != 1; }))
-    return false;
-  for (unsigned digit : image.digitsOf(Cols)) {
-    std::optional<unsigned> number = onlyAxisOf(image, digit);
-    Axis own{Sizes(image.numDigits()), 0, image.extent(digit)};
-    own.coefficients[digit] = 1;
-    if (number && image.axes[*number].asMask() == own) {
-      channel = {digit - image.firstDigit(Cols), *number};
-      return true;
-    }
-  }
-  return false;
-}
-
-void ImageCopier::findTaps() {
-  unsigned pixel = image.innerDigit(Rows);
-  std::optional<unsigned> number = onlyAxisOf(image, pixel);
-  if (!number || !image.size(Cols).isStatic() ||
-      image.extents[Cols][channel.position].staticValue() >= leastLine)
-    return;
-  const Sizes &moves = image.axes[*number].coefficients;
-  if (moves[pixel].coefficient() < 1 ||
-      llvm::count(moves, 0) + 2 != image.numDigits())
-    return;
-  for (unsigned digit : image.digitsOf(Cols))
-    if (moves[digit] == 1 && image.extent(digit) != 1 &&
-        onlyAxisOf(image, digit))
-      tap = Digit{digit - image.firstDigit(Cols), *number};
-}
-
-Size ImageCopier::padChannels() {
-  const Size &channels = image.extents[Cols][channel.position];
-  // Four bytes are the least that a copy into shared memory takes.
-  if (tap)
-    return std::max(
-        static_cast<int64_t>(llvm::PowerOf2Ceil(channels.staticValue())),
-        unit / 4);
-  // Longer lines load faster, and are worth a few zeros.
-  int64_t usual = channels.evaluate(hints);
-  for (int64_t line : {4 * leastLine, 2 * leastLine})
-    if (5 * (ceilDiv(usual, line) * line - usual) <= usual)
-      return roundUp(channels, line);
-  return roundUp(channels, leastLine);
-}
-
-/// How many coordinates `axis` sweeps, rounded up to a `multiple`.
-Size ImageCopier::reachOf(const Axis &axis, int64_t multiple) {
-  Interval range = image.rangeOf(axis);
-  return roundUp((range.high - range.low + 1).asExtent(), multiple);
-}
-
-/// Also points the image's axes at the copy.
-Copy ImageCopier::describeCopy(const Size &paddedChannels) {
-  SmallVector<unsigned, 5> order =
-      llvm::to_vector(llvm::seq<unsigned>(image.axes.size()));
-  llvm::stable_sort(order, [&](unsigned left, unsigned right) {
-    auto keyOf = [&](unsigned number) {
-      return std::tuple(number == channel.axis, tap && number == tap->axis,
-                        -image.axes[number].stride.estimate());
-    };
-    return keyOf(left) < keyOf(right);
-  });
-
-  View from{{}, {}, image.base, image.alignment};
-  for (auto [digit, number] : llvm::enumerate(order)) {
-    Axis &axis = image.axes[number];
-    Axis &source = from.axes.emplace_back(
-        Axis{Sizes(order.size()), 0, axis.size, axis.stride});
-    source.coefficients[digit] = 1;
-    bool isFolded = tap && number == tap->axis;
-    if (number == channel.axis) {
-      axis.size = paddedChannels;
-    } else if (isFolded || (tap && image.needsCheck(axis))) {
-      // With the padding in memory, a run needs no mask.
-      source.offset = image.rangeOf(axis).low;
-      axis.offset -= source.offset;
-      axis.size = reachOf(
-          axis, isFolded ? ceilDiv(unit, paddedChannels.staticValue()) : 1);
-    }
-    from.extents[number == channel.axis || isFolded ? Cols : Rows].push_back(
-        axis.size);
-  }
-  View to = View::packed(from.extents);
-  for (auto [packed, number] : llvm::zip(to.axes, order))
-    image.axes[number].stride = packed.stride;
-  image.base = 0;
-  image.alignment = to.alignment;
-  return {from, to, to.span().factored()};
-}
-
-/// The channels become the last digit, and count through the taps too.
-void ImageCopier::foldFilterWidth(int64_t paddedChannels) {
-  Digit folded = tap.value();
-  Size taps = image.extents[Cols][folded.position];
-  Size run = roundUp(taps * paddedChannels, leastLine);
-  unsigned later = channel.position - (channel.position > folded.position);
-  for (View &filter : filters) {
-    moveLast(filter, folded.position, run / paddedChannels);
-    moveLast(filter, later, paddedChannels);
-  }
-
-  unsigned pixel = image.innerDigit(Rows);
-  Axis &row = image.axes[folded.axis];
-  row.stride *= std::exchange(row.coefficients[pixel], 1);
-  row.size = image.extent(pixel);
-  // The bound keeps the next pixel's inputs, which may be NaN, from the zeros.
-  image.axes[channel.axis].size = taps * paddedChannels;
-  image.eraseDigit(image.firstDigit(Cols) + folded.position);
-  image.extents[Cols][later] = run;
-  moveLast(image, later, run);
-}
-
-std::optional<Copy> ImageCopier::run() {
-  if (!findChannels())
-    return std::nullopt;
-  findTaps();
-  Size paddedChannels = padChannels();
-  Copy copy = describeCopy(paddedChannels);
-  if (tap) {
-    foldFilterWidth(paddedChannels.staticValue());
-    return copy;
-  }
-  // The copy holds the image's zeros.
-  image.extents[Cols][channel.position] = paddedChannels;
-  moveLast(image, channel.position, paddedChannels);
-  for (View &filter : filters)
-    moveLast(filter, channel.position, paddedChannels);
-  return copy;
 }
 
 /// Keeps the order of the axes, and closes any gaps between them.
@@ -333,8 +142,9 @@ Copy copyMatrix(View &view, int64_t elementBytes, ArrayRef<int64_t> hints,
     llvm::fill(from.extents[Batch], 1);
   bool isLong =
       from.size(Cols).evaluate(hints) * elementBytes > 4 * cacheLineBytes;
-  Size pitch = roundUp(from.size(Cols),
-                       (isLong ? cacheLineBytes : unitBytes) / elementBytes);
+  Size pitch =
+      roundUp(from.size(Cols),
+              (isLong ? cacheLineBytes : repackedUnitBytes) / elementBytes);
   // Whole rows take the widest stores.
   if (from.extents[Cols].size() == 1)
     moveLast(from, 0, pitch);
@@ -421,8 +231,9 @@ void Repacking::copyOperands(const Contraction &contraction, Repack wanted,
   // Each copy then has the zeros that fill k's last unit.
   if (needsWholeUnits(chip) && llvm::none_of(views, isImage)) {
     Size depth = views[0].size(Cols);
-    int64_t unit = unitBytes / std::min(contraction.operands[0].elementBytes,
-                                        contraction.operands[1].elementBytes);
+    int64_t unit =
+        repackedUnitBytes / std::min(contraction.operands[0].elementBytes,
+                                     contraction.operands[1].elementBytes);
     if (!depth.isMultipleOf(unit) && depth.isStatic() &&
         llvm::any_of(contraction.operands, [](const MatrixOperand &operand) {
           return operand.contiguous == Cols;

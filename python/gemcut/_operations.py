@@ -81,9 +81,10 @@ def element_of_result(operand: Element, name: str | None) -> Element:
     if name is None:
         return I32 if not operand.is_float else operand if operand.bytes > 1 else F16
     known = {each.name: each for each in ELEMENTS if each not in (U8, BOOL)}
-    if name not in known:
-        raise BadInput(f"out_type must be one of {', '.join(known)}, not {name!r}")
-    return known[name]
+    for element in known.values():
+        if name in element.names:
+            return element
+    raise BadInput(f"out_type must be one of {', '.join(known)}, not {name!r}")
 
 
 class _Call:
@@ -123,7 +124,7 @@ class _Call:
         require_operand_element(type, "out")
         if type.shape != shape:
             raise BadInput(f"out has the shape {type.shape}, but the result {shape}")
-        if out_type not in (None, type.element.name):
+        if out_type not in (None, *type.element.names):
             raise BadInput(f"out holds {type.element.name}, but out_type is {out_type}")
         return type
 

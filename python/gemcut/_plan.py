@@ -52,7 +52,6 @@ class Plan:
 
         fields = json.loads(library().gemcutPlanJson(handle))
         self.target: str = fields["target"]
-        self._is_dynamic = "dynamic" in fields
         self._formulas: dict[str, Any] = fields.get("dynamic", {})
         self.kernels: tuple[Kernel, ...] = tuple(
             Kernel(launch["kernel"], launch["schedule"])
@@ -116,9 +115,7 @@ class Plan:
             [b for b in self.buffers if b.role != "output"], tensors, named
         )
         site = Site(given, None)
-        plan = (
-            self.with_sizes(*self._sizes_of(site, given)) if self._is_dynamic else self
-        )
+        plan = self.with_sizes(*self._sizes_of(site, given)) if self._formulas else self
         outputs = {
             b.name: site.allocate(type_of(b), b.name)
             for b in plan.buffers
@@ -187,7 +184,7 @@ class Plan:
         workspace: SupportsDLPack | None,
     ) -> None:
         """`tensors` lack the constants that only the preparation reads."""
-        if self._is_dynamic:
+        if self._formulas:
             raise BadInput("the plan has dynamic sizes; give them to with_sizes first")
         extra = {} if workspace is None else {"workspace": workspace}
         site = Site({**tensors, **extra}, stream)

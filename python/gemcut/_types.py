@@ -1,6 +1,7 @@
 """Element types, and how tensors lie in memory. Strides count elements."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,12 @@ class Element:
     bytes: int
     dlpack_code: int
     framework_name: str  # In NumPy and PyTorch.
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Such as "f16", "fp16" and "float16"."""
+        short = re.sub(r"^f(?=\d+$)", "fp", self.name)
+        return self.name, short, self.framework_name
 
     @property
     def is_float(self) -> bool:
@@ -190,4 +197,6 @@ def per_channel(vector: TensorType, rank: int) -> TensorType:
 def require_operand_element(type: TensorType, name: str) -> None:
     if type.element not in ELEMENTS:
         dtype = type.element.framework_name
-        raise BadInput(f"{name} has elements of {dtype}, which no product takes")
+        raise BadInput(
+            f"{name} has elements of {dtype}, which no GEMM or convolution takes"
+        )

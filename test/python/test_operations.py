@@ -160,3 +160,13 @@ REPEATING = torch.zeros(4, dtype=torch.float16).expand(4, 4)
 def test_bad_input_is_named(call, message):
     with pytest.raises(gemcut.BadInput, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", ["fp32", "float32"])
+def test_common_names_mean_the_same(name):
+    a = np.linspace(-1, 1, 256).astype(np.float16).reshape(16, 16)
+    usual = gemcut.matmul(a, a, activation="swish", out_type="f32")
+    found = np.empty_like(usual)
+    gemcut.matmul(a, a, activation="silu", out_type=name, out=found, target="mi300x")
+    assert_array_equal(found, usual)
+    assert gemcut.matmul(a, a, out_type=name).dtype == np.float32

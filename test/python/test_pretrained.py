@@ -59,7 +59,9 @@ def test_every_unknown_onnx_op_is_listed(tmp_path):
     onnx.save(model, tmp_path / "odd.onnx")
     with pytest.raises(gemcut.BadInput) as refusal:
         gemcut.compile(tmp_path / "odd.onnx")
-    assert [line.split(" is unknown")[0] for line in str(refusal.value).splitlines()] == [
+    assert [
+        line.split(" is unknown")[0] for line in str(refusal.value).splitlines()
+    ] == [
         "first: 'onnx.Frob'",
         "third: 'onnx.Twist'",
         "last: 'onnx.Frob'",
@@ -68,7 +70,9 @@ def test_every_unknown_onnx_op_is_listed(tmp_path):
 
 def test_the_guide_deploys_a_resnet_that_classifies_as_pytorch_does(tmp_path):
     guide = (ROOT / "docs/guides/deploying.md").read_text()
-    commands = "".join(re.findall(r"^```sh\n(.*?)^```", guide, re.DOTALL | re.MULTILINE))
+    commands = "".join(
+        re.findall(r"^```sh\n(.*?)^```", guide, re.DOTALL | re.MULTILINE)
+    )
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     picture = Image.effect_mandelbrot((96, 96), (-2, -1.5, 1, 1.5), 40)
     picture.save(tmp_path / "photo.jpg")

@@ -154,13 +154,11 @@ public:
     for (auto [index, buffer] : llvm::enumerate(plan.buffers)) {
       if (!isWritten(buffer))
         continue;
-      std::string memory(buffer.bytes, 0), name = buffer.name;
+      std::string memory(buffer.bytes, 0);
       device.download(std::as_writable_bytes(std::span(memory)),
                       addresses[index]);
-      // A function chooses its names, which must not lead to another folder.
-      std::ranges::replace(name, '/', '_');
       if (!result.folder.empty())
-        writeFile(concat(result.folder, "/", name, ".npy"),
+        writeFile(npyPathFor(result.folder, buffer.name),
                   formatNpy(arrayOf(buffer, memory)));
       if (!wanted.contains(index))
         continue;

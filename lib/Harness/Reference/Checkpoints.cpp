@@ -194,7 +194,8 @@ const Checkpoints::Probe &Checkpoints::probeOf(size_t node, int depth) {
   if (probe.values.empty() || depth < probe.depth) {
     Read tensor = wholeOf(graph, node);
     Box box = middleOf(graph.nodes[node].shape);
-    probe = {depth, box, Evaluation(setup.runner, graph, tensor, box).download()};
+    probe = {depth, box,
+             Evaluation(setup.runner, graph, tensor, box).download()};
   }
   return probe;
 }
@@ -239,13 +240,12 @@ bool Checkpoints::adopt(const Graph::Tensor &tensor, DeviceAddress address,
       StoredTensor{download(address, elements * cellBytes(region.storage)),
                    region.storage, layouts[best - findings.begin()]});
   if (best->wrong > 0) {
-    nearMatches[tensor.node] =
-        concat("launch ", writer + 1, " (",
-               loaded.plan().launches[writer].kernel, ") stores the result of ",
-               tensor.origin, " with ", best->wrong, " of ", elements,
-               " elements wrong; the first is ",
-               describeElement(tensor.node, *stored,
-                               static_cast<int64_t>(best->firstWrong)));
+    nearMatches[tensor.node] = concat(
+        "launch ", writer + 1, " (", loaded.plan().launches[writer].kernel,
+        ") stores the result of ", tensor.origin, " with ", best->wrong, " of ",
+        elements, " elements wrong; the first is ",
+        describeElement(tensor.node, *stored,
+                        static_cast<int64_t>(best->firstWrong)));
     return false;
   }
   graph.nodes[tensor.node] = {.kind = Node::Kind::Constant,
@@ -259,7 +259,8 @@ bool Checkpoints::adopt(const Graph::Tensor &tensor, DeviceAddress address,
   return true;
 }
 
-std::string Checkpoints::describeElement(size_t node, const StoredTensor &stored,
+std::string Checkpoints::describeElement(size_t node,
+                                         const StoredTensor &stored,
                                          int64_t offset) const {
   const Indices &shape = graph.nodes[node].shape;
   Box element = {Indices(shape.size()), Indices(shape.size(), 1)};

@@ -59,7 +59,7 @@ private:
   bool adopt(const Graph::Tensor &tensor, DeviceAddress address,
              std::span<const Indices> layouts, size_t writer);
   std::string describeElement(size_t node, const StoredTensor &stored,
- int64_t offset) const;
+                              int64_t offset) const;
   void forgetUnread();
 
   Setup &setup;

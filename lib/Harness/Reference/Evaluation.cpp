@@ -158,7 +158,8 @@ Evaluation::Array Evaluation::compute(const Node &node, const Box &box) {
 
 void Evaluation::decode(const StoredTensor &stored, const Box &box,
                         const Array &result) {
-  int64_t size = cellBytes(stored.storage), first = dot(box.low, stored.strides);
+  int64_t size = cellBytes(stored.storage),
+          first = dot(box.low, stored.strides);
   int64_t span = dot(box.sizes, stored.strides) + 1 -
                  std::reduce(stored.strides.begin(), stored.strides.end());
   TensorJob job = {

@@ -3,6 +3,7 @@
 #include "gemcut/Harness/Problems/Operands.h"
 #include "gemcut/Support/Text.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace gemcut {
@@ -48,6 +49,11 @@ std::string npyTypeFor(ElementType type) {
     return type == ElementType::F64 ? "<f8" : "<f4";
   return concat(bytesOf(type) == 1 ? "|" : "<", isUnsigned(type) ? "u" : "i",
                 bytesOf(type));
+}
+
+std::string npyPathFor(const std::string &folder, std::string name) {
+  std::ranges::replace(name, '/', '_');
+  return concat(folder, "/", name, ".npy");
 }
 
 NpyArray parseNpy(std::string_view bytes) {

@@ -5,9 +5,6 @@
 #include "Setup.h"
 #include "gemcut/Harness/Reference/Npy.h"
 #include "gemcut/Support/Files.h"
-#include "gemcut/Support/Text.h"
-
-#include <algorithm>
 
 namespace gemcut::verify {
 namespace {
@@ -40,11 +37,6 @@ void save(const Operand &operand, const std::string &memory,
 } // namespace
 
 void saveOperands(const Setup &setup, const std::string &folder) {
-  // A function chooses its names, which must not lead to another folder.
-  auto pathOf = [&](std::string name) {
-    std::ranges::replace(name, '/', '_');
-    return concat(folder, "/", name, ".npy");
-  };
   for (const Buffer &buffer :
        std::span(setup.buffers).first(setup.operandCount)) {
     Job job = {buffer.region};
@@ -52,12 +44,12 @@ void saveOperands(const Setup &setup, const std::string &folder) {
     std::string memory(region.span * cellBytes(region.storage), 0);
     setup.runner.device.download(std::as_writable_bytes(std::span(memory)),
                                  region.address);
-    save(buffer.operand, memory, pathOf(buffer.operand.name));
+    save(buffer.operand, memory, npyPathFor(folder, buffer.operand.name));
     if (buffer.judge && region.source.kind != Source::Filler) {
       region.address = reinterpret_cast<uint64_t>(memory.data());
       runOnHost(Kernel::Paint, job, region.guardBefore,
                 region.guardBefore + region.span);
-      save(buffer.operand, memory, pathOf(buffer.initialName));
+      save(buffer.operand, memory, npyPathFor(folder, buffer.initialName));
     }
   }
 }

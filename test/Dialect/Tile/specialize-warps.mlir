@@ -227,7 +227,7 @@ module attributes {gemcut.target = "sm_90"} {
     tile.grid tiles [1, 4, 1] of [1, 64, 64] steps [2] depth 64 workgroups 1 (%batch, %row, %col, %slice, %k, %steps) {
       %zeros = tile.splat 0.0 : f32 -> <64x64xf32>
       %p = tile.for %k step 64 count %steps (%at) iter_args(%partial = %zeros : !tile.registers<64x64xf32>) {
-        // expected-error @+1 {{needs a copy by TMA that is not resident}}
+        // expected-error @+1 {{needs a copy by TMA that is not marked resident}}
         %lhs = tile.copy %a[%batch, %row, %at] : !buffer via #view stages 4 resident -> <64x64xf16>
         %rhs = tile.copy %a[%batch, %col, %at] : !buffer via #view stages 4 resident -> <64x64xf16>
         %next = tile.mma %lhs, %rhs, %partial waves [1, 1] : !tile.shared<64x64xf16>, !tile.shared<64x64xf16>, <64x64xf32>

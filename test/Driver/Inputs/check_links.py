@@ -12,7 +12,11 @@ def anchors_of(page: Path) -> set[str]:
 
 def main() -> None:
     root = Path(sys.argv[1])
-    pages = [*root.glob("*.md"), *root.glob("docs/*.md"), *root.glob("docs/guides/*.md")]
+    pages = [
+        *root.glob("*.md"),
+        *root.glob("docs/*.md"),
+        *root.glob("docs/guides/*.md"),
+    ]
     broken = []
     for page in pages:
         for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):

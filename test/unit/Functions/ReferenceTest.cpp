@@ -123,7 +123,8 @@ TEST(Reference, FindsPlantedFaults) {
 }
 
 TEST(Reference, AllowsForSumsBehindOneLargeTerm) {
-  const std::string dominated = R"(!a = tensor<64x384xf32>  !b = tensor<384x64xf32>
+  const std::string dominated =
+      R"(!a = tensor<64x384xf32>  !b = tensor<384x64xf32>
     func.func @f(%a: !a, %b: !b) -> tensor<64x64xf32> {
       %large = arith.constant dense<1.0e4> : tensor<64x1xf32>
       %x = tensor.insert_slice %large into %a[0, 0] [64, 1] [1, 1] : tensor<64x1xf32> into !a
@@ -131,8 +132,9 @@ TEST(Reference, AllowsForSumsBehindOneLargeTerm) {
       return %0 : tensor<64x64xf32>
     })";
   EXPECT_EQ(judge(dominated, dominated, {.splitK = 1}).failure, "");
-  EXPECT_THAT(judge(replaced(dominated, "1.0e4", "1.00001e4"), dominated).failure,
-              HasSubstr("elements are wrong"));
+  EXPECT_THAT(
+      judge(replaced(dominated, "1.0e4", "1.00001e4"), dominated).failure,
+      HasSubstr("elements are wrong"));
 }
 
 TEST(Reference, TakesSoftmaxAsOneOp) {

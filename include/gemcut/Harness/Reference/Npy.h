@@ -22,6 +22,9 @@ struct NpyArray {
 /// The type in which operands are saved: floats under 32 bits become f32.
 std::string npyTypeFor(ElementType type);
 
+/// Where the tensor called `name` is saved. No name leads to another folder.
+std::string npyPathFor(const std::string &folder, std::string name);
+
 /// Throws an Error that says what is wrong with `bytes`.
 NpyArray parseNpy(std::string_view bytes);
 std::string formatNpy(const NpyArray &array);

@@ -101,6 +101,24 @@ Value resize(ImplicitLocOpBuilder &builder, Value value, Type to) {
                : arith::TruncFOp::create(builder, to, value);
 }
 
+Value withoutIndices(ImplicitLocOpBuilder &builder, Operation *op) {
+  Type wide = builder.getI64Type();
+  Value result = op->getResult(0);
+  if (result.getType().isIndex())
+    result.setType(wide);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    if (auto number = dyn_cast<IntegerAttr>(constant.getValue());
+        number && number.getType().isIndex())
+      constant.setValueAttr(builder.getI64IntegerAttr(number.getInt()));
+  if (!isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
+    return result;
+  Value source = op->getOperand(0);
+  if (isa<arith::IndexCastUIOp>(op) &&
+      source.getType().getIntOrFloatBitWidth() < 64)
+    source = arith::ExtUIOp::create(builder, wide, source);
+  return resize(builder, source, result.getType());
+}
+
 template <typename OnFloats, typename OnIntegers>
 static Value applyEither(ImplicitLocOpBuilder &builder, Value left,
                          Value right) {

@@ -229,7 +229,8 @@ LogicalResult fillOnce(ArriveOp arrive, Block &producers) {
   SmallVector<Value> others =
       llvm::filter_to_vector(arrive.getExpected(), std::not_fn(isResident));
   if (others.empty())
-    return arrive.emitOpError("needs a copy by TMA that is not marked resident");
+    return arrive.emitOpError(
+        "needs a copy by TMA that is not marked resident");
   Builder builder = Builder::atBlockBegin(arrive.getLoc(), &producers);
   auto number = [&](int64_t value) -> Value {
     return arith::ConstantIndexOp::create(builder, value);

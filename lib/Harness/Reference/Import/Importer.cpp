@@ -182,22 +182,25 @@ Read constant(Importer &known, arith::ConstantOp op) {
   Node node = {Node::Kind::Constant, shapeOf(op)};
   std::optional<ElementType> type = bufferTypeOf(op.getType());
   // A double does not hold every i64.
-  if (resource && type == ElementType::I64 && resource.getData().size() == 8 * static_cast<size_t>(resource.getNumElements()))
- dense = cast<DenseIntOrFPElementsAttr>(DenseElementsAttr::getFromRawBuffer(resource.getType(), resource.getData()));
+  if (resource && type == ElementType::I64 &&
+      resource.getData().size() ==
+          8 * static_cast<size_t>(resource.getNumElements()))
+    dense = cast<DenseIntOrFPElementsAttr>(DenseElementsAttr::getFromRawBuffer(
+        resource.getType(), resource.getData()));
   if (dense && (!type || isPacked(*type) || integerBitsOf(op.getType()))) {
     for (Attribute element : dense.getValues<Attribute>())
       node.values.push_back(numberOf(element));
     return graph.add(std::move(node));
   }
-  auto bytes = std::as_bytes(
-      std::span(dense ? dense.getRawData() : resource.getData()));
+  auto bytes =
+      std::as_bytes(std::span(dense ? dense.getRawData() : resource.getData()));
   if (!type || isPacked(*type) ||
       std::ssize(bytes) != bytesFor(*type, llvm::product_of(node.shape)))
     refuse(op);
-  node.stored = std::make_shared<StoredTensor>(
-      StoredTensor{{bytes.begin(), bytes.end()},
-                   storageOf(*type),
-                   rowMajorStrides(node.shape)});
+  node.stored =
+      std::make_shared<StoredTensor>(StoredTensor{{bytes.begin(), bytes.end()},
+                                                  storageOf(*type),
+                                                  rowMajorStrides(node.shape)});
   return known.fromFloat(graph.add(std::move(node)), op.getType(), shapeOf(op));
 }
 

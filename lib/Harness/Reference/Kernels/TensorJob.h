@@ -179,8 +179,8 @@ struct TensorJob {
   /// Apply gives the first operand's element at the offset in the second.
   bool looksUp = false;
   /// Load takes `start` plus the first offset from its memory, or else from its
-  /// source. Check holds the element at `start` plus the result's offset against
-  /// the first operand.
+  /// source. Check holds the element at `start` plus the result's offset
+  /// against the first operand.
   Region region = {};
   int64_t start = 0;
 };

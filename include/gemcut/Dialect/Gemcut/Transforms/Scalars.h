@@ -16,6 +16,11 @@ mlir::Value createReal(mlir::ImplicitLocOpBuilder &builder, mlir::Type type,
 mlir::Value convertScalar(mlir::ImplicitLocOpBuilder &builder,
                           mlir::Value value, mlir::Type to);
 
+/// Kernels have no index type, so `op`'s result becomes an i64. Returns what
+/// stands for it, which is new for a cast. The operands have no index type.
+mlir::Value withoutIndices(mlir::ImplicitLocOpBuilder &builder,
+                           mlir::Operation *op);
+
 /// Widens or narrows a scalar or tensor. Integers wrap, and floats overflow.
 mlir::Value resize(mlir::ImplicitLocOpBuilder &builder, mlir::Value value,
                    mlir::Type to);

@@ -80,7 +80,6 @@ void useIntegers(GenericOp op) {
   Block &body = *op.getBody();
   ImplicitLocOpBuilder builder =
       ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), &body);
-  Type wide = builder.getI64Type();
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(op.getRegion(), captured);
   for (Value value : captured)
@@ -90,23 +89,18 @@ void useIntegers(GenericOp op) {
                                  op.getRegion());
   for (Operation &step :
        llvm::make_early_inc_range(body.without_terminator())) {
-    builder.setInsertionPoint(&step);
-    for (Value result : step.getResults())
-      if (result.getType().isIndex())
-        result.setType(wide);
-    if (auto constant = dyn_cast<arith::ConstantOp>(step))
-      if (auto number = dyn_cast<IntegerAttr>(constant.getValue());
-          number && number.getType().isIndex())
-        constant.setValueAttr(builder.getI64IntegerAttr(number.getInt()));
-    if (!isa<arith::IndexCastOp, arith::IndexCastUIOp>(step) ||
+    if (step.getNumResults() != 1)
+      continue;
+    // A cast of a dynamic size stays.
+    if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(step) &&
         step.getOperand(0).getType().isIndex())
       continue;
-    Value source = step.getOperand(0);
-    if (isa<arith::IndexCastUIOp>(step) && !source.getType().isInteger(64))
-      source = arith::ExtUIOp::create(builder, wide, source);
-    step.replaceAllUsesWith(
-        ValueRange(resize(builder, source, step.getResult(0).getType())));
-    step.erase();
+    builder.setInsertionPoint(&step);
+    if (Value same = withoutIndices(builder, &step);
+        same != step.getResult(0)) {
+      step.replaceAllUsesWith(ValueRange(same));
+      step.erase();
+    }
   }
 }
 
