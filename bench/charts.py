@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
-from svg import page, text
+from bench.svg import page, text
 
 WIDTH, LEFT, RIGHT, TOP, ROW = 860, 300, 190, 62, 27
 LOWEST, HIGHEST = 0.7, 4

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from roofline import PEAK_TB_PER_S, Record
+from results import PEAK_TB_PER_S, Record
 
 ROOT = Path(__file__).resolve().parents[1]
 # Of one layer, so that it is neither all launch nor slow to time.

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Times what docs/performance.md reports on an NVIDIA GPU, and saves the results.
 
-bench/tables.py then writes that page's tables and charts from them.
+`python3 -m bench.tables` then writes that page's tables and charts from them.
 """
 
 import argparse
@@ -11,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from results import FOLDER, ROOT, Record
+from bench.results import FOLDER, ROOT, Record
 
 IMAGE_MODELS = (
     "--suite resnet50-v1.5,inception,mobilenet-v1,ssd-mobilenet-v1,ssd-resnet34"

@@ -7,6 +7,11 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "data/results"
 
+# An H200's, for 16-bit types, as mlir-dialects/Targets has it.
+PEAK_TFLOPS = 919
+# Of a copy, as data/timings/sm_90.txt has it.
+PEAK_TB_PER_S = 4.2
+
 Record = dict[str, Any]
 
 

@@ -3,13 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from results import Record
-from svg import page, text
-
-# For 16-bit types, as mlir-dialects/Targets has it.
-PEAK_TFLOPS = 919
-# Of a copy, as data/timings/sm_90.txt has it.
-PEAK_TB_PER_S = 4.2
+from bench.results import PEAK_TB_PER_S, PEAK_TFLOPS, Record
+from bench.svg import page, text
 
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 WIDTH, HEIGHT, MARGIN = 760, 440, 50

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Writes the manual's performance tables and charts from data/results.
 
 A table replaces what stands between <!-- table NAME --> and <!-- end --> in a page.
@@ -11,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-import roofline
-from charts import speed_chart
-from results import ROOT, Record, compared, load, speedup
+from bench import roofline
+from bench.charts import speed_chart
+from bench.results import ROOT, Record, compared, load, speedup
 
 PAGES = "README.md", "docs/performance.md"
 SUITES = {

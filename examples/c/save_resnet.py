@@ -31,9 +31,10 @@ def save_test(model: Classifier, photo: Path, size: int, folder: Path) -> None:
     """The photo as the plan takes it, and the scores that PyTorch gives it."""
     resized = Image.open(photo).convert("RGB").resize((size, size))
     resized.save(folder / "image.ppm")
-    np.save(folder / "image.npy", resized)
+    pixels = np.array(resized)
+    np.save(folder / "image.npy", pixels)
     with torch.no_grad():
-        np.save(folder / "scores.npy", model(torch.tensor(np.array(resized)))["scores"])
+        np.save(folder / "scores.npy", model(torch.tensor(pixels))["scores"])
 
 
 def main() -> None:

@@ -8,21 +8,18 @@ import pytest
 import torch
 
 ROOT = Path(__file__).parents[2]
-PAGES = "python", "models", "guides/pytorch"
-MANUAL = "".join((ROOT / f"docs/{x}.md").read_text() for x in PAGES)
-BLOCKS = re.findall(
-    r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?",
-    MANUAL,
-    re.DOTALL | re.MULTILINE,
-)
+BLOCK = r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?"
 
 
-def test_the_manual_prints_what_it_says(capsys):
-    assert len(BLOCKS) == MANUAL.count("```python") > 0
+@pytest.mark.parametrize("page", ["python", "models", "guides/pytorch"])
+def test_the_manual_prints_what_it_says(page, capsys):
+    text = (ROOT / f"docs/{page}.md").read_text()
+    blocks = re.findall(BLOCK, text, re.DOTALL | re.MULTILINE)
+    assert len(blocks) == text.count("```python") > 0
     # Other tests' sizes would make those of the manual's model symbolic.
     torch.compiler.reset()
     names = {"__name__": "manual"}
-    for code, output in BLOCKS:
+    for code, output in blocks:
         exec(code, names)
         assert capsys.readouterr().out == output
 

@@ -80,7 +80,8 @@ def test_the_guide_deploys_a_resnet_that_classifies_as_pytorch_does(tmp_path):
     shims = f"""
         python() {{ {sys.executable} "$@"; }}
         gemcut() {{ {program()} "$@" --device sim; }}
-        cc() {{ command cc "$@" {BUILD}/lib/libSimulatedHip.so -Wl,-rpath,{BUILD}/lib; }}
+        cc() {{ command cc "$@" {BUILD}/lib/libSimulatedHip.so -Wl,-rpath,$built; }}
+        built={BUILD}/lib
         ROCM_PATH={BUILD}/test/hip/rocm6
     """
     script = shims + commands.replace("--photo", "--size 64 --photo")

@@ -45,7 +45,9 @@ static std::optional<Problem> problemOf(func::FuncOp function) {
 static std::string textOf(func::FuncOp function) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  function.print(stream, OpPrintingFlags().enableDebugInfo().useLocalScope());
+  // MLIR prints the resources only of an op that has no parent.
+  OwningOpRef<func::FuncOp> alone = function.clone();
+  alone->print(stream, OpPrintingFlags().enableDebugInfo());
   return text;
 }
 

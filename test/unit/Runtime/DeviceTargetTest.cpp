@@ -58,7 +58,7 @@ TEST(TargetName, NamesWhatIsWrongWithACount) {
         {"sm_90:units", "takes no 'units'"},
         {"sm_90:dies=2", "takes no 'dies=2'"},
         {"gfx942:shared=64", "takes no 'shared=64'"},
-        {"gfx942:xnack-", "takes no 'xnack-'"},
+        {"gfx942:xnack", "takes no 'xnack'"},
         {"gfx942:units=0", "units must be from 1 to 4096, not '0'"},
         {"gfx942:units=many", "not 'many'"},
         {"gfx942:dies=1:dies=2", "gives dies twice"}})
